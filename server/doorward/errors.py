@@ -1,0 +1,74 @@
+"""Every error that Doorward raises on purpose. A message names the cause and, where there is one, the remedy."""
+
+from typing import Any
+
+
+class DoorwardError(Exception):
+    """`code` is stable, for programs; `details` are further fields for the reply."""
+
+    code = "failed"
+
+    def __init__(self, message: str, *, code: str | None = None, **details: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        self.details = details
+        if code is not None:
+            self.code = code
+
+
+class InvalidInput(DoorwardError):
+    """The operator asked for something that cannot be meant."""
+
+    code = "invalid_input"
+
+
+class NotFound(DoorwardError):
+    code = "not_found"
+
+
+class ConfigError(DoorwardError):
+    code = "config"
+
+
+class StorageError(DoorwardError):
+    """A file in the data folder cannot be read or written."""
+
+    code = "storage"
+
+
+class RecordError(StorageError):
+    code = "record_unavailable"
+
+
+class KeyringError(DoorwardError):
+    code = "keyring"
+
+
+class DaemonUnavailable(DoorwardError):
+    code = "daemon_unavailable"
+
+
+class PassphraseRequired(DoorwardError):
+    code = "passphrase_required"
+
+
+class Refusal(DoorwardError):
+    """The call was not sent."""
+
+    code = "refused"
+
+
+class InvalidArguments(Refusal):
+    code = "invalid_arguments"
+
+
+class CallFailed(DoorwardError):
+    """The call is known not to have taken effect."""
+
+    code = "call_failed"
+
+
+class OutcomeUnknown(DoorwardError):
+    """The call was sent and may have taken effect."""
+
+    code = "outcome_unknown"

@@ -1,0 +1,47 @@
+"""Durations and moments, as people type and read them."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+from doorward.errors import InvalidInput
+
+_UNITS = {"d": ("day", 86400), "h": ("hour", 3600), "m": ("minute", 60), "s": ("second", 1)}
+_PART = r"(\d{1,9}(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+_LONGEST_SECONDS = 3650 * 86400
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `15m`, `1h30m` or `7 days`. A bare number is refused: its unit would be a guess."""
+    typed = text.strip().lower()
+    if re.fullmatch(f"(?:{_PART})+", typed):
+        seconds = sum(float(number) * _UNITS[unit[0]][1] for number, unit in re.findall(_PART, typed))
+        if 0 < seconds <= _LONGEST_SECONDS:
+            return seconds
+    raise InvalidInput(f"{text!r} is not a duration of up to ten years. Write it like 30s, 15m, 2h or 7d.")
+
+
+def parse_moment(text: str, *, future: bool = False) -> float:
+    """Unix time of an ISO date or time (local unless it has an offset), or of a duration ago (or ahead)."""
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except ValueError:
+        pass
+    try:
+        return time.time() + parse_duration(text) * (1 if future else -1)
+    except InvalidInput:
+        raise InvalidInput(f"{text!r} is not a time. Write it like 2h, 2027-01-31 or 2027-01-31T14:30.") from None
+
+
+def describe_duration(seconds: float) -> str:
+    """Exact to the second: `30 days`, `1 hour 30 minutes`."""
+    left, parts = round(seconds), []
+    for word, size in _UNITS.values():
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{count} {word}{'' if count == 1 else 's'}")
+    return " ".join(parts) or "0 seconds"
+
+
+def iso_time(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

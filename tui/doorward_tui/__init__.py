@@ -1,0 +1,1 @@
+"""The operator's side of Doorward: the command line and the console."""
