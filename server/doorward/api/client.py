@@ -1,0 +1,269 @@
+"""The operator's client. Each method is one `POST /NAME` with its arguments as JSON, on the private socket."""
+
+import json
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Generic, TypeVar, cast
+
+import httpx
+
+from doorward.api import messages as m
+from doorward.errors import DaemonUnavailable, DoorwardError, PassphraseRequired
+from doorward.paths import Paths
+
+SESSION_HEADER = "doorward-session"
+_PATIENCE_SECONDS = 120
+
+T = TypeVar("T")
+
+
+class Stream(Generic[T]):
+    """Items as the daemon sends them. Iterating blocks; `close` ends it from any thread."""
+
+    def __init__(self, api: "OperatorApi", name: str, arguments: m.JsonObject) -> None:
+        self._request = api, name, arguments
+        self._socket: socket.socket | None = None
+        self._closed = False
+
+    def __iter__(self) -> Iterator[T]:
+        api, name, arguments = self._request
+        try:
+            with api.respond(name, arguments, timeout=None) as response:
+                self._socket = response.extensions["network_stream"].get_extra_info("socket")
+                if not self._closed:
+                    yield from (json.loads(line) for line in _lines(response))
+        except DaemonUnavailable:
+            if not self._closed:
+                raise
+
+    def close(self) -> None:
+        self._closed = True
+        if self._socket is not None:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    # httpx's own iter_lines also splits at U+2028 and its kin, which JSON may hold unescaped.
+    parts: list[bytes] = []
+    for chunk in response.iter_bytes():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*parts, end])
+            parts.clear()
+        parts.append(rest)
+
+
+class OperatorApi:
+    """Blocking and thread-safe. Raises `DaemonUnavailable`, `PassphraseRequired` or another `DoorwardError`."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+        # Nothing here uses TLS, and loading certificates would double a command's time.
+        transport = httpx.HTTPTransport(uds=str(paths.control_socket), verify=False, trust_env=False)
+        self._http = httpx.Client(transport=transport, base_url="http://doorward", trust_env=False)
+
+    def __enter__(self) -> "OperatorApi":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    @contextmanager
+    def respond(self, name: str, arguments: m.JsonObject, timeout: float | None) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream("POST", f"/{name}", content=json.dumps(arguments), timeout=timeout) as response:
+                if response.is_error:
+                    fault = json.loads(response.read())
+                    kind = PassphraseRequired if fault["error"] == PassphraseRequired.code else DoorwardError
+                    raise kind(fault["message"], code=fault["error"])
+                yield response
+        except httpx.ConnectError as error:
+            raise DaemonUnavailable(f"No daemon is running in {self.paths.root}. Run `doorward start`.") from error
+        except httpx.TransportError as error:
+            raise DaemonUnavailable(f"The daemon stopped answering. See {self.paths.daemon_log}.") from error
+
+    def _call(self, operation: str, timeout: float | None = _PATIENCE_SECONDS, /, **arguments: Any) -> Any:
+        with self.respond(operation, arguments, timeout) as response:
+            return json.loads(response.read())
+
+    # The daemon
+
+    def status(self) -> m.Status:
+        return cast(m.Status, self._call("status"))
+
+    def reload(self) -> m.Status:
+        return cast(m.Status, self._call("reload"))
+
+    def stop(self) -> None:
+        """Returns when the daemon has begun to stop; it has ended when its lock is free."""
+        self._call("stop")
+
+    def watch(self, *, console: bool = False) -> Stream[tuple[m.Topic, Any]]:
+        """Pairs of topic and news: first the present state, then each change, coalesced for a slow reader.
+
+        `status` gives a Status, `permissions` a Permissions, `history` the chain's last position and `alert` an Alert.
+        `pending` gives `{"order": [ID, ...], "cards": [Card, ...]}`, whose cards are only the new and changed ones.
+        """
+        return Stream(self, "watch", {"console": console})
+
+    def attach(self) -> m.Absence:
+        """Call before `watch(console=True)`."""
+        return cast(m.Absence, self._call("attach"))
+
+    def touch(self) -> None:
+        """A person is at the console. Calls are held only within ten minutes of this."""
+        self._call("touch")
+
+    # The passphrase
+
+    def unlock(self, passphrase: str) -> None:
+        """Lets this client approve and loosen, until the daemon ends or the passphrase changes."""
+        self._http.headers[SESSION_HEADER] = self._call("unlock", passphrase=passphrase)
+
+    def set_passphrase(self, passphrase: str | None) -> None:
+        """None removes it. Changing one needs `unlock` first."""
+        self._http.headers[SESSION_HEADER] = self._call("set_passphrase", passphrase=passphrase)
+
+    # Challenges and grants
+
+    def pending(self) -> list[m.Card]:
+        return cast(list[m.Card], self._call("pending"))
+
+    def approve(self, id: str, *, grant: m.GrantTerms | None = None, skip_rows: list[int] | None = None) -> m.Approval:
+        """`skip_rows` are the unticked rows of a batch, counted from 0."""
+        return cast(m.Approval, self._call("approve", id=id, grant=grant, skip_rows=skip_rows or []))
+
+    def deny(self, id: str, reason: str = "") -> None:
+        self._call("deny", id=id, reason=reason)
+
+    def revoke_grant(self, id: str) -> None:
+        self._call("revoke_grant", id=id)
+
+    # Permissions
+
+    def permissions(self) -> m.Permissions:
+        return cast(m.Permissions, self._call("permissions"))
+
+    def set_switch(self, key: m.Switch, value: bool, seconds: float | None = None) -> m.Status:
+        """A tightening that could not be saved is in force, and raises an error with the code `unsaved`."""
+        return cast(m.Status, self._call("set_switch", key=key, value=value, seconds=seconds))
+
+    def lock_down(self) -> m.Status:
+        """Off, read-only and no dangerous calls."""
+        return cast(m.Status, self._call("lock_down"))
+
+    def tool_access(self, client: str | None = None) -> list[m.ToolAccess]:
+        """Every operation of every source, as this client's scope leaves it; without a client, as `[policy]` does."""
+        return cast(list[m.ToolAccess], self._call("tool_access", client=client))
+
+    def set_tool_access(self, client: str | None, tool: str, allowed: bool) -> None:
+        """Edits the client's lists, or those of `[policy]`."""
+        self._call("set_tool_access", client=client, tool=tool, allowed=allowed)
+
+    def add_rule(self, rule: m.Rule, *, replacing: m.Rule | None = None) -> None:
+        self._call("add_rule", rule=rule, replacing=replacing)
+
+    def remove_rule(self, rule: m.Rule) -> None:
+        self._call("remove_rule", rule=rule)
+
+    def explain(self, client: str, tool: str, arguments: m.JsonObject) -> m.Explanation:
+        return cast(m.Explanation, self._call("explain", client=client, tool=tool, arguments=arguments))
+
+    # Clients
+
+    def add_client(self, name: str, scope: m.ClientScope | None = None, *, keyring: bool = True) -> m.IssuedToken:
+        """Without `sources`, the client gets those that exist now. A revoked name can be added again."""
+        return cast(m.IssuedToken, self._call("add_client", name=name, scope=scope or {}, keyring=keyring))
+
+    def set_scope(self, name: str, scope: m.ClientScope) -> None:
+        self._call("set_scope", name=name, scope=scope)
+
+    def rotate(self, name: str, *, overlap_seconds: float = 0, keyring: bool = True) -> m.IssuedToken:
+        return cast(m.IssuedToken, self._call("rotate", name=name, overlap_seconds=overlap_seconds, keyring=keyring))
+
+    def end_overlap(self, name: str) -> None:
+        self._call("end_overlap", name=name)
+
+    def revoke(self, name: str) -> None:
+        self._call("revoke", name=name)
+
+    def connection(self, name: str) -> m.IssuedToken:
+        """The endpoint and the keyring's copy of the client's token. Where there is no copy, `token` is empty."""
+        return cast(m.IssuedToken, self._call("connection", name=name))
+
+    # The record and the logs
+
+    def history(self, query: m.HistoryQuery) -> list[m.HistoryRow]:
+        return cast(list[m.HistoryRow], self._call("history", query=query))
+
+    def history_detail(self, id: int) -> m.HistoryDetail:
+        return cast(m.HistoryDetail, self._call("history_detail", id=id))
+
+    def export(self, query: m.HistoryQuery, form: str) -> Stream[str]:
+        """Every matching row, oldest first, as pieces of a `jsonl` or `csv` file."""
+        return Stream(self, "export", {"query": query, "form": form})
+
+    def verify(self, against: str | None = None) -> m.Verification:
+        return cast(m.Verification, self._call("verify", None, against=against))
+
+    def logs(self, source: str | None = None, *, lines: int = 200, contains: str = "", level: str = "") -> m.LogTail:
+        """Without a source, the daemon's own log. `level` is the lowest to show."""
+        return cast(m.LogTail, self._call("logs", source=source, lines=lines, contains=contains, level=level))
+
+    def follow_logs(self, source: str | None = None, *, contains: str = "", level: str = "") -> Stream[m.LogTail]:
+        """The whole tail, now and whenever it changes."""
+        return Stream(self, "follow_logs", {"source": source, "contains": contains, "level": level})
+
+    # Sources
+
+    def add_bot(self, name: str, setup: m.BotSetup, *, check: bool = True) -> m.SourceAdded:
+        """With `check`, a bot whose link test fails is not added."""
+        return cast(m.SourceAdded, self._call("add_bot", name=name, setup=setup, check=check))
+
+    def set_bot_token(self, name: str, token: str, *, check: bool = True) -> m.SourceAdded:
+        return cast(m.SourceAdded, self._call("set_bot_token", name=name, token=token, check=check))
+
+    def import_bots(self, path: str) -> m.Imported:
+        """`path` is absolute: the daemon reads it."""
+        return cast(m.Imported, self._call("import_bots", path=path))
+
+    def add_upstream(self, name: str, setup: m.UpstreamSetup) -> m.SourceAdded:
+        return cast(m.SourceAdded, self._call("add_upstream", name=name, setup=setup))
+
+    def import_upstreams(self, path: str) -> m.Imported:
+        """`path` is absolute: the daemon reads it."""
+        return cast(m.Imported, self._call("import_upstreams", path=path))
+
+    def remove_source(self, name: str) -> None:
+        self._call("remove_source", name=name)
+
+    def review(self, name: str) -> m.UpstreamReview:
+        """Waits for an upstream that is still starting."""
+        return cast(m.UpstreamReview, self._call("review", name=name))
+
+    def trust(self, name: str, launch_digest: str, tools: dict[str, m.TrustedTool]) -> m.UpstreamReview:
+        """Pins exactly what the operator saw: refused if a digest no longer matches."""
+        return cast(m.UpstreamReview, self._call("trust", name=name, launch_digest=launch_digest, tools=tools))
+
+    # The workbench
+
+    def workbench_tools(self) -> list[m.WorkbenchTool]:
+        return cast(list[m.WorkbenchTool], self._call("workbench_tools"))
+
+    def run(self, source: str, tool: str, arguments: m.JsonObject) -> m.WorkbenchResult:
+        return cast(m.WorkbenchResult, self._call("run", None, source=source, tool=tool, arguments=arguments))
+
+    def saved_requests(self) -> list[m.SavedRequest]:
+        return cast(list[m.SavedRequest], self._call("saved_requests"))
+
+    def save_request(self, name: str, source: str, tool: str, arguments: m.JsonObject, favourite: bool) -> None:
+        """Replaces the operator's request of the same name."""
+        self._call("save_request", name=name, source=source, tool=tool, arguments=arguments, favourite=favourite)
+
+    def delete_request(self, id: str) -> None:
+        self._call("delete_request", id=id)

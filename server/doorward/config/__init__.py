@@ -1,0 +1,1 @@
+"""config.toml: what it may hold, and how it is read and edited."""

@@ -1,0 +1,107 @@
+"""The one interface through which a source offers tools to the gate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from doorward.api.messages import CardField, JsonObject, Tier
+from doorward.gate.caller import Caller, Progress
+from doorward.redaction import Cleaned, Redactor
+
+CALL_SECONDS = 75.0
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What lists, rules, challenges and grants speak about. Several tools may lead to one."""
+
+    name: str
+    tier: Tier
+    # Every name that selects it in a list or rule, `name` included. Two operations may share a `name` and differ
+    # here, so that whitelisting the action for group messages does not open private ones.
+    aliases: frozenset[str]
+    # The keys of `Action.arguments`, for finding a rule that can never match. None: not known.
+    parameters: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Listed to a client who may use any of its operations. The gate adds `confirm_token` to what is published."""
+
+    name: str
+    definition: JsonObject  # in MCP's wire form, without `name`: `description`, `inputSchema`, ...
+    operations: tuple[Operation, ...]
+    listed: bool = True  # False for what stands in for another MCP method, such as `resources/read`
+
+
+class Context(NamedTuple):
+    caller: Caller
+    chats: frozenset[str] | None  # the caller's chat scope; a result must show nothing outside it
+    progress: Progress | None = None
+
+
+class Description(NamedTuple):
+    """What a person needs to judge a call. Not masked."""
+
+    summary: str
+    fields: list[CardField]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, kw_only=True)
+class Action(ABC):
+    """One checked call, ready to be sent."""
+
+    operation: Operation
+    # Canonical: equal for calls that do the same, whichever tool or spelling was used. Rules match on these.
+    arguments: JsonObject
+    summary: str  # one line, made without any look-up
+    target: str | None = None  # what a grant binds to: "group:30001", "private:20002", or an upstream's argument
+    subjects: tuple[str, ...] = ()  # others that the history should find it under, such as "user:20002"
+    like: JsonObject = field(default_factory=dict)  # the `when` of a rule for calls with this target
+    seconds: float = CALL_SECONDS
+    native: bool = False  # `run` gives a whole MCP result, which may have `isError`
+    occupies: bool = True  # False for a long poll, which is not a call at work
+
+    @abstractmethod
+    async def run(self, context: Context) -> JsonObject:
+        """Send it, once, and give the unredacted result.
+
+        Raises `Refusal` if nothing was sent, `CallFailed` if it is known to have failed, else `OutcomeUnknown`.
+        The gate cancels it when the client does, when `seconds` pass, or when permissions tighten.
+        """
+
+    async def confine(self, chats: frozenset[str]) -> None:
+        """Called for a client with a chat scope: raise `Refusal` unless the call stays inside. May look things up."""
+        return
+
+    async def locate(self) -> JsonObject:
+        """Arguments that the call implies but does not name, such as a message's chat, for a rule that tests them."""
+        return {}
+
+    def describe(self) -> Description:
+        """For the card, at once. The summary and fields together hold the whole of what will be sent."""
+        return Description(self.summary, [])
+
+    async def look_up(self) -> Description:
+        """The same with names and context. It runs beside the card, which never waits for it."""
+        return self.describe()
+
+    def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
+        return redactor.clean(result)
+
+
+class Source(ABC):
+    name: str
+    # The argument that picks among sources which offer the same tool. The gate takes it out before `prepare`.
+    selector: str | None = None
+
+    @property
+    @abstractmethod
+    def tools(self) -> Mapping[str, Tool]:
+        """What is offered now. Stays the same object until it changes; then call `Gate.tools_changed`."""
+
+    @abstractmethod
+    def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
+        """Check the arguments, with no I/O and no effect. Raises `InvalidArguments`, or another `Refusal`."""

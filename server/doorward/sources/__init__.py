@@ -1,0 +1,1 @@
+"""What stands behind the gate: bots, upstream MCP servers and the built-in tools."""
