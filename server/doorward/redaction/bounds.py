@@ -1,0 +1,138 @@
+"""Cutting a JSON value down to size while keeping its shape."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
+from doorward.redaction.survey import CONTAINERS, SEQUENCES
+
+_SHORT_TEXT = 256
+
+
+@dataclass(frozen=True)
+class Bounds:
+    max_bytes: int  # of compact UTF-8 JSON
+    max_nodes: int  # values, containers included
+    max_depth: int  # containers within one another
+    max_text: int  # characters in one text
+
+
+TOOL_BOUNDS = Bounds(max_bytes=256 * 1024, max_nodes=8192, max_depth=32, max_text=16384)
+
+
+def fit_nodes(value: Any, max_nodes: int, max_depth: int) -> Any:
+    """Drops whole items and shortens no text, so it may run before redaction."""
+    return _NodeBudget(max_nodes).fit(value, max_depth)
+
+
+def fit_bytes(value: Any, bounds: Bounds) -> Any:
+    """Shortens texts as well, so it may only run after redaction."""
+    return _ByteBudget(bounds).fit(value, bounds.max_depth)
+
+
+def cut_to_bytes(text: str, size: int) -> str:
+    """The start of `text` and the mark, in `size` bytes of UTF-8."""
+    return text[:size].encode()[: max(size - len(TRUNCATED), 0)].decode(errors="ignore") + TRUNCATED
+
+
+class _NodeBudget:
+    """Copies a value until the budget is spent. Each container keeps back the cost of its mark while it is filled."""
+
+    container_cost = 1
+    mark_cost = 1
+
+    def __init__(self, budget: int) -> None:
+        self.left = budget
+        self.shortfalls = 0
+
+    def fit(self, value: Any, depth: int) -> Any:
+        if not isinstance(value, CONTAINERS):
+            return self.scalar(value)
+        if depth < 1:
+            return self.scalar(TRUNCATED)
+        self.left -= self.container_cost
+        if not value or self.left < self.mark_cost:
+            if value:
+                self.left = -1
+            return value
+        self.left -= self.mark_cost
+        return self._list(value, depth - 1) if isinstance(value, SEQUENCES) else self._object(value, depth - 1)
+
+    def scalar(self, value: Any) -> Any:
+        self.left -= 1
+        return value
+
+    def key(self, key: str) -> str:
+        return key
+
+    def _list(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
+        kept: list[Any] = []
+        for item in items:
+            left, shortfalls = self.left, self.shortfalls
+            fitted = self.fit(item, depth)
+            # Half a row misleads, so it is kept only when there would be nothing else.
+            if self.left < 0 or (kept and self.shortfalls > shortfalls and not isinstance(item, str)):
+                self.left = left
+                self.shortfalls += 1
+                return [*kept, TRUNCATED]
+            kept.append(fitted)
+        self.left += self.mark_cost
+        return kept
+
+    def _object(self, fields: dict[str, Any], depth: int) -> dict[str, Any]:
+        kept: dict[str, tuple[str, Any]] = {}
+        # Small fields go first: `total` and `next_cursor` must outlive the long list beside them.
+        for key in sorted(fields, key=lambda key: _bulk(fields[key])):
+            left = self.left
+            field = self.key(key), self.fit(fields[key], depth)
+            if self.left < 0:
+                self.left = left
+                self.shortfalls += 1
+                return dict([*(kept[key] for key in fields if key in kept), (TRUNCATED_KEY, True)])
+            kept[key] = field
+        self.left += self.mark_cost
+        return dict(kept[key] for key in fields)
+
+
+class _ByteBudget(_NodeBudget):
+    """Every value is charged for one comma."""
+
+    container_cost = len("[],")
+    mark_cost = len(to_json({TRUNCATED_KEY: True}))
+
+    def __init__(self, bounds: Bounds) -> None:
+        super().__init__(bounds.max_bytes)
+        self._max_text = bounds.max_text
+
+    def scalar(self, value: Any) -> Any:
+        if isinstance(value, str):
+            value = self._shorten(value)
+            if len(to_json(value)) >= self.left > 2 * self.mark_cost:
+                value = self._fill(value)
+        self.left -= len(to_json(value)) + 1
+        return value
+
+    def key(self, key: str) -> str:
+        key = self._shorten(key)
+        self.left -= len(to_json(key)) + 1
+        return key
+
+    def _shorten(self, text: str) -> str:
+        return text if len(text) <= self._max_text else text[: max(self._max_text - len(TRUNCATED), 0)] + TRUNCATED
+
+    def _fill(self, text: str) -> str:
+        """As much of `text` as the budget has room for. Escapes make a character cost up to six bytes."""
+        self.shortfalls += 1
+        room = self.left - len(to_json(TRUNCATED)) - 1
+        text = text[: min(room, self._max_text - len(TRUNCATED))]
+        while (size := len(to_json(text)) - 2) > room:
+            text = text[: len(text) * room * 99 // (size * 100)]
+        return text + TRUNCATED
+
+
+def _bulk(value: Any) -> int:
+    if isinstance(value, str):
+        return 0 if len(value) <= _SHORT_TEXT else len(value)
+    return _SHORT_TEXT * len(value) if isinstance(value, CONTAINERS) else 0

@@ -1,0 +1,185 @@
+"""A sensitive name and its value, in running text: `token=x`, `"password": "x"`, `密码：x`, `--secret x`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from doorward.redaction.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
+from doorward.redaction.rules import BORDER, MASK, Rule, Span, Style
+
+_ESCAPED_NAMES = {name.encode("unicode_escape"): name for name in CHINESE_NAMES}  # as in ASCII-only JSON
+_ENDING = "|".join([NAME_ENDING, *(re.escape(name.decode()) for name in _ESCAPED_NAMES)])
+_SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\uff1a|%3[AD]|[为是][:：]?| is:? )"
+_PAIR = rf"""(?i)--[\w-]*(?:{_ENDING}) +|[\w.-]*(?:{_ENDING})(?:\\*["']\]?|\*\*|`)?[ \t]*{_SEPARATOR}(?:\*\* )?[ \t]*"""
+
+_HEAD = re.compile(rf"""(?i)(.*(?:{_ENDING}))(\\*["']|)[\]*`]*(.*)""".encode())
+_LONGEST_HEAD = 160
+_OPENING_QUOTE = re.compile(rb"""(?:[rbuf]{1,2}(?=["']))?(\\*+)("{3}|'{3}|["'`])""")
+_QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
+_BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}\xff]|(?<!\\)(\\*+)(["'])""")
+_SPACE = re.compile(rb"\s*+")
+_NUMBER = re.compile(rb"-?\d[\d.]*+(?=\s*+[,}\]])")
+
+# A bare value ends at a space, a quote, Chinese punctuation, an escaped line break or the next `name=`.
+_STOP = rb"""\\++["nr]|\xe3\x80[\x80-\x91]|\xef\xbc[\x81\x88\x89\x8c\x9b\x9f]|'(?![\w])"""
+_BARE = re.compile(rb"""(?:(?!%s|(?:[,;&]|&amp;)[\w-]{1,40}=|</)(?:\\++|[^\s"`\xff]))++""" % _STOP)
+_IN_QUERY = re.compile(rb"""(?:(?!%s|,[\w-]{1,40}=)[^\s"`&#<>\]\\\xff])++""" % _STOP)
+_TO_LINE_END = re.compile(rb"""(?:(?!%s)(?:="[^"\s\xff]*+"|\\++|[^\r\n"`\xff]))++""" % _STOP)
+_IN_ELEMENT = re.compile(rb"[^<\n\xff]++(?=</)")
+_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +")
+_BLOCK_START = re.compile(rb"[|>][+-]?\r?\n( ++)")
+
+_EMPTY = re.compile(rb"(?i)null|none|nil|true|false|undefined|[\W_]*+")
+_TEMPLATE = re.compile(rb"\{\w*[^{}]*\}|^\$[A-Za-z_(]|%[sr(]|^<.*>$")
+_CODE_WORD = re.compile(rb"""[^\s"'`,;)\]}&\\\xff]{1,512}+""")
+_LITERAL = re.compile(rb"(?=.*\d)[\w+/=@#!$%^*~-]{6,}")
+_IDENTIFIER = re.compile(
+    rb"[A-Za-z_]+(?:(?:\d|16|32|64|128|256|512)(?:[A-Z_][A-Za-z_]+)?)|0x\w{1,8}|.*[a-z]{3}_[a-z]{3}.*"
+)
+_VARIABLE_START = re.compile(rb"(?:^|\n|export |-e |ENV )\Z")
+
+
+def is_placeholder(value: bytes) -> bool:
+    """Whether a literal in source code only stands for a secret: a template, or the name of one."""
+    name = value.decode(errors="replace")
+    return bool(_TEMPLATE.search(value[:256])) or (is_sensitive(name) and not any(map(str.isdigit, name)))
+
+
+def _locate(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    done = 0
+    for match in matches:
+        start, end = match.span()
+        if end <= done:
+            continue
+        head = _HEAD.match(data, max(start, end - _LONGEST_HEAD), end)
+        if head is None or not (head[1][-12:] in _ESCAPED_NAMES or is_sensitive(head[1].decode(errors="replace"))):
+            continue
+        if span := _Pair(data, start, end, *head.groups()).value(style):
+            done = span[1]
+            yield span
+
+
+class _Pair:
+    __slots__ = ("at", "before", "data", "name", "quote", "separator")
+
+    def __init__(self, data: bytes, start: int, at: int, name: bytes, quote: bytes, separator: bytes) -> None:
+        self.data = data
+        self.before = data[max(start - 8, 0) : start]
+        self.name = name
+        self.quote = quote  # the one that closes the name
+        self.separator = separator
+        self.at = at  # where the value starts
+
+    def value(self, style: Style) -> Span | None:
+        data, separator = self.data, self.separator.strip()
+        if separator == b">":
+            return self._mask(_IN_ELEMENT.match(data, self.at), style) if self.before.endswith(b"<") else None
+        if self.separator[-1:] in (b"=", b":") and data.startswith(self.separator[-1:] + b" ", self.at):
+            return None  # a comparison
+        if self.quote and separator == b":" and not style.code:
+            self.at = _end(_SPACE.match(data, self.at), self.at)
+            if span := self._json_value():
+                return span
+        if opening := _OPENING_QUOTE.match(data, self.at):
+            return self._quoted(opening, style)
+        if style.code or not separator.startswith((b":", b"=", b"%", b"\\", b"\xef")):
+            # After "is" or a flag comes a secret only if it looks like one.
+            return self._literal(style)
+        return self._bare(style)
+
+    def _json_value(self) -> Span | None:
+        """A number or a container, replaced by a string so that the JSON stays valid."""
+        data, at = self.data, self.at
+        if data[at : at + 1] in (b"[", b"{") and not data.startswith((b"[]", b"{}", MASK), at):
+            end = _container_end(data, at)
+        elif self.name == b"pass" or (end := _end(_NUMBER.match(data, at), at)) == at:
+            return None
+        return at, end, self.quote + MASK + self.quote
+
+    def _quoted(self, opening: re.Match[bytes], style: Style) -> Span | None:
+        data, start = self.data, opening.end()
+        if not self.quote and data[start : start + 1] in b"),]}\r\n" and self.separator.endswith(b" "):
+            return None  # the quote ends a prompt: input("Password: ")
+        end, closed = _string_end(data, start, len(opening[1]), opening[2])
+        value = data[start:end]
+        if not value.strip():
+            return None
+        if style.code and (not closed or len(value) < 4 or value[0] in b" ,)" or is_placeholder(value)):
+            return None
+        return start, end, MASK
+
+    def _bare(self, style: Style) -> Span | None:
+        data, at, name = self.data, self.at, self.name.lower()
+        if block := _BLOCK_START.match(data, at):
+            lines = re.compile(rb"[^\r\n\xff]*+(?:\r?\n%s[^\r\n\xff]*+)*+" % block[1])
+            return self._mask(lines.match(data, block.end()), style)
+        if self.before.endswith((b"?", b"&", b"&amp;")):
+            return self._mask(_IN_QUERY.match(data, at), style)
+        if scheme := _SCHEME.match(data, at):
+            return self._mask(_BARE.match(data, scheme.end()), style)
+        whole_line = name.endswith((b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic"))
+        return self._mask((_TO_LINE_END if whole_line and not self.quote else _BARE).match(data, at), style)
+
+    def _literal(self, style: Style) -> Span | None:
+        """A bare value that cannot be a variable, a type or a word of a sentence."""
+        data = self.data
+        word = _CODE_WORD.match(data, _end(_SCHEME.match(data, self.at), self.at))
+        if word is None or word[0].startswith((b"-", b"$", b"%", b"<")):
+            return None
+        if not style.code:
+            is_word = self.separator.strip().startswith(b"is") and not _LITERAL.match(word[0])
+            return None if is_word or word[0][0] > 0x7F else self._mask(_BARE.match(data, word.start()), style)
+        is_variable = self.separator == b"=" and self.name.isupper() and _VARIABLE_START.search(self.before)
+        if (is_variable and not re.search(rb"[(\[]", word[0])) or (
+            _LITERAL.fullmatch(word[0]) and not _IDENTIFIER.fullmatch(word[0])
+        ):
+            return self._mask(_BARE.match(data, word.start()), style)
+        return None
+
+    def _mask(self, found: re.Match[bytes] | None, style: Style) -> Span | None:
+        if found is None:
+            return None
+        start, value = found.start(), found[0]
+        if value.startswith(MASK):
+            return start, start + len(MASK), MASK
+        value = value.rstrip(b" ,;.)]}")
+        if _EMPTY.fullmatch(value) and value.isascii():
+            return None
+        if (self.name == b"pass" and value.isdigit()) or (style.code and is_placeholder(value)):
+            return None
+        return start, start + len(value), MASK
+
+
+def _end(match: re.Match[bytes] | None, default: int) -> int:
+    return match.end() if match else default
+
+
+def _string_end(data: bytes, start: int, escapes: int, quote: bytes) -> tuple[int, bool]:
+    """Where a string ends, and whether a quote ends it. In JSON within JSON, `escapes` backslashes precede each quote."""
+    for found in _QUOTE_OR_BREAK.finditer(data, start):
+        if found[2] == BORDER:
+            return max(found.start(2) - 1, start), False
+        if found[2] == b"\n" and len(quote) == 1:
+            return found.start(2), False
+        if data.startswith(quote, found.start(2)) and len(found[1]) % (2 * escapes + 2) <= escapes:
+            return found.start(2) - min(escapes, len(found[1])), True
+    return len(data), False
+
+
+def _container_end(data: bytes, at: int) -> int:
+    depth = 0
+    while found := _BRACKET_OR_QUOTE.search(data, at):
+        at = found.end()
+        if found[0] == BORDER:
+            return at - 2
+        if found[2]:
+            at, closed = _string_end(data, at, len(found[1]), found[2])
+            at += len(found[0]) if closed else 0
+        else:
+            depth += 1 if found[0] in b"[{" else -1
+            if depth == 0:
+                return at
+    return len(data)
+
+
+PAIR_RULE = Rule(_PAIR, _locate)

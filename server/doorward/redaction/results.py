@@ -1,0 +1,163 @@
+"""An upstream's MCP result: masked and cut only in ways that leave it valid."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import to_json
+
+from doorward.redaction.bounds import Bounds, cut_to_bytes, fit_bytes
+from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TRUNCATED, TRUNCATED_KEY
+from doorward.redaction.survey import UNLIMITED
+
+MAX_TEXT_BYTES = 1 << 20
+MAX_MEDIA_BYTES = 8 << 20
+MAX_DEPTH = 32
+_MAX_EXTRA_BYTES = 64 * 1024  # one field beside the lists, such as _meta
+_ENVELOPE_BYTES = 4096  # what a structured copy may add around the text
+
+Object = dict[str, Any]
+
+_LISTS = ("content", "contents", "messages", "resources", "resourceTemplates", "prompts", "tools")
+_WRAPPERS = ("content", "resource")  # a prompt message wraps a block, and a block may wrap a resource
+_KEYWORD_FIELDS = ("type", "role", "resultType", "cacheScope")
+_KEYWORDS = frozenset(
+    {"text", "image", "audio", "resource", "resource_link", "user", "assistant", "complete", "public", "private"}
+)
+_MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
+
+
+class Shell:
+    """A result taken apart. The protocol's own structure, cursor and media stay here; `payloads` is all the rest."""
+
+    def __init__(self, result: Object, is_own_secret: Callable[[str], bool]) -> None:
+        self.payloads: list[Object] = []
+        self._objects: list[Object] = []
+        self._is_own_secret = is_own_secret
+        self._split(result, "")
+
+    def fill(self, masked_payloads: list[Object]) -> Object:
+        for fields, payload, masked in zip(self._objects, self.payloads, masked_payloads, strict=True):
+            fields.update(masked)
+            for key in ("uri", "uriTemplate"):
+                if isinstance(uri := masked.get(key), str) and uri != payload.get(key):
+                    fields[key] = _valid_uri(uri)
+        return self._objects[0]
+
+    def _split(self, fields: Object, place: str) -> Object:
+        kept: Object = {}
+        payload: Object = {}
+        self._objects.append(kept)
+        self.payloads.append(payload)
+        for key, value in fields.items():
+            if not place and _is_item_list(key, value):
+                kept[key] = [self._split(item, key) for item in value]
+            elif place and key in _WRAPPERS and isinstance(value, dict):
+                kept[key] = self._split(value, key)
+            elif isinstance(value, str) and (
+                (key in _KEYWORD_FIELDS and value in _KEYWORDS)
+                or (place and key == _media_key(fields) and value.isascii())
+                or (not place and key == "nextCursor" and value.isprintable() and not self._is_own_secret(value))
+            ):
+                kept[key] = value
+            else:
+                payload[key] = value
+        return kept
+
+
+def bound_result(result: Object) -> bool:
+    """Cuts the copy that `Shell.fill` made, in place. True if anything was cut."""
+    budget = _Budget()
+    for key in _LISTS:
+        if _is_item_list(key, result.get(key)):
+            result[key] = budget.items(key, result[key])
+    for key, value in result.items():
+        if not _is_item_list(key, value):
+            # A structured copy of text that passed must pass too, escapes and all.
+            copy_size = max(MAX_TEXT_BYTES, budget.text_as_json + _ENVELOPE_BYTES)
+            limit = copy_size if key == "structuredContent" else _MAX_EXTRA_BYTES
+            if len(to_json(value)) > limit:
+                result[key] = fit_bytes(value, Bounds(limit, UNLIMITED, MAX_DEPTH, UNLIMITED))
+                budget.cut = True
+    if budget.cut:
+        meta = result.get("_meta")
+        result["_meta"] = {**(meta if isinstance(meta, dict) else {}), TRUNCATED_KEY: True}
+    return budget.cut
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self.cut = False
+        self.text_as_json = 0
+        self._text = MAX_TEXT_BYTES
+        self._media = MAX_MEDIA_BYTES
+        self._descriptions = MAX_TEXT_BYTES  # names, URIs and all else that is neither text nor media
+
+    def items(self, key: str, items: list[Object]) -> list[Object]:
+        kept = []
+        for item in items:
+            holder = _holder(item)
+            media_key = _media_key(holder)
+            body = {name: holder[name] for name in ("text", media_key) if name and isinstance(holder.get(name), str)}
+            holder.update(dict.fromkeys(body, ""))
+            self._descriptions -= len(to_json(item))
+            holder.update(body)
+            if self._descriptions < 0 or (self._text < 0 and "text" in body):
+                self.cut = True
+                continue
+            if "text" in body:
+                self._spend_text(holder)
+            if media_key in body:
+                self._spend_media(holder, media_key)
+            kept.append(item)
+        if key == "content" and len(kept) < len(items):
+            kept.append({"type": "text", "text": f"{TRUNCATED} Blocks left out: {len(items) - len(kept)}."})
+        return kept
+
+    def _spend_text(self, holder: Object) -> None:
+        size = len(holder["text"].encode())
+        if size > self._text:
+            holder["text"] = cut_to_bytes(holder["text"], self._text)
+            self.cut = True
+        self._text -= size
+        self.text_as_json += len(to_json(holder["text"]))
+
+    def _spend_media(self, holder: Object, key: str) -> None:
+        size = len(holder[key]) * 3 // 4 - holder[key][-2:].count("=")
+        if size <= self._media:
+            self._media -= size
+            return
+        self.cut = True
+        del holder[key]
+        holder["text"] = f"{TRUNCATED} Left out {size:,} bytes of media: a result holds {MAX_MEDIA_BYTES >> 20} MiB."
+        if key == "blob":
+            holder["mimeType"] = "text/plain"
+        else:
+            holder["type"] = "text"
+            holder.pop("mimeType", None)
+
+
+def _is_item_list(key: str, value: Any) -> bool:
+    return key in _LISTS and isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _holder(item: Object) -> Object:
+    """The object that holds an item's text or media."""
+    for key in _WRAPPERS:
+        if isinstance(item.get(key), dict):
+            item = item[key]
+    return item
+
+
+def _media_key(fields: Object) -> str | None:
+    if fields.get("type") in ("image", "audio"):
+        return "data"
+    return "blob" if "uri" in fields else None
+
+
+def _valid_uri(uri: str) -> str:
+    if uri.startswith(f"file://{REDACTED}"):
+        uri = uri.replace("//", "///", 1)
+    elif uri.startswith(REDACTED):
+        uri = f"redacted:{uri}"
+    return _MASKED_HOST.sub(rf"\1{REDACTED_HOST}", uri).replace(REDACTED, REDACTED_IN_URI)

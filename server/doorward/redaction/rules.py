@@ -1,0 +1,55 @@
+"""What a rule is. Rules read UTF-8 bytes, since RE2 would otherwise encode the text again for each of them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import re2
+
+from doorward.redaction.marks import REDACTED
+
+MASK = REDACTED.encode()
+
+# Many texts are scanned at once, joined by a byte that UTF-8 never holds. RE2 cannot match across it. A pattern for
+# `re` has to leave \xff out of its character classes.
+BORDER = b"\xff"
+
+# The start of a word, also straight after a line break that JSON has escaped, or after a colour code.
+WORD_START = r"(?:\b|\\[nrt]|\x1b\[[\d;]*m)"
+
+
+@dataclass(frozen=True)
+class Style:
+    code: bool = False  # source code: mask literal secrets only
+    show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
+
+
+PLAIN = Style()
+
+Span = tuple[int, int, bytes]  # start, end, replacement
+Locator = Callable[[bytes, Iterator[Any], Style], Iterable[Span]]
+
+
+def last_group(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    """Masks a pattern's last group, or its whole match when it has none."""
+    for match in matches:
+        start, end = match.span(match.re.groups)
+        yield start, end, MASK
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`pattern` finds candidates in linear time, and `locate` decides what to mask at each."""
+
+    pattern: str
+    locate: Locator = last_group
+    secret: bool = True  # false for what only tells of the server: paths, addresses, stack frames
+    own: bool = False  # a match proves that the text holds one of Doorward's own secrets
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return re2.compile(self.pattern.encode())
+
+    def spans(self, data: bytes, style: Style) -> Iterable[Span]:
+        return self.locate(data, self._compiled.finditer(data), style)
