@@ -1,0 +1,273 @@
+"""The only writer of the record's file."""
+
+import os
+import sqlite3
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from doorward.api.messages import Kind
+from doorward.audit.database import (
+    FORMAT,
+    SCHEMA,
+    Damaged,
+    Readers,
+    connect,
+    explain,
+    make_private,
+    read_floor,
+    read_head,
+    transaction,
+)
+from doorward.audit.entries import COLUMNS, ORIGIN, UNFINISHED, Call, Entry, Link, Step, encode, well_formed
+from doorward.errors import RecordError
+
+_INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(Entry._fields)}?)"
+_TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
+_NO_CALL = (None,) * 11
+_LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
+_CHECKED_ON_OPENING_BYTES = 64 << 20  # damage in a larger file is found by the read that meets it, or by `verify`
+_LOG_KEPT_BYTES = 32 << 20
+_STOPPED_RUNNING = Step("unknown", note="Doorward stopped while this call was running. It may have taken effect.")
+_STOPPED_WAITING = Step("expired", note="Doorward stopped before this call ran.")
+
+
+class Chain:
+    def __init__(self, path: Path, readers: Readers) -> None:
+        self.head = ORIGIN
+        self.floor = ORIGIN
+        self.problem: str | None = None
+        self.unsaved_bytes = 0  # roughly what the write-ahead log has gained since the last checkpoint
+        self._path = path
+        self._readers = readers
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+        self._refused: tuple[object, RecordError] | None = None  # the state of a file that is no use, and why
+        self._closed = False
+
+    def add_call(self, call: Call, step: Step) -> int:
+        targets = encode(call.targets) if call.targets else None
+        return self._write(None, ("call", *call[:7], targets, call.summary, encode(call.arguments), *_stored(step)))
+
+    def add_step(self, call_id: int, step: Step) -> None:
+        self._write(call_id, (*_NO_CALL, *_stored(step)))
+
+    def add_event(
+        self,
+        kind: Kind,
+        summary: str,
+        client: str | None = None,
+        source: str | None = None,
+        targets: tuple[str, ...] = (),
+        details: dict[str, Any] | None = None,
+        note: str | None = None,
+    ) -> int:
+        about = (kind, client, None, None, source, None, None, None, encode(targets), summary, encode(details or {}))
+        return self._write(None, (*about, None, None, None, note, None))
+
+    def give_up(self, through: Link, summary: str) -> None:
+        """Record that entries up to `through` are pruned. From then on they count as gone, deleted yet or not."""
+        details = {"through": through.position, "hash": through.digest.hex()}
+        self.add_event("daemon", summary, details=details, note="pruned")
+        self.floor = through
+
+    def delete_pruned(self, count: int) -> bool:
+        """Whether there was anything left to delete."""
+        oldest = "SELECT position FROM entries WHERE position <= ? ORDER BY position LIMIT ?"
+        deleted = self._execute(f"DELETE FROM entries WHERE position IN ({oldest})", self.floor.position, count)
+        self.unsaved_bytes += 1024 * deleted
+        return deleted > 0
+
+    def check(self) -> None:
+        """Open the file if need be, notice if it was moved or found damaged, and see if a fault has passed."""
+        with self._lock:
+            if self._connection and self._moved():
+                self._disconnect()
+        self._execute(_TOUCH if self.problem else "")
+
+    def sync(self) -> None:
+        # What has left the log was synced by the checkpoint that moved it. SQLite holds no lock on the log's file.
+        try:
+            if self._moved():
+                raise RecordError(f"The record {self._path} was moved or deleted while in use. Try again.")
+            with Path(f"{self._path}-wal").open("rb", buffering=0) as log:
+                os.fsync(log.fileno())
+        except (OSError, RecordError) as error:
+            with self._lock:
+                raise self._fail(error) from error
+
+    def checkpoint(self) -> None:
+        """Move the log into the database. Writers wait only for what they added while the bulk was being moved."""
+        if not self._connection or self._readers.damage:
+            return
+        self.unsaved_bytes = 0
+        try:
+            with closing(connect(self._path, "rw", 0)) as mover:
+                for _ in range(3):
+                    mover.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                    if self.unsaved_bytes < 1 << 18:
+                        break
+                    self.unsaved_bytes = 0
+                with self._lock:
+                    mover.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                    if self._connection:
+                        # The first write after a checkpoint restarts the log with an fsync: spare the callers that.
+                        self._connection.execute(_TOUCH)
+        except sqlite3.Error as error:
+            with self._lock:
+                raise self._fail(error) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._connection and not self._readers.damage:
+                self._readers.close()
+                self._connection.close()  # as the last connection, it folds the log into the database
+                self._connection = None
+            self._disconnect()
+
+    def _write(self, call_id: int | None, content: tuple[Any, ...]) -> int:
+        with self._lock:
+            try:
+                self._append(self._ready(), call_id, content)
+            except (sqlite3.Error, OSError) as error:
+                raise self._fail(error) from error
+            self.problem = None
+            return self.head.position
+
+    def _execute(self, statement: str, *values: int) -> int:
+        with self._lock:
+            try:
+                changed = self._ready().execute(statement, values).rowcount
+            except (sqlite3.Error, OSError) as error:
+                raise self._fail(error) from error
+            self.problem = None
+            return changed
+
+    def _append(self, connection: sqlite3.Connection, call_id: int | None, content: tuple[Any, ...]) -> None:
+        position = self.head.position + 1
+        follows = None if call_id is None else _latest_step(connection, call_id)
+        fields = (position, call_id or position, follows, round(time.time() * 1e6), *content)
+        try:
+            head = self.head.then(fields)
+        except ValueError:  # a lone surrogate
+            fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
+            head = self.head.then(fields)
+        arguments, outcome, _, _, _, result = content[-6:]
+        if call_id is None and outcome not in UNFINISHED:
+            connection.execute(_INSERT, (*fields, head.digest))
+        else:
+            with transaction(connection):
+                connection.execute(_INSERT, (*fields, head.digest))
+                if outcome in UNFINISHED:
+                    connection.execute("REPLACE INTO unfinished VALUES (?, ?)", (fields[1], outcome))
+                else:
+                    connection.execute("DELETE FROM unfinished WHERE id = ?", (call_id,))
+        self.head = head
+        self.unsaved_bytes += 6000 + len(arguments or "") + len(result or "")
+
+    def _ready(self) -> sqlite3.Connection:
+        if self._connection and not self._readers.damage:
+            return self._connection
+        if self._closed:
+            raise RecordError("The record is closed.")
+        if self._connection and self._readers.damage:
+            raise self._fail(self._readers.damage)
+        if self._refused and self._refused[0] == self._file_state():
+            raise RecordError(self._refused[1].message)
+        try:
+            return self._open()
+        except (sqlite3.Error, OSError, RecordError) as error:
+            self._disconnect()
+            raise self._fail(error) from error
+
+    def _open(self) -> sqlite3.Connection:
+        self._readers.close()
+        self._refused = self._readers.damage = None
+        make_private(self._path)
+        is_new = self._inspect()
+        self._connection = connection = connect(self._path, "rw", _LOCKED_OUT_SECONDS)
+        self._inode = self._path.stat().st_ino
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
+            f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"
+        )
+        connection.executescript(SCHEMA if is_new else _TOUCH)
+        self.head, self.floor = read_head(connection), read_floor(connection)
+        left = "SELECT position, unfinished.outcome FROM unfinished JOIN entries ON position = unfinished.id"
+        for call_id, outcome in connection.execute(left).fetchall():
+            step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
+            self._append(connection, call_id, (*_NO_CALL, *_stored(step)))
+        return connection
+
+    def _inspect(self) -> bool:
+        """Whether the file is new. Looks through a read-only connection, which cannot change a damaged one."""
+        size = self._path.stat().st_size
+        if not size:
+            return True
+        with self._readers.lend() as reader:
+            (version,) = reader.execute("PRAGMA user_version").fetchone()
+            tables = {name for (name,) in reader.execute("SELECT name FROM sqlite_master")}
+            if version > FORMAT:
+                raise RecordError(
+                    f"The record {self._path} has format {version}, from a newer Doorward. Upgrade Doorward to use it."
+                )
+            if not tables and not version:
+                return True
+            if version != FORMAT or not tables >= {"entries", "unfinished", "steps", "prunings"}:
+                raise Damaged(self._path, "it lacks the record's tables")
+            if size <= _CHECKED_ON_OPENING_BYTES and reader.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise Damaged(self._path, "it fails SQLite's own check")
+        return False
+
+    def _fail(self, error: Exception) -> RecordError:
+        fault = explain(error, self._path)
+        if isinstance(fault, Damaged):
+            self._disconnect()
+            self._refused = (self._file_state(), fault)
+        elif isinstance(error, sqlite3.IntegrityError):  # somebody else has appended: read the head again
+            self._disconnect()
+        self.problem = fault.message
+        return fault
+
+    def _disconnect(self) -> None:
+        """Close without touching the file: only the last connection checkpoints, and a read-only one cannot."""
+        if connection := self._connection:
+            self._connection = None
+            with suppress(sqlite3.Error), closing(connect(self._path, "ro", 0)) as last:
+                last.execute("PRAGMA user_version").fetchall()
+                connection.close()
+            connection.close()
+        self._readers.close()
+
+    def _moved(self) -> bool:
+        try:
+            return self._path.stat().st_ino != self._inode
+        except FileNotFoundError:
+            return True
+        except OSError:
+            return False
+
+    def _file_state(self) -> object:
+        with suppress(OSError):
+            found = self._path.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None
+
+
+def _stored(step: Step) -> tuple[str | None, ...]:
+    return (*step[:4], None if step.result is None else encode(step.result))
+
+
+def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:
+    found = connection.execute(
+        "SELECT coalesce((SELECT max(position) FROM entries WHERE id = :id AND kind IS NULL), position)"
+        " FROM entries WHERE position = :id AND kind = 'call'",
+        {"id": call_id},
+    ).fetchone()
+    if not found:
+        raise RecordError(f"Call {call_id} is not on the record.")
+    return int(found[0])
