@@ -1,5 +1,6 @@
 """Every error that Doorward raises on purpose. A message names the cause and, where there is one, the remedy."""
 
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -72,3 +73,11 @@ class OutcomeUnknown(DoorwardError):
     """The call was sent and may have taken effect."""
 
     code = "outcome_unknown"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a misspelt name."""
+    from difflib import get_close_matches  # imported late: every command loads this module
+
+    close = get_close_matches(word[:100], sorted(choices), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -43,5 +43,27 @@ def describe_duration(seconds: float) -> str:
     return " ".join(parts) or "0 seconds"
 
 
+class Deadline:
+    """Passes when either clock says so, which holds through a suspend and through a clock set back."""
+
+    __slots__ = ("_monotonic", "_wall")
+
+    def __init__(self, seconds: float) -> None:
+        self._monotonic = time.monotonic() + seconds
+        self._wall = time.time() + seconds
+
+    @property
+    def left(self) -> float:
+        return min(self._monotonic - time.monotonic(), self._wall - time.time())
+
+    @property
+    def passed(self) -> bool:
+        return self.left <= 0
+
+    @property
+    def at(self) -> float:
+        return round(time.time() + self.left, 1)
+
+
 def iso_time(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

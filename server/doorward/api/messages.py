@@ -191,7 +191,9 @@ class Explanation(TypedDict):
 Outcome = Literal[
     "pending", "approved", "running", "ok", "failed", "refused", "denied", "expired", "cancelled", "voided", "unknown"
 ]  # fmt: skip
-Kind = Literal["call", "permission", "token", "auth", "outage", "definition", "request", "moderation", "alert", "daemon"]
+Kind = Literal[
+    "call", "permission", "token", "auth", "outage", "definition", "request", "moderation", "alert", "daemon"
+]
 
 
 class HistoryQuery(TypedDict, total=False):

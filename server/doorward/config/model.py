@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from doorward.api.messages import TIERS, Tier
 
@@ -12,18 +12,40 @@ BUILTIN_SOURCE = "doorward"
 OPERATOR = "operator"
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
-Names = tuple[str, ...]
+Word = Annotated[str, StringConstraints(strip_whitespace=True)]
 Scalar = bool | int | float | str
+Keyword = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Number = BeforeValidator(lambda value: int(value) if isinstance(value, str) and value.strip().isdecimal() else value)
+Names = Annotated[tuple[Word, ...], OneOrMore]
+
+
+def _chat(typed: str) -> str:
+    kind, _, chat_id = (part.strip() for part in typed.partition(":"))
+    kind = "private" if kind.lower() == "friend" else kind.lower()
+    if kind not in ("group", "private", "channel") or not chat_id:
+        raise ValueError('a chat is written like "group:30001", "private:20002" or "channel:ID"')
+    return f"{kind}:{chat_id}"
+
+
+Chats = Annotated[tuple[Annotated[str, AfterValidator(_chat)], ...], OneOrMore]
+Tiers = Annotated[tuple[Annotated[Tier, Keyword], ...], OneOrMore]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class SecretReference(Section):
-    env: str | None = Field(None, description="An environment variable of the daemon.")
-    file: str | None = Field(None, description="A file, relative to the data folder.")
-    keyring: str | None = Field(None, description="An entry of the service `doorward` in the system keyring.")
+    env: Word | None = Field(None, description="An environment variable of the daemon.")
+    file: Word | None = Field(None, description="A file, relative to the data folder.")
+    keyring: Word | None = Field(None, description="An entry of the service `doorward` in the system keyring.")
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if sum(map(bool, (self.env, self.file, self.keyring))) != 1:
+            raise ValueError("name one place")
+        return self
 
 
 Secret = str | SecretReference
@@ -37,7 +59,9 @@ class ToolLists(Section):
 class ServerConfig(Section):
     enabled: bool = Field(False, description="Whether clients are served at all.")
     port: int = Field(0, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it.")
-    secrets: Literal["none", "keyring"] = Field("none", description="Whether the keyring keeps a copy of tokens.")
+    secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(
+        "none", description="Whether the keyring keeps a copy of tokens."
+    )
     retention_days: int | None = Field(None, ge=1, description="Prune records older than this. Unset: keep all.")
 
 
@@ -55,42 +79,61 @@ class BudgetConfig(Section):
 
 
 class BotConfig(ToolLists):
-    url: str | None = Field(None, description="The bot's ws(s) or http(s) address.")
+    url: Word | None = Field(None, description="The bot's ws(s) or http(s) address.")
     listen: int | None = Field(None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us.")
-    protocol: Literal[11, 12] = Field(11, description="The OneBot version.")
-    platform: str = Field("qq", description="The chat platform, as named in events and OneBots-style paths.")
+    protocol: Annotated[Literal[11, 12], Number] = Field(11, description="The OneBot version.")
+    platform: Word = Field("qq", description="The chat platform, as named in events and OneBots-style paths.")
     token: Secret | None = Field(None, description="The bot's access token. Required with `listen`.")
-    log_file: str | None = Field(None, description="The bot's log: a file, or a pattern whose newest match is read.")
+    log_file: Word | None = Field(None, description="The bot's log: a file, or a pattern whose newest match is read.")
     allow_upload: bool = Field(False, description="Offer `upload_file`.")
     budget: BudgetConfig = BudgetConfig()
 
+    @property
+    def address(self) -> tuple[object, ...]:
+        """What decides which bot answers."""
+        return self.url, self.listen, self.protocol
+
 
 class UpstreamConfig(ToolLists):
-    command: str | None = Field(None, description="The program of a stdio server.")
-    args: Names = Field((), description="Its arguments.")
+    command: Word | None = Field(None, description="The program of a stdio server.")
+    args: tuple[str, ...] = Field((), description="Its arguments.")
     env: dict[str, Secret] = Field({}, description="Its environment, besides the basics such as PATH and HOME.")
-    cwd: str | None = Field(None, description="Its working folder, relative to the data folder.")
-    url: str | None = Field(None, description="Instead of `command`: a Streamable HTTP or SSE address.")
+    cwd: Word | None = Field(None, description="Its working folder, relative to the data folder.")
+    url: Word | None = Field(None, description="Instead of `command`: a Streamable HTTP or SSE address.")
     headers: dict[str, Secret] = Field({}, description="Headers sent to `url`.")
-    prefix: str | None = Field(None, description="Put before each tool's name. Unset: `NAME__`.")
-    tiers: dict[str, Tier] = Field({}, description="The tools to offer once trusted, each with its tier.")
-    targets: dict[str, str] = Field({}, description="For a tool, the argument that a grant is bound to.")
-    redact: Literal["text", "code"] = Field("text", description="`code` masks literals, not `password=password`.")
+    prefix: Word | None = Field(None, description="Put before each tool's name. Unset: `NAME__`.")
+    tiers: dict[Word, Annotated[Tier, Keyword]] = Field(
+        {}, description="The tools to offer once trusted, each with its tier."
+    )
+    targets: dict[Word, Word] = Field({}, description="For a tool, the argument that a grant is bound to.")
+    redact: Annotated[Literal["text", "code"], Keyword] = Field(
+        "text", description="`code` masks literals, not `password=password`."
+    )
     show_paths: Names = Field((), description="Folders whose paths stay whole, besides those in `args`.")
     timeout_seconds: float = Field(75, gt=0, le=86400, description="How long a call may take.")
     resources: bool = Field(False, description="Pass its resources through, as reads.")
     prompts: bool = Field(False, description="Pass its prompts through, as reads.")
 
+    @property
+    def launch(self) -> tuple[object, ...]:
+        """What decides which program answers."""
+        return self.command, self.args, self.env, self.cwd, self.url, self.headers
+
 
 class ClientConfig(ToolLists):
     sources: Names | None = Field(None, description="Only these bots and upstreams. Unset: all.")
-    tiers: tuple[Tier, ...] = Field(TIERS, description="Only tools of these tiers.")
-    chats: Names | None = Field(None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.')
-    confirm: Literal["operator", "token"] = Field("operator", description="`token`: the client asks its own user.")
+    tiers: Tiers = Field(TIERS, description="Only tools of these tiers.")
+    chats: Chats | None = Field(None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.')
+    confirm: Annotated[Literal["operator", "token"], Keyword] = Field(
+        "operator", description="`token`: the client asks its own user."
+    )
     challenge_seconds: float | None = Field(None, gt=0, le=86400, description="Overrides the one in `[policy]`.")
     push_events: bool = Field(False, description="Push bot events as notifications.")
     expires: datetime | None = Field(None, description="When its access ends; local time unless it has an offset.")
     revoked: bool = Field(False, description="Set by `client revoke`.")
+
+    def may_use(self, source: str) -> bool:
+        return self.sources is None or source in self.sources or source == BUILTIN_SOURCE
 
 
 class Pattern(Section):
@@ -107,14 +150,16 @@ class RuleConfig(Section):
     source: Names = Field((), description="A bot or upstream, or a list. Unset: any.")
     tool: Names = Field((), description="A tool or action, or a list. Unset: any.")
     when: dict[str, Condition] = Field({}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`.")
-    then: Literal["deny", "ask", "allow"] = Field(description="Deny beats ask, and ask beats allow.")
+    then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(
+        description="Deny beats ask, and ask beats allow."
+    )
 
 
 class AlertsConfig(Section):
     webhook: Secret | None = Field(None, description="A URL that gets each alert as a plain-text POST, such as ntfy's.")
     webhook_headers: dict[str, Secret] = Field({}, description="Headers sent to the webhook.")
-    bot: str | None = Field(None, description="A bot that sends each alert as a private message.")
-    user_id: str | None = Field(None, description="The one account that gets those messages.")
+    bot: Word | None = Field(None, description="A bot that sends each alert as a private message.")
+    user_id: Word | None = Field(None, description="The one account that gets those messages.")
     unseen_seconds: float = Field(15, ge=0, description="How long a challenge waits unseen before it is reported.")
     batch_seconds: float = Field(60, ge=0, description="The least time between two alert messages.")
 

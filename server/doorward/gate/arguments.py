@@ -1,6 +1,5 @@
 """Checks arguments against a JSON Schema and names each fault in words that a model can act on."""
 
-from difflib import get_close_matches
 from itertools import islice
 from typing import NoReturn
 
@@ -15,11 +14,6 @@ _LONGEST_FAULT = 300
 
 def _refuse_to_fetch(uri: str) -> NoReturn:
     raise ValueError(f"the schema refers to {uri}, and remote references are never fetched")
-
-
-def suggestion(word: str, choices: "list[str] | set[str] | frozenset[str]") -> str:
-    close = get_close_matches(word[:100], sorted(choices), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
 
 
 class ArgumentCheck:

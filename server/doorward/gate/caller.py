@@ -25,7 +25,19 @@ WORKBENCH = Caller(OPERATOR, "workbench")
 class Lane:
     """Shared by the calls of one connection whose non-reads must run in the order they were sent."""
 
-    open_calls: list[asyncio.Future[None]] = field(default_factory=list)
+    _open_calls: list[asyncio.Future[None]] = field(default_factory=list)
+
+    def join(self) -> tuple[list[asyncio.Future[None]], Callable[[], None]]:
+        """The calls ahead, and the function that lets those behind go."""
+        ahead, turn = list(self._open_calls), asyncio.get_running_loop().create_future()
+        self._open_calls.append(turn)
+
+        def leave() -> None:
+            if not turn.done():
+                self._open_calls.remove(turn)
+                turn.set_result(None)
+
+        return ahead, leave
 
 
 @dataclass(slots=True)

@@ -21,8 +21,8 @@ class Operation:
     # Every name that selects it in a list or rule, `name` included. Two operations may share a `name` and differ
     # here, so that whitelisting the action for group messages does not open private ones.
     aliases: frozenset[str]
-    # The keys of `Action.arguments`, for finding a rule that can never match. None: not known.
-    parameters: frozenset[str] | None = None
+    # The schema of each value that a rule can test, for finding a rule that can never match. None: not known.
+    parameters: Mapping[str, JsonObject] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class Action(ABC):
     seconds: float = CALL_SECONDS
     native: bool = False  # `run` gives a whole MCP result, which may have `isError`
     occupies: bool = True  # False for a long poll, which is not a call at work
+    cancellable: bool = False  # a client's cancel reaches a non-read once sent; else it runs on, to learn its outcome
 
     @abstractmethod
     async def run(self, context: Context) -> JsonObject:
@@ -77,7 +78,7 @@ class Action(ABC):
         return
 
     async def locate(self) -> JsonObject:
-        """Arguments that the call implies but does not name, such as a message's chat, for a rule that tests them."""
+        """For a rule that tests what `arguments` lacks: other spellings of them, and a message id's chat."""
         return {}
 
     def describe(self) -> Description:

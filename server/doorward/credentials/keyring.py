@@ -1,0 +1,59 @@
+"""The system keyring, behind a deadline."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+from doorward.errors import KeyringError
+
+_PATIENCE_SECONDS = 10
+_SCRIPT = Path(__file__).with_name("keyring_process.py")
+
+
+class Keyring:
+    def __init__(self, data_dir: Path) -> None:
+        self._data_dir = data_dir
+
+    def entry(self, name: str) -> str:
+        """Two data folders may use the same names."""
+        return f"{name} in {self._data_dir}"
+
+    async def works(self) -> bool:
+        try:
+            await self._ask("probe", self.entry("probe"), "probe")
+        except KeyringError:
+            return False
+        return True
+
+    async def get(self, entry: str) -> str | None:
+        return await self._ask("get", entry)
+
+    async def set(self, entry: str, value: str) -> None:
+        await self._ask("set", entry, value)
+
+    async def discard(self, entry: str) -> None:
+        with suppress(KeyringError):
+            await self._ask("delete", entry)
+
+    async def _ask(self, verb: str, entry: str, value: str = "") -> str | None:
+        try:
+            finished = await asyncio.to_thread(
+                subprocess.run,
+                [sys.executable, "-P", str(_SCRIPT)],
+                input=json.dumps([verb, entry, value]).encode(),
+                capture_output=True,
+                timeout=_PATIENCE_SECONDS,
+                check=True,
+            )
+        except subprocess.TimeoutExpired:
+            raise KeyringError(f"The keyring did not answer in {_PATIENCE_SECONDS} s; it may be locked.") from None
+        except (subprocess.CalledProcessError, OSError):
+            raise KeyringError("The keyring library crashed.") from None
+        answer = json.loads(finished.stdout)
+        if "fault" in answer:
+            raise KeyringError(f"The keyring cannot be used: {answer['fault']}.")
+        return cast(str | None, answer["value"])

@@ -1,0 +1,72 @@
+"""Finds and keeps the secrets of bots, upstreams and alerts, and makes each known to the redactor."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from doorward.config.model import Secret, SecretReference
+from doorward.credentials.keyring import Keyring
+from doorward.errors import ConfigError, KeyringError
+from doorward.paths import Paths, write_private
+from doorward.redaction import Redactor
+
+
+class Kept(NamedTuple):
+    reference: dict[str, str]  # for config.toml
+    place: str  # for the operator
+
+
+class Secrets:
+    def __init__(self, paths: Paths, redactor: Redactor, keyring: Keyring, uses_keyring: Callable[[], bool]) -> None:
+        self._paths = paths
+        self._redactor = redactor
+        self._keyring = keyring
+        self._uses_keyring = uses_keyring
+
+    async def resolve(self, secret: Secret) -> str:
+        """Raises a `DoorwardError` that says what is missing."""
+        value = (secret if isinstance(secret, str) else await self._fetch(secret)).strip()
+        self._redactor.add_secret(value)
+        return value
+
+    async def keep(self, name: str, value: str) -> Kept:
+        """In the keyring, or where there is none, in a 0600 file."""
+        self._redactor.add_secret(value)
+        if self._uses_keyring():
+            with suppress(KeyringError):
+                await self._keyring.set(entry := self._keyring.entry(name), value)
+                return Kept({"keyring": entry}, "the keyring")
+        path = self._paths.secrets / quote(name, safe="")
+        write_private(path, value + "\n")
+        return Kept({"file": str(path.relative_to(self._paths.root))}, str(path))
+
+    async def discard(self, secret: Secret | None) -> None:
+        """Removes only what `keep` stored."""
+        if secret is None or isinstance(secret, str):
+            return
+        if secret.keyring and secret.keyring.endswith(self._keyring.entry("")):
+            await self._keyring.discard(secret.keyring)
+        elif secret.file and (path := self._paths.root / secret.file).parent == self._paths.secrets:
+            with suppress(OSError):
+                path.unlink()
+
+    async def _fetch(self, secret: SecretReference) -> str:
+        if variable := secret.env:
+            if not os.environ.get(variable):
+                raise ConfigError(f"The daemon has no environment variable {variable}. Set it and restart the daemon.")
+            return os.environ[variable]
+        if entry := secret.keyring:
+            if (found := await self._keyring.get(entry)) is None:
+                raise KeyringError(f"The keyring has no entry {entry!r} for the service doorward.")
+            return found
+        # Variables are expanded for systemd's $CREDENTIALS_DIRECTORY.
+        path = self._paths.root / Path(os.path.expandvars(secret.file or "")).expanduser()
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise ConfigError(f"Cannot read the secret in {path}: {error.strerror}.") from error
+        except UnicodeDecodeError:
+            raise ConfigError(f"The secret in {path} is not UTF-8 text.") from None

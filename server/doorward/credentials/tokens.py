@@ -1,0 +1,114 @@
+"""Client tokens. Only a token's SHA-256 is kept, and that alone decides who gets in."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from doorward.errors import StorageError
+from doorward.redaction import TOKEN_PREFIX
+from doorward.stored import StoredFile
+from doorward.times import Deadline
+
+
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@dataclass
+class Token:
+    client: str
+    sha256: str
+    created_at: float
+    in_keyring: bool = False
+    last_used_at: float | None = None
+    ends_at: float | None = None
+
+    @classmethod
+    def mint(cls, client: str) -> "tuple[Token, str]":
+        secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        return cls(client, digest_of(secret), time.time()), secret
+
+    @property
+    def fingerprint(self) -> str:
+        return self.sha256[:12]
+
+    @property
+    def keyring_name(self) -> str:
+        """Each token has its own entry, so that a failed rotation cannot spoil the old copy."""
+        return f"client {self.client} {self.fingerprint}"
+
+
+class TokenStore:
+    def __init__(self, path: Path) -> None:
+        self.problem: str | None = None
+        self._file = StoredFile(path, list[Token])
+        self._tokens: dict[str, Token] = {}
+        self._overlaps: dict[str, Deadline] = {}
+        self._loaded = self._unsaved = False
+        self.catch_up()
+
+    def find(self, secret: str) -> Token | None:
+        token = self._tokens.get(digest_of(secret))
+        return None if token is None or self.has_ended(token) else token
+
+    def of(self, client: str) -> list[Token]:
+        """Newest first."""
+        return [token for token in reversed(self._tokens.values()) if token.client == client]
+
+    def is_live(self, fingerprint: str) -> bool:
+        return any(
+            digest.startswith(fingerprint) and not self.has_ended(token) for digest, token in self._tokens.items()
+        )
+
+    def has_ended(self, token: Token) -> bool:
+        return token.ends_at is not None and self._overlaps[token.sha256].passed
+
+    def add(self, token: Token, overlap_seconds: float) -> None:
+        """The client's other tokens end after the overlap. Raises, with nothing changed, if it cannot be saved."""
+        if not self._loaded:
+            raise StorageError(self.problem or "")
+        ends_at = time.time() + overlap_seconds
+        tokens = [
+            replace(old, ends_at=min(ends_at, old.ends_at or ends_at)) if old.client == token.client else old
+            for old in self._tokens.values()
+        ]
+        # A token that ends at once is not written, so that no clock can bring it back.
+        self._file.write([*(old for old in tokens if overlap_seconds or old.client != token.client), token])
+        self._adopt([*tokens, token])
+
+    def remove(self, ended: Callable[[Token], bool]) -> list[Token]:
+        """In force at once, even if it cannot be saved."""
+        removed = [token for token in self._tokens.values() if ended(token)]
+        for token in removed:
+            del self._tokens[token.sha256]
+            self._overlaps.pop(token.sha256, None)
+        if removed:
+            self.save()
+        return removed
+
+    def save(self) -> None:
+        """Also keeps the times of last use, which are not worth a write each."""
+        self._unsaved = self._loaded
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Try again whatever reading or saving has failed."""
+        try:
+            if not self._loaded:
+                self._adopt(self._file.read() or [])
+            elif self._unsaved:
+                self._file.write(list(self._tokens.values()))
+        except StorageError as error:
+            self.problem = error.message
+        else:
+            self._loaded, self._unsaved, self.problem = True, False, None
+
+    def _adopt(self, tokens: list[Token]) -> None:
+        for token in tokens:
+            known = self._tokens.get(token.sha256)
+            if token.ends_at is not None and (known is None or known.ends_at != token.ends_at):
+                self._overlaps[token.sha256] = Deadline(token.ends_at - time.time())
+        self._tokens = {token.sha256: token for token in tokens}

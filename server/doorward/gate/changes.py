@@ -1,0 +1,121 @@
+"""What a change of config means: whether it loosens anything, and for whom it tightens."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from math import inf
+
+from doorward.api.messages import TIERS
+from doorward.config.model import OPERATOR, BotConfig, ClientConfig, Config, ToolLists, UpstreamConfig
+
+
+@dataclass
+class Change:
+    loosens: bool = False
+    concerned: set[str] = field(default_factory=set)  # clients whose challenges it voids
+    tightened: set[str] = field(default_factory=set)
+    keys: list[str] = field(default_factory=list)
+    lapse: bool = False  # a timed unlock ran out, which spares subscriptions and calls already sent
+    reloaded: bool = False
+
+    def mark(self, key: str, clients: Iterable[str], *, looser: bool, tighter: bool) -> None:
+        if looser or tighter:
+            self.keys.append(key)
+            self.loosens |= looser
+            self.concerned.update(clients)
+            self.tightened.update(clients if tighter else ())
+
+    def amount(self, key: str, clients: Collection[str], old: float, new: float) -> None:
+        """For a value of which more permits more."""
+        self.mark(key, clients, looser=new > old, tighter=new < old)
+
+    def members(self, key: str, clients: Collection[str], old: Iterable[str] | None, new: Iterable[str] | None) -> None:
+        """For a list of what is permitted, where None permits all."""
+        self.mark(key, clients, looser=not _within(new, old), tighter=not _within(old, new))
+
+    def lists(self, key: str, clients: Collection[str], old: ToolLists, new: ToolLists) -> None:
+        self.members(f"{key}.tools_whitelist", clients, old.tools_whitelist or None, new.tools_whitelist or None)
+        self.members(f"{key}.tools_blacklist", clients, new.tools_blacklist, old.tools_blacklist)
+
+
+def _within(inner: Iterable[str] | None, outer: Iterable[str] | None) -> bool:
+    return outer is None or (inner is not None and set(inner) <= set(outer))
+
+
+def compare(old: Config, new: Config) -> Change:
+    change = Change()
+    everyone = {*old.clients, OPERATOR}
+    change.amount("server.enabled", everyone, old.server.enabled, new.server.enabled)
+    change.amount("policy.read_only", everyone, not old.policy.read_only, not new.policy.read_only)
+    change.amount("policy.allow_dangerous", everyone, old.policy.allow_dangerous, new.policy.allow_dangerous)
+    change.amount("policy.challenge_seconds", everyone, old.policy.challenge_seconds, new.policy.challenge_seconds)
+    change.lists("policy", everyone, old.policy, new.policy)
+    # These two could hide what happens, so they count as loosening although no client gains.
+    change.amount("server.retention_days", (), -(old.server.retention_days or inf), -(new.server.retention_days or inf))
+    change.mark("alerts", (), looser=old.alerts != new.alerts, tighter=False)
+    for name in {**old.sources, **new.sources}:
+        users = {OPERATOR, *(client for client, scope in old.clients.items() if scope.may_use(name))}
+        _compare_source(change, name, users, old.sources.get(name), new.sources.get(name))
+    for name in {**old.clients, **new.clients}:
+        _compare_client(change, name, old, new)
+    before, after = ({rule.model_dump_json(): rule for rule in config.rules} for config in (old, new))
+    for text in before.keys() ^ after.keys():
+        rule = after.get(text) or before[text]
+        looser = (rule.then == "allow") == (text in after)
+        change.mark("rules", rule.client or everyone, looser=looser, tighter=not looser)
+    return change
+
+
+def _compare_source(
+    change: Change,
+    name: str,
+    users: set[str],
+    old: BotConfig | UpstreamConfig | None,
+    new: BotConfig | UpstreamConfig | None,
+) -> None:
+    if isinstance(old, BotConfig) and isinstance(new, BotConfig):
+        key, moved = f"bots.{name}", old.address != new.address
+        change.amount(f"{key}.allow_upload", users, old.allow_upload, new.allow_upload)
+        change.amount(f"{key}.budget.per_minute", users, old.budget.per_minute, new.budget.per_minute)
+        change.amount(f"{key}.budget.per_chat", users, old.budget.per_chat, new.budget.per_chat)
+        gaps = old.budget.moderation_gap_seconds, new.budget.moderation_gap_seconds
+        change.amount(f"{key}.budget.moderation_gap_seconds", users, -gaps[0], -gaps[1])
+        change.mark(f"{key}.log_file", (), looser=new.log_file not in (None, old.log_file), tighter=False)
+    elif isinstance(old, UpstreamConfig) and isinstance(new, UpstreamConfig):
+        key, moved = f"upstreams.{name}", old.launch != new.launch or old.prefix != new.prefix
+        for tool in {**old.tiers, **new.tiers}:
+            # A tool that is not offered ranks as stricter than any tier.
+            ranks = (-TIERS.index(tiers[tool]) if tool in tiers else -len(TIERS) for tiers in (old.tiers, new.tiers))
+            change.amount(f"{key}.tiers.{tool}", users, *ranks)
+        change.amount(f"{key}.resources", users, old.resources, new.resources)
+        change.amount(f"{key}.prompts", users, old.prompts, new.prompts)
+        change.amount(f"{key}.redact", users, old.redact == "code", new.redact == "code")
+        change.members(f"{key}.show_paths", users, old.show_paths, new.show_paths)
+        change.mark(f"{key}.targets", users, looser=old.targets != new.targets, tighter=old.targets != new.targets)
+    else:
+        kind = "bots" if isinstance(new or old, BotConfig) else "upstreams"
+        change.mark(f"{kind}.{name}", users, looser=new is not None, tighter=old is not None)
+        return
+    change.mark(key, users, looser=moved, tighter=moved)
+    change.lists(key, users, old, new)
+
+
+def _compare_client(change: Change, name: str, before: Config, after: Config) -> None:
+    key, who = f"clients.{name}", [name]
+    old, new = before.clients.get(name), after.clients.get(name)
+    if old is None or new is None:
+        change.mark(key, who, looser=new is not None, tighter=old is not None)
+        return
+    change.lists(key, who, old, new)
+    change.members(f"{key}.sources", who, old.sources, new.sources)
+    change.members(f"{key}.tiers", who, old.tiers, new.tiers)
+    change.members(f"{key}.chats", who, old.chats, new.chats)
+    change.amount(f"{key}.confirm", who, old.confirm == "token", new.confirm == "token")
+    change.amount(f"{key}.push_events", who, old.push_events, new.push_events)
+    change.amount(f"{key}.revoked", who, not old.revoked, not new.revoked)
+    change.amount(f"{key}.expires", who, _end_of(old), _end_of(new))
+    usual = after.policy.challenge_seconds
+    change.amount(f"{key}.challenge_seconds", who, old.challenge_seconds or usual, new.challenge_seconds or usual)
+
+
+def _end_of(client: ClientConfig) -> float:
+    return client.expires.timestamp() if client.expires else inf

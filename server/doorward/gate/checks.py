@@ -1,0 +1,81 @@
+"""Steps 2 to 4 of the pipeline: source and scope, switches, arguments, chat scope and rules. They change nothing."""
+
+from dataclasses import dataclass
+
+from doorward.api.messages import TIERS, JsonObject
+from doorward.errors import CallFailed, DoorwardError, InvalidArguments, OutcomeUnknown, Refusal
+from doorward.gate.call import Call, RefusedRow, Request
+from doorward.gate.offers import Offers, out_of_scope
+from doorward.gate.policy import Barred
+from doorward.gate.rules import Rule, RuleSet
+from doorward.gate.source import Action, Context
+from doorward.redaction import Redactor
+
+MOST_BATCH_ROWS = 50
+
+
+@dataclass(eq=False, kw_only=True)
+class Batch(Action):
+    """Several calls on one card. The gate checks and runs each as if it came alone."""
+
+    calls: list[tuple[str, JsonObject]]
+
+    async def run(self, context: Context) -> JsonObject:
+        raise Refusal("A batch cannot hold a batch.")
+
+
+async def check(request: Request, offers: Offers, redactor: Redactor, *, in_batch: bool = False) -> Call:
+    """Raises `Refusal`."""
+    caller, policy = request.caller, offers.policy
+    scope = policy.scope(caller.name)
+    (source, tool, operations), arguments = offers.choose(caller, request.tool, request.arguments)
+    request.source = source.name
+    if len(operations) == 1:
+        request.operation = operations[0]
+    policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
+    if redactor.holds_own_secret(arguments):
+        raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
+    request.action = action = source.prepare(tool.name, arguments, caller)
+    request.operation = operation = action.operation
+    blocked_by, rules = policy.standing(caller.name, source.name, operation, tool.name)
+    if blocked_by:
+        raise out_of_scope(operation.name, blocked_by)
+    policy.check_switches(operation.tier)
+    if in_batch and (operation.tier == "exec" or isinstance(action, Batch) or not tool.listed or not action.occupies):
+        raise InvalidArguments(f"{tool.name} cannot be part of a batch. Call it alone.")
+    chats = None if scope.chats is None else frozenset(scope.chats)
+    try:
+        if chats is not None:
+            await _confine(action, chats, caller.name)
+        rule = await _find_rule(action, rules) if rules.rules else None
+    except (CallFailed, OutcomeUnknown) as error:
+        raise Refusal(
+            f"Not sent, because a look-up that the policy needs failed: {error}", code="unverifiable"
+        ) from error
+    if rule is not None and rule.then == "deny":
+        message = f"The operator's rule {rule.index + 1} forbids this call."
+        raise Barred(message, code="denied_by_rule", key=("rules", rule.index))
+    call = Call(request, source, tool, action, chats, rule)
+    if isinstance(action, Batch):
+        call.rows = [await _check_row(Request(caller, *row), offers, redactor) for row in action.calls]
+    return call
+
+
+async def _confine(action: Action, chats: frozenset[str], client: str) -> None:
+    try:
+        await action.confine(chats)
+    except Refusal as refusal:
+        raise Barred(refusal.message, code=refusal.code, key=("clients", client, "chats")) from refusal
+
+
+async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
+    if rules.keys <= action.arguments.keys():
+        return rules.decide(action.arguments)
+    return rules.decide({**await action.locate(), **action.arguments})
+
+
+async def _check_row(request: Request, offers: Offers, redactor: Redactor) -> Call | RefusedRow:
+    try:
+        return await check(request, offers, redactor, in_batch=True)
+    except DoorwardError as refusal:
+        return RefusedRow(request, refusal)

@@ -1,0 +1,131 @@
+"""Finds list entries that name no tool, and rules that can never match. Either would fail silently."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from doorward.api.messages import JsonObject, Tier
+from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, ToolLists
+from doorward.config.parse import faulty
+from doorward.errors import suggestion
+from doorward.gate.rules import Test
+from doorward.gate.source import Operation, Tool
+
+
+class Offer(NamedTuple):
+    source: str | None  # None: any bot
+    names: frozenset[str]
+    operation: Operation
+
+
+class ConfigCheck:
+    def __init__(self, bot_tools: Iterable[Tool], builtin_tools: Iterable[Tool]) -> None:
+        self._fixed = [
+            Offer(source, operation.aliases | {tool.name}, operation)
+            for source, tools in ((None, bot_tools), (BUILTIN_SOURCE, builtin_tools))
+            for tool in tools
+            for operation in tool.operations
+        ]
+
+    def __call__(self, config: Config) -> None:
+        offers = [*self._fixed, *_upstream_offers(config)]
+        faults = list(_list_faults(config, offers))
+        for number, rule in enumerate(config.rules, 1):
+            if fault := _rule_fault(config, rule, offers):
+                faults.append(f"rules[{number}] can never match: {fault}")
+        if faults:
+            raise faulty(faults)
+
+
+def _upstream_offers(config: Config) -> Iterator[Offer]:
+    for name, upstream in config.upstreams.items():
+        relayed = [
+            *(("resources/list", "resources/templates/list", "resources/read") if upstream.resources else ()),
+            *(("prompts/list", "prompts/get") if upstream.prompts else ()),
+        ]
+        tiers: dict[str, Tier] = {**upstream.tiers, **dict.fromkeys(relayed, "read")}
+        for tool, tier in tiers.items():
+            full = f"{name}__{tool}"
+            published = full if upstream.prefix is None else upstream.prefix + tool
+            names = frozenset({full, published, re.sub(r"[^A-Za-z0-9_-]", "_", published)})
+            yield Offer(name, names, Operation(full, tier, names))
+
+
+def _list_faults(config: Config, offers: list[Offer]) -> Iterator[str]:
+    everything = {name for offer in offers for name in offer.names}
+    prefixes = tuple(
+        prefix for name, source in config.upstreams.items() for prefix in (f"{name}__", source.prefix) if prefix
+    )
+    bot_names = {name for offer in offers if offer.source is None for name in offer.names}
+    places: list[tuple[str, ToolLists, set[str], tuple[str, ...]]] = [("policy", config.policy, everything, prefixes)]
+    places += [(f"bots.{name}", bot, bot_names, ()) for name, bot in config.bots.items()]
+    places += [(f"clients.{name}", client, everything, prefixes) for name, client in config.clients.items()]
+    for key, lists, known, accepted in places:
+        for list_name in "tools_whitelist", "tools_blacklist":
+            for entry in getattr(lists, list_name):
+                if entry not in known and not entry.startswith(accepted):
+                    yield f"{key}.{list_name}: no tool or action is named {entry}.{suggestion(entry, known)}"
+
+
+def _rule_fault(config: Config, rule: RuleConfig, offers: list[Offer]) -> str | None:
+    for kind, named, known in (
+        ("client", rule.client, [*config.clients, OPERATOR]),
+        ("source", rule.source, [*config.sources, BUILTIN_SOURCE]),
+    ):
+        if kind in rule.model_fields_set and not named:
+            return f"its list of {kind}s is empty."
+        if unknown := next((name for name in named if name not in known), None):
+            return f"there is no {kind} {unknown}.{suggestion(unknown, known)}"
+    if rule.source:
+        on_a_bot = any(source in config.bots for source in rule.source)
+        offers = [offer for offer in offers if offer.source in rule.source or (offer.source is None and on_a_bot)]
+    if "tool" in rule.model_fields_set and not rule.tool:
+        return "its list of tools is empty."
+    for tool in rule.tool or [None]:
+        operations = [offer.operation for offer in offers if tool is None or tool in offer.names]
+        if tool is not None and not operations:
+            names = {name for offer in offers for name in offer.names}
+            return f"no tool {tool} is offered{' there' if rule.source else ''}.{suggestion(tool, names)}"
+        if rule.then == "allow":
+            operations = [
+                each for each in operations if each.tier == "write" and (tool is None or tool in each.aliases)
+            ]
+            if not operations:
+                return f"`allow` applies only to writes, and {tool or 'what it names'} is not one."
+        faults = [_condition_fault(rule, operation) for operation in operations]
+        if faults and all(faults):
+            return faults[0] if tool else "no tool takes all the arguments and values in `when`."
+    return None
+
+
+def _condition_fault(rule: RuleConfig, operation: Operation) -> str | None:
+    for key, condition in rule.when.items():
+        if isinstance(condition, Pattern):
+            if (condition.glob is None) == (condition.min is None and condition.max is None):
+                return f"when.{key} needs either `glob`, or `min` and `max`."
+            if condition.min is not None and condition.max is not None and condition.min > condition.max:
+                return f"when.{key} has `min` above `max`."
+        elif condition == ():
+            return f"when.{key} is an empty list."
+        if operation.parameters is None:
+            continue
+        schema = operation.parameters.get(key.partition(".")[0])
+        if schema is None:
+            return f"{operation.name} has no argument {key}.{suggestion(key, operation.parameters)}"
+        if "." not in key and (cause := _value_fault(Test(key, condition), schema)):
+            return f"when.{key} {cause}."
+    return None
+
+
+def _value_fault(test: Test, schema: JsonObject) -> str | None:
+    choices = ["true", "false"] if schema.get("type") == "boolean" else schema.get("enum")
+    if choices and (not any(map(test.passes, choices)) or not (test.values or set()) <= set(choices)):
+        return f"can only be {', '.join(choices)}"
+    if schema.get("type") == "integer":
+        if test.values and not all(value.lstrip("-").isdecimal() for value in test.values):
+            return "is a whole number"
+        if test.range and (
+            test.range[0] > schema.get("maximum", test.range[0]) or test.range[1] < schema.get("minimum", test.range[1])
+        ):
+            return "is outside the argument's range"
+    return None

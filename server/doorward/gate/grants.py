@@ -1,0 +1,101 @@
+"""Approvals given ahead, for one client, source, tool and target."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from doorward.api import messages
+from doorward.gate.call import Call
+from doorward.gate.caller import Caller
+from doorward.times import Deadline
+
+GRANT_SECONDS = 300
+LONGEST_GRANT_SECONDS = 86400
+
+
+@dataclass(eq=False)
+class Grant:
+    id: str
+    first_call: Call
+    target: str | None
+    deadline: Deadline
+    most_uses: int | None
+    used: int = 0
+
+    @property
+    def caller(self) -> Caller:
+        return self.first_call.request.caller
+
+    @property
+    def source(self) -> str:
+        return self.first_call.source.name
+
+    @property
+    def tool(self) -> str:
+        return self.first_call.action.operation.name
+
+    @property
+    def name(self) -> str:
+        return f"grant:{self.id}"
+
+    @property
+    def scope(self) -> str:
+        return f"{self.tool} on {self.source} for {self.target or 'any target'}"
+
+    def covers(self, call: Call, more_uses: int = 0) -> bool:
+        return (
+            (self.caller.name, self.source, self.tool) == (call.client, call.source.name, call.action.operation.name)
+            and self.target in (None, call.action.target)
+            and is_grantable(call)
+            and self.is_live(more_uses)
+        )
+
+    def is_live(self, more_uses: int = 0) -> bool:
+        return not self.deadline.passed and (self.most_uses is None or self.used + more_uses < self.most_uses)
+
+    def message(self) -> messages.Grant:
+        return {
+            "id": self.id,
+            "client": self.caller.name,
+            "source": self.source,
+            "tool": self.tool,
+            "target": self.target,
+            "expires_at": self.deadline.at,
+            "uses_left": None if self.most_uses is None else self.most_uses - self.used,
+            "used": self.used,
+        }
+
+
+def is_grantable(call: Call) -> bool:
+    return call.action.operation.tier == "write" and not call.is_asked and not call.rows
+
+
+class Grants:
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._grants: list[Grant] = []
+        self._changed = changed
+
+    def live(self) -> list[Grant]:
+        return [grant for grant in self._grants if grant.is_live()]
+
+    def add(self, call: Call, seconds: float, most_uses: int | None, *, any_target: bool) -> Grant:
+        target = None if any_target else call.action.target
+        grant = Grant(secrets.token_hex(3), call, target, Deadline(seconds), most_uses)
+        self._grants.append(grant)
+        return grant
+
+    def find(self, call: Call, promised: Counter[Grant]) -> Grant | None:
+        """`promised` counts the uses that earlier rows of the same batch will take."""
+        return next((grant for grant in self._grants if grant.covers(call, promised[grant])), None)
+
+    def use(self, grant: Grant) -> None:
+        grant.used += 1
+        self._changed()
+
+    def end(self, ended: Callable[[Grant], bool]) -> list[Grant]:
+        removed = [grant for grant in self._grants if ended(grant)]
+        if removed:
+            self._grants = [grant for grant in self._grants if grant not in removed]
+            self._changed()
+        return removed

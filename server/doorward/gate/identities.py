@@ -1,0 +1,80 @@
+"""Step 1 of the pipeline: who is calling."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from doorward.config.model import OPERATOR
+from doorward.credentials import TokenStore
+from doorward.errors import Refusal
+from doorward.gate.caller import Caller
+from doorward.gate.journal import Journal
+from doorward.gate.policy import Policy
+from doorward.times import Deadline
+
+_COUNTING_SECONDS = 60
+_FAILURES_BEFORE_ALARM = 5
+
+
+class Identities:
+    def __init__(self, tokens: TokenStore, policy: Callable[[], Policy], journal: Journal) -> None:
+        self.tokens = tokens
+        self._policy = policy
+        self._journal = journal
+        self._failures: Counter[str] = Counter()
+        self._counting = Deadline(0)
+        self._alarmed = False
+
+    def by_token(self, secret: str, transport: str) -> Caller:
+        """Raises `Refusal`, and counts the failure."""
+        token = self.tokens.find(secret)
+        try:
+            if token is None:
+                cause = "The token is wrong, or has been rotated or revoked." if secret else "No bearer token was sent."
+                raise Refusal(f"{cause} The operator can issue one with `doorward client`.", code="unauthorized")
+            self._policy().known(token.client)
+        except Refusal as refusal:
+            self.count_failure(f"{transport}: {refusal.code}")
+            raise
+        token.last_used_at = time.time()
+        return Caller(token.client, transport, token.fingerprint)
+
+    def by_name(self, name: str, transport: str) -> Caller:
+        """For the bridge, whose socket only this Unix user can open. Raises `Refusal`."""
+        try:
+            if name == OPERATOR:
+                raise Refusal(f"{OPERATOR} is the console's name, not a client's.", code="unknown_client")
+            self._policy().scope(name)
+        except Refusal as refusal:
+            if refusal.code != "disabled":
+                self.count_failure(f"{transport}: {refusal.code}")
+            raise
+        return Caller(name, transport)
+
+    def check_still_valid(self, caller: Caller) -> None:
+        """A session or a slow request can outlive the token that opened it."""
+        if caller.fingerprint is not None and not self.tokens.is_live(caller.fingerprint):
+            raise Refusal("The token has been rotated or revoked.", code="unauthorized")
+
+    def count_failure(self, cause: str) -> None:
+        """The first is recorded at once and the rest as a count, so that guessing cannot fill the disk."""
+        self._failures[cause] += 1
+        if self._counting.passed or (not self._alarmed and self._failures.total() >= _FAILURES_BEFORE_ALARM - 1):
+            self.record_failures()
+
+    def sweep(self) -> None:
+        if self._counting.passed:
+            self._alarmed = self._alarmed and bool(self._failures)
+            self.record_failures()
+
+    def record_failures(self) -> None:
+        if count := self._failures.total():
+            alarming = count >= _FAILURES_BEFORE_ALARM - 1
+            summary = (
+                f"Authentication failed {'once' if count == 1 else f'{count} times'} ({', '.join(self._failures)})"
+            )
+            self._journal.note(
+                "auth", summary, details={"count": count, "causes": dict(self._failures)}, alarming=alarming
+            )
+            self._failures, self._counting = Counter(), Deadline(_COUNTING_SECONDS)
+            self._alarmed |= alarming

@@ -1,0 +1,161 @@
+"""Steps 6 and 7 of the pipeline: record, run once, redact, bound and record the outcome."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from doorward.api.messages import JsonObject
+from doorward.audit import Step
+from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
+from doorward.gate.call import Call, unknown_reply
+from doorward.gate.caller import Progress, Reply
+from doorward.gate.ledger import Ledger
+from doorward.gate.limits import Budget, Slots, busy
+from doorward.gate.recall import Recall
+from doorward.gate.source import Context
+from doorward.redaction import Bounds
+
+log = logging.getLogger(__name__)
+
+_RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
+
+
+@dataclass(slots=True, eq=False)
+class Work:
+    """One run of one call."""
+
+    call: Call
+    decided_by: str | None = None
+    note: str | None = None
+    relies_on: frozenset[str] = frozenset()  # who confirmed it or its rows: revoking one of these grants stops it
+    progress: Progress | None = None
+    after: list[asyncio.Future[None]] = field(default_factory=list)  # earlier calls of its lane
+    is_wanted: Callable[[], bool] = lambda: True
+    has_slot: bool = False
+    is_paid: bool = False
+    is_sent: bool = False
+    interruption: Refusal | None = None
+    timer: asyncio.Timeout | None = None
+
+    def interrupt(self, cause: Refusal) -> None:
+        self.interruption = self.interruption or cause
+        if self.timer is not None and not self.timer.expired():
+            self.timer.reschedule(0)
+
+    def check_wanted(self) -> None:
+        if self.interruption:
+            raise self.interruption
+        if not self.is_wanted():
+            raise Refusal("The caller left before the call was sent.", code="cancelled")
+
+
+class Runner:
+    def __init__(self, ledger: Ledger, recall: Recall) -> None:
+        self.slots = Slots()
+        self.budgets: dict[str, Budget] = {}
+        self.active: set[Work] = set()
+        self._ledger = ledger
+        self._recall = recall
+
+    def reserve(self, work: Work) -> None:
+        """Takes now what `run` would otherwise wait for, so that a burst cannot all pass the same check."""
+        call = work.call
+        if call.action.occupies:
+            self.slots.take(call.source.name)
+            work.has_slot = True
+        if call.action.operation.tier == "write" and (budget := self.budgets.get(call.source.name)):
+            budget.spend(call.action)
+            work.is_paid = True
+
+    async def run(self, work: Work) -> Reply:
+        self.active.add(work)
+        try:
+            return self._deliver(work, await self._send(work))
+        except asyncio.CancelledError:
+            outcome = "unknown" if work.is_sent and work.call.action.operation.tier != "read" else "cancelled"
+            self._finish(work, Step(outcome, note="The call was cancelled."))
+            raise
+        except Exception as error:
+            return self._explain(work, error)
+        finally:
+            self.active.discard(work)
+            if work.has_slot:
+                self.slots.give_back(work.call.source.name)
+
+    async def _send(self, work: Work) -> JsonObject:
+        call = work.call
+        try:
+            async with asyncio.timeout(call.action.seconds) as work.timer:
+                work.check_wanted()
+                if work.decided_by or not work.has_slot:
+                    await self._get_ready(work)
+                    work.check_wanted()
+                    work.timer.reschedule(asyncio.get_running_loop().time() + call.action.seconds)
+                work.is_sent = True
+                return await call.action.run(Context(call.request.caller, call.chats, work.progress))
+        finally:
+            work.timer = None
+
+    async def _get_ready(self, work: Work) -> None:
+        call, is_read = work.call, work.call.action.operation.tier == "read"
+        if work.after:
+            await asyncio.wait(work.after)
+        if not is_read and not work.is_paid and (budget := self.budgets.get(call.source.name)):
+            await budget.wait_and_spend(call.action)
+        if not work.has_slot and call.action.occupies:
+            await self.slots.wait_and_take(call.source.name)
+            work.has_slot = True
+        if not is_read:
+            work.check_wanted()
+            self._ledger.write(call.request, Step("running", work.decided_by, note=work.note))
+            await self._ledger.record.sync()
+
+    def _deliver(self, work: Work, result: JsonObject) -> Reply:
+        call, action = work.call, work.call.action
+        is_read = action.operation.tier == "read"
+        if is_read and work.interruption:
+            raise work.interruption
+        body, masked, cut = action.clean(result, self._ledger.redactor)
+        failed = action.native and bool(body.get("isError"))
+        # What a read returned is not kept: the record would become a copy of every chat.
+        kept = None if is_read and not failed else self._ledger.redactor.clean(body, _RECORDED_RESULT).value
+        step = Step("failed" if failed else "ok", work.decided_by, "tool_error" if failed else None, result=kept)
+        if is_read:
+            self._ledger.write(call.request, step)
+            if action.native and action.target and not failed:
+                self._recall.note_read(call, partial=masked or cut)
+        else:
+            self._finish(work, step)
+        return Reply(body, failed, action.native)
+
+    def _explain(self, work: Work, error: Exception) -> Reply:
+        request, is_read = work.call.request, work.call.action.operation.tier == "read"
+        if isinstance(error, TimeoutError):
+            if work.is_sent and not (is_read and work.interruption):
+                late = f"No answer came within {work.call.action.seconds:g} s."
+                error = OutcomeUnknown(work.interruption.message if work.interruption else late)
+            else:
+                error = work.interruption or busy()
+        elif not isinstance(error, DoorwardError):
+            log.error("%s failed unexpectedly", request.tool, exc_info=error)
+            kind = OutcomeUnknown if work.is_sent and not is_read else CallFailed
+            error = kind("Doorward met an internal error; the operator can see it in the log.", code="internal")
+        assert isinstance(error, DoorwardError)
+        if isinstance(error, OutcomeUnknown):
+            cause = self._ledger.text(error.message)
+            self._finish(work, Step("unknown", work.decided_by, error.code, cause))
+            return unknown_reply(cause)
+        if error.code == "cancelled":
+            return self._ledger.refuse(request, error, "cancelled", work.decided_by)
+        refused = isinstance(error, Refusal | RecordError)
+        return self._ledger.refuse(request, error, "refused" if refused else "failed", work.decided_by)
+
+    def _finish(self, work: Work, step: Step) -> None:
+        self._ledger.write_if_possible(work.call.request, step)
+        if work.call.action.operation.tier == "read":
+            return
+        if step.outcome == "unknown":
+            self._recall.note_doubt(work.call, "its outcome is unknown")
+        elif step.outcome == "ok":
+            self._recall.note_run(work.call)

@@ -1,0 +1,44 @@
+"""Serves an ASGI app on a socket that is already bound, inside the daemon's own loop."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from doorward.errors import StorageError
+
+
+def private_socket(path: Path) -> socket.socket:
+    """Only the holder of the daemon's lock may call this: it replaces a socket that a crash left behind."""
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        path.unlink(missing_ok=True)
+        listener.bind(os.fspath(path))
+        path.chmod(0o600)
+        listener.listen(128)
+    except OSError as error:
+        listener.close()
+        raise StorageError(f"Cannot make the socket {path}: {error.strerror}.") from error
+    return listener
+
+
+class HttpServer(uvicorn.Server):
+    """uvicorn without its signal handlers, its logging set-up or its ten-a-second tick."""
+
+    def __init__(self, app: ASGIApp, listener: socket.socket, **options: Any) -> None:
+        quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "date_header": False}
+        plain: dict[str, Any] = {"lifespan": "off", "ws": "none", "proxy_headers": False, "interface": "asgi3"}
+        super().__init__(uvicorn.Config(app, **{**quiet, **plain, "timeout_graceful_shutdown": 1, **options}))
+        self._listener = listener
+
+    async def open(self) -> None:
+        self.config.load()
+        self.lifespan = self.config.lifespan_class(self.config)
+        await self.startup([self._listener])
+
+    async def close(self) -> None:
+        """Requests in progress get a second to finish."""
+        await self.shutdown([self._listener])
