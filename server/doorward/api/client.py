@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar, cast
 
@@ -58,8 +58,10 @@ def _lines(response: httpx.Response) -> Iterator[bytes]:
 class OperatorApi:
     """Blocking and thread-safe. Raises `DaemonUnavailable`, `PassphraseRequired` or another `DoorwardError`."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, ask_passphrase: Callable[[], str] | None = None) -> None:
+        """With `ask_passphrase`, a call that needs the passphrase asks for it and is made again."""
         self.paths = paths
+        self._ask_passphrase = ask_passphrase
         # Nothing here uses TLS, and loading certificates would double a command's time.
         transport = httpx.HTTPTransport(uds=str(paths.control_socket), verify=False, trust_env=False)
         self._http = httpx.Client(transport=transport, base_url="http://doorward", trust_env=False)
@@ -88,6 +90,15 @@ class OperatorApi:
             raise DaemonUnavailable(f"The daemon stopped answering. See {self.paths.daemon_log}.") from error
 
     def _call(self, operation: str, timeout: float | None = _PATIENCE_SECONDS, /, **arguments: Any) -> Any:
+        try:
+            return self._answer(operation, arguments, timeout)
+        except PassphraseRequired:
+            if self._ask_passphrase is None or operation == "unlock":
+                raise
+            self.unlock(self._ask_passphrase())
+            return self._answer(operation, arguments, timeout)
+
+    def _answer(self, operation: str, arguments: m.JsonObject, timeout: float | None) -> Any:
         with self.respond(operation, arguments, timeout) as response:
             return json.loads(response.read())
 
