@@ -1,0 +1,3 @@
+from doorward_tui.cli import main
+
+main()

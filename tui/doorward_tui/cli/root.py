@@ -1,0 +1,79 @@
+"""The top of the command. A subcommand's module is loaded only when it is needed."""
+
+import errno
+from importlib import import_module
+from typing import Any, cast
+
+import click
+
+from doorward import __version__
+from doorward.errors import DoorwardError, suggestion
+from doorward_tui.cli.invocation import shared_options
+
+# Under each heading of the help: a command, and the module that defines it.
+_SECTIONS = {
+    "Console": {"tui": "console", "demo": "console"},
+    "Daemon": {"start": "daemon", "stop": "daemon", "reload": "daemon", "serve": "daemon", "status": "status"},
+    "Setting up": {"bot": "bots", "upstream": "upstreams", "client": "clients", "passphrase": "passphrase"},
+    "Permissions": {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
+    "Deciding": {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
+    "The record": {"history": "record", "audit": "record", "logs": "logs"},
+    "Acting as a client": {"mcp": "bridge", "call": "call"},
+    "This host": {"doctor": "doctor", "service": "service", "completion": "completion"},
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None if ctx.resilient_parsing else ctx.fail(_no_such_command(cmd_name))
+        members = vars(import_module(f"{__package__}.{_MODULES[cmd_name]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for heading, names in _SECTIONS.items():
+            commands = (cast(click.Command, self.get_command(ctx, name)) for name in names)
+            with formatter.section(heading):
+                formatter.write_dl([(f"{one.name:{width}}", one.get_short_help_str(80)) for one in commands])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DoorwardError as error:
+            message = error.message
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise  # click ends quietly
+            message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+        from doorward_tui.sanitiser import block
+
+        raise click.ClickException(block(message))
+
+
+def _no_such_command(name: str) -> str:
+    return f"No such command {name!r}.{suggestion(name, _MODULES)}"
+
+
+@click.group(
+    cls=_Root,
+    params=shared_options(hidden=False),
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="doorward %(version)s")
+@click.pass_context
+def doorward(context: click.Context) -> None:
+    """Guards what AI clients do to chat bots and other MCP servers.
+
+    With no command it opens the console. To look around first, run `doorward demo`.
+    The first four options work before or after any command.
+    """
+    if context.invoked_subcommand is None:
+        from doorward_tui.cli.console import tui
+
+        context.invoke(tui)

@@ -1,0 +1,103 @@
+"""Ready-made configuration for the AI apps that people connect."""
+
+import getpass
+import json
+import os
+import shlex
+import socket
+from typing import NamedTuple
+
+from doorward.errors import InvalidInput
+from doorward.paths import Paths
+from doorward_tui.launch import own_command
+
+APPS = {"claude": "Claude Code", "cursor": "Cursor", "cline": "Cline", "codex": "Codex"}
+FORMS = ("http", "stdio", "ssh")
+TOKEN_PLACEHOLDER = "PASTE_THE_TOKEN_HERE"
+
+_ENTRY = "doorward"
+_WHERE = {
+    "claude": "Run this in a shell where Claude Code is installed.",
+    "cursor": "Add this to ~/.cursor/mcp.json.",
+    "cline": "Add this to cline_mcp_settings.json (in Cline: MCP Servers, Configure).",
+    "codex": "Add this to ~/.codex/config.toml.",
+}
+
+
+class Snippet(NamedTuple):
+    text: str  # what to copy
+    where: str  # a sentence that says where it goes
+    note: str  # what else it takes; may have several lines
+
+
+def render(app: str, form: str, *, name: str, url: str | None, token: str, paths: Paths) -> Snippet:
+    """Only the `http` form uses `url` and `token`."""
+    if form == "http":
+        if url is None:
+            raise InvalidInput("Doorward has no port yet. See `doorward status`, or use the stdio form.")
+        note = "The address works on this host only. From another machine, use the SSH form."
+        if not token:
+            note += (
+                f"\nDoorward keeps no copy of the token: put it in place of {TOKEN_PLACEHOLDER}."
+                f" If it is lost, `doorward client rotate {name}` makes a new one."
+            )
+        return Snippet(_for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}"), _WHERE[app], note)
+    bridge = [*own_command(), "--data-dir", str(paths.root), "mcp", "--client", name]
+    if form == "stdio":
+        note = "It needs no token. The app must run on this host as this user, and the daemon must be running."
+        return Snippet(_for_command(app, bridge), _WHERE[app], note)
+    key = f"~/.ssh/doorward_{name}"
+    note = (
+        f"On the app's machine, make a key for this client alone:\n  ssh-keygen -t ed25519 -N '' -f {key}\n"
+        f"On this host, add this line to ~/.ssh/authorized_keys, with the text of {key}.pub at its end:\n"
+        f"  {_key_options(bridge)} PASTE_THE_PUBLIC_KEY_HERE\n"
+        "That key can then start the bridge as this client, and nothing else."
+    )
+    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), _WHERE[app], note)
+
+
+def _for_url(app: str, url: str, authorization: str) -> str:
+    if app == "claude":
+        return _claude_add("http", url, "--header", f"Authorization: {authorization}")
+    if app == "codex":
+        return _codex_table(f"url = {_quoted(url)}", f"http_headers = {{ Authorization = {_quoted(authorization)} }}")
+    kind = {"type": "streamableHttp"} if app == "cline" else {}  # without it, Cline assumes SSE
+    return _servers_json({**kind, "url": url, "headers": {"Authorization": authorization}})
+
+
+def _for_command(app: str, command: list[str]) -> str:
+    program, *arguments = command
+    if app == "claude":
+        return _claude_add("stdio", "--", *command)
+    if app == "codex":
+        return _codex_table(f"command = {_quoted(program)}", f"args = {_quoted(arguments)}")
+    return _servers_json({"type": "stdio", "command": program, "args": arguments})
+
+
+def _claude_add(transport: str, *rest: str) -> str:
+    return shlex.join(["claude", "mcp", "add", "--scope", "user", "--transport", transport, _ENTRY, *rest])
+
+
+def _codex_table(*lines: str) -> str:
+    return "\n".join([f"[mcp_servers.{_ENTRY}]", *lines])
+
+
+def _quoted(value: str | list[str]) -> str:
+    """A JSON string, or a list of them, is also TOML."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _servers_json(entry: dict[str, object]) -> str:
+    return json.dumps({"mcpServers": {_ENTRY: entry}}, indent=2, ensure_ascii=False)
+
+
+def _ssh(key: str) -> list[str]:
+    """Reaches this host the way the operator did, and never on the operator's own key or shared connection."""
+    host, port = os.environ.get("SSH_CONNECTION", "").split()[2:4] or (socket.gethostname(), "22")
+    options = ["-o", "IdentitiesOnly=yes", "-o", "ControlPath=none", "-o", "BatchMode=yes"]
+    return ["ssh", "-T", "-i", key, *options, *([] if port == "22" else ["-p", port]), f"{getpass.getuser()}@{host}"]
+
+
+def _key_options(bridge: list[str]) -> str:
+    escaped = shlex.join(bridge).replace('"', '\\"')
+    return f'restrict,command="{escaped}"'

@@ -1,0 +1,127 @@
+"""Starts and stops the daemon from the operator's side."""
+
+import fcntl
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from doorward.api.client import OperatorApi
+from doorward.errors import DaemonUnavailable, DoorwardError
+from doorward.paths import DATA_DIR_VARIABLE, Paths
+
+_PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.02
+
+
+def own_command() -> list[str]:
+    """This installation's `doorward`, for programs that start it without the operator's PATH."""
+    script = Path(sys.executable).with_name("doorward")
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "doorward_tui"]
+
+
+def is_running(paths: Paths) -> bool:
+    """A temporary daemon does not count: it serves one command, and no client."""
+    with OperatorApi(paths) as api, suppress(DaemonUnavailable):
+        return api.status()["running"]
+    return False
+
+
+def start_daemon(paths: Paths) -> None:
+    """Returns when a daemon is ready, be it a new one or one that already ran. It outlives this login."""
+    with launching(paths) as is_needed:
+        if is_needed:
+            daemon = _spawn(paths, "--detach")
+            # A console that lives longer than its daemon must not keep a zombie.
+            threading.Thread(target=daemon.wait, daemon=True).start()
+
+
+@contextmanager
+def some_daemon(paths: Paths) -> Iterator[None]:
+    """The operator API answers inside this block; if need be, from a daemon that is gone after it."""
+    with ExitStack() as stack:
+        if stack.enter_context(launching(paths)):
+            stack.enter_context(_spawn(paths, "--temporary"))  # leaving closes its stdin and waits for it
+        else:
+            stack.close()
+        yield
+
+
+def stop_daemon(paths: Paths) -> bool:
+    """Returns when the daemon's lock is free. False if no daemon ran."""
+    if not _is_locked(paths):
+        return False
+    with launching(paths) as is_absent:
+        if not is_absent:
+            with OperatorApi(paths) as api, suppress(DaemonUnavailable):
+                api.stop()
+            _wait_until(lambda: not _is_locked(paths), f"The daemon has not ended. See {paths.daemon_log}.")
+    return not is_absent
+
+
+@contextmanager
+def launching(paths: Paths) -> Iterator[bool]:
+    """Gives whether the folder lacks a daemon, and until the block ends lets no other command start one."""
+    paths.create()
+    folder = os.open(paths.root, os.O_RDONLY)
+    try:
+        _wait_until(
+            lambda: _took(folder, fcntl.LOCK_EX),
+            f"Another doorward command is at work in {paths.root}. Let it finish, then try again.",
+        )
+        # A daemon that holds its lock and does not answer is starting or stopping.
+        _wait_until(
+            lambda: not _is_locked(paths) or is_running(paths),
+            f"A daemon holds {paths.lock} but does not answer. See {paths.daemon_log}.",
+        )
+        yield not _is_locked(paths)
+    finally:
+        os.close(folder)
+
+
+def _spawn(paths: Paths, mode: str) -> subprocess.Popen[bytes]:
+    daemon = subprocess.Popen(
+        [sys.executable, "-P", "-m", "doorward.daemon", mode],
+        stdin=subprocess.PIPE if mode == "--temporary" else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=paths.root,
+        env={**os.environ, DATA_DIR_VARIABLE: str(paths.root)},
+        start_new_session=True,
+    )
+    assert daemon.stdout is not None
+    with daemon.stdout:
+        said = daemon.stdout.read().decode(errors="replace").strip()  # the pipe closes when it is ready, or ends
+    try:
+        with OperatorApi(paths) as api:
+            api.status()
+    except DaemonUnavailable:
+        with daemon:
+            raise DoorwardError(said or f"The daemon ended as it started. See {paths.daemon_log}.") from None
+    return daemon
+
+
+def _is_locked(paths: Paths) -> bool:
+    with suppress(FileNotFoundError), paths.lock.open("rb") as lock:
+        return not _took(lock.fileno(), fcntl.LOCK_SH)
+    return False
+
+
+def _took(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _wait_until(condition: Callable[[], bool], fault: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise DoorwardError(fault)
+        time.sleep(_POLL_SECONDS)
