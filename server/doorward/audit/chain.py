@@ -24,7 +24,7 @@ from doorward.audit.database import (
 from doorward.audit.entries import COLUMNS, ORIGIN, UNFINISHED, Call, Entry, Link, Step, encode, well_formed
 from doorward.errors import RecordError
 
-_INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(Entry._fields)}?)"
+INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(Entry._fields)}?)"
 _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
 _NO_CALL = (None,) * 11
 _LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
@@ -85,6 +85,8 @@ class Chain:
         """Open the file if need be, notice if it was moved or found damaged, and see if a fault has passed."""
         with self._lock:
             if self._connection and self._moved():
+                with suppress(sqlite3.Error):  # the log belongs to the file that has gone, not to its successor
+                    self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 self._disconnect()
         self._execute(_TOUCH if self.problem else "")
 
@@ -158,10 +160,10 @@ class Chain:
             head = self.head.then(fields)
         arguments, outcome, _, _, _, result = content[-6:]
         if call_id is None and outcome not in UNFINISHED:
-            connection.execute(_INSERT, (*fields, head.digest))
+            connection.execute(INSERT, (*fields, head.digest))
         else:
             with transaction(connection):
-                connection.execute(_INSERT, (*fields, head.digest))
+                connection.execute(INSERT, (*fields, head.digest))
                 if outcome in UNFINISHED:
                     connection.execute("REPLACE INTO unfinished VALUES (?, ?)", (fields[1], outcome))
                 else:
@@ -188,7 +190,8 @@ class Chain:
         self._readers.close()
         self._refused = self._readers.damage = None
         make_private(self._path)
-        is_new = self._inspect()
+        if is_new := self._inspect():
+            self.head = self.floor = ORIGIN
         self._connection = connection = connect(self._path, "rw", _LOCKED_OUT_SECONDS)
         self._inode = self._path.stat().st_ino
         connection.executescript(
@@ -196,7 +199,6 @@ class Chain:
             f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"
         )
         connection.executescript(SCHEMA if is_new else _TOUCH)
-        self.head, self.floor = read_head(connection), read_floor(connection)
         left = "SELECT position, unfinished.outcome FROM unfinished JOIN entries ON position = unfinished.id"
         for call_id, outcome in connection.execute(left).fetchall():
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
@@ -221,6 +223,7 @@ class Chain:
                 raise Damaged(self._path, "it lacks the record's tables")
             if size <= _CHECKED_ON_OPENING_BYTES and reader.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
                 raise Damaged(self._path, "it fails SQLite's own check")
+            self.head, self.floor = read_head(reader), read_floor(reader)  # history is readable even if writing fails
         return False
 
     def _fail(self, error: Exception) -> RecordError:

@@ -109,7 +109,7 @@ class History:
 
 
 class _Filter:
-    """A query as bitmaps over the ids from `low` to `high`. Exact but for outcome and text, where it may say too much."""
+    """A query as bitmaps over the ids from `low` to `high`. For outcome and text, they may hold too many."""
 
     def __init__(
         self, index: Index, readers: Readers, query: HistoryQuery, pieces: list[str], low: int, high: int

@@ -45,6 +45,7 @@ class Record:
         self._floor_lock = threading.Lock()  # nothing is pruned under a verification
         self._pruned: tuple[int | None, float] = (None, 0)  # for what period, and when
         self._wake = threading.Event()
+        self._quiet = False
         self._closing = False
         with suppress(RecordError):
             self._chain.check()
@@ -130,7 +131,9 @@ class Record:
                     if reported.get(chore) != str(error):
                         logger.warning("%s", error, exc_info=not isinstance(error, RecordError))
                     reported[chore] = str(error)
+            position = self.position
             self._wake.wait(0.002 if more else _IDLE_SECONDS)
+            self._quiet = not more and position == self.position and not self._wake.is_set()
 
     # Each chore does a bounded piece of work, and says whether there is more.
 
@@ -139,7 +142,7 @@ class Record:
             self._chain.check()
         finally:
             # On a full disk, emptying the log may be what makes room.
-            if self._chain.unsaved_bytes > _CHECKPOINT_BYTES or self.problem:
+            if self._chain.unsaved_bytes > (0 if self._quiet else _CHECKPOINT_BYTES) or self.problem:
                 self._chain.checkpoint()
         return False
 

@@ -1,0 +1,152 @@
+"""The record's write cost and search times: `python -m tests.bench.record [CALLS]`."""
+
+import random
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from doorward.audit import Call, Record, Step
+from doorward.audit.chain import INSERT
+from doorward.audit.database import connect, transaction
+from doorward.audit.entries import ORIGIN, encode, microseconds
+
+DAY = 86400
+CLIENTS = ("claude", "cursor", "cline", "codex")
+PHRASES = (
+    "明天下午三点开会", "请大家查看群公告", "服务器今晚维护", "欢迎新同学", "周末活动报名截止", "收到，谢谢",
+    "the deploy is finished", "please review the schedule", "reminder: standup moved", "build failed again",
+)  # fmt: skip
+
+
+def sample_calls(count):
+    """Each call with its steps: mostly reads, some sends and mutes that need approval, a few refusals."""
+    dice = random.Random(7)
+    for number in range(count):
+        client, roll = dice.choice(CLIENTS), dice.random()
+        group, user = 30001 + dice.randrange(40), 20000 + dice.randrange(5000)
+        chat, member = f"group:{group}", f"user:{user}"
+        source, tier, steps = "main", "read", [Step("ok", result={"data": {"count": number % 50}})]
+        if roll < 0.35:
+            tool, targets, arguments = "get_group_member_info", (chat, member), {"group_id": group, "user_id": user}
+            summary = f"Look up {user} in group {group}"
+        elif roll < 0.65:
+            cursor = str(1_700_000_000 + dice.randrange(90_000_000))
+            tool, targets, summary = "get_message_history", (chat,), f"Read the messages of group {group}"
+            arguments = {"scene_type": "group", "scene_id": group, "cursor": cursor}
+        elif roll < 0.9:
+            path = f"docs/notes/page{dice.randrange(3000)}.md"
+            source, tool, targets = "files", "files__read_text_file", (path,)
+            summary, arguments = f"Read {path}", {"path": path}
+        elif roll < 0.99:
+            text = " ".join(dice.sample(PHRASES, 2))
+            tool, tier, targets, summary = "send_message", "write", (chat,), f"Send to group {group}: {text}"
+            arguments = {"scene_type": "group", "scene_id": group, "message": text}
+            sent = [Step("approved", "operator"), Step("running"), Step("ok", result={"message_id": number})]
+            steps = [Step("pending"), *dice.choice([sent] * 8 + [[Step("denied", "operator")], [Step("expired")]])]
+        else:
+            tool, tier, targets = "mute_group_member", "dangerous", (chat, member)
+            summary, arguments = f"Mute {user} in group {group}", {"group_id": group, "user_id": user, "duration": 600}
+            steps = [Step("refused", error="Dangerous actions are off.")]
+        yield Call(client, "http", "3fa9c1d2", source, tool, tool, tier, targets, summary, arguments), steps
+
+
+def fill(path, count):
+    """Make a new, indexed record of `count` calls, spread over the last 30 days."""
+    path = Path(path).absolute()
+    Record(path).close()
+    with closing(connect(path, "rw")) as connection:
+        connection.execute("PRAGMA journal_mode = OFF")
+        with transaction(connection):
+            connection.executemany(INSERT, _entries(count))
+    with closing(Record(path)) as record:
+        record.rows({})
+
+
+def _entries(count):
+    link, start = ORIGIN, time.time() - 30 * DAY
+    for number, (call, steps) in enumerate(sample_calls(count)):
+        call_id, follows, at = link.position + 1, None, microseconds(start + 30 * DAY * number / count)
+        about = ("call", *call[:7], encode(call.targets), call.summary, encode(call.arguments))
+        for step in steps:
+            result = step.result and encode(step.result)
+            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result)
+            link = link.then(fields)
+            yield (*fields, link.digest)
+            about, follows = (None,) * len(about), link.position
+
+
+def measure_queries(record):
+    now = time.time()
+    for query in (
+        {},
+        {"client": "cursor"},
+        {"target": "20002"},
+        {"outcome": "running"},
+        {"outcome": "denied", "client": "cline", "target": "group:30007"},
+        {"source": "files", "tool": "get_message_history"},
+        {"client": "codex", "source": "main", "tier": "read", "outcome": "ok", "tool": "send_message"},
+        {"kinds": ["token", "permission"]},
+        {"since": now - 20 * DAY, "until": now - 19 * DAY},
+        {"since": now - 29 * DAY, "client": "nobody"},
+        {"search": "开会"},
+        {"search": "火锅"},
+        {"search": "sched"},
+        {"search": "20002"},
+        {"search": "absent"},
+        {"search": "page2999.md"},
+        {"search": "17", "source": "files"},
+        {"search": "read messages 公告"},
+        {"changed_after": record.position - 50},
+    ):
+        elapsed, rows = _best_time(record.rows, query)
+        print(f"{elapsed:7.1f} ms (target 50)  {len(rows):3} rows  {query}")
+    print(f"{_best_time(record.count_calls, 0)[0]:7.1f} ms  count_calls over everything")
+
+
+def _best_time(read, argument):
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        found = read(argument)
+        times.append(time.perf_counter() - start)
+    return min(times) * 1e3, found
+
+
+def measure_writes(record, count=50_000):
+    calls = [call for call, _ in sample_calls(5000)]
+    step, waits, own_cpu, all_cpu = Step("ok", result={"data": {"count": 3}}), [], 0.0, time.process_time()
+    for burst in range(0, count, 50):
+        burst_cpu = time.thread_time()
+        for number in range(burst, burst + 50):
+            start = time.perf_counter()
+            record.add_call(calls[number % len(calls)], step)
+            waits.append(time.perf_counter() - start)
+        own_cpu += time.thread_time() - burst_cpu
+        time.sleep(0.01)  # a few thousand calls a second
+    record.rows({"limit": 1})
+    all_cpu, cuts = time.process_time() - all_cpu, statistics.quantiles(waits, n=1000)
+    print(f"add_call: {own_cpu / count * 1e6:.0f} µs of CPU (target 50), {all_cpu / count * 1e6:.0f} µs with indexing")
+    print(f"  p50 {cuts[499] * 1e6:.0f} µs, p99 {cuts[989] * 1e6:.0f} µs, longest {max(waits) * 1e3:.1f} ms")
+
+
+def main(count):
+    with tempfile.TemporaryDirectory() as folder:
+        path, start = Path(folder, "record.db"), time.process_time()
+        fill(path, count)
+        print(f"{count:,} calls made in {time.process_time() - start:.0f} s of CPU")
+        print({file.name: f"{file.stat().st_size >> 20} MiB" for file in Path(folder).iterdir()})
+        with closing(Record(path)) as record:
+            measure_queries(record)
+            measure_writes(record)
+            start = time.process_time()
+            print(f"verify: ok={record.verify()['ok']} in {time.process_time() - start:.0f} s of CPU")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"peak memory: {peak >> (20 if sys.platform == 'darwin' else 10)} MiB")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
