@@ -6,6 +6,8 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from websockets.uri import parse_uri
+
 from doorward.errors import InvalidInput
 from doorward.simulator import samples, websocket_links
 from doorward.simulator.http_links import HttpConnection
@@ -101,6 +103,7 @@ class Simulator:
 
     def dial(self, url: str, token: str | None = None) -> None:
         """Keep a reverse WebSocket open to `url`, with the bot's own token unless given another."""
+        parse_uri(url)  # fail here, not silently on every redial
         target = (url, self.token if token is None else token)
         with self._power:
             self._dials.append(target)

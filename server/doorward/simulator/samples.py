@@ -3,7 +3,7 @@
 import time
 from itertools import count, cycle, islice
 
-from doorward.simulator.profiles import Profile
+from doorward.simulator.profiles import Json, Profile
 from doorward.simulator.world import Chat, Group, Guild, Member, World, segment
 
 FORWARD_ID = "7400000000000000123"
@@ -11,7 +11,7 @@ FORWARD_ID = "7400000000000000123"
 _NICKNAMES = ("小明", "Alice", "李华", "Bob", "阿花🌸", "Carol", "老王", "Dave")
 _PICTURE = "https://media.example.com/download?appid=1407&fileid=SAMPLEFILEID&rkey=SAMPLERKEY0123456789"
 _VOICE = "/home/sample/.config/QQ/nt_data/Ptt/sample.amr"
-_CONVERSATIONS = {
+_CONVERSATIONS: dict[Chat, list[tuple[int, str | Json]]] = {
     Chat("group", 30001): [
         (20001, "大家好，新版本今晚发布。"),
         (20002, "Is the changelog [draft] ready & reviewed?"),

@@ -25,7 +25,8 @@ class Shapes:
     def group(self, group_id: int) -> Json:
         group = self._world.group(group_id)
         size = {"member_count": len(group.members), "max_member_count": max(200, len(group.members))}
-        return {"group_id": group_id, "group_name": group.name, **size, **self._extras("group")}
+        muted = self._extras("muted_group") if group.all_muted else {}
+        return {"group_id": group_id, "group_name": group.name, **size, **self._extras("group"), **muted}
 
     def member(self, group_id: int, user_id: int) -> Json:
         member = self._world.member(group_id, user_id)

@@ -75,7 +75,11 @@ async def dial(board: Switchboard, url: str, token: str) -> None:
         subprotocols = [Subprotocol(f"12.{profile.version['impl']}")]
     if token or profile.bare_scheme:
         headers["Authorization"] = f"{profile.token_scheme} {token}".strip()
-    options = {"additional_headers": headers, "subprotocols": subprotocols, "user_agent_header": profile.user_agent}
+    options: dict[str, Any] = {
+        "additional_headers": headers,
+        "subprotocols": subprotocols,
+        "user_agent_header": profile.user_agent,
+    }
     while True:
         try:
             connection = await connect(url, proxy=None, **_OPTIONS | options)

@@ -182,6 +182,8 @@ class World:
         self.notice("group_decrease", sub_type=how, group_id=group_id, user_id=user_id, operator_id=operator_id)
 
     def ask(self, user_id: int, group_id: int | None, comment: str) -> str:
+        if group_id and user_id in self.group(group_id).blocked:
+            raise Refusal(f"{user_id} was kicked from {group_id} and may not ask to join again.")
         self.meet(user_id)
         form = self._profile.group_flag if group_id else self._profile.friend_flag
         flag = form.format(serial=1800000000000000 + next(self._serials), group_id=group_id, user_id=user_id)
