@@ -110,7 +110,7 @@ def _field_keys(*values: object) -> Iterator[str]:
     for name, value in zip(("kind", "client", "source", "tool", "tool", "tier"), named, strict=True):
         if value is not None:
             yield field_key(name, value)
-    for target in decode(str(targets), ()) if targets else ():
+    for target in decode(str(targets), []) if targets else ():
         yield field_key("target", target)
         kind, colon, bare = str(target).partition(":")
         if colon and kind.isidentifier():

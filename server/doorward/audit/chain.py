@@ -4,7 +4,8 @@ import os
 import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ class Chain:
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
         self._refused: tuple[object, RecordError] | None = None  # the state of a file that is no use, and why
+        self._found_sound: object = None  # the state of the file when it passed its check, which a retry then skips
         self._closed = False
 
     def add_call(self, call: Call, step: Step) -> int:
@@ -77,7 +79,10 @@ class Chain:
     def delete_pruned(self, count: int) -> bool:
         """Whether there was anything left to delete."""
         oldest = "SELECT position FROM entries WHERE position <= ? ORDER BY position LIMIT ?"
-        deleted = self._execute(f"DELETE FROM entries WHERE position IN ({oldest})", self.floor.position, count)
+        with self._writer() as connection:
+            deleted = connection.execute(
+                f"DELETE FROM entries WHERE position IN ({oldest})", (self.floor.position, count)
+            ).rowcount
         self.unsaved_bytes += 1024 * deleted
         return deleted > 0
 
@@ -88,9 +93,14 @@ class Chain:
                 with suppress(sqlite3.Error):  # the log belongs to the file that has gone, not to its successor
                     self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 self._disconnect()
-        self._execute(_TOUCH if self.problem else "")
+        with self._writer() as connection:
+            if self.problem:
+                connection.execute(_TOUCH)
+                self.problem = None
 
     def sync(self) -> None:
+        if not self._connection:
+            raise RecordError(self.problem or "The record is closed.")
         # What has left the log was synced by the checkpoint that moved it. SQLite holds no lock on the log's file.
         try:
             if self._moved():
@@ -132,7 +142,7 @@ class Chain:
             self._disconnect()
 
     def _write(self, call_id: int | None, content: tuple[Any, ...]) -> int:
-        with self._lock:
+        with self._lock:  # not `_writer`: a generator costs too much on every call's path
             try:
                 self._append(self._ready(), call_id, content)
             except (sqlite3.Error, OSError) as error:
@@ -140,14 +150,13 @@ class Chain:
             self.problem = None
             return self.head.position
 
-    def _execute(self, statement: str, *values: int) -> int:
+    @contextmanager
+    def _writer(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                changed = self._ready().execute(statement, values).rowcount
+                yield self._ready()
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
-            self.problem = None
-            return changed
 
     def _append(self, connection: sqlite3.Connection, call_id: int | None, content: tuple[Any, ...]) -> None:
         position = self.head.position + 1
@@ -199,7 +208,7 @@ class Chain:
             f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"
         )
         connection.executescript(SCHEMA if is_new else _TOUCH)
-        left = "SELECT position, unfinished.outcome FROM unfinished JOIN entries ON position = unfinished.id"
+        left = "SELECT * FROM unfinished WHERE (SELECT kind FROM entries WHERE position = unfinished.id) = 'call'"
         for call_id, outcome in connection.execute(left).fetchall():
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
             self._append(connection, call_id, (*_NO_CALL, *_stored(step)))
@@ -221,8 +230,9 @@ class Chain:
                 return True
             if version != FORMAT or not tables >= {"entries", "unfinished", "steps", "prunings"}:
                 raise Damaged(self._path, "it lacks the record's tables")
-            if size <= _CHECKED_ON_OPENING_BYTES and reader.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
-                raise Damaged(self._path, "it fails SQLite's own check")
+            if size <= _CHECKED_ON_OPENING_BYTES and self._found_sound != self._file_state():
+                self._readers.check(reader, "quick_check")
+                self._found_sound = self._file_state()
             self.head, self.floor = read_head(reader), read_floor(reader)  # history is readable even if writing fails
         return False
 

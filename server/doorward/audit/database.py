@@ -68,10 +68,12 @@ def make_private(path: Path) -> None:
     # Never open a file that exists: closing it would drop the locks that SQLite holds on it.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    # Side files made while the database was read-only must follow it when it becomes writable again.
+    mode = path.stat().st_mode & 0o600
     for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
         with suppress(FileNotFoundError):
-            if (mode := file.stat().st_mode) & 0o077:
-                file.chmod(mode & 0o600)
+            if file.stat().st_mode & 0o777 != mode:
+                file.chmod(mode)
 
 
 def connect(path: Path, mode: str, wait_seconds: float = 5) -> sqlite3.Connection:
@@ -132,6 +134,11 @@ class Readers:
                 spare.append(connection)
             elif connection:
                 connection.close()
+
+    def check(self, reader: sqlite3.Connection, pragma: str) -> None:
+        if reader.execute(f"PRAGMA {pragma}(1)").fetchall() != [("ok",)]:
+            self.damage = Damaged(self.path, "it fails SQLite's own check")
+            raise self.damage
 
     def close(self) -> None:
         """Those on loan are closed when they come back, so that later reads see whatever file is there by then."""

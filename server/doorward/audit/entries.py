@@ -96,14 +96,15 @@ def well_formed(text: str) -> str:
 def decode(stored: str | None, empty: Any = None) -> Any:
     """History stays readable around an entry that somebody has edited; `verify` is what reports it."""
     try:
-        return empty if stored is None else from_json(stored)
+        value = empty if stored is None else from_json(stored)
     except ValueError:
         return empty
+    return value if empty is None or type(value) is type(empty) else empty
 
 
 def as_row(entries: list[Entry]) -> HistoryRow:
     first, last = entries[0], entries[-1]
-    targets = decode(first.targets)
+    targets = decode(first.targets, [])
     return {
         "id": first.id,
         "position": last.position,

@@ -6,7 +6,7 @@ from collections import Counter
 from doorward.api.messages import Verification
 from doorward.audit.batch import BLOCK
 from doorward.audit.chain import Chain
-from doorward.audit.database import Damaged, Readers, read_floor, read_head, transaction
+from doorward.audit.database import Readers, read_floor, read_head, transaction
 from doorward.audit.entries import COLUMNS, ORIGIN, UNFINISHED, Entry, Link
 from doorward.audit.index import Index, rebuild
 from doorward.errors import InvalidInput, RecordError
@@ -34,9 +34,7 @@ def verify(chain: Chain, readers: Readers, index: Index, against: str | None) ->
         for known in (*earlier, written):
             _check_head(readers, floor, head, known)
         with readers.lend() as reader:
-            if reader.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
-                readers.damage = Damaged(readers.path, "it fails SQLite's own check")
-                raise readers.damage
+            readers.check(reader, "integrity_check")
         while index.advance(floor.position, head.position):
             pass
         _check_index(readers, index, floor.position)
