@@ -36,3 +36,9 @@ class StoredFile(Generic[T]):
     def write(self, content: T) -> None:
         stored = {"version": _VERSION, "content": self._shape.dump_python(content, mode="json")}
         write_private(self.path, json.dumps(stored, indent=1) + "\n")
+
+    def delete(self) -> None:
+        try:
+            self.path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StorageError(f"Cannot remove {self.path}: {error.strerror}.") from error

@@ -12,7 +12,6 @@ from doorward.api import messages as m
 from doorward.errors import DaemonUnavailable, DoorwardError, PassphraseRequired
 from doorward.paths import Paths
 
-SESSION_HEADER = "doorward-session"
 _PATIENCE_SECONDS = 120
 
 T = TypeVar("T")
@@ -134,11 +133,11 @@ class OperatorApi:
 
     def unlock(self, passphrase: str) -> None:
         """Lets this client approve and loosen, until the daemon ends or the passphrase changes."""
-        self._http.headers[SESSION_HEADER] = self._call("unlock", passphrase=passphrase)
+        self._http.headers[m.SESSION_HEADER] = self._call("unlock", passphrase=passphrase)
 
     def set_passphrase(self, passphrase: str | None) -> None:
         """None removes it. Changing one needs `unlock` first."""
-        self._http.headers[SESSION_HEADER] = self._call("set_passphrase", passphrase=passphrase)
+        self._http.headers[m.SESSION_HEADER] = self._call("set_passphrase", passphrase=passphrase)
 
     # Challenges and grants
 

@@ -4,7 +4,11 @@ Every text here may come from a client, a chat, a log or an upstream: show it on
 A field named `*_at` is Unix time; one named `time` is ISO 8601 in UTC.
 """
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # before Python 3.12, pydantic can check no other
+
+SESSION_HEADER = "doorward-session"  # carries what `unlock` gave
 
 JsonObject = dict[str, Any]
 Tier = Literal["read", "write", "dangerous", "exec"]

@@ -37,9 +37,9 @@ class Section(BaseModel):
 
 
 class SecretReference(Section):
-    env: Word | None = Field(None, description="An environment variable of the daemon.")
-    file: Word | None = Field(None, description="A file, relative to the data folder.")
-    keyring: Word | None = Field(None, description="An entry of the service `doorward` in the system keyring.")
+    env: Word | None = Field(default=None, description="An environment variable of the daemon.")
+    file: Word | None = Field(default=None, description="A file, relative to the data folder.")
+    keyring: Word | None = Field(default=None, description="An entry of the service `doorward` in the system keyring.")
 
     @model_validator(mode="after")
     def _names_one_place(self) -> Self:
@@ -52,40 +52,39 @@ Secret = str | SecretReference
 
 
 class ToolLists(Section):
-    tools_whitelist: Names = Field((), description="If not empty, only these tools and actions.")
-    tools_blacklist: Names = Field((), description="Never these tools and actions.")
+    tools_whitelist: Names = Field(default=(), description="If not empty, only these tools and actions.")
+    tools_blacklist: Names = Field(default=(), description="Never these tools and actions.")
 
 
 class ServerConfig(Section):
-    enabled: bool = Field(False, description="Whether clients are served at all.")
-    port: int = Field(0, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it.")
-    secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(
-        "none", description="Whether the keyring keeps a copy of tokens."
+    enabled: bool = Field(default=False, description="Whether clients are served at all.")
+    port: int = Field(default=0, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it.")
+    secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(default="none", description="Whether the keyring keeps a copy of tokens."
     )
-    retention_days: int | None = Field(None, ge=1, description="Prune records older than this. Unset: keep all.")
+    retention_days: int | None = Field(default=None, ge=1, description="Prune records older than this. Unset: keep all.")
 
 
 class PolicyConfig(ToolLists):
-    read_only: bool = Field(True, description="Refuse everything but reads.")
-    allow_dangerous: bool = Field(False, description="Let dangerous and exec calls ask for approval.")
-    challenge_seconds: float = Field(120, gt=0, le=86400, description="How long a challenge, and its approval, lives.")
-    hold_seconds: float = Field(45, ge=0, le=3600, description="How long a call waits for the operator's decision.")
+    read_only: bool = Field(default=True, description="Refuse everything but reads.")
+    allow_dangerous: bool = Field(default=False, description="Let dangerous and exec calls ask for approval.")
+    challenge_seconds: float = Field(default=120, gt=0, le=86400, description="How long a challenge, and its approval, lives.")
+    hold_seconds: float = Field(default=45, ge=0, le=3600, description="How long a call waits for the operator's decision.")
 
 
 class BudgetConfig(Section):
-    per_minute: int = Field(30, ge=1, description="Writes a minute, in all.")
-    per_chat: int = Field(15, ge=1, description="Writes a minute to one chat.")
-    moderation_gap_seconds: float = Field(1, ge=0, le=60, description="The least time between dangerous actions.")
+    per_minute: int = Field(default=30, ge=1, description="Writes a minute, in all.")
+    per_chat: int = Field(default=15, ge=1, description="Writes a minute to one chat.")
+    moderation_gap_seconds: float = Field(default=1, ge=0, le=60, description="The least time between dangerous actions.")
 
 
 class BotConfig(ToolLists):
-    url: Word | None = Field(None, description="The bot's ws(s) or http(s) address.")
-    listen: int | None = Field(None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us.")
-    protocol: Annotated[Literal[11, 12], Number] = Field(11, description="The OneBot version.")
-    platform: Word = Field("qq", description="The chat platform, as named in events and OneBots-style paths.")
-    token: Secret | None = Field(None, description="The bot's access token. Required with `listen`.")
-    log_file: Word | None = Field(None, description="The bot's log: a file, or a pattern whose newest match is read.")
-    allow_upload: bool = Field(False, description="Offer `upload_file`.")
+    url: Word | None = Field(default=None, description="The bot's ws(s) or http(s) address.")
+    listen: int | None = Field(default=None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us.")
+    protocol: Annotated[Literal[11, 12], Number] = Field(default=11, description="The OneBot version.")
+    platform: Word = Field(default="qq", description="The chat platform, as named in events and OneBots-style paths.")
+    token: Secret | None = Field(default=None, description="The bot's access token. Required with `listen`.")
+    log_file: Word | None = Field(default=None, description="The bot's log: a file, or a pattern whose newest match is read.")
+    allow_upload: bool = Field(default=False, description="Offer `upload_file`.")
     budget: BudgetConfig = BudgetConfig()
 
     @property
@@ -95,24 +94,22 @@ class BotConfig(ToolLists):
 
 
 class UpstreamConfig(ToolLists):
-    command: Word | None = Field(None, description="The program of a stdio server.")
-    args: tuple[str, ...] = Field((), description="Its arguments.")
-    env: dict[str, Secret] = Field({}, description="Its environment, besides the basics such as PATH and HOME.")
-    cwd: Word | None = Field(None, description="Its working folder, relative to the data folder.")
-    url: Word | None = Field(None, description="Instead of `command`: a Streamable HTTP or SSE address.")
-    headers: dict[str, Secret] = Field({}, description="Headers sent to `url`.")
-    prefix: Word | None = Field(None, description="Put before each tool's name. Unset: `NAME__`.")
-    tiers: dict[Word, Annotated[Tier, Keyword]] = Field(
-        {}, description="The tools to offer once trusted, each with its tier."
+    command: Word | None = Field(default=None, description="The program of a stdio server.")
+    args: tuple[str, ...] = Field(default=(), description="Its arguments.")
+    env: dict[str, Secret] = Field(default={}, description="Its environment, besides the basics such as PATH and HOME.")
+    cwd: Word | None = Field(default=None, description="Its working folder, relative to the data folder.")
+    url: Word | None = Field(default=None, description="Instead of `command`: a Streamable HTTP or SSE address.")
+    headers: dict[str, Secret] = Field(default={}, description="Headers sent to `url`.")
+    prefix: Word | None = Field(default=None, description="Put before each tool's name. Unset: `NAME__`.")
+    tiers: dict[Word, Annotated[Tier, Keyword]] = Field(default={}, description="The tools to offer once trusted, each with its tier."
     )
-    targets: dict[Word, Word] = Field({}, description="For a tool, the argument that a grant is bound to.")
-    redact: Annotated[Literal["text", "code"], Keyword] = Field(
-        "text", description="`code` masks literals, not `password=password`."
+    targets: dict[Word, Word] = Field(default={}, description="For a tool, the argument that a grant is bound to.")
+    redact: Annotated[Literal["text", "code"], Keyword] = Field(default="text", description="`code` masks literals, not `password=password`."
     )
-    show_paths: Names = Field((), description="Folders whose paths stay whole, besides those in `args`.")
-    timeout_seconds: float = Field(75, gt=0, le=86400, description="How long a call may take.")
-    resources: bool = Field(False, description="Pass its resources through, as reads.")
-    prompts: bool = Field(False, description="Pass its prompts through, as reads.")
+    show_paths: Names = Field(default=(), description="Folders whose paths stay whole, besides those in `args`.")
+    timeout_seconds: float = Field(default=75, gt=0, le=86400, description="How long a call may take.")
+    resources: bool = Field(default=False, description="Pass its resources through, as reads.")
+    prompts: bool = Field(default=False, description="Pass its prompts through, as reads.")
 
     @property
     def launch(self) -> tuple[object, ...]:
@@ -121,47 +118,45 @@ class UpstreamConfig(ToolLists):
 
 
 class ClientConfig(ToolLists):
-    sources: Names | None = Field(None, description="Only these bots and upstreams. Unset: all.")
-    tiers: Tiers = Field(TIERS, description="Only tools of these tiers.")
-    chats: Chats | None = Field(None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.')
-    confirm: Annotated[Literal["operator", "token"], Keyword] = Field(
-        "operator", description="`token`: the client asks its own user."
+    sources: Names | None = Field(default=None, description="Only these bots and upstreams. Unset: all.")
+    tiers: Tiers = Field(default=TIERS, description="Only tools of these tiers.")
+    chats: Chats | None = Field(default=None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.')
+    confirm: Annotated[Literal["operator", "token"], Keyword] = Field(default="operator", description="`token`: the client asks its own user."
     )
-    challenge_seconds: float | None = Field(None, gt=0, le=86400, description="Overrides the one in `[policy]`.")
-    push_events: bool = Field(False, description="Push bot events as notifications.")
-    expires: datetime | None = Field(None, description="When its access ends; local time unless it has an offset.")
-    revoked: bool = Field(False, description="Set by `client revoke`.")
+    challenge_seconds: float | None = Field(default=None, gt=0, le=86400, description="Overrides the one in `[policy]`.")
+    push_events: bool = Field(default=False, description="Push bot events as notifications.")
+    expires: datetime | None = Field(default=None, description="When its access ends; local time unless it has an offset.")
+    revoked: bool = Field(default=False, description="Set by `client revoke`.")
 
     def may_use(self, source: str) -> bool:
         return self.sources is None or source in self.sources or source == BUILTIN_SOURCE
 
 
 class Pattern(Section):
-    glob: str | None = Field(None, description="Text that matches this pattern of `*` and `?`.")
-    min: float | None = Field(None, description="A number no lower than this.")
-    max: float | None = Field(None, description="A number no higher than this.")
+    glob: str | None = Field(default=None, description="Text that matches this pattern of `*` and `?`.")
+    min: float | None = Field(default=None, description="A number no lower than this.")
+    max: float | None = Field(default=None, description="A number no higher than this.")
 
 
 Condition = Scalar | tuple[Scalar, ...] | Pattern
 
 
 class RuleConfig(Section):
-    client: Names = Field((), description="A client, or a list of them. Unset: any.")
-    source: Names = Field((), description="A bot or upstream, or a list. Unset: any.")
-    tool: Names = Field((), description="A tool or action, or a list. Unset: any.")
-    when: dict[str, Condition] = Field({}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`.")
-    then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(
-        description="Deny beats ask, and ask beats allow."
+    client: Names = Field(default=(), description="A client, or a list of them. Unset: any.")
+    source: Names = Field(default=(), description="A bot or upstream, or a list. Unset: any.")
+    tool: Names = Field(default=(), description="A tool or action, or a list. Unset: any.")
+    when: dict[str, Condition] = Field(default={}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`.")
+    then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(default= description="Deny beats ask, and ask beats allow."
     )
 
 
 class AlertsConfig(Section):
-    webhook: Secret | None = Field(None, description="A URL that gets each alert as a plain-text POST, such as ntfy's.")
-    webhook_headers: dict[str, Secret] = Field({}, description="Headers sent to the webhook.")
-    bot: Word | None = Field(None, description="A bot that sends each alert as a private message.")
-    user_id: Word | None = Field(None, description="The one account that gets those messages.")
-    unseen_seconds: float = Field(15, ge=0, description="How long a challenge waits unseen before it is reported.")
-    batch_seconds: float = Field(60, ge=0, description="The least time between two alert messages.")
+    webhook: Secret | None = Field(default=None, description="A URL that gets each alert as a plain-text POST, such as ntfy's.")
+    webhook_headers: dict[str, Secret] = Field(default={}, description="Headers sent to the webhook.")
+    bot: Word | None = Field(default=None, description="A bot that sends each alert as a private message.")
+    user_id: Word | None = Field(default=None, description="The one account that gets those messages.")
+    unseen_seconds: float = Field(default=15, ge=0, description="How long a challenge waits unseen before it is reported.")
+    batch_seconds: float = Field(default=60, ge=0, description="The least time between two alert messages.")
 
 
 class Config(Section):

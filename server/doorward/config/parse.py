@@ -103,7 +103,7 @@ def _reference_faults(config: Config) -> Iterator[str]:
     for name, client in config.clients.items():
         for source in client.sources or ():
             if source not in config.sources:
-                yield f"clients.{name}.sources: no bot or upstream is named {source}.{suggestion(source, config.sources)}"
+                yield f"clients.{name}.sources: there is no source {source}.{suggestion(source, config.sources)}"
     alerts = config.alerts
     if (alerts.bot is None) != (alerts.user_id is None):
         yield "alerts: `bot` and `user_id` go together."

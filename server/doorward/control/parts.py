@@ -1,20 +1,34 @@
 """What an operation of the operator API works with.
 
 An operation is `async def name(desk: Desk, ...)`, listed in its module's `OPERATIONS` and named as the client's method.
-Its annotations check the request. It returns JSON, or is an async generator for a stream, and may raise `DoorwardError`.
+Its annotations check the request. It returns JSON or, for a stream, yields it, and may raise `DoorwardError`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from doorward.api.messages import Alert
 from doorward.control.passphrase import Passphrase
+from doorward.credentials import Keyring
 from doorward.gate.feed import Feed
 from doorward.gate.gate import Gate
 from doorward.gate.settings import Settings
 from doorward.sources.builtin import BuiltinSource
 from doorward.sources.managed import Services
 from doorward.sources.roster import Roster
+
+
+class Port(Protocol):
+    @property
+    def url(self) -> str | None: ...
+
+    @property
+    def problem(self) -> str | None: ...
+
+    def reserve_url(self) -> str | None: ...
+
+    async def settle(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,8 @@ class Parts:
     builtin: BuiltinSource
     passphrase: Passphrase
     alerts: Feed[Alert]
-    endpoint_url: Callable[[], str | None]  # None while nothing listens
+    keyring: Keyring
+    port: Port
     problems: Callable[[], list[str]]
     stop: Callable[[], None]
 

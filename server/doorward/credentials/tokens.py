@@ -1,5 +1,6 @@
 """Client tokens. Only a token's SHA-256 is kept, and that alone decides who gets in."""
 
+import asyncio
 import hashlib
 import secrets
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from doorward.credentials.keyring import Keyring
 from doorward.errors import StorageError
 from doorward.redaction import TOKEN_PREFIX
 from doorward.stored import StoredFile
@@ -42,13 +44,19 @@ class Token:
 
 
 class TokenStore:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, keyring: Keyring) -> None:
         self.problem: str | None = None
         self._file = StoredFile(path, list[Token])
+        self._keyring = keyring
+        self._discarding: set[asyncio.Task[None]] = set()
         self._tokens: dict[str, Token] = {}
         self._overlaps: dict[str, Deadline] = {}
         self._loaded = self._unsaved = False
         self.catch_up()
+
+    @property
+    def last_use(self) -> float:
+        return max((token.last_used_at or 0 for token in self._tokens.values()), default=0)
 
     def find(self, secret: str) -> Token | None:
         token = self._tokens.get(digest_of(secret))
@@ -85,9 +93,17 @@ class TokenStore:
         for token in removed:
             del self._tokens[token.sha256]
             self._overlaps.pop(token.sha256, None)
+            self.discard_copy(token)
         if removed:
             self.save()
         return removed
+
+    def discard_copy(self, token: Token) -> None:
+        """In the background: revoking never waits for the keyring."""
+        if token.in_keyring:
+            task = asyncio.create_task(self._keyring.discard(self._keyring.entry(token.keyring_name)))
+            self._discarding.add(task)
+            task.add_done_callback(self._discarding.discard)
 
     def save(self) -> None:
         """Also keeps the times of last use, which are not worth a write each."""

@@ -36,7 +36,7 @@ class Call:
     tool: Tool
     action: Action
     chats: frozenset[str] | None
-    rule: Rule | None
+    rule: Rule | None = None
     rows: "list[Call | RefusedRow]" = field(default_factory=list)  # of a batch
 
     @property

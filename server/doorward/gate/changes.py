@@ -1,8 +1,10 @@
 """What a change of config means: whether it loosens anything, and for whom it tightens."""
 
+import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import inf
+from typing import Any
 
 from doorward.api.messages import TIERS
 from doorward.config.model import OPERATOR, BotConfig, ClientConfig, Config, ToolLists, UpstreamConfig
@@ -14,6 +16,7 @@ class Change:
     concerned: set[str] = field(default_factory=set)  # clients whose challenges it voids
     tightened: set[str] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)  # each added or removed one, in words
     lapse: bool = False  # a timed unlock ran out, which spares subscriptions and calls already sent
     reloaded: bool = False
 
@@ -57,11 +60,14 @@ def compare(old: Config, new: Config) -> Change:
         _compare_source(change, name, users, old.sources.get(name), new.sources.get(name))
     for name in {**old.clients, **new.clients}:
         _compare_client(change, name, old, new)
-    before, after = ({rule.model_dump_json(): rule for rule in config.rules} for config in (old, new))
+    before, after = (
+        {rule.model_dump_json(exclude_defaults=True): rule for rule in config.rules} for config in (old, new)
+    )
     for text in before.keys() ^ after.keys():
         rule = after.get(text) or before[text]
         looser = (rule.then == "allow") == (text in after)
         change.mark("rules", rule.client or everyone, looser=looser, tighter=not looser)
+        change.rules.append(f"rule {'added' if text in after else 'removed'} {text}")
     return change
 
 
@@ -119,3 +125,17 @@ def _compare_client(change: Change, name: str, before: Config, after: Config) ->
 
 def _end_of(client: ClientConfig) -> float:
     return client.expires.timestamp() if client.expires else inf
+
+
+def describe(change: Change, config: Config) -> list[str]:
+    """For the record. A source's own keys and the alerts' can hold secrets, so they are only named."""
+    values, lines = config.model_dump(mode="json", exclude={"rules"}), []
+    for key in change.keys:
+        value: Any = values
+        for part in key.split(".", 3):
+            value = value.get(part) if isinstance(value, dict) else None
+        if key.startswith(("bots", "upstreams", "alerts")) and isinstance(value, dict):
+            lines.append(f"{key} set")
+        elif key != "rules":
+            lines.append(f"{key} removed" if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}")
+    return lines + change.rules

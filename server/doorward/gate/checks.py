@@ -24,30 +24,43 @@ class Batch(Action):
         raise Refusal("A batch cannot hold a batch.")
 
 
-async def check(request: Request, offers: Offers, redactor: Redactor, *, in_batch: bool = False) -> Call:
-    """Raises `Refusal`."""
+def prepare(request: Request, offers: Offers, redactor: Redactor, *, draft: bool = False) -> Call:
+    """The checks that need no look-up. A `draft` will not run now, so the switches do not concern it."""
     caller, policy = request.caller, offers.policy
-    scope = policy.scope(caller.name)
+    scope = policy.known(caller.name) if draft else policy.scope(caller.name)
     (source, tool, operations), arguments = offers.choose(caller, request.tool, request.arguments)
     request.source = source.name
     if len(operations) == 1:
         request.operation = operations[0]
-    policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
+    if not draft:
+        policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
     if redactor.holds_own_secret(arguments):
         raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
     request.action = action = source.prepare(tool.name, arguments, caller)
     request.operation = operation = action.operation
-    blocked_by, rules = policy.standing(caller.name, source.name, operation, tool.name)
-    if blocked_by:
+    if blocked_by := policy.standing(caller.name, source.name, operation, tool.name).blocked_by:
         raise out_of_scope(operation.name, blocked_by)
-    policy.check_switches(operation.tier)
-    if in_batch and (operation.tier == "exec" or isinstance(action, Batch) or not tool.listed or not action.occupies):
-        raise InvalidArguments(f"{tool.name} cannot be part of a batch. Call it alone.")
-    chats = None if scope.chats is None else frozenset(scope.chats)
+    if not draft:
+        policy.check_switches(operation.tier)
+    return Call(request, source, tool, action, None if scope.chats is None else frozenset(scope.chats))
+
+
+async def check(request: Request, offers: Offers, redactor: Redactor) -> Call:
+    """Raises `Refusal`."""
+    call = await check_reach(prepare(request, offers, redactor), offers)
+    if isinstance(call.action, Batch):
+        call.rows = [await _check_row(Request(request.caller, *row), offers, redactor) for row in call.action.calls]
+    return call
+
+
+async def check_reach(call: Call, offers: Offers) -> Call:
+    """The chat scope and the rules, which may have to ask the source what a call refers to."""
+    action = call.action
+    rules = offers.policy.standing(call.client, call.source.name, action.operation, call.tool.name).rules
     try:
-        if chats is not None:
-            await _confine(action, chats, caller.name)
-        rule = await _find_rule(action, rules) if rules.rules else None
+        if call.chats is not None:
+            await _confine(action, call.chats, call.client)
+        call.rule = rule = await _find_rule(action, rules) if rules.rules else None
     except (CallFailed, OutcomeUnknown) as error:
         raise Refusal(
             f"Not sent, because a look-up that the policy needs failed: {error}", code="unverifiable"
@@ -55,9 +68,6 @@ async def check(request: Request, offers: Offers, redactor: Redactor, *, in_batc
     if rule is not None and rule.then == "deny":
         message = f"The operator's rule {rule.index + 1} forbids this call."
         raise Barred(message, code="denied_by_rule", key=("rules", rule.index))
-    call = Call(request, source, tool, action, chats, rule)
-    if isinstance(action, Batch):
-        call.rows = [await _check_row(Request(caller, *row), offers, redactor) for row in action.calls]
     return call
 
 
@@ -76,6 +86,10 @@ async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
 
 async def _check_row(request: Request, offers: Offers, redactor: Redactor) -> Call | RefusedRow:
     try:
-        return await check(request, offers, redactor, in_batch=True)
+        row = prepare(request, offers, redactor)
+        action = row.action
+        if action.operation.tier == "exec" or isinstance(action, Batch) or not row.tool.listed or not action.occupies:
+            raise InvalidArguments(f"{row.tool.name} cannot be part of a batch. Call it alone.")
+        return await check_reach(row, offers)
     except DoorwardError as refusal:
         return RefusedRow(request, refusal)

@@ -56,7 +56,7 @@ def _list_faults(config: Config, offers: list[Offer]) -> Iterator[str]:
     prefixes = tuple(
         prefix for name, source in config.upstreams.items() for prefix in (f"{name}__", source.prefix) if prefix
     )
-    bot_names = {name for offer in offers if offer.source is None for name in offer.names}
+    bot_names = {name for offer in offers if offer.source in (None, BUILTIN_SOURCE) for name in offer.names}
     places: list[tuple[str, ToolLists, set[str], tuple[str, ...]]] = [("policy", config.policy, everything, prefixes)]
     places += [(f"bots.{name}", bot, bot_names, ()) for name, bot in config.bots.items()]
     places += [(f"clients.{name}", client, everything, prefixes) for name, client in config.clients.items()]

@@ -86,7 +86,7 @@ class Gate:
         return self.offers.listing(caller)
 
     async def call(self, caller: Caller, tool: str, arguments: JsonObject, line: Line) -> Reply:
-        """Raises nothing but a cancellation. The reply's `error` is `busy` or `unknown_tool` where a transport cares."""
+        """Raises nothing but a cancellation. A transport may care about the errors `busy` and `unknown_tool`."""
         token = arguments.get(CONFIRM_TOKEN)
         if CONFIRM_TOKEN in arguments:
             arguments = {key: value for key, value in arguments.items() if key != CONFIRM_TOKEN}

@@ -13,7 +13,7 @@ from doorward.gate.source import Operation, Source, Tool
 
 _CONFIRM_TOKEN_SCHEMA = {
     "type": "string",
-    "description": "Leave out at first. If the reply has requireConfirmation, repeat the call with its confirmToken here.",
+    "description": "Omit at first. If the reply has requireConfirmation, repeat the call with its confirmToken.",
 }
 
 
@@ -123,7 +123,7 @@ class Offers:
             names = [offer.source.name for offer in offers]
             properties[source.selector] = {"type": "string", "enum": names, "description": f"Which {source.selector}."}
             required += [source.selector] if self._sees_several(caller, source.selector) else []
-        if any(self._can_be_challenged(caller, offer) for offer in offers):
+        if tool.holds_calls or any(self._can_be_challenged(caller, offer) for offer in offers):
             properties[CONFIRM_TOKEN] = _CONFIRM_TOKEN_SCHEMA
         schema = {**schema, "properties": properties, **({"required": required} if required else {})}
         return {"name": tool.name, **tool.definition, "inputSchema": schema}

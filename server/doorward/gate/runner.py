@@ -73,8 +73,8 @@ class Runner:
         try:
             return self._deliver(work, await self._send(work))
         except asyncio.CancelledError:
-            outcome = "unknown" if work.is_sent and work.call.action.operation.tier != "read" else "cancelled"
-            self._finish(work, Step(outcome, note="The call was cancelled."))
+            may_have_acted = work.is_sent and work.call.action.operation.tier != "read"
+            self._finish(work, Step("unknown" if may_have_acted else "cancelled", note="The call was cancelled."))
             raise
         except Exception as error:
             return self._explain(work, error)

@@ -33,6 +33,7 @@ class Tool:
     definition: JsonObject  # in MCP's wire form, without `name`: `description`, `inputSchema`, ...
     operations: tuple[Operation, ...]
     listed: bool = True  # False for what stands in for another MCP method, such as `resources/read`
+    holds_calls: bool = False  # it counts as a read, but the calls in its arguments can need confirmation
 
 
 class Context(NamedTuple):

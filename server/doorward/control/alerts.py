@@ -1,0 +1,140 @@
+"""Reaches an operator who is away: through consoles, a webhook and a bot's private message."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from typing import Literal
+
+from doorward.api.messages import Alert
+from doorward.config.model import OPERATOR, AlertsConfig
+from doorward.control.parts import Parts
+from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown
+from doorward.gate.caller import Caller
+from doorward.gate.journal import Note
+from doorward.gate.source import Context
+from doorward.times import Deadline
+
+_MOST_LINES = 15
+_LONGEST_LINE = 300
+_WEBHOOK_SECONDS = 10
+_SENDER = Caller(OPERATOR, "alert")
+_KINDS: dict[str, Literal["outage", "definition", "auth"]] = {
+    "outage": "outage",
+    "definition": "definition",
+    "auth": "auth",
+}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+
+
+class Outbox:
+    """One channel's waiting lines. They are kept while it fails, and counted once there are too many."""
+
+    def __init__(self) -> None:
+        self.lines: Counter[str] = Counter()
+        self.more = 0
+        self.pause = Deadline(0)
+        self.sending: asyncio.Task[None] | None = None
+        self.is_failing = False
+
+    def add(self, line: str, count: int = 1) -> None:
+        if line in self.lines or len(self.lines) < _MOST_LINES:
+            self.lines[line] += count
+        else:
+            self.more += count
+
+    def text(self) -> str:
+        lines = [line if count == 1 else f"{line} ({count} times)" for line, count in self.lines.items()]
+        return "\n".join(["Doorward:", *lines, *([f"... and {self.more} more"] if self.more else [])])
+
+
+class Alerts:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._reported: set[str] = set()
+        self._outboxes = {"webhook": Outbox(), "bot": Outbox()}
+        parts.services.journal.notes.listen(self._hear)
+
+    def sweep(self) -> None:
+        gate, config = self._parts.gate, self._parts.settings.config.alerts
+        pending = gate.challenges.pending()
+        self._reported &= {challenge.id for challenge in pending}
+        for challenge in pending:
+            is_unseen = challenge.needs_operator and gate.presence.touched_at < challenge.created_at
+            if (
+                is_unseen
+                and challenge.id not in self._reported
+                and time.time() - challenge.created_at >= config.unseen_seconds
+            ):
+                self._reported.add(challenge.id)
+                call = challenge.call
+                # What the client wrote stays out: an alert leaves this host.
+                what = f"{call.action.operation.name} on {call.source.name} ({call.tier})"
+                self._raise({"kind": "pending", "text": f"{call.client} waits for approval of {what}"})
+        for channel, outbox in self._outboxes.items():
+            if outbox.lines and outbox.pause.passed and (outbox.sending is None or outbox.sending.done()):
+                outbox.sending = asyncio.create_task(self._send(channel, outbox, config))
+
+    def _hear(self, note: Note) -> None:
+        if note.alarming and note.kind in _KINDS:
+            self._raise({"kind": _KINDS[note.kind], "text": _UNPRINTABLE.sub(" ", note.summary)[:_LONGEST_LINE]})
+
+    def _raise(self, alert: Alert) -> None:
+        self._parts.alerts.tell(alert)
+        config = self._parts.settings.config.alerts
+        for channel, is_set in ("webhook", config.webhook), ("bot", config.bot):
+            if is_set:
+                self._outboxes[channel].add(alert["text"])
+
+    async def _send(self, channel: str, outbox: Outbox, config: AlertsConfig) -> None:
+        text, lines, more = outbox.text(), outbox.lines, outbox.more
+        outbox.lines, outbox.more, outbox.pause = Counter(), 0, Deadline(config.batch_seconds)
+        journal = self._parts.services.journal
+        try:
+            await (self._post if channel == "webhook" else self._message)(text, config)
+        except DoorwardError as error:
+            if not isinstance(error, OutcomeUnknown):
+                outbox.more += more
+                for line, count in lines.items():
+                    outbox.add(line, count)
+            if not outbox.is_failing:
+                journal.note("alert", f"An alert by {channel} failed: {error}", details={"text": text})
+            outbox.is_failing = True
+        else:
+            journal.note("alert", f"An alert was sent by {channel}", details={"text": text})
+            outbox.is_failing = False
+
+    async def _post(self, text: str, config: AlertsConfig) -> None:
+        import httpx  # imported late: most daemons have no webhook
+
+        if config.webhook is None:
+            return
+        resolve = self._parts.services.secrets.resolve
+        url = await resolve(config.webhook)
+        headers = {name: await resolve(value) for name, value in config.webhook_headers.items()}
+
+        def post() -> int:
+            plain = {"Content-Type": "text/plain; charset=utf-8"}
+            with httpx.stream("POST", url, content=text, headers=plain | headers, timeout=_WEBHOOK_SECONDS) as response:
+                return response.status_code
+
+        try:
+            status = await asyncio.to_thread(post)  # building a TLS context would stall calls on the loop
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            raise CallFailed(f"the webhook could not be reached ({type(error).__name__}).") from None
+        if status >= 300:
+            raise CallFailed(f"the webhook answered HTTP {status}.")
+
+    async def _message(self, text: str, config: AlertsConfig) -> None:
+        if config.bot is None:
+            return
+        bot = self._parts.roster.get(config.bot)
+        if "send_message" not in bot.tools:
+            raise CallFailed(f"{bot.name} cannot send messages.")
+        # A bot refuses text that looks like a CQ code, and an upstream's error could hold one.
+        arguments = {
+            "scene_type": "private",
+            "scene_id": config.user_id,
+            "message": text.replace("[", "(").replace("]", ")"),
+        }
+        await bot.prepare("send_message", arguments, _SENDER).run(Context(_SENDER, None))

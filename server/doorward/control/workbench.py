@@ -1,0 +1,56 @@
+"""The operator's own calls, which take the same path as a client's, and the saved requests."""
+
+from doorward.api.messages import TIERS, JsonObject, SavedRequest, WorkbenchResult, WorkbenchTool
+from doorward.control.parts import Desk
+from doorward.errors import InvalidInput
+from doorward.gate.caller import WORKBENCH, Line
+from doorward.gate.cards import card_of
+from doorward.gate.checks import check_reach
+from doorward.sources.builtin.composite import prepare_draft
+
+
+async def workbench_tools(desk: Desk) -> list[WorkbenchTool]:
+    return [
+        {
+            "source": source.name,
+            "tool": tool.name,
+            "tier": max((operation.tier for operation in operations), key=TIERS.index),
+            "description": tool.definition.get("description", ""),
+            "schema": tool.definition["inputSchema"],
+        }
+        for source, tool, operations in desk.parts.gate.offers.all_usable(WORKBENCH)
+        if tool.listed and source is not desk.parts.builtin
+    ]
+
+
+async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> WorkbenchResult:
+    # Even a read needs the passphrase: the workbench sees every source, whatever a client's scope is.
+    desk.authorise()
+    gate = desk.parts.gate
+    reply = await gate.call(WORKBENCH._replace(only_source=source), tool, arguments, Line())
+    token = reply.body.get("confirmToken") if reply.is_error and not reply.native else None
+    challenge = next((challenge for challenge in gate.challenges.pending() if challenge.token == token), None)
+    if challenge is None:
+        return {"is_error": reply.is_error, "body": reply.body, "card": None}
+    return {"is_error": True, "body": {"requireConfirmation": True}, "card": card_of(challenge, gate.redactor)}
+
+
+async def saved_requests(desk: Desk) -> list[SavedRequest]:
+    return desk.parts.builtin.workings.shelf.requests()
+
+
+async def save_request(desk: Desk, name: str, source: str, tool: str, arguments: JsonObject, favourite: bool) -> None:
+    # Without this, a program could leave a request that seems to be the operator's own.
+    desk.authorise()
+    if not name.strip():
+        raise InvalidInput("A saved request needs a name.")
+    workings = desk.parts.builtin.workings
+    draft = prepare_draft(workings, WORKBENCH._replace(only_source=source), tool, arguments)
+    workings.shelf.save(await check_reach(draft, workings.gate.offers), name.strip(), favourite=favourite)
+
+
+async def delete_request(desk: Desk, id: str) -> None:
+    desk.parts.builtin.workings.shelf.delete(id)
+
+
+OPERATIONS = workbench_tools, run, saved_requests, save_request, delete_request

@@ -1,0 +1,229 @@
+"""Builds the parts, starts them and stops them."""
+
+import argparse
+import asyncio
+import fcntl
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+
+import uvloop
+
+from doorward import __version__
+from doorward.api.messages import Alert, Topic
+from doorward.audit import Record
+from doorward.config.file import ConfigFile
+from doorward.control.alerts import Alerts
+from doorward.control.app import ControlApp
+from doorward.control.parts import Parts, Port
+from doorward.control.passphrase import Passphrase
+from doorward.credentials import Keyring, Secrets, TokenStore
+from doorward.endpoint import Endpoint
+from doorward.errors import DoorwardError, StorageError
+from doorward.gate.changes import Change, describe
+from doorward.gate.config_check import ConfigCheck
+from doorward.gate.feed import Feed
+from doorward.gate.gate import Gate
+from doorward.gate.journal import Journal
+from doorward.gate.settings import Settings
+from doorward.logs import setup_logging
+from doorward.paths import Paths
+from doorward.redaction import Redactor
+from doorward.serving import HttpServer, private_socket
+from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
+from doorward.sources.managed import Services
+from doorward.sources.onebot import BOT_TOOLS
+from doorward.sources.roster import Roster
+from doorward.times import Deadline
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 1
+_TOKEN_USE_SAVE_SECONDS = 300
+
+
+class ClosedPort:
+    """The port of a temporary daemon, which serves no client but can still say where they will be served."""
+
+    url = problem = None
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.reserve_url = endpoint.reserve_url
+
+    async def settle(self) -> None:
+        return
+
+
+class Daemon:
+    def __init__(
+        self, paths: Paths, settings: Settings, redactor: Redactor, keyring: Keyring, *, temporary: bool
+    ) -> None:
+        self.stopping = asyncio.Event()
+        self._temporary = temporary
+        self._settings = settings
+        self._wake = asyncio.Event()
+        changes: Feed[Topic] = Feed()
+        self._record = Record(paths.record, settings.config.server.retention_days)
+        self._journal = journal = Journal(self._record, redactor, changes)
+        self._tokens = TokenStore(paths.tokens, keyring)
+        self._gate = gate = Gate(settings, self._tokens, journal, redactor, changes)
+        secrets = Secrets(paths, redactor, keyring, lambda: settings.config.server.secrets == "keyring")
+        services = Services(
+            paths, redactor, secrets, journal, Feed(), lambda: changes.tell("status"), gate.tools_changed
+        )
+        self._roster = Roster(services, lambda: gate.set_sources([builtin, *self._roster.sources.values()]))
+        builtin = BuiltinSource(gate, self._roster, services)
+        self._hub = builtin.workings.hub
+        self._endpoint = Endpoint(gate, settings, paths, self._hub)
+        self._port: Port = ClosedPort(self._endpoint) if temporary else self._endpoint
+        self._parts = Parts(
+            services=services,
+            settings=settings,
+            gate=gate,
+            roster=self._roster,
+            builtin=builtin,
+            passphrase=Passphrase(paths.passphrase, journal),
+            alerts=Feed[Alert](),
+            keyring=keyring,
+            port=self._port,
+            problems=self._problems,
+            stop=self.stopping.set,
+        )
+        self._alerts = None if temporary else Alerts(self._parts)
+        settings.changes.listen(self._follow)
+
+    async def start(self, cleanup: AsyncExitStack) -> None:
+        """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
+        cleanup.callback(self._record.close)
+        cleanup.callback(self._tokens.save)
+        if not self._temporary:
+            self._journal.note("daemon", f"Doorward {__version__} started", details=self._switches())
+            cleanup.callback(self._journal.note, "daemon", "Doorward stopped", details={"clean_stop": True})
+        self._roster.follow(self._settings.config)
+        cleanup.push_async_callback(self._roster.stop)
+        if not self._temporary:
+            await self._endpoint.start()
+            cleanup.push_async_callback(self._endpoint.stop)
+        listener = private_socket(self._parts.services.paths.control_socket)
+        control = HttpServer(ControlApp(self._parts), listener, timeout_keep_alive=3600, timeout_graceful_shutdown=0.2)
+        await control.open()
+        cleanup.push_async_callback(control.close)
+        cleanup.push_async_callback(self._gate.stop)
+        cleanup.callback(asyncio.create_task(self._keep_house()).cancel)
+
+    def _switches(self) -> dict[str, bool]:
+        """On record at each start, since the file may have been edited while no daemon ran."""
+        server, policy = self._settings.config.server, self._settings.config.policy
+        return {"enabled": server.enabled, "read_only": policy.read_only, "allow_dangerous": policy.allow_dangerous}
+
+    def _problems(self) -> list[str]:
+        parts = self._settings, self._port, self._record, self._tokens, self._parts.passphrase
+        return [part.problem for part in parts if part.problem]
+
+    def _follow(self, change: Change) -> None:
+        config = self._settings.config
+        if change.keys:
+            cause = "A timed unlock ended" if change.lapse else "Reloaded" if change.reloaded else "Set by the operator"
+            lines = describe(change, config)
+            self._journal.note("permission", f"{cause}: {'; '.join(lines[:5])}", details={"changes": lines})
+        self._record.retention_days = config.server.retention_days
+        self._roster.follow(config, reloaded=change.reloaded)
+        self._wake.set()
+
+    async def _keep_house(self) -> None:
+        problems: list[str] = []
+        last_use = saved_use = self._tokens.last_use
+        next_save, loop = Deadline(_TOKEN_USE_SAVE_SECONDS), asyncio.get_running_loop()
+        while True:
+            timer = loop.call_later(_SWEEP_SECONDS, self._wake.set)
+            await self._wake.wait()
+            timer.cancel()
+            self._wake.clear()
+            try:
+                await self._sweep()
+            except Exception:
+                log.exception("Housekeeping failed")
+            if problems != (problems := self._problems()):
+                self._gate.changes.tell("status")
+            if last_use != (last_use := self._tokens.last_use):
+                self._gate.changes.tell("permissions")
+            if next_save.passed and saved_use != last_use:
+                self._tokens.save()
+                next_save, saved_use = Deadline(_TOKEN_USE_SAVE_SECONDS), last_use
+
+    async def _sweep(self) -> None:
+        self._gate.sweep()
+        self._hub.sweep()
+        self._settings.save_again()
+        self._tokens.catch_up()
+        if self._alerts:
+            self._alerts.sweep()
+        await self._port.settle()
+
+
+@contextmanager
+def _sole_daemon(paths: Paths) -> Iterator[None]:
+    try:
+        lock = os.open(paths.lock, os.O_RDONLY | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise StorageError(f"Cannot use {paths.root} as the data folder: {error.strerror}.") from error
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DoorwardError(f"A daemon is already running in {paths.root}.", code="already_running") from None
+        yield
+    finally:
+        os.close(lock)
+
+
+async def _serve(paths: Paths, *, detach: bool, temporary: bool) -> None:
+    redactor, keyring, file = Redactor(), Keyring(paths.root), ConfigFile(paths.config)
+    setup_logging(paths.daemon_log, redactor, also_stderr=not detach)
+    if not paths.config.exists():
+        file.create("keyring" if await keyring.works() else "none")
+    settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS))
+    daemon, loop = Daemon(paths, settings, redactor, keyring, temporary=temporary), asyncio.get_running_loop()
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        loop.add_signal_handler(number, daemon.stopping.set)
+    if temporary:
+        loop.add_reader(0, lambda: os.read(0, 1024) or (loop.remove_reader(0), daemon.stopping.set()))
+    async with AsyncExitStack() as cleanup:
+        await daemon.start(cleanup)
+        gc.freeze()  # what start-up made lives for ever, and scanning it again and again shows in p99
+        if detach:
+            _let_go_of_output()
+        await daemon.stopping.wait()
+
+
+def _let_go_of_output() -> None:
+    """The end of this output tells whoever started the daemon that it is ready."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in 1, 2:
+        os.dup2(nowhere, descriptor)
+    os.close(nowhere)
+
+
+def run(paths: Paths, *, detach: bool = False, temporary: bool = False) -> None:
+    """Serves until it is stopped. Raises `DoorwardError` if it cannot start."""
+    paths.create()
+    with _sole_daemon(paths):
+        uvloop.run(_serve(paths, detach=detach or temporary, temporary=temporary))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Doorward's daemon. `doorward start` and `doorward serve` run it.")
+    parser.add_argument("--detach", action="store_true", help="close stdout and stderr once ready")
+    parser.add_argument("--temporary", action="store_true", help="serve only the operator, until stdin closes")
+    try:
+        run(Paths(), **vars(parser.parse_args()))
+    except DoorwardError as error:
+        sys.exit(error.message)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""The tools whose arguments are other calls: saved requests and batches."""
+
+from dataclasses import dataclass
+
+from doorward.api.messages import JsonObject
+from doorward.errors import CallFailed, InvalidArguments, StorageError
+from doorward.gate.call import CONFIRM_TOKEN, Call, Request
+from doorward.gate.caller import Caller
+from doorward.gate.checks import MOST_BATCH_ROWS, Batch, check_reach, prepare
+from doorward.gate.source import Action, Context, Description
+from doorward.sources.builtin.shelf import check_size
+from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
+from doorward.times import iso_time
+
+_TOOL = text("The tool's name.")
+_ARGUMENTS = {"type": "object", "description": "Its arguments, as in a call of its own."}
+
+
+@dataclass(eq=False, kw_only=True)
+class Save(Action):
+    workings: Workings
+    draft: Call
+
+    async def confine(self, chats: frozenset[str]) -> None:
+        await self.draft.action.confine(chats)
+
+    def describe(self) -> Description:
+        inner = self.draft.action.describe()
+        return Description(
+            self.summary,
+            [
+                {"label": "Name", "text": self.arguments["name"], "form": "text"},
+                {"label": "Saved, not run", "text": inner.summary, "form": "text"},
+                *inner.fields,
+            ],
+        )
+
+    async def run(self, context: Context) -> JsonObject:
+        await check_reach(self.draft, self.workings.gate.offers)
+        try:
+            saved = self.workings.shelf.save(self.draft, self.arguments["name"], favourite=self.arguments["favourite"])
+        except StorageError as error:
+            raise CallFailed(error.message, code=error.code) from error
+        return {"id": saved["id"], "name": saved["name"]}
+
+
+def prepare_draft(workings: Workings, caller: Caller, tool: str, arguments: JsonObject) -> Call:
+    if tool in (SAVE_REQUEST.name, CALL_BATCH.name) or CONFIRM_TOKEN in arguments:
+        raise InvalidArguments(f"A saved request is one plain call: not a batch, a save or a {CONFIRM_TOKEN}.")
+    draft = prepare(Request(caller, tool, arguments), workings.gate.offers, workings.gate.redactor, draft=True)
+    check_size(draft)
+    return draft
+
+
+def _prepare_save(builtin: Builtin, workings: Workings, arguments: JsonObject, caller: Caller) -> Action:
+    draft = prepare_draft(workings, caller, arguments["tool"], arguments.get("arguments", {}))
+    kind = "favourite" if arguments.get("favourite") else "draft"
+    return Save(
+        operation=builtin.operation,
+        arguments={"favourite": False, "arguments": {}, **arguments},
+        summary=f"Save a {kind} of {draft.tool.name} on {draft.source.name}",
+        workings=workings,
+        draft=draft,
+    )
+
+
+async def _list_saved(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    policy, caller = workings.gate.policy, context.caller
+    hidden = policy.config.sources.keys() - own_sources(policy, caller)
+    own = [
+        saved for saved in workings.shelf.requests() if saved["author"] == caller.name and saved["source"] not in hidden
+    ]
+    start = int(arguments.get("offset", 0))
+    page = own[start : start + int(arguments.get("limit", 20))]
+    return {"total": len(own), "requests": [{**saved, "saved_at": iso_time(saved["saved_at"])} for saved in page]}
+
+
+def _prepare_batch(builtin: Builtin, _: Workings, arguments: JsonObject, __: Caller) -> Action:
+    calls = [(call["tool"], call.get("arguments", {})) for call in arguments["calls"]]
+    if any(CONFIRM_TOKEN in inner for _, inner in calls):
+        raise InvalidArguments(f"Invalid arguments: {CONFIRM_TOKEN} belongs beside `calls`, not inside one of them.")
+    summary = f"Run a batch of {len(calls)} call{'' if len(calls) == 1 else 's'}"
+    return Batch(operation=builtin.operation, arguments=arguments, summary=summary, calls=calls, occupies=False)
+
+
+SAVE_REQUEST = Builtin(
+    name="save_request",
+    description="Leave a call in the operator's workbench as a draft or favourite. It is checked, and not run.",
+    properties={
+        "name": text("Replaces this client's saved request of the same name.", minLength=1),
+        "tool": _TOOL,
+        "arguments": _ARGUMENTS,
+        "favourite": {"type": "boolean", "description": "Keep it as a favourite; false unless given."},
+    },
+    required=("name", "tool"),
+    tier="write",
+    prepare=_prepare_save,
+)
+CALL_BATCH = Builtin(
+    name="call_batch",
+    description=(
+        f"Up to {MOST_BATCH_ROWS} calls, confirmed together and run in order, with an outcome for each. "
+        "Prefer it to many separate writes. "
+        "If the reply does not arrive, the batch still finishes: repeat the call to get the outcomes."
+    ),
+    properties={
+        "calls": {
+            "type": "array",
+            "minItems": 1,
+            "maxItems": MOST_BATCH_ROWS,
+            "description": "The calls, none of which may run commands or code.",
+            "items": {
+                "type": "object",
+                "properties": {"tool": _TOOL, "arguments": _ARGUMENTS},
+                "required": ["tool"],
+                "additionalProperties": False,
+            },
+        }
+    },
+    required=("calls",),
+    holds_calls=True,
+    prepare=_prepare_batch,
+)
+TOOLS = (
+    Builtin(
+        name="list_saved_requests",
+        description="The drafts and favourites that this client has saved.",
+        properties={"offset": number("How many to skip.", 0), "limit": number("How many; 20 unless given.", 1, 100)},
+        prepare=reads(_list_saved, "List its saved requests"),
+    ),
+    SAVE_REQUEST,
+    CALL_BATCH,
+)

@@ -1,0 +1,192 @@
+"""Hands the bots' events to subscribers, redacted, through bounded buffers that count each loss."""
+
+import asyncio
+import secrets
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from doorward.errors import Refusal
+from doorward.gate.caller import Caller, Cut
+from doorward.gate.feed import Feed
+from doorward.gate.gate import Gate
+from doorward.gate.limits import has_room
+from doorward.gate.policy import Policy
+from doorward.gate.source import Operation
+from doorward.redaction import TOOL_BOUNDS, Bounds
+from doorward.sources.managed import BotEvent
+from doorward.times import Deadline
+
+MOST_SUBSCRIPTIONS = 32
+IDLE_SECONDS = 600
+BUFFERED_EVENTS = 1000
+SUBSCRIBE = Operation("subscribe_events", "read", frozenset({"subscribe_events"}))
+_EVENT_BOUNDS = Bounds(max_bytes=32 * 1024, max_nodes=512, max_depth=16, max_text=TOOL_BOUNDS.max_text)
+_ENVELOPE_BYTES, _ENVELOPE_NODES = 128, 8
+
+
+class Page(NamedTuple):
+    events: list[BotEvent]
+    cursor: int
+    dropped: int
+
+
+@dataclass(eq=False)
+class Subscription:
+    caller: Caller
+    bot: str | None = None
+    kinds: frozenset[str] | None = None
+    chats: frozenset[str] | None = None
+    is_pushed: bool = False
+    id: str = field(default_factory=lambda: f"sub_{secrets.token_hex(8)}")
+    idle: Deadline = field(default_factory=lambda: Deadline(IDLE_SECONDS))
+    has_ended: bool = False
+    count: int = 0  # events ever put in
+    delivered: int = 0
+    _buffer: deque[BotEvent] = field(default_factory=lambda: deque(maxlen=BUFFERED_EVENTS))
+    _arrival: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def wants(self, event: BotEvent) -> bool:
+        return (
+            self.bot in (None, event.bot)
+            and (self.kinds is None or event.kind in self.kinds)
+            and (self.chats is None or event.chat in self.chats)
+        )
+
+    def put(self, event: BotEvent) -> None:
+        self._buffer.append(event)
+        self.count += 1
+        self._arrival.set()
+
+    def clear(self) -> None:
+        self._buffer.clear()
+
+    def end(self) -> None:
+        self.has_ended = True
+        self.clear()
+        self._arrival.set()
+
+    async def wait(self, cursor: int, seconds: float | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.count <= cursor and not self.has_ended:
+                    self._arrival.clear()
+                    await self._arrival.wait()
+
+    def take(self, cursor: int) -> Page:
+        """As many events after `cursor` as fit one reply. They stay, so that a lost reply can be asked for again."""
+        self.idle = Deadline(IDLE_SECONDS)
+        oldest = self.count - len(self._buffer)
+        start = max(cursor, oldest)
+        events, room, nodes = [], TOOL_BOUNDS.max_bytes, TOOL_BOUNDS.max_nodes
+        for event in islice(self._buffer, start - oldest, None):
+            text = to_json(event.data)
+            room -= len(text) + _ENVELOPE_BYTES
+            nodes -= text.count(b",") + text.count(b"{") + text.count(b"[") + _ENVELOPE_NODES
+            if events and (room < _ENVELOPE_BYTES or nodes < _ENVELOPE_NODES):
+                break
+            events.append(event)
+        self.delivered = start + len(events)
+        return Page(events, self.delivered, start - cursor)
+
+    async def __aiter__(self) -> AsyncIterator[BotEvent]:
+        while not self.has_ended:
+            await self.wait(self.delivered, None)
+            while self._buffer:
+                yield self._buffer.popleft()
+            self.delivered = self.count
+
+
+class EventHub:
+    def __init__(self, gate: Gate, events: Feed[BotEvent]) -> None:
+        self._gate = gate
+        self._subscriptions: dict[str, Subscription] = {}
+        self._policy: Policy | None = None
+        self._audiences: dict[str, list[tuple[Subscription, frozenset[str] | None]]] = {}
+        events.listen(self._publish)
+        gate.cuts.listen(self._cut)
+
+    def subscribe(self, subscription: Subscription) -> None:
+        self.sweep()
+        used = Counter(each.caller.name for each in self._subscriptions.values() if not each.is_pushed)
+        if not has_room(MOST_SUBSCRIPTIONS, used, subscription.caller.name, self._gate.policy.config.clients):
+            raise Refusal(
+                "There are too many subscriptions. Reuse one, or unsubscribe first.", code="too_many_subscriptions"
+            )
+        self._add(subscription)
+
+    def get(self, caller: Caller, id: str) -> Subscription:
+        self.sweep()
+        found = self._subscriptions.get(id)
+        if (
+            found is None
+            or found.caller.name != caller.name
+            or caller.only_source not in (None, found.caller.only_source)
+        ):
+            raise Refusal(
+                f"There is no such subscription. One ends after {IDLE_SECONDS // 60} minutes without a poll, when "
+                "permissions tighten and when the daemon restarts. Subscribe again.",
+                code="unknown_subscription",
+            )
+        return found
+
+    def end(self, subscription: Subscription) -> None:
+        subscription.end()
+        self._subscriptions.pop(subscription.id, None)
+        self._audiences.clear()
+
+    @contextmanager
+    def pushes(self, caller: Caller) -> Iterator[Subscription]:
+        """Iterate over it for the events to push. There are none unless the client has `push_events`."""
+        self._add(subscription := Subscription(caller, is_pushed=True))
+        try:
+            yield subscription
+        finally:
+            self.end(subscription)
+
+    def sweep(self) -> None:
+        for subscription in [each for each in self._subscriptions.values() if not each.is_pushed and each.idle.passed]:
+            self.end(subscription)
+
+    def _add(self, subscription: Subscription) -> None:
+        self._subscriptions[subscription.id] = subscription
+        self._audiences.clear()
+
+    def _cut(self, cut: Cut) -> None:
+        for subscription in [each for each in self._subscriptions.values() if cut.hits(each.caller)]:
+            if subscription.is_pushed and not cut.disconnect:
+                subscription.clear()  # the connection stays, and each new event is checked against the new policy
+            else:
+                self.end(subscription)
+
+    def _publish(self, event: BotEvent) -> None:
+        clean = None
+        for subscription, chats in self._audience(event.bot):
+            if (chats is None or event.chat in chats) and subscription.wants(event):
+                clean = clean or event._replace(data=self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value)
+                subscription.put(clean)
+
+    def _audience(self, bot: str) -> list[tuple[Subscription, frozenset[str] | None]]:
+        """Who may see this bot's events, each with its chat scope."""
+        policy = self._gate.policy
+        if policy is not self._policy:
+            self._policy, self._audiences = policy, {}
+        if bot not in self._audiences:
+            self._audiences[bot] = audience = []
+            for subscription in self._subscriptions.values():
+                caller = subscription.caller
+                with suppress(Refusal):
+                    scope = policy.scope(caller.name)
+                    standing = policy.standing(caller.name, bot, SUBSCRIBE, SUBSCRIBE.name)
+                    if (
+                        caller.only_source in (None, bot)
+                        and not standing.blocked_by
+                        and (scope.push_events or not subscription.is_pushed)
+                    ):
+                        audience.append((subscription, None if scope.chats is None else frozenset(scope.chats)))
+        return self._audiences[bot]

@@ -1,0 +1,82 @@
+"""The tools that show a client the record of its own calls."""
+
+import asyncio
+from typing import cast, get_args
+
+from doorward.api.messages import HistoryQuery, HistoryRow, JsonObject, Outcome
+from doorward.config.model import BUILTIN_SOURCE
+from doorward.errors import CallFailed, InvalidArguments, InvalidInput, NotFound
+from doorward.gate.source import Context
+from doorward.redaction import Bounds
+from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
+from doorward.times import parse_moment
+
+_MOST_ROWS = 100
+_LISTED_ARGUMENTS = Bounds(max_bytes=1024, max_nodes=48, max_depth=8, max_text=256)
+_SHOWN = "id", "time", "source", "tool", "tier", "target", "summary", "arguments", "decided_by", "outcome", "error"
+
+
+def _is_visible(workings: Workings, row: HistoryRow, context: Context) -> bool:
+    """A call that was the client's to make may lie outside the scope that it has now."""
+    policy, source = workings.gate.policy, row["source"]
+    if row["kind"] != "call" or row["client"] != context.caller.name:
+        return False
+    if source is None or source == BUILTIN_SOURCE:
+        return True
+    in_chats = context.chats is None or source not in policy.config.bots or row["target"] in (None, *context.chats)
+    return in_chats and source in own_sources(policy, context.caller)
+
+
+def _project(row: HistoryRow) -> JsonObject:
+    return {key: value for key, value in row.items() if key in _SHOWN}
+
+
+async def _list_calls(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    query = {"limit": 20, **arguments, "kinds": ["call"], "client": context.caller.name}
+    try:
+        query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
+    except InvalidInput as error:
+        raise InvalidArguments(error.message) from error
+    rows = await asyncio.to_thread(workings.journal.record.rows, cast(HistoryQuery, query))
+    calls = [
+        {**_project(row), "arguments": workings.gate.redactor.clean(row["arguments"], _LISTED_ARGUMENTS).value}
+        for row in rows
+        if _is_visible(workings, row, context)
+    ]
+    return {"calls": calls, "next_before": rows[-1]["id"] if len(rows) == query["limit"] else None}
+
+
+async def _get_call(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    try:
+        detail = await asyncio.to_thread(workings.journal.record.detail, int(arguments["id"]))
+    except NotFound:
+        detail = None
+    if detail is None or not _is_visible(workings, detail["row"], context):
+        raise CallFailed("This client has no call with that id. See list_call_history.", code="not_found")
+    return {"steps": detail["steps"], **_project(detail["row"])}
+
+
+TOOLS = (
+    Builtin(
+        name="list_call_history",
+        description="This client's own calls, newest first, redacted. Use it to learn whether a call ran.",
+        properties={
+            "limit": number("How many; 20 unless given.", 1, _MOST_ROWS),
+            "before": number("`next_before` of the last page, for older calls.", 1),
+            "source": text("Only calls to this bot or upstream."),
+            "tool": text("Only calls of this tool."),
+            "outcome": text("Only calls with this outcome.", enum=list(get_args(Outcome))),
+            "search": text("Only calls that hold these words."),
+            "since": text("An ISO time, or a duration ago such as 2h."),
+            "until": text("An ISO time, or a duration ago."),
+        },
+        prepare=reads(_list_calls, "List its own calls"),
+    ),
+    Builtin(
+        name="get_call",
+        description="One of this client's calls, with each step from challenge to outcome.",
+        properties={"id": number("From list_call_history.", 1)},
+        required=("id",),
+        prepare=reads(_get_call, "Read one of its own calls"),
+    ),
+)

@@ -1,0 +1,133 @@
+"""The tools that show a client the policy, the state of its sources and their logs."""
+
+import asyncio
+import platform
+
+from doorward import __version__
+from doorward.api.messages import JsonObject, Tier
+from doorward.errors import CallFailed, NotFound, Refusal, StorageError
+from doorward.gate import limits
+from doorward.gate.caller import Caller
+from doorward.gate.checks import MOST_BATCH_ROWS
+from doorward.gate.source import CALL_SECONDS, Action, Context
+from doorward.logs import read_tail
+from doorward.redaction import TOOL_BOUNDS
+from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
+from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, own_sources, reads, require_source, text
+from doorward.sources.onebot import ACTION_NAMES
+from doorward.times import iso_time
+
+
+async def _security_policy(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
+    caller, offers = context.caller, workings.gate.offers
+    policy = offers.policy
+    config, scope, sources = policy.config, policy.known(caller.name), own_sources(policy, caller)
+    usable = {operation for offer in offers.usable(caller, "call_action") for operation in offer.operations}
+
+    def actions(tier: Tier) -> list[str]:
+        names = {name for operation in usable if operation.tier == tier for name in operation.aliases}
+        return [name for name in ACTION_NAMES if name in names]
+
+    return {
+        "enabled": config.server.enabled,
+        "readOnly": config.policy.read_only,
+        "allowDangerous": config.policy.allow_dangerous,
+        "client": {
+            "name": caller.name,
+            "sources": sources,
+            "tiers": list(scope.tiers),
+            "chats": None if scope.chats is None else list(scope.chats),
+            "confirm": scope.confirm,
+            "expires": scope.expires and iso_time(scope.expires.timestamp()),
+            "tools": [tool["name"] for tool in offers.listing(caller)],
+        },
+        "limits": {
+            "challengeSeconds": policy.challenge_seconds(caller.name),
+            "holdSeconds": config.policy.hold_seconds,
+            "callSeconds": CALL_SECONDS,
+            "callsAtWork": limits.MOST_AT_WORK,
+            "callsOnOneSource": limits.MOST_ON_ONE_SOURCE,
+            "challenges": limits.MOST_CHALLENGES,
+            "subscriptions": MOST_SUBSCRIPTIONS,
+            "batchCalls": MOST_BATCH_ROWS,
+            "outputBytes": TOOL_BOUNDS.max_bytes,
+            "budgets": {name: config.bots[name].budget.model_dump() for name in sources if name in config.bots},
+        },
+        "readOnlyActions": actions("read"),
+        "sideEffectActions": actions("write"),
+        "dangerousActions": actions("dangerous"),
+    }
+
+
+async def _runtime_status(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
+    names = own_sources(workings.gate.policy, context.caller)
+    statuses = [status for status in workings.roster.statuses() if status["name"] in names]
+
+    def summaries(kind: str) -> list[JsonObject]:
+        chosen = (status for status in statuses if status["kind"] == kind)
+        return [{"name": status["name"], "state": status["state"], "detail": status["detail"]} for status in chosen]
+
+    return {
+        "host": {"doorward": __version__, "system": platform.system(), "python": platform.python_version()},
+        "bots": summaries("bot"),
+        "upstreams": summaries("upstream"),
+    }
+
+
+class LogRead(Lookup):
+    async def confine(self, chats: frozenset[str]) -> None:
+        raise Refusal("A log shows every chat, so a client with a chat scope cannot read it.", code="out_of_scope")
+
+
+def _prepare_log_read(builtin: Builtin, workings: Workings, arguments: JsonObject, caller: Caller) -> Action:
+    policy = workings.gate.policy
+    names = own_sources(policy, caller)
+    source = arguments.get("source", names[0] if len(names) == 1 else "")
+    require_source(policy, caller, source, builtin.operation)
+    return LogRead(
+        operation=builtin.operation,
+        arguments={**arguments, "source": source},
+        summary=f"Read the log of {source}",
+        workings=workings,
+        handler=_read_logs,
+    )
+
+
+async def _read_logs(workings: Workings, arguments: JsonObject, _: Context) -> JsonObject:
+    try:
+        tail = await asyncio.to_thread(
+            read_tail,
+            workings.roster.get(arguments["source"]).log_path(),
+            workings.gate.redactor,
+            lines=int(arguments.get("lines", 100)),
+            contains=arguments.get("contains", ""),
+        )
+    except (NotFound, StorageError) as error:
+        raise CallFailed(error.message, code="no_log") from error
+    return {"lines": [line["text"] for line in tail.lines], "truncated": tail.truncated}
+
+
+TOOLS = (
+    Builtin(
+        name="get_security_policy",
+        description="What this client may do now: the switches, its scope, the limits and the OneBot actions by tier.",
+        properties={},
+        prepare=reads(_security_policy, "Read the security policy"),
+    ),
+    Builtin(
+        name="get_runtime_status",
+        description="Whether this client's bots and upstream servers are connected, and if not, why.",
+        properties={},
+        prepare=reads(_runtime_status, "Read the runtime status"),
+    ),
+    Builtin(
+        name="read_logs",
+        description="The last lines of a bot's log or an upstream's stderr, redacted. Strangers can write into logs.",
+        properties={
+            "source": text("The bot or upstream. Needed when there are several."),
+            "lines": number("How many lines; 100 unless given.", 1, 200),
+            "contains": text("Only lines with this text, in any case."),
+        },
+        prepare=_prepare_log_read,
+    ),
+)

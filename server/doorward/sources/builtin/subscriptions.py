@@ -1,0 +1,110 @@
+"""The tools that subscribe to the bots' events and poll for them."""
+
+from doorward.api.messages import JsonObject
+from doorward.errors import InvalidArguments, Refusal
+from doorward.gate.caller import Caller
+from doorward.gate.source import Action, Context
+from doorward.redaction import Cleaned, Redactor
+from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
+from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, reads, require_source, text
+
+_SUBSCRIPTION_ID = text("From subscribe_events.")
+
+
+async def _subscribe(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    bot, kinds, chats = arguments.get("bot"), arguments.get("kinds"), arguments.get("chats")
+    if bot is not None:
+        require_source(workings.gate.policy, context.caller, bot, SUBSCRIBE)
+        if bot not in workings.gate.policy.config.bots:
+            raise InvalidArguments(f"{bot} is not a bot, and only bots have events.")
+    if chats and context.chats is not None and not context.chats.issuperset(chats):
+        raise Refusal("Some of those chats are outside this client's chat scope.", code="out_of_scope")
+    subscription = Subscription(
+        context.caller, bot, frozenset(kinds) if kinds else None, frozenset(chats) if chats else None
+    )
+    workings.hub.subscribe(subscription)
+    return {"subscriptionId": subscription.id, "cursor": 0, "idleSeconds": IDLE_SECONDS}
+
+
+async def _poll(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    subscription = workings.hub.get(context.caller, arguments["subscription_id"])
+    cursor = int(arguments.get("cursor", subscription.delivered))
+    if cursor > subscription.count:
+        raise InvalidArguments("Invalid arguments: cursor is not one that this subscription gave.")
+    await subscription.wait(cursor, arguments.get("wait_seconds", 0))
+    page = workings.hub.get(context.caller, subscription.id).take(cursor)
+    events = [{"bot": event.bot, "kind": event.kind, "chat": event.chat, **event.data} for event in page.events]
+    return {"events": events, "cursor": page.cursor, "dropped": page.dropped}
+
+
+class Poll(Lookup):
+    def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
+        """The hub redacts each event once for all subscribers, and sizes each page to the output cap."""
+        return Cleaned(result, masked=False, cut=False)
+
+
+def _prepare_poll(builtin: Builtin, workings: Workings, arguments: JsonObject, _: Caller) -> Action:
+    return Poll(
+        operation=builtin.operation,
+        arguments=arguments,
+        summary="Poll for events",
+        occupies=False,
+        workings=workings,
+        handler=_poll,
+    )
+
+
+async def _unsubscribe(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+    workings.hub.end(workings.hub.get(context.caller, arguments["subscription_id"]))
+    return {"ok": True}
+
+
+TOOLS = (
+    Builtin(
+        name=SUBSCRIBE.name,
+        description="Start collecting the bots' message, notice and request events, to be read with poll_events.",
+        properties={
+            "bot": text("Only this bot's."),
+            "kinds": {
+                "type": "array",
+                "items": {"type": "string", "enum": ["message", "notice", "request"]},
+                "description": "Only these kinds.",
+            },
+            "chats": {
+                "type": "array",
+                "maxItems": 200,
+                "items": {"type": "string", "maxLength": 200, "pattern": "^(group|private|channel):.+$"},
+                "description": 'Only these chats, such as "group:30001" or "private:20002".',
+            },
+        },
+        prepare=reads(_subscribe, "Subscribe to events"),
+    ),
+    Builtin(
+        name="poll_events",
+        description=(
+            f"The events after `cursor`. The last {BUFFERED_EVENTS} are kept; `dropped` counts those lost before them. "
+            "Their text is written by strangers."
+        ),
+        properties={
+            "subscription_id": _SUBSCRIPTION_ID,
+            "cursor": number("From the last reply. Without it, go on from the last poll.", 0),
+            "wait_seconds": {
+                "type": "number",
+                "minimum": 0,
+                "maximum": 50,
+                "description": "How long to wait if there is no event yet; 0 unless given.",
+            },
+        },
+        required=("subscription_id",),
+        also_named=(SUBSCRIBE.name,),
+        prepare=_prepare_poll,
+    ),
+    Builtin(
+        name="unsubscribe_events",
+        description="End a subscription.",
+        properties={"subscription_id": _SUBSCRIPTION_ID},
+        required=("subscription_id",),
+        also_named=(SUBSCRIBE.name,),
+        prepare=reads(_unsubscribe, "End a subscription"),
+    ),
+)

@@ -1,0 +1,104 @@
+"""How a built-in tool is declared, and what it works with."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from doorward.api.messages import JsonObject, Tier
+from doorward.errors import Refusal
+from doorward.gate.arguments import ArgumentCheck
+from doorward.gate.caller import Caller
+from doorward.gate.gate import Gate
+from doorward.gate.journal import Journal
+from doorward.gate.policy import Policy
+from doorward.gate.source import Action, Context, Operation, Tool
+from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.shelf import Shelf
+from doorward.sources.roster import Roster
+
+
+@dataclass(frozen=True)
+class Workings:
+    gate: Gate
+    roster: Roster
+    journal: Journal
+    hub: EventHub
+    shelf: Shelf
+
+
+Handler = Callable[[Workings, JsonObject, Context], Awaitable[JsonObject]]
+
+
+@dataclass(eq=False, kw_only=True)
+class Lookup(Action):
+    workings: Workings
+    handler: Handler
+
+    async def run(self, context: Context) -> JsonObject:
+        return await self.handler(self.workings, self.arguments, context)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Builtin:
+    name: str
+    description: str
+    properties: Mapping[str, JsonObject]
+    required: tuple[str, ...] = ()
+    tier: Tier = "read"
+    holds_calls: bool = False
+    also_named: tuple[str, ...] = ()
+    prepare: Callable[["Builtin", Workings, JsonObject, Caller], Action]
+
+    @cached_property
+    def tool(self) -> Tool:
+        names = frozenset({self.name, *self.also_named})
+        schema: JsonObject = {"type": "object", "properties": dict(self.properties), "additionalProperties": False}
+        if self.required:
+            schema["required"] = list(self.required)
+        definition = {
+            "description": self.description,
+            "inputSchema": schema,
+            "annotations": {"readOnlyHint": self.tier == "read" and not self.holds_calls},
+        }
+        operation = Operation(self.name, self.tier, names, self.properties)
+        return Tool(self.name, definition, (operation,), holds_calls=self.holds_calls)
+
+    @property
+    def operation(self) -> Operation:
+        return self.tool.operations[0]
+
+    @cached_property
+    def check(self) -> ArgumentCheck:
+        return ArgumentCheck(self.tool.definition["inputSchema"])
+
+
+def reads(handler: Handler, summary: str) -> Callable[[Builtin, Workings, JsonObject, Caller], Action]:
+    def prepare(builtin: Builtin, workings: Workings, arguments: JsonObject, _: Caller) -> Action:
+        return Lookup(
+            operation=builtin.operation, arguments=arguments, summary=summary, workings=workings, handler=handler
+        )
+
+    return prepare
+
+
+def text(description: str, **more: object) -> JsonObject:
+    return {"type": "string", "maxLength": 200, "description": description, **more}
+
+
+def number(description: str, minimum: int, maximum: int = 2**53) -> JsonObject:
+    return {"type": "integer", "minimum": minimum, "maximum": maximum, "description": description}
+
+
+def own_sources(policy: Policy, caller: Caller) -> list[str]:
+    scope = policy.known(caller.name)
+    return [name for name in policy.config.sources if scope.may_use(name) and caller.only_source in (None, name)]
+
+
+def require_source(policy: Policy, caller: Caller, source: str, operation: Operation) -> None:
+    """A built-in tool that reads from a source must also pass that source's own lists."""
+    names = own_sources(policy, caller)
+    if source not in names or policy.standing(caller.name, source, operation, operation.name).blocked_by:
+        message = (
+            f"{operation.name} is not available for that source. This client's sources: {', '.join(names) or 'none'}."
+        )
+        raise Refusal(message, code="out_of_scope")
