@@ -23,7 +23,7 @@ from doorward.redaction.secrets import KEY_MARKER
 MAX_LINES = 200
 MAX_LINE_BYTES = 2048
 MAX_TAIL_BYTES = 64 * 1024
-MAX_SCAN_BYTES = 4 << 20
+MAX_SCAN_BYTES = 2 << 20
 ROTATE_AT_BYTES = 5 << 20
 OLD_FILES = 2
 
@@ -34,7 +34,11 @@ _MARGIN = 16 * 1024  # read but not shown at a window's edge: more than the long
 _LEVELS = ("debug", "info", "warning", "error")
 _LEVEL_WORDS = {
     **{level: level for level in _LEVELS},
-    "trace": "debug", "notice": "info", "warn": "warning", "fatal": "error", "critical": "error",
+    "trace": "debug",
+    "notice": "info",
+    "warn": "warning",
+    "fatal": "error",
+    "critical": "error",
 }
 _WORD = "|".join(_LEVEL_WORDS)
 # Only a line's prefix counts: strangers write the rest of a chat log.
@@ -151,7 +155,7 @@ class SourceLog:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self._file: _RotatingFile | None = _RotatingFile(path)
         self._redactor = redactor
-        self._in_key = False
+        self._in_key = 0  # how many lines that look like no key may yet end one
         self._in_frame = False
 
     def write(self, line: str) -> None:
@@ -168,10 +172,11 @@ class SourceLog:
     def _outside_keys(self, line: str) -> str:
         markers = list(_KEY_MARKER.finditer(line))
         if not markers:
-            self._in_key = self._in_key and bool(_KEY_LINE.search(line))
+            if self._in_key:  # a key's last line is short, and may look like anything
+                self._in_key = 2 if _KEY_LINE.search(line) else self._in_key - 1
             return "" if self._in_key else line
         start = markers[0].end() if self._in_key and markers[0][1] == "END" else 0
-        self._in_key = markers[-1][1] == "BEGIN"
+        self._in_key = int(markers[-1][1] == "BEGIN")
         return line[start : markers[-1].start()] + REDACTED if self._in_key else line[start:]
 
 
@@ -202,6 +207,7 @@ def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contain
     if level and level.lower() not in _LEVEL_WORDS:
         raise InvalidInput(f"{level!r} is not a log level. Use one of {', '.join(_LEVELS)}.")
     levels = _LEVELS[_LEVELS.index(_LEVEL_WORDS[level.lower()]) :] if level else ("", *_LEVELS)
+    needle = contains.casefold()
     try:
         # Without O_NONBLOCK, opening a named pipe waits for a writer.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
@@ -212,23 +218,26 @@ def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contain
             window = _FIRST_WINDOW_BYTES
             while True:
                 start = max(found.st_size - window, 0)
-                rows = _rows(os.pread(descriptor, found.st_size - start, start), redactor, at_edge=start > 0)
-                tail, full = _select(rows, min(lines, MAX_LINES), contains.casefold(), levels)
+                text = _redacted(os.pread(descriptor, found.st_size - start, start), redactor)
+                rows = _rows(text, margin=_MARGIN if start else 0) if needle in text.casefold() else []
+                tail, full = _select(rows, min(lines, MAX_LINES), needle, levels)
                 if full or start == 0 or window == MAX_SCAN_BYTES:
                     return Tail(tail.lines, tail.truncated or start > 0)
-                window = min(window * 4, MAX_SCAN_BYTES)
+                window = min(window * 8, MAX_SCAN_BYTES)
         finally:
             os.close(descriptor)
     except OSError as error:
         raise StorageError(f"Cannot read the log {path.name}: {error.strerror}.") from error
 
 
-def _rows(data: bytes, redactor: Redactor, *, at_edge: bool) -> list[tuple[str, str]]:
-    """Each whole line of a window, redacted, with its level."""
-    text = _COLOUR.sub("", data.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n")
+def _redacted(window: bytes, redactor: Redactor) -> str:
+    return redactor.text(_COLOUR.sub("", window.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n"))
+
+
+def _rows(text: str, margin: int) -> list[tuple[str, str]]:
+    """Each line that starts past the margin, with its level."""
     rows, level = [], ""
-    margin = _MARGIN if at_edge else 0
-    for line in redactor.text(text).split("\n"):
+    for line in text.split("\n"):
         if found := _LEVEL.match(line, 0, 120):
             level = _LEVEL_WORDS[found[found.lastindex or 0].lower()]
         if margin > 0:

@@ -6,9 +6,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
-from doorward.redaction.survey import CONTAINERS, SEQUENCES
+from doorward.redaction.survey import CONTAINERS, SEQUENCES, UNLIMITED
 
 _SHORT_TEXT = 256
+_SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,9 @@ def fit_nodes(value: Any, max_nodes: int, max_depth: int) -> Any:
     return _NodeBudget(max_nodes).fit(value, max_depth)
 
 
-def fit_bytes(value: Any, bounds: Bounds) -> Any:
-    """Shortens texts as well, so it may only run after redaction."""
-    return _ByteBudget(bounds).fit(value, bounds.max_depth)
+def fit_bytes(value: Any, max_bytes: int, max_text: int = UNLIMITED) -> Any:
+    """Shortens texts as well, so it may only run after redaction. Depth is left to `fit_nodes`."""
+    return _ByteBudget(max_bytes, max_text).fit(value, UNLIMITED)
 
 
 def cut_to_bytes(text: str, size: int) -> str:
@@ -67,9 +68,18 @@ class _NodeBudget:
     def key(self, key: str) -> str:
         return key
 
+    def whole_cost(self, item: Any, depth: int) -> int:
+        """The cost of a row that needs no change inside, which spares a walk through it. UNLIMITED when not known."""
+        is_flat = depth > 0 and isinstance(item, dict) and _SCALAR_TYPES.issuperset(map(type, item.values()))
+        return 1 + len(item) if is_flat else UNLIMITED
+
     def _list(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
         kept: list[Any] = []
         for item in items:
+            if (cost := self.whole_cost(item, depth)) < self.left:
+                self.left -= cost
+                kept.append(item)
+                continue
             left, shortfalls = self.left, self.shortfalls
             fitted = self.fit(item, depth)
             # Half a row misleads, so it is kept only when there would be nothing else.
@@ -102,9 +112,9 @@ class _ByteBudget(_NodeBudget):
     container_cost = len("[],")
     mark_cost = len(to_json({TRUNCATED_KEY: True}))
 
-    def __init__(self, bounds: Bounds) -> None:
-        super().__init__(bounds.max_bytes)
-        self._max_text = bounds.max_text
+    def __init__(self, max_bytes: int, max_text: int) -> None:
+        super().__init__(max_bytes)
+        self._max_text = max_text
 
     def scalar(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -118,6 +128,10 @@ class _ByteBudget(_NodeBudget):
         key = self._shorten(key)
         self.left -= len(to_json(key)) + 1
         return key
+
+    def whole_cost(self, item: Any, depth: int) -> int:
+        size = len(to_json(item))
+        return size + 1 if size <= self._max_text else UNLIMITED
 
     def _shorten(self, text: str) -> str:
         return text if len(text) <= self._max_text else text[: max(self._max_text - len(TRUNCATED), 0)] + TRUNCATED

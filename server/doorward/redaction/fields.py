@@ -1,6 +1,7 @@
 """Rewriting a JSON value: sensitive fields lose their values, and texts take their masked forms."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from doorward.redaction.marks import REDACTED
@@ -8,22 +9,26 @@ from doorward.redaction.names import is_sensitive
 from doorward.redaction.pairs import is_placeholder
 from doorward.redaction.rules import Style
 from doorward.redaction.scanner import well_formed
-from doorward.redaction.survey import SEQUENCES
+from doorward.redaction.survey import CONTAINERS, SEQUENCES
 
-_ID_KEY = re.compile(r"(?:^|_)(?:ids?|uin|qq|flag|cursor|seq|time)$|[a-z]Id$")
+_ID_KEY = re.compile(r"(?:^|_)(?:ids?|uin|qq|flag|seq|time)$|[a-z]Id$")
+_OPAQUE = re.compile(r"[\w.+/=-]+", re.ASCII)
+_CURSOR_KEY = re.compile(r"(?i)(?:next_?)?(?:cursor|page_?token)")
 
 
 class Rewriter:
-    def __init__(self, changes: dict[str, str], sensitive_keys: set[str], style: Style) -> None:
+    def __init__(
+        self, changes: dict[str, str], sensitive_keys: set[str], style: Style, is_own_secret: Callable[[str], bool]
+    ) -> None:
         self.masked = False
         self._changes = changes
         self._sensitive_keys = sensitive_keys
         self._style = style
+        self._is_own_secret = is_own_secret
 
     def rewrite(self, value: Any, parent: str = "") -> Any:
         if isinstance(value, str):
-            # A bot's token may be a QQ number. As an id, those digits give nothing away.
-            if value not in self._changes or (value.isdigit() and len(value) < 12 and _ID_KEY.search(parent)):
+            if value not in self._changes or self._must_survive(parent, value):
                 return value
             changed = self._changes[value]
             self.masked = self.masked or changed != well_formed(value)
@@ -37,18 +42,22 @@ class Rewriter:
             ]
         return value
 
+    def _must_survive(self, key: str, text: str) -> bool:
+        if text.isdigit():  # a bot's token may be a QQ number; as an id, those digits give nothing away
+            return bool(_ID_KEY.search(key) or _CURSOR_KEY.fullmatch(key)) and not self._is_own_secret(text)
+        return bool(_CURSOR_KEY.fullmatch(key) and _OPAQUE.fullmatch(text)) and not self._is_own_secret(text)
+
     def _object(self, fields: dict[str, Any], parent: str) -> dict[str, Any]:
         rewritten: dict[str, Any] = {}
+        changes = self._changes
         for key, value in fields.items():
-            if key in self._sensitive_keys and not _describes(key, value, parent):
-                value = self._hide(value)
-            elif (
-                key == "value" and isinstance(name := fields.get("name", fields.get("key")), str) and is_sensitive(name)
+            if (key in self._sensitive_keys and not _describes(key, value, parent)) or (
+                key == "value" and _names_a_secret(fields)
             ):
-                value = self._hide(value)  # headers and environments, as lists of names and values
-            else:
+                value = self._hide(value)
+            elif value in changes if isinstance(value, str) else isinstance(value, CONTAINERS):
                 value = self.rewrite(value, key)
-            if key in self._changes:
+            if key in changes:
                 key = self.rewrite(key)
                 if key in rewritten or key in fields:
                     key = f"{key} ({len(rewritten) + 1})"
@@ -62,6 +71,12 @@ class Rewriter:
             return self.rewrite(value)
         self.masked = True
         return REDACTED
+
+
+def _names_a_secret(fields: dict[str, Any]) -> bool:
+    """As in a list of headers or variables: {"name": "API_KEY", "value": "abc"}."""
+    name = fields.get("name", fields.get("key"))
+    return isinstance(name, str) and is_sensitive(name)
 
 
 def _describes(key: str, value: Any, parent: str) -> bool:

@@ -17,7 +17,7 @@ NAME_ENDING = (
 _SENSITIVE = re.compile(rf"{NAME_ENDING}\Z")
 _HARMLESS = re.compile(
     r"""(?:
-        (?:page|next|continuation|pagination|cursor|sync|progress|resume|cancel|cancellation|max|per|eos|bos|pad|unk)_?token
+        (?:^|_)(?:(?:next)?page|next|continuation|pagination|cursor|sync|progress|cancellation|max|per|[be]os)_?token
       | (?<!access_)(?<!refresh_)(?<!auth_)(?<!api_)tokens
       | (?:^|_)(?:has|is|use|needs?|requires?|allow|with)_(?:password|token|secret|cookie|credential)s?
       | [a-z](?<!p)[rs]keys?

@@ -2,35 +2,47 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from doorward.redaction.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
 from doorward.redaction.rules import BORDER, MASK, Rule, Span, Style
 
-_ESCAPED_NAMES = {name.encode("unicode_escape"): name for name in CHINESE_NAMES}  # as in ASCII-only JSON
-_ENDING = "|".join([NAME_ENDING, *(re.escape(name.decode()) for name in _ESCAPED_NAMES)])
-_SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\uff1a|%3[AD]|[为是][:：]?| is:? )"
-_PAIR = rf"""(?i)--[\w-]*(?:{_ENDING}) +|[\w.-]*(?:{_ENDING})(?:\\*["']\]?|\*\*|`)?[ \t]*{_SEPARATOR}(?:\*\* )?[ \t]*"""
+# JSON may spell Chinese as \uXXXX.
+_ESCAPED_NAMES = "|".join("".join(rf"\\+u{ord(letter):x}" for letter in name) for name in CHINESE_NAMES)
+_ENDING = f"(?:{NAME_ENDING}|{_ESCAPED_NAMES})"
+_SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\+uff1a|%3[AD]|[为是][:：]?| is:? )"
+_CLOSER = r"""(?:\\*["']\]?|\*\*|`)?"""
+_PAIR = rf"(?i)--[\w-]*{_ENDING} +|\\?[\w.-]*{_ENDING}{_CLOSER}[ \t]*{_SEPARATOR}(?:\*\* )?[ \t]*"
 
-_HEAD = re.compile(rf"""(?i)(.*(?:{_ENDING}))(\\*["']|)[\]*`]*(.*)""".encode())
+_HEAD = re.compile(rf"""(?i)(?:\\[nrt])?(.*{_ENDING})(\\*["']|)[\]*`]*(.*)""".encode())
 _LONGEST_HEAD = 160
 _OPENING_QUOTE = re.compile(rb"""(?:[rbuf]{1,2}(?=["']))?(\\*+)("{3}|'{3}|["'`])""")
 _QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
-_BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}\xff]|(?<!\\)(\\*+)(["'])""")
+# Strangers write into chat logs. A bracket or quote that one of them opens must not hide the lines below.
+_BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}]|\n(?![\s"'{}\]])|(?<!\\)(\\*+)(["'])""")
+_TIMESTAMP = re.compile(rb"\[?\d\d+[-:/]\d\d")
+_AFTER_CLOSING_QUOTE = re.compile(rb"""[\r\n]|\Z|, |[,:] ?\\*+"|:[\d\[{tfn]|[)\]}]++(?:[\s,;:.]|\\*+"|\Z)""")
 _SPACE = re.compile(rb"\s*+")
 _NUMBER = re.compile(rb"-?\d[\d.]*+(?=\s*+[,}\]])")
 
 # A bare value ends at a space, a quote, Chinese punctuation, an escaped line break or the next `name=`.
-_STOP = rb"""\\++["nr]|\xe3\x80[\x80-\x91]|\xef\xbc[\x81\x88\x89\x8c\x9b\x9f]|'(?![\w])"""
-_BARE = re.compile(rb"""(?:(?!%s|(?:[,;&]|&amp;)[\w-]{1,40}=|</)(?:\\++|[^\s"`\xff]))++""" % _STOP)
-_IN_QUERY = re.compile(rb"""(?:(?!%s|,[\w-]{1,40}=)[^\s"`&#<>\]\\\xff])++""" % _STOP)
-_TO_LINE_END = re.compile(rb"""(?:(?!%s)(?:="[^"\s\xff]*+"|\\++|[^\r\n"`\xff]))++""" % _STOP)
+_STOP = rb"""\\++["nr]|\\++u(?:300[0-2]|ff0c)|\xe3\x80[\x80-\x91]|\xef\xbc[\x81\x88\x89\x8c\x9b\x9f]|'(?![\w])"""
+_BARE = re.compile(rb"""(?:\w++|(?!%s|(?:[,;&]|&amp;)[\w-]{1,40}=|</)(?:\\++|[^\s"`\xff]))++""" % _STOP)
+_IN_QUERY = re.compile(rb"""(?:\w++|(?!%s|,[\w-]{1,40}=)[^\s"`&#<>\]\\\xff])++""" % _STOP)
+_TO_LINE_END = re.compile(rb"""(?:\w++|(?!%s)(?:="[^"\s\xff]*+"|\\++|[^\r\n"`\xff]))++""" % _STOP)
 _IN_ELEMENT = re.compile(rb"[^<\n\xff]++(?=</)")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +")
 _BLOCK_START = re.compile(rb"[|>][+-]?\r?\n( ++)")
 
-_EMPTY = re.compile(rb"(?i)null|none|nil|true|false|undefined|[\W_]*+")
-_TEMPLATE = re.compile(rb"\{\w*[^{}]*\}|^\$[A-Za-z_(]|%[sr(]|^<.*>$")
+_EMPTY = re.compile(rb"(?i)null|none|nil|true|false|undefined|\*+|[\W_]{0,3}")
+_NOT_A_LITERAL = re.compile(
+    rb"""\{\w*+[^{}]*+\} | \A\$[A-Z_(] | \A\$[a-z_]++\Z | %[sr(] | <[\w ]++>  # a template
+      | \A\#[0-9a-fA-F]{6}\Z | \A[~^>=<]*+\d++\.\d++\.[\dx]++\Z                # a colour, a version
+      | \\[wdsb] | \[[^\]]*?(?:a-z|A-Z|0-9)                                    # a regular expression
+      | \A(?:Basic|Bearer|Bot)\ \Z | \A[^\w\xe4-\xe9]*+\Z""",
+    re.VERBOSE,
+)
 _CODE_WORD = re.compile(rb"""[^\s"'`,;)\]}&\\\xff]{1,512}+""")
 _LITERAL = re.compile(rb"(?=.*\d)[\w+/=@#!$%^*~-]{6,}")
 _IDENTIFIER = re.compile(
@@ -40,9 +52,18 @@ _VARIABLE_START = re.compile(rb"(?:^|\n|export |-e |ENV )\Z")
 
 
 def is_placeholder(value: bytes) -> bool:
-    """Whether a literal in source code only stands for a secret: a template, or the name of one."""
+    """Whether a literal in source code is no secret, whatever it is assigned to."""
     name = value.decode(errors="replace")
-    return bool(_TEMPLATE.search(value[:256])) or (is_sensitive(name) and not any(map(str.isdigit, name)))
+    return bool(_NOT_A_LITERAL.search(value[:256])) or (is_sensitive(name) and not any(map(str.isdigit, name)))
+
+
+@lru_cache(maxsize=1024)
+def _parse_head(head: bytes) -> tuple[bytes, ...] | None:
+    """The name, its closing quote and the separator, if the name is sensitive."""
+    found = _HEAD.match(head)
+    if found and (found[1][-6:-4] == b"\\u" or is_sensitive(found[1].decode(errors="replace"))):
+        return found.groups()
+    return None
 
 
 def _locate(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
@@ -51,10 +72,8 @@ def _locate(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]
         start, end = match.span()
         if end <= done:
             continue
-        head = _HEAD.match(data, max(start, end - _LONGEST_HEAD), end)
-        if head is None or not (head[1][-12:] in _ESCAPED_NAMES or is_sensitive(head[1].decode(errors="replace"))):
-            continue
-        if span := _Pair(data, start, end, *head.groups()).value(style):
+        head = _parse_head(data[max(start, end - _LONGEST_HEAD) : end])
+        if head and (span := _Pair(data, start, end, *head).value(style)):
             done = span[1]
             yield span
 
@@ -74,8 +93,8 @@ class _Pair:
         data, separator = self.data, self.separator.strip()
         if separator == b">":
             return self._mask(_IN_ELEMENT.match(data, self.at), style) if self.before.endswith(b"<") else None
-        if self.separator[-1:] in (b"=", b":") and data.startswith(self.separator[-1:] + b" ", self.at):
-            return None  # a comparison
+        if self.separator == b":" and data.startswith(b":", self.at):
+            return None  # token::Kind
         if self.quote and separator == b":" and not style.code:
             self.at = _end(_SPACE.match(data, self.at), self.at)
             if span := self._json_value():
@@ -98,11 +117,13 @@ class _Pair:
 
     def _quoted(self, opening: re.Match[bytes], style: Style) -> Span | None:
         data, start = self.data, opening.end()
-        if not self.quote and data[start : start + 1] in b"),]}\r\n" and self.separator.endswith(b" "):
+        if not self.quote and len(opening[2]) == 1 and _AFTER_CLOSING_QUOTE.match(data, start):
             return None  # the quote ends a prompt: input("Password: ")
         end, closed = _string_end(data, start, len(opening[1]), opening[2])
         value = data[start:end]
         if not value.strip():
+            return None
+        if style.code and self.name == b"pass" and b" " in value:
             return None
         if style.code and (not closed or len(value) < 4 or value[0] in b" ,)" or is_placeholder(value)):
             return None
@@ -131,7 +152,9 @@ class _Pair:
             return None if is_word or word[0][0] > 0x7F else self._mask(_BARE.match(data, word.start()), style)
         is_variable = self.separator == b"=" and self.name.isupper() and _VARIABLE_START.search(self.before)
         if (is_variable and not re.search(rb"[(\[]", word[0])) or (
-            _LITERAL.fullmatch(word[0]) and not _IDENTIFIER.fullmatch(word[0])
+            _LITERAL.fullmatch(word[0])
+            and not _IDENTIFIER.fullmatch(word[0])
+            and not word[0].endswith((b"Key", b"Token"))
         ):
             return self._mask(_BARE.match(data, word.start()), style)
         return None
@@ -140,7 +163,7 @@ class _Pair:
         if found is None:
             return None
         start, value = found.start(), found[0]
-        if value.startswith(MASK):
+        if self.data.startswith(MASK, start):
             return start, start + len(MASK), MASK
         value = value.rstrip(b" ,;.)]}")
         if _EMPTY.fullmatch(value) and value.isascii():
@@ -155,11 +178,11 @@ def _end(match: re.Match[bytes] | None, default: int) -> int:
 
 
 def _string_end(data: bytes, start: int, escapes: int, quote: bytes) -> tuple[int, bool]:
-    """Where a string ends, and whether a quote ends it. In JSON within JSON, `escapes` backslashes precede each quote."""
+    """Where a string ends, and whether it is closed. In JSON within JSON, `escapes` backslashes precede a quote."""
     for found in _QUOTE_OR_BREAK.finditer(data, start):
         if found[2] == BORDER:
             return max(found.start(2) - 1, start), False
-        if found[2] == b"\n" and len(quote) == 1:
+        if found[2] == b"\n" and (len(quote) == 1 or _TIMESTAMP.match(data, found.end())):
             return found.start(2), False
         if data.startswith(quote, found.start(2)) and len(found[1]) % (2 * escapes + 2) <= escapes:
             return found.start(2) - min(escapes, len(found[1])), True
@@ -170,8 +193,8 @@ def _container_end(data: bytes, at: int) -> int:
     depth = 0
     while found := _BRACKET_OR_QUOTE.search(data, at):
         at = found.end()
-        if found[0] == BORDER:
-            return at - 2
+        if found[0] == b"\n":
+            return found.start()
         if found[2]:
             at, closed = _string_end(data, at, len(found[1]), found[2])
             at += len(found[0]) if closed else 0

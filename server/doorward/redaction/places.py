@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from doorward.redaction.rules import MASK, WORD_START, Rule, Span, Style
+from doorward.redaction.rules import ESCAPE, MASK, WORD_START, Rule, Span, Style
 
 _ROOTS = "srv|home|Users|root|opt|var|etc|usr|mnt|media|tmp|app|data|private|run|www|work|workspaces?|Volumes|nix|snap"
 _NAME = r"[\pL\pN_.@%+~-]+"
-_PATH_START = r"""(?:^|[\s"'`(=,:;<>\[{|]|[^\x00-\x7f]|\\[nrt]|\x1b\[[\d;]*m|file://)"""
+_PATH_START = rf"""(?:^|[\s"'`(=,:;<>\[{{|]|[^\x00-\x7f]|{ESCAPE}|file://)"""
 _POSIX_PATH = rf"{_PATH_START}((\\?/(?:{_ROOTS}))(\\?/{_NAME})(\\?/)?)"
 _WINDOWS_PATH = rf"{WORD_START}(([A-Z]:(?:\\+|/)(?:Program Files(?: \(x86\))?|{_NAME}))((?:\\+|/){_NAME})([\\/])?)"
-_LINK_BEFORE = re.compile(rb"""(?:https?|wss?)://[^\s"'<>,;\xff]*+\Z""")
+_LINK_BEFORE = re.compile(rb"""://(?:(?<=http://)|(?<=https://))[^\s"'<>,;\xff]*+\Z""")
 _NAME_BYTE = re.compile(rb"[\w@%+~-]|\.\w|[\xc3-\xe2\xe4-\xee]")
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"

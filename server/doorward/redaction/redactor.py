@@ -64,7 +64,7 @@ class Redactor:
                 texts = set.union(*survey(value)[:2])
             too_big = max(map(len, texts), default=0) > bounds.max_text
         if too_big:
-            value = fit_bytes(value, bounds)
+            value = fit_bytes(value, bounds.max_bytes, bounds.max_text)
         return Cleaned(value, rewriter is not None and rewriter.masked, too_big or not whole)
 
     def clean_result(self, result: dict[str, Any], style: Style = PLAIN) -> Cleaned:
@@ -81,7 +81,7 @@ class Redactor:
             result = fit_nodes(result, UNLIMITED, results.MAX_DEPTH)
         shell = results.Shell(result, self.holds_own_secret)
         keys, texts, _ = survey(shell.payloads)
-        rewriter = self._rewriter(keys, texts | keys, style)
+        rewriter = self._rewriter(keys, (texts - shell.media) | keys, style)
         result = shell.fill(rewriter.rewrite(shell.payloads) if rewriter else shell.payloads)
         cut = results.bound_result(result)
         return Cleaned(result, rewriter is not None and rewriter.masked, cut or too_deep)
@@ -100,7 +100,7 @@ class Redactor:
         changes = (self._scanner or self._build()).changes(texts, style)
         sensitive_keys = set(filter(is_sensitive, keys))
         if changes or sensitive_keys or "value" in keys or "\n--" in "\n" + "\n".join(texts):
-            return Rewriter(changes, sensitive_keys, style)
+            return Rewriter(changes, sensitive_keys, style, self.holds_own_secret)
         return None
 
     def _build(self) -> Scanner:

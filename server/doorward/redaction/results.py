@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from doorward.redaction.bounds import Bounds, cut_to_bytes, fit_bytes
+from doorward.redaction.bounds import cut_to_bytes, fit_bytes
 from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TRUNCATED, TRUNCATED_KEY
-from doorward.redaction.survey import UNLIMITED
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_MEDIA_BYTES = 8 << 20
@@ -32,6 +31,7 @@ class Shell:
 
     def __init__(self, result: Object, is_own_secret: Callable[[str], bool]) -> None:
         self.payloads: list[Object] = []
+        self.media: set[str] = set()
         self._objects: list[Object] = []
         self._is_own_secret = is_own_secret
         self._split(result, "")
@@ -54,9 +54,11 @@ class Shell:
                 kept[key] = [self._split(item, key) for item in value]
             elif place and key in _WRAPPERS and isinstance(value, dict):
                 kept[key] = self._split(value, key)
+            elif place and key == _media_key(fields) and isinstance(value, str) and value.isascii():
+                kept[key] = value
+                self.media.add(value)
             elif isinstance(value, str) and (
                 (key in _KEYWORD_FIELDS and value in _KEYWORDS)
-                or (place and key == _media_key(fields) and value.isascii())
                 or (not place and key == "nextCursor" and value.isprintable() and not self._is_own_secret(value))
             ):
                 kept[key] = value
@@ -73,11 +75,11 @@ def bound_result(result: Object) -> bool:
             result[key] = budget.items(key, result[key])
     for key, value in result.items():
         if not _is_item_list(key, value):
-            # A structured copy of text that passed must pass too, escapes and all.
-            copy_size = max(MAX_TEXT_BYTES, budget.text_as_json + _ENVELOPE_BYTES)
+            # A structured copy of what passed must pass too, escapes and all.
+            copy_size = max(MAX_TEXT_BYTES, budget.passed_as_json + _ENVELOPE_BYTES)
             limit = copy_size if key == "structuredContent" else _MAX_EXTRA_BYTES
             if len(to_json(value)) > limit:
-                result[key] = fit_bytes(value, Bounds(limit, UNLIMITED, MAX_DEPTH, UNLIMITED))
+                result[key] = fit_bytes(value, limit)
                 budget.cut = True
     if budget.cut:
         meta = result.get("_meta")
@@ -88,7 +90,7 @@ def bound_result(result: Object) -> bool:
 class _Budget:
     def __init__(self) -> None:
         self.cut = False
-        self.text_as_json = 0
+        self.passed_as_json = 0
         self._text = MAX_TEXT_BYTES
         self._media = MAX_MEDIA_BYTES
         self._descriptions = MAX_TEXT_BYTES  # names, URIs and all else that is neither text nor media
@@ -120,12 +122,13 @@ class _Budget:
             holder["text"] = cut_to_bytes(holder["text"], self._text)
             self.cut = True
         self._text -= size
-        self.text_as_json += len(to_json(holder["text"]))
+        self.passed_as_json += len(to_json(holder["text"]))
 
     def _spend_media(self, holder: Object, key: str) -> None:
         size = len(holder[key]) * 3 // 4 - holder[key][-2:].count("=")
         if size <= self._media:
             self._media -= size
+            self.passed_as_json += len(holder[key])
             return
         self.cut = True
         del holder[key]

@@ -15,8 +15,9 @@ MASK = REDACTED.encode()
 # `re` has to leave \xff out of its character classes.
 BORDER = b"\xff"
 
-# The start of a word, also straight after a line break that JSON has escaped, or after a colour code.
-WORD_START = r"(?:\b|\\[nrt]|\x1b\[[\d;]*m)"
+# These end in a letter or digit, but part words all the same: an escape of JSON or of a URL, and a colour code.
+ESCAPE = r"\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\x1b\[[\d;]*m"
+WORD_START = rf"(?:\b|{ESCAPE})"
 
 
 @dataclass(frozen=True)

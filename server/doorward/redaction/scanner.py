@@ -66,7 +66,7 @@ class Scanner:
         return found
 
     def _spans(self, data: bytes, hits: Sequence[int], style: Style, places: bool) -> list[Span]:
-        """In order, with overlapping spans merged. Every rule reads the original, so none can hide a secret from another."""
+        """In order, with overlapping spans merged. Every rule reads the original, so none can blind another."""
         found: list[Span] = []
         for index in hits:
             if (rule := self._rules[index]).secret or places:

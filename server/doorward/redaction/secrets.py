@@ -40,14 +40,25 @@ _KEY_BODY = re.compile(
 )
 _KEY_LINE_REVERSED = re.compile(rb"\s*+[A-Za-z0-9+/=]++(?=[\r\n]|\Z)")
 _LONGEST_KEY = 16 * 1024
+_LINES_WITHOUT_DATA = 8  # headers, a blank, the short last line and a checksum
 
 _DATABASES = (
     "mysql|mariadb|postgres|postgresql|mongodb|rediss?|valkey|amqps?|mssql|sqlserver|oracle|clickhouse|cassandra"
     "|neo4j|bolt|kafka|nats|mqtts?|ldaps?|memcached"
 )
 _HOST = r"(?:\[[\w:.%]+\]|[\w.%-]+)"
-_HOSTS = rf"{_HOST}(?:(?::\d+)?,{_HOST})*"
-_USER = r"""[^\s:/"'<>\\]*"""
+_CONNECTION = rf"""(?i)(?:{WORD_START}(?:{_DATABASES})(?:\+\w+)?://|\w://[^\s:/"'<>]*:[^\s/"<>]+@)[^\s"]*"""
+_ADDRESS = re.compile(rf"(?i)(?:({_DATABASES})(?:\+\w{{1,20}})?)?://".encode())
+_HOSTS = re.compile(rf"{_HOST}(?:(?::\d+)?,{_HOST}(?=[:/]))*+".encode())
+_AUTHORITY = re.compile(rb"[^/<>]*+")
+
+
+def _is_key_body(body: bytes, style: Style) -> bool:
+    """Each line may have a log's prefix or a string's quotes around it. Two markers alone must not hide a log."""
+    if len(body) > _LONGEST_KEY or BORDER in body:
+        return False
+    has_data = [bool(_KEY_DATA.search(line)) for line in body.split(b"\n")]
+    return has_data.count(False) <= _LINES_WITHOUT_DATA and (any(has_data) or not style.code)
 
 
 def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
@@ -61,8 +72,7 @@ def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator
             continue
         if begins:
             body = data[end:next_start]
-            has_data = _KEY_DATA.search(body) if style.code else body.strip()
-            if not next_begins and has_data and len(body) <= _LONGEST_KEY and BORDER not in body:
+            if not next_begins and _is_key_body(body, style):
                 end = next_end
                 yield start, end, MASK
             elif (rest := _KEY_BODY.match(body)) and _KEY_DATA.search(rest[0]):
@@ -73,18 +83,35 @@ def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator
             while line := _KEY_LINE_REVERSED.match(above, size):
                 size = line.end()
             if _KEY_DATA.search(above, 0, size):
-                yield start - size, end, MASK
+                yield start - len(above[:size].rstrip()), end, MASK
         done = end
 
 
 def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
     for match in matches:
-        password = match[1]
-        if style.code and (not password or is_placeholder(password)):
-            continue
-        if password:
-            yield *match.span(1), MASK
-        yield *match.span(2), MASK
+        addresses = list(_ADDRESS.finditer(data, *match.span()))
+        for address, end in zip(addresses, [*(other.start() for other in addresses[1:]), match.end()], strict=True):
+            start, is_database = address.end(), address[1]
+            # People do not escape a database's password. In other URLs a slash ends the host.
+            if not is_database and (authority := _AUTHORITY.match(data, start, end)):
+                end = authority.end()
+            credentials = data[start:end].rpartition(b"@")[0]
+            user, _, password = credentials.partition(b":")
+            if style.code and is_placeholder(password):
+                continue
+            if password:
+                yield start + len(user) + 1, start + len(credentials), MASK
+            host_start = start + len(credentials) + 1 if credentials and b"/" not in user else start
+            if (password or is_database) and (hosts := _HOSTS.match(data, host_start, end)):
+                yield *hosts.span(), MASK
+
+
+def _passwords(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    """Masks every group, of which the first is a password."""
+    for match in matches:
+        if not (style.code and is_placeholder(match[1])):
+            for group in range(1, match.re.groups + 1):
+                yield *match.span(group), MASK
 
 
 def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
@@ -104,12 +131,9 @@ SECRET_RULES = (
     Rule(rf"(?i){WORD_START}bearer +([\w.~+/-]{{7,}}[\w=]+)", _bearers),
     Rule(r"""二维码解码URL[:：] *([^\s"\\]+)"""),  # whoever opens this link logs the bot in
     Rule(KEY_MARKER, _private_keys),
-    # A database's password may hold any character. In other URLs a slash ends the host.
-    Rule(
-        rf"""(?i){WORD_START}(?:{_DATABASES})(?:\+\w+)?://(?:{_USER}(?::([^\s"]*))?@)?({_HOSTS})""",
-        _connections,
-    ),
-    Rule(rf"""\w://{_USER}:([^\s/"<>\\]+)@({_HOST})""", _connections),
+    Rule(_CONNECTION, _connections),
+    Rule(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _passwords),  # Go's form of a connection string
+    Rule(r"""\bcurl [^\n]*?(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"'\\]+)""", _passwords),
 )
 
 _ALWAYS_DISTINCT = 12  # longer than any QQ number
@@ -133,7 +157,7 @@ def held_rules(secret: str) -> Iterator[Rule]:
     start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
     end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
     if len(secret) >= _SHORTEST_WORD:
-        yield Rule(f"(?:{start}|%[0-9A-F]{{2}})({forms}){end}", own=not secret.isdigit())
+        yield Rule(f"{start}({forms}){end}", own=not secret.isdigit())
     else:
         yield Rule(f"{_NAMED}{start}({forms}){end}")
 

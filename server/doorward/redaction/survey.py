@@ -9,7 +9,7 @@ CONTAINERS = (dict, list, tuple)
 
 
 def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -> tuple[set[str], set[str], bool]:
-    """The distinct keys, the distinct texts, and whether the value is within the limits. If not, the sets are partial."""
+    """The distinct keys and texts, and whether the value is within the limits. If not, the sets are partial."""
     keys: set[str] = set()
     texts: set[str] = set()
     level = [value]

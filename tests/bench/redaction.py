@@ -1,0 +1,121 @@
+"""Speed of the redactor and the log tail: python -m tests.bench.redaction"""
+
+import json
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from doorward.logs import read_tail
+from doorward.redaction import Redactor
+
+SIZE = 256 * 1024
+SENTENCES = ("The build passed and the release notes are ready.", "今天的会议改到下午三点，请大家准时参加。", "ok 123")
+SECRETS = (
+    "token=a{0:016x}",
+    '{{"password": "p{0:016x}"}}',
+    "sk-{0:032x}",
+    "mysql://root:p{0:x}@10.0.0.5:3306/prod",
+    "/srv/app/data/{0}.csv",
+    "密码：p{0:x}",
+    "192.168.1.20",
+)
+# Inputs made to be slow: each is one piece over and over.
+HOSTILE = (
+    "token=",
+    '"token":[',
+    "\\",
+    'token="',
+    "/srv/a ",
+    "eyJaaaaaaaaa",
+    "a://b:",
+    "mysql://a:",
+    "\n at ",
+    "pass ",
+    "curl ",
+    "a:",
+)
+
+
+def repeat_to(size, piece):
+    rng, parts, length = random.Random(1), [], 0
+    while length < size:
+        parts.append(piece(rng))
+        length += len(parts[-1].encode())
+    return parts
+
+
+def prose(size):
+    return "".join(repeat_to(size, lambda rng: rng.choice(SENTENCES) + "\n"))
+
+
+def dense(size):
+    return "".join(repeat_to(size, lambda rng: rng.choice(SECRETS).format(rng.getrandbits(60)) + " \n"))
+
+
+def rows(size, row):
+    return {
+        "data": [json.loads(text) for text in repeat_to(size, lambda rng: json.dumps(row(rng), ensure_ascii=False))]
+    }
+
+
+def member(rng):
+    number = rng.randrange(10**9, 4 * 10**9)
+    times = dict.fromkeys(("join_time", "last_sent_time", "title_expire_time", "shut_up_timestamp"), 1755302400)
+    names = {"nickname": f"成员{number}", "card": f"Sample {number}", "sex": "unknown", "area": "", "title": ""}
+    return {"group_id": 30001, "user_id": number, **names, **times, "age": 0, "role": "member", "unfriendly": False}
+
+
+def message(rng):
+    number = rng.getrandbits(31)
+    text = rng.choice((*SENTENCES, f"https://example.com/download?fileid={number}&rkey=CAQ{number:x}"))
+    return {"id": number, "time": 1755302400, "sender": f"成员{number % 50}", "text": f"{text} {number}"}
+
+
+def milliseconds(work, repeats=1):
+    """The least CPU time of several runs, which other load disturbs least."""
+    best = float("inf")
+    for _ in range(5):
+        start = time.process_time()
+        for _ in range(repeats):
+            work()
+        best = min(best, (time.process_time() - start) / repeats)
+    return best * 1000
+
+
+def as_result(text):
+    return {"content": [{"type": "text", "text": text}]}
+
+
+def main():
+    redactor = Redactor()
+    for number in range(8):
+        redactor.add_secret(f"held/{random.Random(number).getrandbits(120):x}")
+
+    tiny = as_result("hello")
+    print(f"{'tiny result':<28}{milliseconds(lambda: redactor.clean_result(tiny), 2000) * 1000:8.1f} µs")
+    print(f"{'':<28}{'256 KiB':>11}{'target':>9}{'1 MiB':>11}")
+    for name, target, make, clean in (
+        ("text", 3, lambda size: as_result(prose(size)), redactor.clean_result),
+        ("member list", 10, lambda size: rows(size, member), redactor.clean),
+        ("chat history", 10, lambda size: rows(size, message), redactor.clean),
+        ("text dense with secrets", 100, lambda size: as_result(dense(size)), redactor.clean_result),
+        *((repr(bit), "-", lambda size, bit=bit: bit * (size // len(bit)), redactor.text) for bit in HOSTILE),
+    ):
+        small, large = (milliseconds(lambda v=make(size), clean=clean: clean(v)) for size in (SIZE, 4 * SIZE))  # noqa: B008
+        print(f"{name:<28}{small:8.2f} ms{target:>6} ms{large:8.2f} ms")
+
+    line = "01-02 15:04:05 [info] sample | 接收 <- 群聊 [Sample(30001)] [Member(20002)] hello there\n".encode()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "bot.log"
+        for name, size, count in (("1 KiB", 0, 11), ("1 MiB", 0, 11_000), ("1 GiB", 1 << 30, 50_000)):
+            with path.open("wb") as file:
+                file.seek(size)  # a sparse file
+                file.write(line * count)
+            plain = milliseconds(lambda: read_tail(path, redactor))
+            absent = milliseconds(lambda: read_tail(path, redactor, contains="absent"))
+            print(f"{'tail of a ' + name + ' log':<28}{plain:8.2f} ms, or {absent:.2f} ms when nothing matches")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+import copy
+import json
+
+import pytest
+
+from doorward.redaction import MARKS, TOOL_BOUNDS, Bounds, holds_mark
+
+R = "[REDACTED]"
+
+
+def size(value):
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+@pytest.mark.parametrize(
+    "key", ["password", "accessToken", "X-Api-Key", "DB_PASS", "Set-Cookie", "p_skey", "bkn", "rkey", "登录密码"]
+)
+@pytest.mark.parametrize("secret", ["x", 1234, ["x"], {"a": "x"}])
+def test_sensitive_fields_are_masked_at_any_depth(redactor, key, secret):
+    value = {"a": [{key: secret, "n": 1}]}
+    before = copy.deepcopy(value)
+    assert redactor.clean(value) == ({"a": [{key: R, "n": 1}]}, True, False)
+    assert value == before
+
+
+def test_names_and_values_in_lists_are_masked(redactor):
+    assert redactor.clean(["--token", "x", "--port", "1"]).value == ["--token", R, "--port", "1"]
+    pairs = [{"name": "API_KEY", "value": "x"}, {"name": "LANG", "value": "C"}]
+    assert [pair["value"] for pair in redactor.clean(pairs).value] == [R, "C"]
+
+
+def test_ordinary_fields_survive(redactor):
+    value = {
+        **dict.fromkeys(("flag", "subscriptionId", "fingerprint", "message_id", "sha256", "session_id"), "0a1b" * 16),
+        **dict.fromkeys(("cursor", "next_cursor", "nextPageToken"), "eyJhbGciOiJIUzI1NiJ9.eyJuIjoxfQ.c2ln"),
+        **dict.fromkeys(("max_tokens", "input_tokens", "user_id", "time"), 3074185296),
+        "password": None, "token": "", "secret": False, "properties": {"password": {"type": "string"}},
+    }
+    assert redactor.clean(value) == (value, False, False)
+
+
+def test_keys_are_masked_without_losing_a_field(redactor):
+    cleaned = redactor.clean({"10.0.0.1": "a", "10.0.0.2": "b"})
+    assert cleaned.value == {R: "a", f"{R} (2)": "b"}
+
+
+def test_lone_surrogates_become_encodable(redactor):
+    assert redactor.clean({"a\ud800": ["\udfff"]}) == ({"a\ufffd": ["\ufffd"]}, False, False)
+    assert redactor.text("\ud800 token=x") == f"\ufffd token={R}"
+
+
+def test_a_text_is_cut_only_after_it_is_masked(redactor):
+    cleaned = redactor.clean({"text": "x" * (TOOL_BOUNDS.max_text - 30) + " ghp_" + "a1" * 18 + " y" * 50})
+    assert len(cleaned.value["text"]) == TOOL_BOUNDS.max_text
+    assert cleaned.value["text"].endswith(f" {R} y y y y[truncated]")
+    assert cleaned.masked and cleaned.cut
+
+
+@pytest.mark.parametrize("row", [{"id": 1, "name": "a"}, {"id": 1, "text": "字" * 500, "tags": ["a"]}])
+def test_a_long_list_loses_whole_rows_and_its_neighbours_stay(redactor, row):
+    cleaned = redactor.clean({"data": [row] * 5000, "total": 5000, "next_cursor": "abc"})
+    *rows, mark = cleaned.value["data"]
+    assert cleaned.cut and mark == "[truncated]"
+    assert len(rows) > 100 and all(kept == row for kept in rows)
+    assert (cleaned.value["total"], cleaned.value["next_cursor"]) == (5000, "abc")
+    assert size(cleaned.value) <= TOOL_BOUNDS.max_bytes
+
+
+def test_a_wide_object_stays_an_object(redactor):
+    cleaned = redactor.clean({str(number): number for number in range(10_000)})
+    assert cleaned.value["_mcp_truncated"] is True
+    assert len(cleaned.value) == TOOL_BOUNDS.max_nodes - 1
+
+
+def test_any_depth_is_survived(redactor):
+    value = "token=x"
+    for _ in range(5000):
+        value = {"a": value}
+    assert json.dumps(redactor.clean(value).value) == '{"a": ' * 32 + '"[truncated]"' + "}" * 32
+    assert not redactor.holds_own_secret(value)
+
+
+def test_a_value_exactly_at_its_bounds_is_whole(redactor):
+    value = {"a": ["xyz", 1]}
+    assert redactor.clean(value, Bounds(size(value), max_nodes=4, max_depth=2, max_text=3)) == (value, False, False)
+
+
+@pytest.mark.parametrize("mark", MARKS)
+def test_marks_are_found_in_texts_and_keys(mark):
+    assert holds_mark({"a": [f"x{mark}y"]})
+    assert holds_mark([{mark: 1}])
+    assert not holds_mark({"a": ["redacted", "truncated", 1, None]})
