@@ -39,6 +39,7 @@ def small_blocks(monkeypatch):
         monkeypatch.setattr(f"doorward.audit.{module}.BLOCK", 32)
     monkeypatch.setattr("doorward.audit.history.EVERY", (1 << 32) - 1)
     monkeypatch.setattr("doorward.audit.batch._MANY_WORDS", 3)
+    monkeypatch.setattr("doorward.audit.history._BLOCKS_AT_A_TIME", 3)
 
 
 @pytest.fixture

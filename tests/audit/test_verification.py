@@ -11,7 +11,7 @@ def filled(small_blocks, record):
     for _ in range(70):
         record.add_call(call(), OK)
     record.add_call(call(), Step("pending"))
-    record.rows({})
+    record.count_calls(0)  # waits for the index
     return record
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from doorward.audit.database import ENTRIES_PER_FETCH, fetch
 from doorward.audit.entries import WITHOUT_RESULT, Entry, decode
 from doorward.audit.words import searchable, terms
 
@@ -64,8 +65,7 @@ class Batch:
         fields: defaultdict[tuple[object, ...], int] = defaultdict(int)
         pieces: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
         own, characters = self.bitmaps[self.block], 0
-        rows = reader.execute(f"SELECT {WITHOUT_RESULT} FROM entries WHERE position BETWEEN ? AND ?", (after + 1, last))
-        for entry in map(Entry._make, rows):
+        for entry in _entries(reader, after + 1, last):
             block, offset = divmod(entry.id, BLOCK)
             bit = 1 << offset
             earliest, latest = min(earliest, entry.at), max(latest, entry.at)
@@ -83,7 +83,6 @@ class Batch:
             if stop_when_full and characters > _MOST_KEYS:
                 last = entry.position
                 break
-        rows.close()
         for values, bits in fields.items():
             for key in _field_keys(*values):
                 own[key] |= bits
@@ -94,6 +93,12 @@ class Batch:
                     bitmaps[mark + term] |= bits
         self.span = Span(first, last, earliest, latest)
 
+    def lookup(self, block: int, low: str, high: str) -> int:
+        bitmaps = self.bitmaps[block]
+        if low == high:
+            return bitmaps.get(low, 0)
+        return union(bits for key, bits in bitmaps.items() if low <= key <= high)
+
     def postings(self) -> Iterator[Posting]:
         for block, bitmaps in sorted(self.bitmaps.items()):
             keys = sorted(bitmaps)
@@ -103,6 +108,13 @@ class Batch:
                     yield block, PREFIX + prefix, self.span.last, pack(bits)
             for key in keys:
                 yield block, key, self.span.last, pack(bitmaps[key])
+
+
+def _entries(reader: sqlite3.Connection, first: int, last: int) -> Iterator[Entry]:
+    for start in range(first, last + 1, ENTRIES_PER_FETCH):
+        end = min(last, start + ENTRIES_PER_FETCH - 1)
+        rows = fetch(reader, WITHOUT_RESULT, "entries WHERE position BETWEEN ? AND ?", start, end)
+        yield from map(Entry._make, sorted(rows))
 
 
 def _field_keys(*values: object) -> Iterator[str]:
@@ -152,9 +164,10 @@ def pack(bits: int) -> int | bytes:
     return packed
 
 
-def unpack(packed: int | bytes) -> int:
-    if isinstance(packed, bytes):
-        return int.from_bytes(packed, "little")
+def unpack(packed: int | str) -> int:
+    """Takes the bytes that `pack` gave in hexadecimal."""
+    if isinstance(packed, str):
+        return int.from_bytes(bytes.fromhex(packed), "little")
     bits = 0
     while packed > 0:
         packed, digit = divmod(packed, BLOCK + 1)

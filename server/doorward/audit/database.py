@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
+
+from pydantic_core import from_json
 
 from doorward.audit.entries import ORIGIN, Link, decode
 from doorward.errors import RecordError
 
 FORMAT = 1
+ENTRIES_PER_FETCH = 32  # each may hold a megabyte
 # Only pruning writes an event with a `note`.
 _PRUNINGS = "kind = 'daemon' AND note IS NOT NULL"
 SCHEMA = f"""
@@ -89,6 +93,12 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
     connection.execute("BEGIN")
     with connection:
         yield
+
+
+def fetch(connection: sqlite3.Connection, columns: str, rest: str, *values: object) -> list[list[Any]]:
+    """Rows in no set order, in one step: each step gives up the GIL, and a busy event loop is slow to hand it back."""
+    (rows,) = connection.execute(f"SELECT json_group_array(json_array({columns})) FROM {rest}", values).fetchone()
+    return cast(list[list[Any]], from_json(rows))
 
 
 def read_head(connection: sqlite3.Connection) -> Link:

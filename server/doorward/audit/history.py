@@ -1,15 +1,13 @@
 """Reading the record. The index proposes rows; what is shown always comes from the chain's own entries."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import get_args
 
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Outcome
-from doorward.audit.batch import BLOCK, EVERY, STEP, SUPERSEDED, field_key, offsets, union
+from doorward.audit.batch import BLOCK, EVERY, STEP, SUPERSEDED, Span, field_key, offsets, union
 from doorward.audit.chain import Chain
-from doorward.audit.database import Readers
+from doorward.audit.database import ENTRIES_PER_FETCH, Readers, fetch
 from doorward.audit.entries import (
     COLUMNS,
     UNFINISHED,
@@ -20,11 +18,11 @@ from doorward.audit.entries import (
     microseconds,
     well_formed,
 )
-from doorward.audit.index import Index
+from doorward.audit.index import Bitmaps, Index
 from doorward.audit.words import fold, searchable, terms
 from doorward.errors import NotFound, RecordError
 
-_ROWS_AT_A_TIME = 25
+_BLOCKS_AT_A_TIME = 32
 
 
 class History:
@@ -33,26 +31,14 @@ class History:
         self._readers = readers
         self._index = index
 
-    def catch_up(self) -> tuple[int, int]:
-        """The first and last position, once the index holds them."""
-        if self._chain.problem and not self._chain.head.position:
-            raise RecordError(self._chain.problem)
-        head = self._chain.head.position
-        while self._index.advance(self._chain.floor.position, head):
-            pass
-        return self._chain.floor.position + 1, head
-
     def find(self, query: HistoryQuery, *, oldest_first: bool) -> Iterator[HistoryRow]:
         """Holds no connection between rows, so it may be left unfinished or go on in another thread."""
-        first, head = self.catch_up()
-        low, high = max(first, query.get("after", 0) + 1), min(head, query.get("before", head + 1) - 1)
-        pieces = fold(well_formed(query.get("search") or "")).split()
-        matching = _Filter(self._index, self._readers, query, pieces, low, high)
+        matching = _Filter(self._chain, self._readers, self._index, query)
         if "changed_after" in query:
-            changes = self._changes(matching, max(first, query["changed_after"] + 1), head)
+            changes = self._changes(matching, query["changed_after"])
         else:
             changes = ((row_id, None) for row_id in matching.ids(oldest_first))
-        while wanted := list(islice(changes, _ROWS_AT_A_TIME)):
+        while wanted := list(islice(changes, ENTRIES_PER_FETCH)):
             loaded = self._load([row_id for row_id, _ in wanted], WITHOUT_RESULT)
             for row_id, position in wanted:
                 entries = loaded.get(row_id)
@@ -60,8 +46,8 @@ class History:
                     continue
                 if query.get("outcome") and query["outcome"] != entries[-1].outcome:
                     continue
-                text = " ".join(map(searchable, entries)) if pieces else ""
-                if all(piece in text for piece in pieces):
+                text = " ".join(map(searchable, entries)) if matching.pieces else ""
+                if all(piece in text for piece in matching.pieces):
                     yield as_row(entries)
 
     def detail(self, row_id: int) -> HistoryDetail:
@@ -71,34 +57,29 @@ class History:
         return {"row": as_row(entries), "steps": as_steps(entries)}
 
     def count_calls(self, since: float) -> dict[Outcome, int]:
-        recent = _Filter(self._index, self._readers, {"since": since}, [], *self.catch_up())
-        counts: Counter[Outcome] = Counter()
-        for block in recent.blocks:
-            if left := recent.bits(block):
-                left &= ~self._index.match(block, left, [[SUPERSEDED]], [])
-                for outcome in get_args(Outcome):
-                    counts[outcome] += self._index.match(block, left, [[STEP + outcome]], []).bit_count()
-        return dict(+counts)
+        recent = _Filter(self._chain, self._readers, self._index, {"since": since})
+        latest = recent.match(recent.blocks)
+        for block, bits in self._index.match(latest, [[SUPERSEDED]], []).items():
+            latest[block] &= ~bits
+        found = {outcome: self._index.match(latest, [[STEP + outcome]], []) for outcome in get_args(Outcome)}
+        return {outcome: sum(map(int.bit_count, bitmaps.values())) for outcome, bitmaps in found.items() if bitmaps}
 
-    def _changes(self, matching: "_Filter", first: int, last: int) -> Iterator[tuple[int, int | None]]:
+    def _changes(self, matching: "_Filter", after: int) -> Iterator[tuple[int, int | None]]:
         """The id and position of each entry whose row may match, in the order of the chain."""
-        bits_of = lru_cache(maxsize=64)(matching.bits)
-        for start in range(first, last + 1, BLOCK):
+        for start in range(max(after, self._chain.floor.position) + 1, matching.head + 1, BLOCK):
+            last = min(matching.head, start + BLOCK - 1)
             with self._readers.lend() as reader:
-                found = reader.execute(
-                    "SELECT id, position FROM entries WHERE position BETWEEN ? AND ?",
-                    (start, min(last, start + BLOCK - 1)),
-                ).fetchall()
-            yield from (change for change in found if bits_of(change[0] // BLOCK) >> change[0] % BLOCK & 1)
+                changes = fetch(reader, "position, id", "entries WHERE position BETWEEN ? AND ?", start, last)
+            found = matching.match({row_id // BLOCK for _, row_id in changes})
+            for position, row_id in sorted(changes):
+                if found.get(row_id // BLOCK, 0) >> row_id % BLOCK & 1:
+                    yield row_id, position
 
     def _load(self, ids: list[int], columns: str) -> dict[int, list[Entry]]:
         listed = ", ".join(f"?{number}" for number in range(1, len(ids) + 1))
+        steps = f"SELECT position FROM entries WHERE id IN ({listed}) AND kind IS NULL"
         with self._readers.lend() as reader:
-            found = reader.execute(
-                f"SELECT {columns} FROM entries WHERE position IN ({listed}) AND kind IS NOT NULL"
-                f" UNION ALL SELECT {columns} FROM entries WHERE id IN ({listed}) AND kind IS NULL",
-                ids,
-            ).fetchall()
+            found = fetch(reader, columns, f"entries WHERE position IN ({listed}) OR position IN ({steps})", *ids)
         loaded: dict[int, list[Entry]] = {}
         for entry in map(Entry._make, sorted(found)):
             if entry.kind:
@@ -109,15 +90,18 @@ class History:
 
 
 class _Filter:
-    """A query as bitmaps over the ids from `low` to `high`. For outcome and text, they may hold too many."""
+    """A query as bitmaps of ids. For outcome and text they may hold too many, so those are checked on the rows."""
 
-    def __init__(
-        self, index: Index, readers: Readers, query: HistoryQuery, pieces: list[str], low: int, high: int
-    ) -> None:
+    def __init__(self, chain: Chain, readers: Readers, index: Index, query: HistoryQuery) -> None:
         self._index = index
         self._readers = readers
-        self._low, self._high = low, high
-        self.blocks = range(low // BLOCK, high // BLOCK + 1) if low <= high else range(0)
+        self.head = chain.head.position
+        if chain.problem and not self.head:
+            raise RecordError(chain.problem)
+        self._low = max(chain.floor.position, query.get("after", 0)) + 1
+        self._high = min(self.head, query.get("before", self.head + 1) - 1)
+        self.blocks = range(self._low // BLOCK, self._high // BLOCK + 1) if self._low <= self._high else range(0)
+        self.pieces = fold(well_formed(query.get("search") or "")).split()
         self._choices = [
             [field_key(name, well_formed(str(value)))]
             for name in ("target", "tool", "outcome", "client", "source", "tier")
@@ -125,9 +109,12 @@ class _Filter:
         ]
         if kinds := query.get("kinds"):
             self._choices.append([field_key("kind", kind) for kind in kinds])
-        self._terms = sorted({term for piece in pieces for term in terms(piece)}, key=len, reverse=True)
+        self._terms = sorted({term for piece in self.pieces for term in terms(piece)}, key=len, reverse=True)
         self._times = microseconds(query.get("since", -1e12)), microseconds(query.get("until", 1e12))
-        self._spans = index.spans() if "since" in query or "until" in query else None
+        by_time = "since" in query or "until" in query
+        if by_time or self._choices or self._terms:
+            index.catch_up(chain.floor.position, self.head)
+        self._spans = index.spans() if by_time else None
         self._unfinished = None
         if query.get("outcome") in UNFINISHED:  # nearly every call that was once so no longer is
             with readers.lend() as reader:
@@ -135,37 +122,36 @@ class _Filter:
                 self._unfinished = [row_id for (row_id,) in found]
 
     def ids(self, oldest_first: bool) -> Iterator[int]:
-        for block in self.blocks if oldest_first else reversed(self.blocks):
-            found = offsets(self.bits(block))
-            for offset in reversed(list(found)) if oldest_first else found:
-                yield block * BLOCK + offset
+        blocks = self.blocks if oldest_first else self.blocks[::-1]
+        for start in range(0, len(blocks), _BLOCKS_AT_A_TIME):
+            found = self.match(blocks[start : start + _BLOCKS_AT_A_TIME])
+            for block in sorted(found, reverse=not oldest_first):
+                ids = (block * BLOCK + offset for offset in offsets(found[block]))
+                yield from sorted(ids) if oldest_first else ids
 
-    def bits(self, block: int) -> int:
-        bits = _between(block, self._low, self._high)
+    def match(self, blocks: Iterable[int]) -> Bitmaps:
+        found = {block: _between(block, self._low, self._high) for block in blocks}
         if self._unfinished is not None:
-            bits &= _bitmap(block, self._unfinished)
-        if bits and self._spans is not None:
-            bits &= self._in_time(block)
-        if bits and (self._choices or self._terms):
-            bits = self._index.match(block, bits, self._choices, self._terms)
-        return bits
+            found = {block: bits & _bitmap(block, self._unfinished) for block, bits in found.items()}
+        if self._spans is not None:
+            in_time = self._in_time(found, self._spans)
+            found = {block: bits & in_time[block] for block, bits in found.items()}
+        return self._index.match({block: bits for block, bits in found.items() if bits}, self._choices, self._terms)
 
-    def _in_time(self, block: int) -> int:
+    def _in_time(self, blocks: Iterable[int], spans: list[Span]) -> Bitmaps:
         """The clock may have jumped either way, so no order of times is assumed."""
-        (since, until), bits, start = self._times, 0, block * BLOCK
-        for first, last, earliest, latest in self._spans or ():
-            if not start <= first < start + BLOCK or latest < since or earliest > until:
+        (since, until), found = self._times, dict.fromkeys(blocks, 0)
+        for first, last, earliest, latest in spans:
+            if (block := first // BLOCK) not in found or latest < since or earliest > until:
                 continue
             if since <= earliest and latest <= until:
-                bits |= _between(block, first, last)
+                found[block] |= _between(block, first, last)
                 continue
             with self._readers.lend() as reader:
-                found = reader.execute(
-                    "SELECT position FROM entries WHERE position BETWEEN ? AND ? AND at BETWEEN ? AND ?",
-                    (first, last, since, until),
-                )
-                bits |= _bitmap(block, (position for (position,) in found))
-        return bits
+                rest = "entries WHERE position BETWEEN ? AND ? AND at BETWEEN ? AND ?"
+                inside = fetch(reader, "position", rest, first, last, since, until)
+            found[block] |= _bitmap(block, (position for (position,) in inside))
+        return found
 
 
 def _between(block: int, first: int, last: int) -> int:

@@ -2,12 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from doorward.audit.batch import BLOCK, LATE_WORD, PREFIX, WORD, Batch, Posting, Span, union, unpack
-from doorward.audit.database import Readers, connect, explain, is_damage, make_private, transaction
+from doorward.audit.database import Readers, connect, explain, fetch, is_damage, make_private, transaction
 from doorward.errors import RecordError
 
 _FORMAT = 1
@@ -20,6 +21,8 @@ COMMIT;
 """
 _ENTRIES_AT_A_TIME = 512
 _LAST_CHARACTER = "\U0010ffff"
+
+Bitmaps = dict[int, int]  # by block
 
 
 class Index:
@@ -55,31 +58,26 @@ class Index:
                 self._newest_hash = self._hash_at(self.position)
             return self.position < head
 
-    def match(self, block: int, bits: int, choices: list[list[str]], terms: list[str]) -> int:
-        """Narrow `bits` to those with one key of each choice, and a word that starts with each term."""
-        with self._file() as file, transaction(file):
-            newest: dict[str, int] = self._newest.bitmaps.get(block, {})
-            for keys in choices:
-                bits &= union(_stored(file, block, key, key) | newest.get(key, 0) for key in keys)
-                if not bits:
-                    return 0
-            for term in terms:
-                starts = (WORD + term, LATE_WORD + term)
-                crowded = _stored(file, block, PREFIX + term, PREFIX + term)
-                bits &= (
-                    (crowded or _stored(file, block, starts[0], starts[0] + _LAST_CHARACTER))
-                    | _stored(file, block, starts[1], starts[1] + _LAST_CHARACTER)
-                    | union(bitmap for key, bitmap in newest.items() if key.startswith(starts))
-                )
-                if not bits:
-                    return 0
-            return bits
+    def catch_up(self, floor: int, head: int) -> None:
+        while self.advance(floor, head):
+            pass
+
+    def match(self, found: Bitmaps, choices: list[list[str]], terms: list[str]) -> Bitmaps:
+        """Narrow `found` to the bits with one key of each choice, and a word that starts with each term."""
+        for keys in choices:
+            found = _common(found, *(self._lookup(found, key, key) for key in keys))
+        for term in terms:
+            crowded = self._lookup(found, PREFIX + term, PREFIX + term)
+            word, late_word = WORD + term, LATE_WORD + term
+            words = self._lookup(found.keys() - crowded.keys(), word, word + _LAST_CHARACTER)
+            found = _common(found, crowded, words, self._lookup(found, late_word, late_word + _LAST_CHARACTER))
+        return found
 
     def spans(self) -> list[Span]:
         """Of every batch, oldest first. The last is the one in memory."""
         with self._file() as file:
-            saved = file.execute("SELECT first, last, earliest, latest FROM batches ORDER BY last")
-            return [*map(Span._make, saved), self._newest.span]
+            saved = fetch(file, "first, last, earliest, latest", "batches")
+            return [*map(Span._make, sorted(saved)), self._newest.span]
 
     def saved_postings(self, block: int, through: int) -> list[Posting]:
         with self._file() as file:
@@ -94,6 +92,21 @@ class Index:
             if self._connection:
                 self._connection.close()
                 self._connection = None
+
+    def _lookup(self, blocks: Collection[int], low: str, high: str) -> Bitmaps:
+        """The union of the keys from `low` to `high`, in each of `blocks` that has any."""
+        found: Bitmaps = defaultdict(int)
+        if not blocks:
+            return found
+        with self._file() as file:
+            columns = "block, CASE typeof(bits) WHEN 'integer' THEN bits ELSE hex(bits) END"
+            rest = f"postings WHERE block IN ({', '.join(map(str, blocks))}) AND key BETWEEN ? AND ?"
+            for block, packed in fetch(file, columns, rest, low, high):
+                found[block] |= unpack(packed)
+            for block in self._newest.bitmaps.keys() & blocks:
+                if bits := self._newest.lookup(block, low, high):
+                    found[block] |= bits
+        return found
 
     @contextmanager
     def _file(self) -> Iterator[sqlite3.Connection]:
@@ -163,6 +176,6 @@ def rebuild(readers: Readers, first: int, last: int) -> Batch:
     return batch
 
 
-def _stored(file: sqlite3.Connection, block: int, low: str, high: str) -> int:
-    found = file.execute("SELECT bits FROM postings WHERE block = ? AND key BETWEEN ? AND ?", (block, low, high))
-    return union(unpack(packed) for (packed,) in found)
+def _common(found: Bitmaps, *any_of: Bitmaps) -> Bitmaps:
+    narrowed = {block: bits & union(other.get(block, 0) for other in any_of) for block, bits in found.items()}
+    return {block: bits for block, bits in narrowed.items() if bits}

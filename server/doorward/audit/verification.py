@@ -35,8 +35,7 @@ def verify(chain: Chain, readers: Readers, index: Index, against: str | None) ->
             _check_head(readers, floor, head, known)
         with readers.lend() as reader:
             readers.check(reader, "integrity_check")
-        while index.advance(floor.position, head.position):
-            pass
+        index.catch_up(floor.position, head.position)
         _check_index(readers, index, floor.position)
     except (_Fault, RecordError) as error:
         fault = str(error)
