@@ -1,5 +1,7 @@
 """What config.toml may hold. The descriptions become the config reference."""
 
+import hashlib
+import re
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -10,6 +12,7 @@ from doorward.api.messages import TIERS, Tier
 
 BUILTIN_SOURCE = "doorward"
 OPERATOR = "operator"
+RELAYED_METHODS = ("resources/list", "resources/templates/list", "resources/read", "prompts/list", "prompts/get")
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True)]
@@ -59,31 +62,44 @@ class ToolLists(Section):
 class ServerConfig(Section):
     enabled: bool = Field(default=False, description="Whether clients are served at all.")
     port: int = Field(default=0, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it.")
-    secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(default="none", description="Whether the keyring keeps a copy of tokens."
+    secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(
+        default="none", description="Whether the keyring keeps a copy of tokens."
     )
-    retention_days: int | None = Field(default=None, ge=1, description="Prune records older than this. Unset: keep all.")
+    retention_days: int | None = Field(
+        default=None, ge=1, description="Prune records older than this. Unset: keep all."
+    )
 
 
 class PolicyConfig(ToolLists):
     read_only: bool = Field(default=True, description="Refuse everything but reads.")
     allow_dangerous: bool = Field(default=False, description="Let dangerous and exec calls ask for approval.")
-    challenge_seconds: float = Field(default=120, gt=0, le=86400, description="How long a challenge, and its approval, lives.")
-    hold_seconds: float = Field(default=45, ge=0, le=3600, description="How long a call waits for the operator's decision.")
+    challenge_seconds: float = Field(
+        default=120, gt=0, le=86400, description="How long a challenge, and its approval, lives."
+    )
+    hold_seconds: float = Field(
+        default=45, ge=0, le=3600, description="How long a call waits for the operator's decision."
+    )
 
 
 class BudgetConfig(Section):
     per_minute: int = Field(default=30, ge=1, description="Writes a minute, in all.")
     per_chat: int = Field(default=15, ge=1, description="Writes a minute to one chat.")
-    moderation_gap_seconds: float = Field(default=1, ge=0, le=60, description="The least time between dangerous actions.")
+    moderation_gap_seconds: float = Field(
+        default=1, ge=0, le=60, description="The least time between dangerous actions."
+    )
 
 
 class BotConfig(ToolLists):
     url: Word | None = Field(default=None, description="The bot's ws(s) or http(s) address.")
-    listen: int | None = Field(default=None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us.")
+    listen: int | None = Field(
+        default=None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us."
+    )
     protocol: Annotated[Literal[11, 12], Number] = Field(default=11, description="The OneBot version.")
     platform: Word = Field(default="qq", description="The chat platform, as named in events and OneBots-style paths.")
     token: Secret | None = Field(default=None, description="The bot's access token. Required with `listen`.")
-    log_file: Word | None = Field(default=None, description="The bot's log: a file, or a pattern whose newest match is read.")
+    log_file: Word | None = Field(
+        default=None, description="The bot's log: a file, or a pattern whose newest match is read."
+    )
     allow_upload: bool = Field(default=False, description="Offer `upload_file`.")
     budget: BudgetConfig = BudgetConfig()
 
@@ -101,10 +117,12 @@ class UpstreamConfig(ToolLists):
     url: Word | None = Field(default=None, description="Instead of `command`: a Streamable HTTP or SSE address.")
     headers: dict[str, Secret] = Field(default={}, description="Headers sent to `url`.")
     prefix: Word | None = Field(default=None, description="Put before each tool's name. Unset: `NAME__`.")
-    tiers: dict[Word, Annotated[Tier, Keyword]] = Field(default={}, description="The tools to offer once trusted, each with its tier."
+    tiers: dict[Word, Annotated[Tier, Keyword]] = Field(
+        default={}, description="The tools to offer once trusted, each with its tier."
     )
     targets: dict[Word, Word] = Field(default={}, description="For a tool, the argument that a grant is bound to.")
-    redact: Annotated[Literal["text", "code"], Keyword] = Field(default="text", description="`code` masks literals, not `password=password`."
+    redact: Annotated[Literal["text", "code"], Keyword] = Field(
+        default="text", description="`code` masks literals, not `password=password`."
     )
     show_paths: Names = Field(default=(), description="Folders whose paths stay whole, besides those in `args`.")
     timeout_seconds: float = Field(default=75, gt=0, le=86400, description="How long a call may take.")
@@ -116,16 +134,35 @@ class UpstreamConfig(ToolLists):
         """What decides which program answers."""
         return self.command, self.args, self.env, self.cwd, self.url, self.headers
 
+    @property
+    def relayed(self) -> list[str]:
+        return [method for method in RELAYED_METHODS if getattr(self, method.partition("/")[0])]
+
+    def published_name(self, upstream: str, tool: str) -> str:
+        """A name that has to be respelt or cut ends in a hash, so it never depends on what other tools there are."""
+        whole = (f"{upstream}__" if self.prefix is None else self.prefix) + tool
+        plain = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
+        if plain.endswith(tool) and len(plain) <= 64:
+            return plain
+        return f"{plain[:55]}_{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
+
 
 class ClientConfig(ToolLists):
     sources: Names | None = Field(default=None, description="Only these bots and upstreams. Unset: all.")
     tiers: Tiers = Field(default=TIERS, description="Only tools of these tiers.")
-    chats: Chats | None = Field(default=None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.')
-    confirm: Annotated[Literal["operator", "token"], Keyword] = Field(default="operator", description="`token`: the client asks its own user."
+    chats: Chats | None = Field(
+        default=None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.'
     )
-    challenge_seconds: float | None = Field(default=None, gt=0, le=86400, description="Overrides the one in `[policy]`.")
+    confirm: Annotated[Literal["operator", "token"], Keyword] = Field(
+        default="operator", description="`token`: the client asks its own user."
+    )
+    challenge_seconds: float | None = Field(
+        default=None, gt=0, le=86400, description="Overrides the one in `[policy]`."
+    )
     push_events: bool = Field(default=False, description="Push bot events as notifications.")
-    expires: datetime | None = Field(default=None, description="When its access ends; local time unless it has an offset.")
+    expires: datetime | None = Field(
+        default=None, description="When its access ends; local time unless it has an offset."
+    )
     revoked: bool = Field(default=False, description="Set by `client revoke`.")
 
     def may_use(self, source: str) -> bool:
@@ -145,17 +182,24 @@ class RuleConfig(Section):
     client: Names = Field(default=(), description="A client, or a list of them. Unset: any.")
     source: Names = Field(default=(), description="A bot or upstream, or a list. Unset: any.")
     tool: Names = Field(default=(), description="A tool or action, or a list. Unset: any.")
-    when: dict[str, Condition] = Field(default={}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`.")
-    then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(default= description="Deny beats ask, and ask beats allow."
+    when: dict[str, Condition] = Field(
+        default={}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`."
+    )
+    then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(
+        description="Deny beats ask, and ask beats allow."
     )
 
 
 class AlertsConfig(Section):
-    webhook: Secret | None = Field(default=None, description="A URL that gets each alert as a plain-text POST, such as ntfy's.")
+    webhook: Secret | None = Field(
+        default=None, description="A URL that gets each alert as a plain-text POST, such as ntfy's."
+    )
     webhook_headers: dict[str, Secret] = Field(default={}, description="Headers sent to the webhook.")
     bot: Word | None = Field(default=None, description="A bot that sends each alert as a private message.")
     user_id: Word | None = Field(default=None, description="The one account that gets those messages.")
-    unseen_seconds: float = Field(default=15, ge=0, description="How long a challenge waits unseen before it is reported.")
+    unseen_seconds: float = Field(
+        default=15, ge=0, description="How long a challenge waits unseen before it is reported."
+    )
     batch_seconds: float = Field(default=60, ge=0, description="The least time between two alert messages.")
 
 
