@@ -1,0 +1,5 @@
+"""Other MCP servers as sources: started, watched, pinned and called."""
+
+from doorward.sources.upstream.source import UpstreamSource
+
+__all__ = ["UpstreamSource"]

@@ -1,0 +1,104 @@
+"""Reads the `mcpServers` JSON that Claude, Cursor and Cline keep."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import json5
+
+from doorward.api.messages import UpstreamSetup
+from doorward.errors import InvalidInput
+
+_LARGEST_FILE = 16 << 20
+_VARIABLE = re.compile(r"\$\{(?:env:)?([\w:./]+?)(?::-([^}]*))?\}")
+
+
+class Entry(NamedTuple):
+    name: str
+    fields: Any
+    folder: Path  # what its relative paths start from
+
+
+def read_entries(path: Path) -> Iterator[Entry]:
+    try:
+        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+            raise InvalidInput(f"{path} is not a file of up to {_LARGEST_FILE >> 20} MiB. Check the path.")
+        document = json5.loads(path.read_text(encoding="utf-8-sig"), allow_duplicate_keys=False)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid JSON: {error}.") from None
+    folder = path.parent.parent if path.parent.name in (".cursor", ".vscode") else path.parent
+    tables = [(_table(document, key), folder) for key in ("mcpServers", "servers")]
+    tables += [(_table(fields, "mcpServers"), Path(name)) for name, fields in _table(document, "projects").items()]
+    if not any(table for table, _ in tables):
+        raise InvalidInput(f"{path} has no servers under `mcpServers`.")
+    return (Entry(name, fields, base) for table, base in tables for name, fields in table.items())
+
+
+def source_name(name: str) -> str:
+    """As near to the entry's name as a source's may be."""
+    if plain := re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-_")[:32]:
+        return plain
+    raise InvalidInput("its name has no ASCII letter or digit. Rename it.")
+
+
+def setup_of(entry: Entry) -> UpstreamSetup:
+    """Raises `InvalidInput` with the reason to skip it."""
+    fields = entry.fields
+    if not isinstance(fields, dict):
+        raise InvalidInput("it is not a JSON object.")
+    if str(fields.get("disabled")).lower() == "true" or str(fields.get("enabled")).lower() == "false":
+        raise InvalidInput("it is disabled.")
+    if fields.get("envFile"):
+        raise InvalidInput("`envFile` is not read. Move its variables to `env`.")
+
+    def text(value: Any) -> str:
+        if value is None or isinstance(value, dict | list):
+            raise InvalidInput("it has a null, a list or an object where a text belongs.")
+        plain = str(value).lower() if isinstance(value, bool) else str(value)
+        return _VARIABLE.sub(lambda found: _variable(found, entry.folder), plain)
+
+    def texts(key: str) -> dict[str, str]:
+        if not isinstance(table := fields.get(key) or {}, dict):
+            raise InvalidInput(f"its `{key}` is not a JSON object.")
+        return {name.strip(): text(value) for name, value in table.items()}
+
+    if url := fields.get("url") or fields.get("serverUrl") or fields.get("httpUrl"):
+        return {"url": text(url).strip(), "headers": texts("headers")}
+    if not fields.get("command"):
+        raise InvalidInput("it has neither `command` nor `url`.")
+    if not isinstance(given := fields.get("args") or [], list):
+        raise InvalidInput("its `args` is not a list.")
+    command, *args = [*_words(text(fields["command"]).strip()), *map(text, given)]
+    setup: UpstreamSetup = {"command": command, "args": args, "env": texts("env")}
+    if fields.get("cwd") or any(word == "." or word.startswith(("./", "../")) for word in (command, *args)):
+        setup["cwd"] = str(entry.folder / os.path.expanduser(text(fields.get("cwd") or "")))  # noqa: PTH111
+    return setup
+
+
+def _words(command: str) -> list[str]:
+    """Cursor takes a whole command line as `command`. A path may have spaces of its own."""
+    if " " not in command or "/" in command.split()[0]:
+        return [command]
+    try:
+        return shlex.split(command)
+    except ValueError:
+        raise InvalidInput("its `command` has an unclosed quote.") from None
+
+
+def _variable(found: re.Match[str], folder: Path) -> str:
+    known = {**os.environ, "userHome": str(Path.home()), "workspaceFolder": str(folder)}
+    if (value := known.get(found[1], found[2])) is None:
+        raise InvalidInput(f"the daemon has no value for ${{{found[1]}}}. Write the value in its place.")
+    return value
+
+
+def _table(document: Any, key: str) -> dict[str, Any]:
+    table = document.get(key) if isinstance(document, dict) else None
+    return table if isinstance(table, dict) else {}

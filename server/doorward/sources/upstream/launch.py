@@ -1,0 +1,138 @@
+"""How an upstream is started or reached, and which parts of that are secret."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from shlex import join
+from urllib.parse import unquote
+
+from doorward.config.model import Secret, UpstreamConfig
+from doorward.errors import ConfigError
+from doorward.redaction import Redactor, Style
+from doorward.redaction.names import is_sensitive
+from doorward.sources.managed import Services
+from doorward.sources.upstream.definitions import digest_of, without_secrets
+
+_BASICS = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
+# In a result `key` is seldom a secret. In a launch it seldom is anything else.
+_LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:key|pat|auth)\Z")
+_NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|none|\d?|\$\{?\w+\}?|--.*")
+_PAIR = re.compile(r"""(?<![\w.-])(?=([\w.-]+)=["']?([^\s&;"']+))""")
+_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+@dataclass(frozen=True, repr=False)
+class Command:
+    argv: list[str]
+    env: dict[str, str]
+    cwd: str
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    url: str
+    headers: dict[str, str]
+
+
+async def resolve(config: UpstreamConfig, services: Services) -> Command | Address:
+    """Raises a `DoorwardError` that says what is missing."""
+    values = {}
+    for name, value in (config.headers if config.url else config.env).items():
+        if isinstance(value, str) and not holds_secret(name, value, services.redactor):
+            values[name] = value
+        else:
+            values[name] = await services.secrets.resolve(value)
+            _register_setting(name, values[name], services.redactor)
+    if config.url:
+        for name, value in values.items():
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise ConfigError(f"The header {name} has a character that HTTP does not allow. Correct it.")
+        return Address(config.url, {name: value.strip() for name, value in values.items()})
+    folder = _working_folder(config, services.paths.root)
+    if not folder.is_dir():
+        raise ConfigError(f"Its working folder {config.cwd} does not exist. Correct `cwd`.")
+    basics = {name: os.environ[name] for name in _BASICS if name in os.environ}
+    return Command([_expand(config.command or ""), *config.args], basics | values, str(folder))
+
+
+def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
+    """Whether a variable or header is sensitive, by its name or by its form."""
+    return _is_named_secret(name, value) or any(_secrets_in(value, redactor))
+
+
+def register_secrets(config: UpstreamConfig, redactor: Redactor) -> None:
+    """Makes those that stand in the config known, before anything can print them."""
+    for text in config.url or "", *config.args:
+        for secret in list(_secrets_in(text, redactor)):
+            redactor.add_secret(secret)
+    for flag, value in pairwise(config.args):
+        if flag.startswith("-") and "=" not in flag:
+            _register_setting(flag.lstrip("-"), value, redactor)
+    for name, setting in (*config.env.items(), *config.headers.items()):
+        if isinstance(setting, str):
+            _register_setting(name, setting, redactor)
+
+
+def launch_digest(config: UpstreamConfig) -> str:
+    """A rotated token leaves it alone, unless the token is part of the command or URL."""
+    env, headers = (
+        {name: _shown(name, value) for name, value in settings.items()} for settings in (config.env, config.headers)
+    )
+    return digest_of([config.command, config.args, config.cwd, config.url, env, headers])
+
+
+def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
+    lines = [config.url or join([config.command or "", *config.args])]
+    lines += [f"cwd {config.cwd}"] if config.cwd else []
+    lines += [f"env {name}={_shown(name, value)}" for name, value in sorted(config.env.items())]
+    lines += [f"header {name}: {_shown(name, value)}" for name, value in sorted(config.headers.items())]
+    return "\n".join(without_secrets(line, redactor) for line in lines)
+
+
+def result_style(config: UpstreamConfig, root: Path) -> Style:
+    """Folders that the operator gave it stay whole, under their given and their real names."""
+    base = _working_folder(config, root)
+    given = (argument.partition("=")[2] if argument.startswith("-") else argument for argument in config.args)
+    folders = [base / _expand(text) for text in given if text]
+    folders = [folder for folder in folders if os.path.isdir(folder)]  # noqa: PTH112 - is_dir raises for a long name
+    folders += [root / _expand(text) for text in config.show_paths]
+    spellings = (spell(folder) for folder in folders for spell in (os.path.normpath, os.path.realpath))
+    return Style(code=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
+
+
+def _working_folder(config: UpstreamConfig, root: Path) -> Path:
+    return root / _expand(config.cwd or "")
+
+
+def _expand(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises for an unknown user
+
+
+def _shown(name: str, value: Secret) -> str:
+    if isinstance(value, str):
+        return "(a secret)" if _is_named_secret(name, value) else value
+    ((place, entry),) = value.model_dump(exclude_none=True).items()
+    return f"(from {place} {entry})"
+
+
+def _is_named_secret(name: str, value: str) -> bool:
+    return bool(is_sensitive(name) or _LAUNCH_SECRET_NAME.search(name)) and not _NO_SECRET.fullmatch(value.strip())
+
+
+def _register_setting(name: str, value: str, redactor: Redactor) -> None:
+    for secret in [_SCHEME.sub("", value)] if _is_named_secret(name, value) else list(_secrets_in(value, redactor)):
+        redactor.add_secret(secret)
+
+
+def _secrets_in(text: str, redactor: Redactor) -> Iterator[str]:
+    found = [value for name, value in _PAIR.findall(text) if _is_named_secret(name, value)]
+    for start, end in redactor.secret_spans(text):
+        # A connection string's host is masked there, but as a secret "localhost" would be masked everywhere.
+        if not text.endswith(("@", "://"), 0, start) and not _NO_SECRET.fullmatch(text[start:end]):
+            found.append(_SCHEME.sub("", text[start:end]))
+    for secret in found:
+        yield from {secret, unquote(secret)}

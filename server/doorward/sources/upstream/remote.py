@@ -1,0 +1,82 @@
+"""A server at a URL, over Streamable HTTP or the older SSE transport."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from doorward.sources.upstream.launch import Address
+from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
+
+_CONNECT_SECONDS = 10
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class BadStatus(httpx2.RequestError):
+    """The SDK would hide the status, which tells a call that was turned away from one that may have run."""
+
+    def __init__(self, status: int) -> None:
+        remedy = ". Check the token in `headers`" if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else ""
+        super().__init__(f"It answered HTTP {status}{remedy}")
+        self.was_turned_away = status in _TURNED_AWAY
+
+
+class _BodyTooLong(httpx2.RequestError, TooLong):
+    pass
+
+
+class _BoundedBody(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > LONGEST_MESSAGE:
+                raise _BodyTooLong("The reply is too long")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+@asynccontextmanager
+async def open_http(address: Address) -> AsyncIterator[Streams]:
+    async with (
+        _client(address) as client,
+        streamable_http_client(
+            address.url, http_client=client, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def open_sse(address: Address) -> AsyncIterator[Streams]:
+    async with sse_client(
+        address.url, httpx_client_factory=lambda *_, **__: _client(address), max_sse_event_size=LONGEST_MESSAGE
+    ) as streams:
+        yield streams
+
+
+def _client(address: Address) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        headers=address.headers,
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),  # the gate times each call
+        trust_env=httpx2.URL(address.url).host not in _LOOPBACK,  # a proxy cannot reach our own host
+        event_hooks={"response": [_inspect]},
+    )
+
+
+async def _inspect(response: httpx2.Response) -> None:
+    if response.request.method != "POST":
+        return
+    if response.status_code in _TURNED_AWAY or response.is_server_error:
+        raise BadStatus(response.status_code)
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    response.stream = _BoundedBody(response.stream)

@@ -1,0 +1,188 @@
+"""A tool's input schema: enforced exactly, and published in the plain form that every model's API accepts."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
+
+from doorward.api.messages import JsonObject
+from doorward.errors import InvalidArguments
+from doorward.gate.arguments import ArgumentCheck
+from doorward.gate.call import CONFIRM_TOKEN
+
+OWN_CONFIRM_TOKEN = f"upstream_{CONFIRM_TOKEN}"
+
+_MOST_NODES = 5000  # references that fan out would otherwise grow without bound
+_DEEPEST = 24
+_CHOICES = ("anyOf", "oneOf")
+_OPEN_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", dict: "object", list: "array"}
+_ANY_SCALAR = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "object"}]
+_ANY_VALUE = [*_ANY_SCALAR, {"type": "array", "items": {"anyOf": _ANY_SCALAR}}]
+_NOTES = ("title", "description", "default", "examples", "deprecated")
+_LIMITS = (
+    *("enum", "const", "format", "pattern", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum"),
+    *("exclusiveMaximum", "multipleOf", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
+)
+
+
+class InputSchema:
+    """Raises `ValueError` for a schema that cannot be used."""
+
+    def __init__(self, schema: Any) -> None:
+        schema = {} if schema is None else schema
+        if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+            raise ValueError("it does not describe an object")
+        if fault := find_invalid_x_mcp_header(schema):
+            raise ValueError(fault)
+        self._headers = x_mcp_header_map(schema)
+        self._check = ArgumentCheck(schema)  # first, so that all below can rely on a well-formed schema
+        root = _Flattener(schema).root()
+        names = [*root["properties"], *root.get("required", ())]
+        if not any(key in schema or key in root for key in _OPEN_KEYS):
+            root["additionalProperties"] = False
+            self._check = ArgumentCheck(_closed(schema, names))
+        # The gate keeps `confirm_token` for itself, so a tool's own goes by another name.
+        self._is_renamed = CONFIRM_TOKEN in names
+        if self._is_renamed:
+            if OWN_CONFIRM_TOKEN in names:
+                raise ValueError(f"it has both {CONFIRM_TOKEN} and {OWN_CONFIRM_TOKEN}")
+            root["properties"] = _renamed(root["properties"], CONFIRM_TOKEN, OWN_CONFIRM_TOKEN)
+            root["required"] = list(_renamed(dict.fromkeys(root.get("required", ())), CONFIRM_TOKEN, OWN_CONFIRM_TOKEN))
+        self._plain = root
+
+    def published(self, redact: Callable[[str], str]) -> JsonObject:
+        def clean(node: Any, key: str = "") -> Any:
+            if isinstance(node, dict):
+                return {name: clean(item, name) for name, item in node.items()}
+            if isinstance(node, list):
+                return [clean(item) for item in node]
+            return redact(node) if key in ("title", "description") and isinstance(node, str) else node
+
+        return dict(clean(self._plain))
+
+    def accept(self, arguments: JsonObject) -> JsonObject:
+        """The arguments as the upstream takes them. Raises `InvalidArguments`."""
+        if not self._is_renamed:
+            self._check(arguments)
+            return arguments
+        arguments = _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
+        try:
+            self._check(arguments)
+        except InvalidArguments as error:
+            raise InvalidArguments(error.message.replace(CONFIRM_TOKEN, OWN_CONFIRM_TOKEN)) from None
+        return arguments
+
+    def headers(self, arguments: JsonObject) -> dict[str, str]:
+        """Made from what was approved, never taken from the client."""
+        return mcp_param_headers(self._headers, arguments) if self._headers else {}
+
+
+def _closed(schema: JsonObject, names: list[str]) -> JsonObject:
+    """Older drafts ignore whatever stands beside a `$ref`, so that moves too."""
+    parts = [*schema.get("allOf", ()), {"properties": {name: {} for name in names}, "additionalProperties": False}]
+    parts += [{"$ref": schema["$ref"]}] if "$ref" in schema else []
+    return {**{key: value for key, value in schema.items() if key != "$ref"}, "allOf": parts}
+
+
+def _renamed(fields: JsonObject, old: str, new: str) -> JsonObject:
+    return {new if key == old else key: value for key, value in fields.items()}
+
+
+class _Flattener:
+    """What it cannot say plainly it leaves out: the exact schema still decides."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        self._schema = schema
+        self._room = _MOST_NODES
+
+    def root(self) -> JsonObject:
+        root, trail = self._merged(self._schema, ("#",))
+        properties = self._all_properties(root, trail)
+        plain = self._plain({**root, "type": "object", "properties": properties, "anyOf": [], "oneOf": []}, trail)
+        if "patternProperties" in root or root.get("unevaluatedProperties", False) is not False:
+            plain["additionalProperties"] = True
+        return plain
+
+    def _all_properties(self, node: JsonObject, trail: tuple[str, ...]) -> JsonObject:
+        """With those of each alternative, since a root may not have any."""
+        branches = [*node.get("anyOf", ()), *node.get("oneOf", ()), *node.get("dependentSchemas", {}).values()]
+        branches += [node[key] for key in ("then", "else") if key in node]
+        forms: dict[str, list[Any]] = {}
+        for branch in branches:
+            for name, form in self._all_properties(*self._merged(branch, trail)).items():
+                forms.setdefault(name, []).append(form)
+        joined = {name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in forms.items()}
+        own = node.get("properties", {})
+        return {**own, **{name: form for name, form in joined.items() if name not in own}}
+
+    def _merged(self, node: Any, trail: tuple[str, ...]) -> tuple[JsonObject, tuple[str, ...]]:
+        """A node with its `$ref` and `allOf` folded in, and the references followed on the way to it."""
+        self._room -= 1
+        if not isinstance(node, dict):
+            return {}, trail
+        merged = {key: value for key, value in node.items() if key not in ("$ref", "allOf")}
+        parts = [(part, trail) for part in node.get("allOf", ())]
+        if isinstance(reference := node.get("$ref"), str):
+            target = self._target(reference)
+            if reference in trail or self._room < 0 or len(trail) > _DEEPEST:
+                target = {"type": target["type"]} if "type" in target else {}
+            parts.append((target, (*trail, reference)))
+        for part, inner in parts:
+            fields, followed = self._merged(part, inner)
+            trail = tuple(dict.fromkeys((*trail, *followed)))
+            properties = {**fields.get("properties", {}), **merged.get("properties", {})}
+            required = list(dict.fromkeys([*fields.get("required", ()), *merged.get("required", ())]))
+            merged = {**fields, **merged, **({"properties": properties} if properties else {}), "required": required}
+        return merged, trail
+
+    def _target(self, reference: str) -> JsonObject:
+        node: Any = self._schema if reference == "#" or reference.startswith("#/") else {}
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(node, list):
+                node = {str(index): item for index, item in enumerate(node)}
+            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+        return node if isinstance(node, dict) else {}
+
+    def _plain(self, node: Any, trail: tuple[str, ...]) -> JsonObject:
+        node, trail = self._merged(node, trail)
+        notes = {key: node[key] for key in _NOTES if key in node}
+        rest = {key: value for key, value in node.items() if key not in (*_NOTES, *_CHOICES)}
+        kinds = node.get("type") or _implied_types(node)
+        if choices := node.get("anyOf") or node.get("oneOf"):
+            forms = [self._plain({"allOf": [choice, rest]}, trail) for choice in choices]
+        elif isinstance(kinds, list):
+            forms = [self._typed(kind, rest, trail) for kind in kinds] or _ANY_VALUE
+        else:
+            forms = [self._typed(kinds, rest, trail)]
+        forms = [each for form in forms for each in form.get("anyOf", [form])]
+        return {**forms[0], **notes} if len(forms) == 1 else {"anyOf": forms, **notes}
+
+    def _typed(self, kind: str, node: JsonObject, trail: tuple[str, ...]) -> JsonObject:
+        plain: JsonObject = {"type": kind}
+        if kind != "null":
+            plain |= {key: node[key] for key in _LIMITS if key in node}
+        if kind == "array":
+            items = node.get("prefixItems") or node.get("items", {})
+            plain["items"] = self._plain({"anyOf": items} if isinstance(items, list) else items, trail)
+        if kind == "object":
+            if "properties" in node:
+                forms = node["properties"].items()
+                plain["properties"] = {name: self._plain(form, trail) for name, form in forms if form is not False}
+            if node.get("required"):
+                plain["required"] = node["required"]
+            if (others := node.get("additionalProperties")) is not None and "patternProperties" not in node:
+                plain["additionalProperties"] = (
+                    self._plain(others, trail) if others not in (True, False, {}) else others
+                )
+        return plain
+
+
+def _implied_types(node: JsonObject) -> list[str]:
+    if "properties" in node:
+        return ["object"]
+    if "items" in node or "prefixItems" in node:
+        return ["array"]
+    values = [node["const"]] if "const" in node else node.get("enum", ())
+    return list(dict.fromkeys(_TYPES.get(type(value), "null") for value in values))
