@@ -1,6 +1,5 @@
 """Finds list entries that name no tool, and rules that can never match. Either would fail silently."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -39,15 +38,10 @@ class ConfigCheck:
 
 def _upstream_offers(config: Config) -> Iterator[Offer]:
     for name, upstream in config.upstreams.items():
-        relayed = [
-            *(("resources/list", "resources/templates/list", "resources/read") if upstream.resources else ()),
-            *(("prompts/list", "prompts/get") if upstream.prompts else ()),
-        ]
-        tiers: dict[str, Tier] = {**upstream.tiers, **dict.fromkeys(relayed, "read")}
+        tiers: dict[str, Tier] = {**upstream.tiers, **dict.fromkeys(upstream.relayed, "read")}
         for tool, tier in tiers.items():
             full = f"{name}__{tool}"
-            published = full if upstream.prefix is None else upstream.prefix + tool
-            names = frozenset({full, published, re.sub(r"[^A-Za-z0-9_-]", "_", published)})
+            names = frozenset({full} if tool in upstream.relayed else {full, upstream.published_name(name, tool)})
             yield Offer(name, names, Operation(full, tier, names))
 
 
