@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from doorward.api.messages import SourceStatus
 from doorward.config.model import BotConfig, Config
-from doorward.errors import NotFound, suggestion
+from doorward.errors import NotFound, StorageError, suggestion
 from doorward.sources.managed import ManagedSource, Services
 from doorward.sources.onebot import BotSource
 from doorward.sources.upstream import UpstreamSource
+from doorward.sources.upstream.pins import Pins
 
 
 class Roster:
@@ -29,6 +31,11 @@ class Roster:
         return [{**(status := source.status()), "detail": redact(status["detail"])} for source in self.sources.values()]
 
     def follow(self, config: Config, *, reloaded: bool = False) -> None:
+        with suppress(StorageError):  # each upstream shows that fault as its status
+            Pins(self._services.paths).keep_only(config.upstreams)
+        self._match(config, reloaded=reloaded)
+
+    def _match(self, config: Config, *, reloaded: bool = False) -> None:
         before, old_configs = self.sources, self._config.sources
         self.sources, self._config = {}, config
         fresh = []
@@ -51,7 +58,7 @@ class Roster:
             self._start_when_free(source)
 
     async def stop(self) -> None:
-        self.follow(Config())
+        self._match(Config())
         await asyncio.gather(*self._stopping)
 
     def _start_when_free(self, source: ManagedSource) -> None:
