@@ -1,0 +1,73 @@
+"""What answers on the port: the guards that every request passes, then its transport."""
+
+import asyncio
+import re
+
+from starlette.types import Receive, Scope, Send
+
+from doorward.endpoint.accounts import narrowed
+from doorward.endpoint.http import HttpRequest
+from doorward.endpoint.jsonrpc import Rejection
+from doorward.endpoint.service import Service
+from doorward.endpoint.sse import HttpSse
+from doorward.endpoint.streamable import StreamableHttp
+from doorward.errors import Refusal
+
+_SSE_PATH = re.compile(r"(?P<base>/(?P<account>[^/]+/[^/]+)/mcp/v1)?/(?P<end>sse|message)/?")
+_STATUS_BY_CODE = {"unknown_bot": 404, "disabled": 503}
+
+
+class App:
+    def __init__(self, service: Service, port: int) -> None:
+        self.streamable = StreamableHttp(service)
+        self._sse = HttpSse(service)
+        self._gate = service.gate
+        self._port = port
+        endings = (":80", "") if port == 80 else (f":{port}",)
+        self._hosts = {f"{name}{ending}" for name in ("127.0.0.1", "localhost") for ending in endings}
+        self._origins = {f"http://{host}" for host in self._hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HttpRequest(scope, receive, send)
+        try:
+            await self._route(request)
+        except Rejection as rejection:
+            await request.reject(rejection)
+        except Refusal as refusal:
+            await request.reject(Rejection.of(_STATUS_BY_CODE.get(refusal.code, 401), refusal))
+        except asyncio.CancelledError:  # the port is closing, and this request has had its second
+            request.link.drop()
+        finally:
+            request.close()
+
+    async def _route(self, request: HttpRequest) -> None:
+        path = request.scope["path"]
+        older = None if path == "/mcp" else _SSE_PATH.fullmatch(path)
+        transport = "sse" if older else "http"
+        self._check_address(request, transport)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        caller = self._gate.identities.by_token(token.strip() if scheme.lower() == "bearer" else "", transport)
+        self._gate.policy.scope(caller.name)  # switched off, with the port about to close
+        if path in ("/mcp", "/mcp/"):
+            await self.streamable.serve(request, caller)
+        elif older is None:
+            raise Rejection(404, "There is nothing at this path. Use /mcp, or /sse for an older client.")
+        else:
+            caller = narrowed(self._gate, caller, older["account"]) if older["account"] else caller
+            if older["end"] == "sse":
+                await self._sse.serve_stream(request, caller, older["base"] or "")
+            else:
+                await self._sse.serve_message(request, caller)
+
+    def _check_address(self, request: HttpRequest, transport: str) -> None:
+        """Keeps out web pages, also those whose name has been pointed at 127.0.0.1."""
+        request.check_single_headers()
+        origin = request.headers.get("origin")
+        if request.headers.get("host", "").lower() not in self._hosts:
+            code, rule = "bad_host", "Host must be 127.0.0.1:{0} or localhost:{0}. A tunnel must use the same port."
+        elif origin is not None and origin.lower() not in self._origins:
+            code, rule = "bad_origin", "Origin, if sent, must be http://127.0.0.1:{0} or http://localhost:{0}."
+        else:
+            return
+        self._gate.identities.count_failure(f"{transport}: {code}")
+        raise Rejection(403, rule.format(self._port), data={"error": code})

@@ -1,0 +1,157 @@
+"""The daemon's end of the stdio bridge. `doorward.bridge` describes what passes between the two."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from doorward.bridge import SIGNAL
+from doorward.endpoint.accounts import narrowed
+from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, decode, too_large
+from doorward.endpoint.service import Service
+from doorward.endpoint.session import DuplexSession
+from doorward.errors import DoorwardError, Refusal
+from doorward.gate.caller import Caller
+from doorward.serving import private_socket
+
+_GREETING_SECONDS = 10
+_FAREWELL_SECONDS = 2
+
+
+class _Greeting(BaseModel):
+    client: str
+    account: str | None
+
+
+class _Pipe:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._reader = reader
+        self._writer = writer
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._writer.transport.get_write_buffer_size() > 0
+
+    async def read_line(self) -> bytes:
+        """Empty once the bridge is gone. A line that is too long is passed over, and raises `Rejection`."""
+        is_too_long = False
+        while True:
+            try:
+                line = await self._reader.readuntil(b"\n")
+            except asyncio.LimitOverrunError as overrun:
+                is_too_long = True
+                await self._reader.readexactly(overrun.consumed)
+            except (asyncio.IncompleteReadError, OSError):
+                self._lose()
+                return b""
+            else:
+                if is_too_long:
+                    raise too_large()
+                return line
+
+    async def send(self, message: bytes) -> None:
+        if self.lost.done() or self._writer.is_closing():
+            return
+        try:
+            self._writer.write(message + b"\n")
+            await self._writer.drain()
+        except OSError:
+            self._lose()
+
+    async def close(self, cause: DoorwardError | None) -> None:
+        farewell = b"" if cause is None else to_json({"code": cause.code, "message": cause.message})
+        try:
+            with suppress(OSError):  # which a time-out is
+                async with asyncio.timeout(_FAREWELL_SECONDS if cause else None):
+                    await self.send(SIGNAL + farewell)
+                    self._lose()
+                    self._writer.close()
+                    await self._writer.wait_closed()
+        finally:
+            self._lose()
+            self._writer.transport.abort()
+
+    def _lose(self) -> None:
+        if not self.lost.done():
+            self.lost.set_result(None)
+
+
+class Bridges:
+    def __init__(self, service: Service, path: Path) -> None:
+        self._service = service
+        self._path = path
+        self._server: asyncio.Server | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        listener = private_socket(self._path)
+        self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=LARGEST_MESSAGE)
+
+    async def close(self) -> None:
+        """Call it once their streams have been ended."""
+        if self._server is not None:
+            self._server.close()
+            with suppress(OSError):
+                self._path.unlink()
+        if self._tasks:
+            _, late = await asyncio.wait(self._tasks, timeout=_FAREWELL_SECONDS)
+            for task in late:
+                task.cancel()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._serve(_Pipe(reader, writer)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: writer.transport.abort())
+
+    async def _serve(self, pipe: _Pipe) -> None:
+        try:
+            caller = await self._greet(pipe)
+            with self._service.streams.open(caller) as stream:
+                await pipe.send(SIGNAL)
+                session = DuplexSession(self._service, caller, pipe)
+                await session.run(stream, self._read(pipe, session))
+                await pipe.close(stream.ended.result() if stream.ended.done() else None)
+        except DoorwardError as refusal:
+            await pipe.close(refusal)
+
+    async def _greet(self, pipe: _Pipe) -> Caller:
+        try:
+            async with asyncio.timeout(_GREETING_SECONDS):
+                greeting = _Greeting.model_validate_json(await pipe.read_line())
+        except (TimeoutError, ValidationError):
+            raise Refusal("This socket is for `doorward mcp`, of the same version as the daemon.") from None
+        gate = self._service.gate
+        caller = gate.identities.by_name(greeting.client, "stdio")
+        return caller if greeting.account is None else narrowed(gate, caller, greeting.account)
+
+    async def _read(self, pipe: _Pipe, session: DuplexSession) -> None:
+        while True:
+            message = None
+            try:
+                line = await pipe.read_line()
+                if not line:
+                    return
+                if line == SIGNAL + b"\n":
+                    break
+                if not line.isspace():
+                    session.receive(message := decode(line))
+            except Rejection as rejection:
+                await pipe.send(rejection.encode(message.id if message else None))
+            await asyncio.sleep(0)  # a full buffer must not starve the calls that it has started, or other clients
+        # The input has ended. Reading on is how a bridge that dies while it waits is noticed.
+        waits = [asyncio.create_task(session.finish()), asyncio.create_task(_read_to_end(pipe))]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+
+
+async def _read_to_end(pipe: _Pipe) -> None:
+    while not pipe.lost.done():
+        with suppress(Rejection):
+            await pipe.read_line()

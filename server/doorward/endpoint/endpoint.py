@@ -1,0 +1,143 @@
+"""Keeps the port and the bridge's socket in step with the config."""
+
+import asyncio
+import errno
+import logging
+import os
+import socket
+from typing import TYPE_CHECKING, NamedTuple
+
+from doorward.config.file import Edit
+from doorward.endpoint.app import App
+from doorward.endpoint.bridges import Bridges
+from doorward.endpoint.links import IDLE_SECONDS, Link
+from doorward.endpoint.notices import Notices
+from doorward.endpoint.service import Service
+from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
+from doorward.gate.caller import Cut
+from doorward.gate.gate import Gate
+from doorward.gate.settings import Settings
+from doorward.paths import Paths
+from doorward.serving import HttpServer
+
+if TYPE_CHECKING:
+    from doorward.sources.builtin.events import EventHub
+
+log = logging.getLogger(__name__)
+
+
+class _Port(NamedTuple):
+    number: int
+    app: App
+    server: HttpServer
+
+
+class Endpoint:
+    def __init__(self, gate: Gate, settings: Settings, paths: Paths, hub: "EventHub") -> None:
+        self.url: str | None = None
+        self.problem: str | None = None
+        self._gate = gate
+        self._settings = settings
+        self._service = Service(gate, Notices(gate, hub))
+        self._bridges = Bridges(self._service, paths.bridge_socket)
+        self._port: _Port | None = None
+        self._settling = asyncio.Lock()
+        self._is_running = False
+        gate.cuts.listen(self._cut)
+
+    async def start(self) -> None:
+        await self._bridges.open()
+        self._is_running = True
+        await self.settle()
+
+    async def settle(self) -> None:
+        async with self._settling:
+            if self._port is not None and self._port.number != self._wanted_port:
+                await self._close_port(self._port)
+            if self._wanted_port is None:
+                self._show(None, None)
+            elif self._port is None:
+                await self._open_port(self._wanted_port)
+
+    def reserve_url(self) -> str | None:
+        """Where clients will find Doorward, even while it is off. None if no port can be had."""
+        if not self._settings.config.server.port:
+            try:
+                self._listen(0).close()
+            except DoorwardError:
+                return None
+        return _url(self._settings.config.server.port)
+
+    async def stop(self) -> None:
+        self._is_running = False
+        self._service.streams.end(lambda _: True, DaemonUnavailable("The daemon has stopped."))
+        await asyncio.gather(self.settle(), self._bridges.close())
+
+    @property
+    def _wanted_port(self) -> int | None:
+        config = self._settings.config.server
+        return config.port if config.enabled and self._is_running else None
+
+    async def _open_port(self, number: int) -> None:
+        try:
+            listener = self._listen(number)
+        except DoorwardError as error:
+            self._show(None, error.message)
+            return
+        number = listener.getsockname()[1]
+        app = App(self._service, number)
+        server = HttpServer(app, listener, http=Link, timeout_keep_alive=IDLE_SECONDS)
+        await server.open()
+        self._port = _Port(number, app, server)
+        self._show(_url(number), None)
+
+    async def _close_port(self, port: _Port) -> None:
+        self._port = None
+        self._show(None, None)
+        self._service.streams.end(lambda stream: stream.is_on_port)
+        await port.server.close()
+        for link in list(port.server.server_state.connections):
+            if isinstance(link, Link):
+                link.drop()
+
+    def _listen(self, number: int) -> socket.socket:
+        """Port 0 picks a free port and saves it."""
+        try:
+            listener = socket.create_server(("127.0.0.1", number))
+        except OSError as error:
+            cause = "another program is using it" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
+            raise DoorwardError(
+                f"Cannot listen on port {number}: {cause}. Free it, or change server.port in config.toml and run "
+                "`doorward reload`. Doorward keeps trying, and the stdio bridge works meanwhile."
+            ) from error
+        if not number:
+            try:
+                self._settings.edit([Edit(("server", "port"), listener.getsockname()[1])], lambda: None)
+            except DoorwardError as error:
+                if error.code != "unsaved":  # that one is in force, and the settings report it
+                    listener.close()
+                    raise
+        return listener
+
+    def _show(self, url: str | None, problem: str | None) -> None:
+        if (url, problem) != (self.url, self.problem):
+            self.url, self.problem = url, problem
+            if problem:
+                log.error("%s", problem)
+            self._gate.changes.tell("status")
+
+    def _cut(self, cut: Cut) -> None:
+        if not cut.disconnect:
+            return
+        cause = Refusal("The operator ended this client's access.", code="unauthorized")
+        try:
+            self._gate.policy.scope(cut.client)
+        except Refusal as refusal:
+            cause = refusal
+        self._service.streams.end(lambda stream: cut.hits(stream.caller), cause)
+        if self._port is not None:
+            self._port.app.streamable.forget(cut)
+
+
+def _url(port: int) -> str:
+    return f"http://127.0.0.1:{port}/mcp"

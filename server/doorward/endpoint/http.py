@@ -1,0 +1,119 @@
+"""One HTTP request to the port, and its response: plain JSON unless something needs an event stream."""
+
+import asyncio
+from collections.abc import Iterable
+
+from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, RequestId
+from starlette.types import Receive, Scope, Send
+
+from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Message, Rejection, decode, too_large
+from doorward.endpoint.links import Link
+
+Headers = Iterable[tuple[bytes, bytes]]
+
+_PING_SECONDS = 15
+_JSON = (b"content-type", b"application/json")
+_EVENT_STREAM = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-store"),
+    (b"x-accel-buffering", b"no"),
+]
+_HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 429: [(b"retry-after", b"1")]}
+
+
+class HttpRequest:
+    """It is also the outlet for whatever is sent in its response."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope = scope
+        self.link: Link = scope["state"]["link"]
+        self.lost = self.link.lost
+        self.headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        self.id: RequestId | None = None
+        self._receive = receive
+        self._send = send
+        self._is_streaming = False
+        self._is_answered = False
+        self._next_ping: asyncio.TimerHandle | None = None
+        self._ping: asyncio.Task[None] | None = None
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self.link.flow.write_paused
+
+    @property
+    def accepts_stream(self) -> bool:
+        accepted = self.headers.get("accept", "*/*")
+        return "text/event-stream" in accepted or "*/*" in accepted
+
+    def check_single_headers(self) -> None:
+        """Two readers of a repeated header could disagree about it."""
+        if len(self.headers) < len(self.scope["headers"]):
+            names = [name.decode("latin-1") for name, _ in self.scope["headers"]]
+            guarded = [name for name in names if name in ("host", "origin", "authorization") or name[:4] == "mcp-"]
+            if len(set(guarded)) < len(guarded):
+                message = "Host, Origin, Authorization and each Mcp-* header may be sent only once."
+                raise Rejection(400, message, HEADER_MISMATCH)
+
+    async def read_message(self) -> Message:
+        if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise Rejection(415, "Send the message with Content-Type: application/json.", INVALID_REQUEST)
+        if int(self.headers.get("content-length", 0)) > LARGEST_MESSAGE:
+            raise too_large()
+        body = bytearray()
+        while True:
+            part = await self._receive()
+            if part["type"] != "http.request":
+                raise Rejection(400, "The connection closed before the message was read.")
+            body += part["body"]
+            if len(body) > LARGEST_MESSAGE:
+                raise too_large()
+            if not part["more_body"]:
+                message = decode(bytes(body))
+                self.id = message.id
+                return message
+
+    def keep_alive(self) -> None:
+        """From now on a long silence becomes a stream of comments, which no client or tunnel takes for a dead line."""
+        self._next_ping = self.link.loop.call_later(_PING_SECONDS, self._send_ping)
+
+    async def send(self, message: bytes) -> None:
+        if self.accepts_stream:
+            await self.write(b"event: message\ndata: %b\n\n" % message)
+
+    async def write(self, events: bytes) -> None:
+        if not self._is_streaming and not self._is_answered:
+            self._is_streaming = True
+            await self._send({"type": "http.response.start", "status": 200, "headers": _EVENT_STREAM})
+        if self.is_backed_up:
+            await self.link.flow.drain()
+        if not self._is_answered:
+            await self._send({"type": "http.response.body", "body": events, "more_body": True})
+
+    async def respond(self, status: int, body: bytes = b"", headers: Headers = ()) -> None:
+        """Ends the response. On a stream, the body is its last event."""
+        self.close()
+        if not self._is_streaming:
+            headers = [(b"content-length", b"%d" % len(body)), *([_JSON] if body else ()), *headers]
+            await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        elif body:
+            body = b"event: message\ndata: %b\n\n" % body
+        await self._send({"type": "http.response.body", "body": body})
+
+    async def reject(self, rejection: Rejection, headers: Headers = ()) -> None:
+        usual = _HEADERS_BY_STATUS.get(rejection.status, ())
+        await self.respond(rejection.status, rejection.encode(self.id), [*usual, *headers])
+
+    async def reject_method(self, *allowed: str) -> None:
+        rejection = Rejection(405, f"Use {' or '.join(allowed)} here.")
+        await self.reject(rejection, [(b"allow", ", ".join(allowed).encode())])
+
+    def close(self) -> None:
+        self._is_answered = True
+        if self._next_ping is not None:
+            self._next_ping.cancel()
+
+    def _send_ping(self) -> None:
+        if self.accepts_stream and not self.is_backed_up:
+            self._ping = asyncio.create_task(self.write(b": ping\n\n"))
+        self.keep_alive()

@@ -1,0 +1,54 @@
+"""What a client is told without asking: that one of its lists has changed, and bot events."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING
+
+from doorward.api.messages import JsonObject
+from doorward.errors import Refusal
+from doorward.gate.caller import Caller
+from doorward.gate.gate import Gate
+
+if TYPE_CHECKING:
+    from doorward.sources.builtin.events import EventHub
+
+Notify = Callable[[str, JsonObject | None], Awaitable[None]]
+Seen = dict[str, object]  # by kind, the list as a client last knew it
+
+
+class Notices:
+    def __init__(self, gate: Gate, hub: "EventHub") -> None:
+        # By kind ("tools", "prompts" or "resources"), what a caller would be given now. Compared for equality.
+        self.lists: dict[str, Callable[[Caller], object]] = {"tools": gate.list_tools}
+        self._gate = gate
+        self._hub = hub
+
+    def look(self, caller: Caller, kinds: Iterable[str]) -> Seen:
+        try:
+            return {kind: self.lists[kind](caller) for kind in kinds}
+        except Refusal:  # its streams are being ended
+            return {}
+
+    async def announce_changes(self, caller: Caller, seen: Seen, notify: Notify) -> None:
+        stirred = asyncio.Event()
+        stop_listening = self._gate.listings_changed.listen(lambda _: stirred.set())
+        try:
+            while True:
+                for kind, now in self.look(caller, seen).items():
+                    before, seen[kind] = seen[kind], now
+                    if now != before:
+                        await notify(f"notifications/{kind}/list_changed", None)
+                await stirred.wait()
+                stirred.clear()
+        finally:
+            stop_listening()
+
+    async def push_events(self, caller: Caller, notify: Notify) -> None:
+        """OneBots' two notifications. The first is also MCP's log message, so it needs `level` and `data`."""
+        with self._hub.pushes(caller) as events:
+            async for event in events:
+                data = {"bot": event.bot, **event.data}
+                if event.kind == "message":
+                    await notify("notifications/message", {**data, "level": "info", "logger": "events", "data": data})
+                else:
+                    await notify("notifications/notice", {"notice_type": event.kind, **data})

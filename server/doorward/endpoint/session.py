@@ -1,0 +1,110 @@
+"""A conversation with one client: its handshake, its open requests, and what it is told unasked."""
+
+import asyncio
+import secrets
+from collections.abc import Coroutine
+from typing import Any
+
+from mcp.server.connection import Connection
+from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
+from mcp_types import INVALID_REQUEST, RequestId
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
+
+from doorward.api.messages import JsonObject
+from doorward.endpoint.exchange import Exchange, Outlet
+from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_notification, encode_result
+from doorward.endpoint.service import Service
+from doorward.endpoint.streams import Stream
+from doorward.gate.caller import Caller, Lane
+
+_MOST_OPEN_REQUESTS = 128
+_LAST_REPLY_SECONDS = 2
+
+
+class Session:
+    def __init__(self, service: Service, caller: Caller) -> None:
+        self.id = secrets.token_hex(16)
+        self.caller = caller
+        self.runner = service.handshake_runner(Connection.from_envelope(LATEST_HANDSHAKE_VERSION, None, None))
+        self.open_requests: dict[RequestId | None, Exchange] = {}
+        self.stream: Stream | None = None
+        self._service = service
+        self._seen = service.notices.look(caller, service.notices.lists)
+
+    def admit(self, exchange: Exchange) -> None:
+        """The transport takes it out of `open_requests` again."""
+        if exchange.request_id in self.open_requests:
+            raise Rejection(400, "A request with this id is still open. Nothing ran; use a new id.", INVALID_REQUEST)
+        if len(self.open_requests) >= _MOST_OPEN_REQUESTS:
+            raise busy(f"{_MOST_OPEN_REQUESTS} requests are open on this connection. Wait for replies, then try again.")
+        self.open_requests[exchange.request_id] = exchange
+
+    def hear(self, notification: Message) -> None:
+        if notification.method == "notifications/cancelled" and (
+            exchange := self.open_requests.get(cancelled_request_id_from_params(notification.params))
+        ):
+            exchange.cancel()
+
+    async def send_notices(self, outlet: Outlet) -> None:
+        async def notify(method: str, params: JsonObject | None) -> None:
+            await outlet.send(encode_notification(method, params))
+
+        async with asyncio.TaskGroup() as jobs:
+            jobs.create_task(self._service.notices.announce_changes(self.caller, self._seen, notify))
+            jobs.create_task(self._service.notices.push_events(self.caller, notify))
+
+
+class DuplexSession(Session):
+    """One whose replies and notices all share an outlet: HTTP+SSE, and the bridge."""
+
+    def __init__(self, service: Service, caller: Caller, outlet: Outlet) -> None:
+        super().__init__(service, caller)
+        self._outlet = outlet
+        self._is_bridge = caller.transport == "stdio"
+        self._lane = Lane() if self._is_bridge else None
+        self._has_shaken_hands = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def receive(self, message: Message) -> None:
+        """Raises `Rejection`."""
+        if message.id is None:
+            self.hear(message)
+            return
+        exchange = Exchange(self.caller, message, self._outlet, self._lane)
+        self.admit(exchange)
+        task = asyncio.create_task(self._reply(exchange))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def run(self, stream: Stream, *jobs: Coroutine[Any, Any, None]) -> None:
+        await stream.run(self._outlet.lost, self._send_notices_after_handshake(), *jobs)
+        await self.finish(_LAST_REPLY_SECONDS)  # what ended the stream has also interrupted its calls
+
+    async def finish(self, seconds: float | None = None) -> None:
+        """Waits for the replies that are still owed."""
+        for exchange in self.open_requests.values():
+            if exchange.message.method == "subscriptions/listen":
+                exchange.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+
+    async def _send_notices_after_handshake(self) -> None:
+        await self._has_shaken_hands.wait()
+        await self.send_notices(self._outlet)
+
+    async def _reply(self, exchange: Exchange) -> None:
+        try:
+            # HTTP+SSE is older than the envelope. Its clients fall back to the handshake when discovery fails.
+            is_modern = self._is_bridge and exchange.message.has_envelope
+            runner = self._service.modern_runner(exchange) if is_modern else self.runner
+            reply = encode_result(exchange.request_id, await self._service.answer(exchange, runner))
+        except Rejection as rejection:
+            reply = rejection.encode(exchange.request_id)
+        try:
+            # It stays open until it is written, so a client that does not read cannot pile replies up.
+            if not exchange.is_cancelled:
+                await self._outlet.send(reply)
+        finally:
+            del self.open_requests[exchange.request_id]
+        if self.runner.connection.client_params is not None:
+            self._has_shaken_hands.set()
