@@ -92,6 +92,7 @@ class Daemon:
             port=self._port,
             problems=self._problems,
             stop=self.stopping.set,
+            temporary=temporary,
         )
         self._alerts = None if temporary else Alerts(self._parts)
         settings.changes.listen(self._follow)

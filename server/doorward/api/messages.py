@@ -30,7 +30,7 @@ class SourceStatus(TypedDict):
 
 
 class Status(TypedDict):
-    running: bool
+    running: bool  # False from a temporary daemon, which serves one command and no client
     pid: int
     version: str
     url: str | None

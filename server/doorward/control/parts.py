@@ -44,6 +44,7 @@ class Parts:
     port: Port
     problems: Callable[[], list[str]]
     stop: Callable[[], None]
+    temporary: bool
 
 
 @dataclass(frozen=True)

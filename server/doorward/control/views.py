@@ -13,7 +13,7 @@ from doorward.gate.policy import has_expired
 def status_of(parts: Parts) -> Status:
     config = parts.gate.policy.config
     return {
-        "running": True,
+        "running": not parts.temporary,
         "pid": os.getpid(),
         "version": __version__,
         "url": parts.port.url,
