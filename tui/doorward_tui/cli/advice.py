@@ -1,16 +1,18 @@
 """What the operator should do next."""
 
+from collections.abc import Sequence
+
 from doorward.api.client import OperatorApi
 from doorward_tui.cli.output import remark
 
 
-def name_next_step(api: OperatorApi, *, new_sources: tuple[str, ...] = ()) -> None:
+def name_next_step(api: OperatorApi, *, new_sources: Sequence[str] = ()) -> None:
     """Names the first thing that still keeps a client from making a call, if there is one."""
     if step := _next_step(api, new_sources):
         remark(f"Next: {step}")
 
 
-def _next_step(api: OperatorApi, new_sources: tuple[str, ...]) -> str | None:
+def _next_step(api: OperatorApi, new_sources: Sequence[str]) -> str | None:
     status = api.status()
     clients = [client for client in api.permissions()["clients"] if client["state"] == "active"]
     if not status["sources"]:

@@ -1,13 +1,18 @@
 """How a command reaches the daemon."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from doorward.api.client import OperatorApi
+from doorward.api.messages import SourceStatus
 from doorward.errors import DaemonUnavailable
 from doorward_tui.cli.invocation import invocation
 from doorward_tui.cli.questions import ask_passphrase
 from doorward_tui.launch import is_running, some_daemon
+
+_CONNECTING_SECONDS = 10
+_POLL_SECONDS = 0.05
 
 
 @contextmanager
@@ -26,3 +31,13 @@ def any_daemon() -> Iterator[OperatorApi]:
     paths = invocation().paths
     with nullcontext() if is_running(paths) else some_daemon(paths), OperatorApi(paths, ask_passphrase) as api:
         yield api
+
+
+def settled_sources(api: OperatorApi) -> list[SourceStatus]:
+    """Gives a daemon that has only just started the time to reach them."""
+    deadline = time.monotonic() + _CONNECTING_SECONDS
+    while True:
+        sources = api.status()["sources"]
+        if time.monotonic() > deadline or all(source["state"] != "connecting" for source in sources):
+            return sources
+        time.sleep(_POLL_SECONDS)

@@ -69,7 +69,7 @@ def serve() -> None:
 def report_status(status: Status, headline: str) -> None:
     """Fails if Doorward should be serving clients and is not."""
     endpoint = [f"Endpoint: {status['url']}"] if status["url"] else []
-    report(status, f"{headline}: {describe_mode(status)}.", *endpoint)
+    report(status, f"{headline}. Mode: {describe_mode(status)}.", *endpoint)
     for problem in status["problems"]:
         warn(problem)
     if status["running"] and status["enabled"] and not status["url"]:

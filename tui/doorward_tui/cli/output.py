@@ -10,11 +10,13 @@ from unicodedata import combining, east_asian_width
 
 import click
 
+from doorward.times import describe_duration
 from doorward_tui.cli.invocation import invocation
 from doorward_tui.sanitiser import block, one_line
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 _NARROWEST_LAST_COLUMN = 30
+_DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 def say(text: str = "", *, bold: bool = False, colour: str | None = None, aside: bool = False) -> None:
@@ -25,6 +27,11 @@ def say(text: str = "", *, bold: bool = False, colour: str | None = None, aside:
 
 def say_block(text: str, *, aside: bool = False) -> None:
     click.echo(block(text), err=aside or invocation().json)
+
+
+def say_quoted(text: str, indent: str, *, is_diff: bool = False) -> None:
+    for line in block(text).split("\n"):
+        say(f"{indent}| {line}", colour=_DIFF_COLOURS.get(line[:1]) if is_diff else None)
 
 
 def remark(text: str = "") -> None:
@@ -90,6 +97,10 @@ class Table:
 
 def local_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
+def time_left(ends_at: float) -> str:
+    return describe_duration(max(ends_at - time.time(), 0))
 
 
 def counted(number: int, noun: str) -> str:

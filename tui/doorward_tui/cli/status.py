@@ -1,6 +1,5 @@
 """`doorward status`."""
 
-import time
 from contextlib import suppress
 from typing import cast
 
@@ -8,13 +7,13 @@ import click
 
 from doorward import __version__
 from doorward.api.client import OperatorApi
-from doorward.api.messages import Status, Switch
+from doorward.api.messages import SourceStatus, Status, Switch
 from doorward.errors import ConfigError, DaemonUnavailable
 from doorward.paths import Paths
-from doorward.times import describe_duration
 from doorward_tui.cli.invocation import Command, invocation
-from doorward_tui.cli.output import Table, counted, report, say
+from doorward_tui.cli.output import Table, counted, report, say, time_left
 
+SOURCE_HEADINGS = ["SOURCE", "KIND", "STATE", "TOOLS", "DETAIL"]
 _TRUE = ("true", "t", "yes", "y", "on", "1")  # what the daemon, too, reads as true
 
 
@@ -37,18 +36,7 @@ def status(short: bool) -> None:
     say(f"Clients   {now['clients']}")
     if now["sources"]:
         say()
-        Table(["SOURCE", "KIND", "STATE", "TOOLS", "DETAIL"]).print(
-            [
-                [
-                    one["name"],
-                    one["kind"],
-                    one["state"].replace("_", " "),
-                    _tools(one["tools"], one["withheld"]),
-                    one["detail"],
-                ]
-                for one in now["sources"]
-            ]
-        )
+        Table(SOURCE_HEADINGS).print([source_row(source) for source in now["sources"]])
     for problem in now["problems"]:
         say(f"Problem: {problem}", colour="yellow")
 
@@ -63,7 +51,7 @@ def current_status(paths: Paths) -> Status:
 def describe_mode(now: Status) -> str:
     def timed(text: str, switch: Switch) -> str:
         ends_at = now["unlocks"].get(switch)
-        return f"{text} for {describe_duration(max(ends_at - time.time(), 0))} more" if ends_at else text
+        return f"{text} for {time_left(ends_at)} more" if ends_at else text
 
     parts = [timed("on", "enabled") if now["enabled"] else "off"]
     parts.append("read-only" if now["read_only"] else timed("writes allowed", "read_only"))
@@ -72,8 +60,9 @@ def describe_mode(now: Status) -> str:
     return ", ".join(parts)
 
 
-def _tools(offered: int, withheld: int) -> str:
-    return f"{offered} (+{withheld} to trust)" if withheld else str(offered)
+def source_row(source: SourceStatus) -> list[str]:
+    tools = f"{source['tools']} (+{source['withheld']} to trust)" if source["withheld"] else str(source["tools"])
+    return [source["name"], source["kind"], source["state"].replace("_", " "), tools, source["detail"]]
 
 
 def _one_line(now: Status) -> str:

@@ -1,0 +1,121 @@
+"""`doorward bot`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from doorward.api.messages import BotSetup
+from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.connection import any_daemon
+from doorward_tui.cli.invocation import Group, has_terminal
+from doorward_tui.cli.output import report
+from doorward_tui.cli.parameters import configured
+from doorward_tui.cli.questions import ask_secret, read_secret
+from doorward_tui.cli.sources import describe_added, list_sources, remove_source, report_imported, require_source
+
+F = TypeVar("F", bound=Callable[..., None])
+
+_known_name = click.argument("name", shell_complete=configured("bots"))
+
+
+def _token_options(command: F) -> F:
+    click.option("--no-check", is_flag=True, help="Save it even if the link test fails.")(command)
+    click.option("--token", help="The token itself. Other users can see it in the process list.")(command)
+    return click.option("--token-stdin", is_flag=True, help="Read the bot's token from stdin, not a prompt.")(command)
+
+
+@click.group(cls=Group)
+def bot() -> None:
+    """Connect OneBot 11 and 12 bots, such as NapCat."""
+
+
+@bot.command()
+@click.argument("name")
+@click.argument("url", required=False)
+@click.option("--listen", type=click.IntRange(1, 65535), metavar="PORT", help="Instead of URL: let the bot dial in.")
+@click.option("--protocol", type=click.Choice([11, 12]), help="The OneBot version.  [default: 11]")
+@click.option("--platform", help="The chat platform.  [default: qq]")
+@click.option("--log-file", type=click.Path(), help="The bot's log, or a quoted pattern like 'logs/*.log'.")
+@_token_options
+def add(
+    name: str,
+    url: str | None,
+    listen: int | None,
+    protocol: int | None,
+    platform: str | None,
+    log_file: str | None,
+    token_stdin: bool,
+    token: str | None,
+    no_check: bool,
+) -> None:
+    """Add a bot, after testing the link to it.
+
+    URL is its WebSocket or HTTP server. Its token goes to the keyring or a 0600 file, never to config.toml.
+
+    \b
+    Example:
+      doorward bot add main ws://127.0.0.1:3001
+    """
+    if (url is None) == (listen is None):
+        raise click.UsageError("Give either the bot's URL, like ws://127.0.0.1:3001, or --listen PORT.")
+    setup: BotSetup = {"listen": listen} if listen else {"url": url or ""}
+    if secret := _token(token, token_stdin, optional=listen is None):
+        setup["token"] = secret
+    if protocol:
+        setup["protocol"] = protocol
+    if platform:
+        setup["platform"] = platform
+    if log_file:
+        setup["log_file"] = str(Path(log_file).expanduser().absolute())
+    with any_daemon() as api:
+        added = api.add_bot(name, setup, check=not no_check)
+        report(added, *describe_added(added))
+        name_next_step(api, new_sources=[name])
+
+
+@bot.command("import")
+@click.argument("path", type=click.Path(exists=True, resolve_path=True))
+def import_bots(path: str) -> None:
+    """Add the bots in NapCat's config file or folder."""
+    with any_daemon() as api:
+        name_next_step(api, new_sources=report_imported(api.import_bots(path)))
+
+
+@bot.command("list")
+def list_bots() -> None:
+    """List the bots and the state of their links."""
+    list_sources("bot")
+
+
+@bot.command("set-token")
+@_known_name
+@_token_options
+def set_token(name: str, token_stdin: bool, token: str | None, no_check: bool) -> None:
+    """Replace a bot's token, after testing the new one."""
+    secret = _token(token, token_stdin, optional=False)
+    with any_daemon() as api:
+        require_source(api, "bot", name)
+        changed = api.set_bot_token(name, secret, check=not no_check)
+        report(changed, *describe_added(changed, "Replaced the token of"))
+        name_next_step(api)
+
+
+@bot.command()
+@_known_name
+def remove(name: str) -> None:
+    """Remove a bot and its stored token."""
+    remove_source("bot", name)
+
+
+def _token(given: str | None, from_stdin: bool, *, optional: bool) -> str:
+    if given is not None and from_stdin:
+        raise click.UsageError("Give either --token or --token-stdin.")
+    if given is not None:
+        return given.strip()
+    if has_terminal():  # also for --token-stdin, which would otherwise echo what is typed
+        return ask_secret(f"The bot's token{' (Enter if it has none)' if optional else ''}", optional=optional).strip()
+    if not (from_stdin or optional):
+        raise click.UsageError("There is no terminal to ask for the bot's token on. Pipe it in, with --token-stdin.")
+    return read_secret("-").strip() if from_stdin else ""

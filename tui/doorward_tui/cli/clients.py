@@ -1,0 +1,170 @@
+"""`doorward client`."""
+
+from typing import Any
+
+import click
+
+from doorward.api.client import OperatorApi
+from doorward.api.messages import ClientInfo, IssuedToken
+from doorward.errors import InvalidInput, NotFound, suggestion
+from doorward.times import describe_duration
+from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.connection import any_daemon
+from doorward_tui.cli.invocation import Group, invocation
+from doorward_tui.cli.output import local_time, remark, report, report_table, say_block
+from doorward_tui.cli.parameters import DURATION, configured
+from doorward_tui.cli.scopes import describe_scope, read_scope, scope_options, with_sources_changed
+from doorward_tui.client_config import APPS, FORMS, render
+
+_known_name = click.argument("name", shell_complete=configured("clients"))
+_no_keyring = click.option("--no-keyring", is_flag=True, help="Keep no copy of the token in the keyring.")
+_app = click.Choice(list(APPS), case_sensitive=False)
+
+
+@click.group(cls=Group)
+def client() -> None:
+    """Add AI clients, and manage their tokens and scopes."""
+
+
+@client.command()
+@click.argument("name")
+@scope_options
+@click.option("--app", type=_app, help="Also print this app's configuration, with the token in it.")
+@_no_keyring
+def add(name: str, app: str | None, no_keyring: bool, **options: Any) -> None:
+    """Add a client, and show its token.
+
+    Without --sources it may use the bots and upstreams that exist now, and none that come later.
+    """
+    chosen = read_scope(options)
+    with any_daemon() as api:
+        issued = api.add_client(name, chosen, keyring=not no_keyring)
+        if chosen.get("sources", []) is None:  # a new client always starts with a list
+            api.set_scope(name, {"sources": None})
+        _show_token(issued, f"Added {name}: {describe_scope(_find(api, name)['scope'])}.", app)
+        name_next_step(api)
+
+
+@client.command("list")
+def list_clients() -> None:
+    """List the clients with their tokens' fingerprints and their scopes."""
+    with any_daemon() as api:
+        clients = api.permissions()["clients"]
+    headings = ["NAME", "STATE", "TOKEN", "LAST USED", "SCOPE"]
+    rows = (row for one in clients for row in _rows(one))
+    report_table(clients, headings, rows, empty="There are no clients. Add one with `doorward client add NAME`.")
+
+
+@client.command()
+@_known_name
+@click.option("--app", type=_app, required=True, help="The app to configure.")
+@click.option("--form", type=click.Choice(FORMS), default="http", show_default=True, help="How the app connects.")
+def config(name: str, app: str, form: str) -> None:
+    """Print ready-made configuration for an app.
+
+    \b
+    http   an app on this host, with the client's token
+    stdio  an app on this host and as this user, with no token
+    ssh    an app on another machine, with a key that can do nothing else
+    """
+    with any_daemon() as api:
+        if (state := _find(api, name)["state"]) != "active":
+            raise InvalidInput(f"The client {name} is {state}, so no configuration would let it in.")
+        issued = api.connection(name) if form == "http" else IssuedToken(name=name, token="", url="", in_keyring=False)
+        _show_config(issued, app, form)
+        name_next_step(api)
+
+
+@client.command()
+@_known_name
+@scope_options
+@click.option("--add-source", multiple=True, metavar="NAME", shell_complete=configured("bots", "upstreams"),
+              help="Add a bot or upstream to its sources.")  # fmt: skip
+@click.option("--remove-source", multiple=True, metavar="NAME", help="Take one out.")
+def scope(name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...], **options: Any) -> None:
+    """Show or change what a client may do.
+
+    An option replaces that part of the scope and leaves the rest. `all`, `none` or `never` lifts a limit.
+    """
+    changes = read_scope(options)
+    with any_daemon() as api:
+        now = _find(api, name)["scope"]
+        if add_source or remove_source:
+            every = [source["name"] for source in api.status()["sources"]]
+            changes["sources"] = with_sources_changed((now | changes).get("sources"), every, add_source, remove_source)
+        if changes:
+            api.set_scope(name, changes)
+        found = _find(api, name)
+        report(found, f"{name}: {describe_scope(found['scope'])}.")
+        if changes:
+            name_next_step(api)
+
+
+@client.command()
+@_known_name
+@click.option("--overlap", type=DURATION, help="Let the old token work this much longer, like 1h.")
+@click.option("--app", type=_app, help="Also print this app's configuration, with the token in it.")
+@_no_keyring
+def rotate(name: str, overlap: float | None, app: str | None, no_keyring: bool) -> None:
+    """Give a client a new token, and end the old one."""
+    with any_daemon() as api:
+        issued = api.rotate(name, overlap_seconds=overlap or 0, keyring=not no_keyring)
+    old = f"works for {describe_duration(overlap)} more" if overlap else "no longer works"
+    _show_token(issued, f"Rotated {name}. The old token {old}.", app)
+
+
+@client.command("end-overlap")
+@_known_name
+def end_overlap(name: str) -> None:
+    """End a client's old token before its overlap is over."""
+    with any_daemon() as api:
+        api.end_overlap(name)
+        report(_find(api, name), f"Only the newest token of {name} works now.")
+
+
+@client.command()
+@_known_name
+def revoke(name: str) -> None:
+    """Shut a client out at once, on every transport."""
+    with any_daemon() as api:
+        api.revoke(name)
+        report(_find(api, name), f"Revoked {name}. `doorward client add {name}` would let it in again.")
+
+
+def _find(api: OperatorApi, name: str) -> ClientInfo:
+    clients = {one["name"]: one for one in api.permissions()["clients"]}
+    if name not in clients:
+        raise NotFound(f"There is no client {name}.{suggestion(name, clients) or ' See `doorward client list`.'}")
+    return clients[name]
+
+
+def _rows(info: ClientInfo) -> list[list[str]]:
+    rows = [[info["name"], info["state"], "none", "", describe_scope(info["scope"])]]
+    for token in info["tokens"]:
+        used = local_time(token["last_used_at"]) if token["last_used_at"] else "-"
+        if token["ends_at"]:
+            rows.append(["", "old token", token["fingerprint"], used, f"works until {local_time(token['ends_at'])}"])
+        else:
+            rows[0][2:4] = token["fingerprint"], used
+    return rows
+
+
+def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
+    report(issued, headline, f"Token: {issued['token']}", f"URL:   {issued['url'] or 'none yet'}")
+    remark("The keyring has a copy of the token." if issued["in_keyring"] else "Copy the token now: it is shown once.")
+    if not app:
+        remark(f"For an app's configuration, run `doorward client config {issued['name']} --app {'|'.join(APPS)}`.")
+    elif not invocation().json:
+        remark()
+        _show_config(issued, app, "http")
+
+
+def _show_config(issued: IssuedToken, app: str, form: str) -> None:
+    paths = invocation().paths
+    snippet = render(app, form, name=issued["name"], url=issued["url"], token=issued["token"], paths=paths)
+    if invocation().json:
+        report(snippet._asdict())
+    else:
+        remark(f"{snippet.where}\n")
+        say_block(snippet.text)
+        remark(f"\n{snippet.note}")

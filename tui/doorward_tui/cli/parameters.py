@@ -1,0 +1,66 @@
+"""Kinds of value on the command line, and how a shell completes them."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+import click
+
+from doorward.api.messages import JsonObject
+from doorward.errors import DoorwardError, InvalidInput
+from doorward.times import parse_duration, parse_moment
+from doorward_tui.cli.invocation import Invocation
+from doorward_tui.cli.saved_config import saved_table
+from doorward_tui.sanitiser import one_line
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+
+class Parsed(click.ParamType):
+    """What `parse` refuses is wrong usage."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except InvalidInput as error:
+            self.fail(one_line(error.message), param, ctx)
+
+
+def comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.replace("，", ",").split(",") if item.strip()]
+
+
+def _json_object(text: str) -> JsonObject:
+    try:
+        value = json.loads(sys.stdin.buffer.read() if text == "-" else text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"it is not JSON: {error}. In a shell, put it in single quotes.") from None
+    if not isinstance(value, dict):
+        raise InvalidInput('it should be a JSON object, like {"group_id": 30001}.')
+    return cast(JsonObject, value)
+
+
+DURATION = Parsed("duration", parse_duration)
+PAST_MOMENT = Parsed("time", parse_moment)
+JSON_OBJECT = Parsed("json", _json_object)
+
+
+def completing(find: Callable[[Invocation], list[str]]) -> Completer:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        with suppress(DoorwardError):
+            found = find(context.find_root().ensure_object(Invocation))
+            return [name for name in found if name.startswith(typed) and name == one_line(name)]
+        return []
+
+    return complete
+
+
+def configured(*tables: str) -> Completer:
+    """Completes the names of clients, bots or upstreams."""
+    return completing(lambda given: [name for table in tables for name in saved_table(given.paths, table)])

@@ -1,0 +1,45 @@
+"""`doorward passphrase`."""
+
+import click
+
+from doorward.errors import InvalidInput
+from doorward_tui.cli.connection import any_daemon
+from doorward_tui.cli.invocation import Group, has_terminal, invocation
+from doorward_tui.cli.output import remark, report
+from doorward_tui.cli.questions import ask_passphrase, ask_secret, read_secret
+
+
+@click.group(cls=Group)
+def passphrase() -> None:
+    """Require a passphrase for approving and loosening.
+
+    It keeps an AI client that has a shell as this user from approving its own calls. Tightening never needs it.
+    """
+
+
+@passphrase.command("set")
+@click.option(
+    "--new-file",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    help="Read the new passphrase from this file; - is stdin. For a first one, --passphrase-file does as well.",
+)
+def set_passphrase(new_file: str | None) -> None:
+    """Set the passphrase, or change it."""
+    with any_daemon() as api:
+        if had_one := api.status()["passphrase"]:
+            api.unlock(ask_passphrase())
+        file = new_file if had_one else new_file or invocation().passphrase_file
+        if not file and not has_terminal():
+            raise InvalidInput("There is no terminal to ask for the new passphrase on. Add --new-file PATH.")
+        api.set_passphrase(read_secret(file) if file else ask_secret("New passphrase", twice=True))
+    report({"passphrase": True}, f"The passphrase is {'changed' if had_one else 'set'}.")
+    remark("Approving and loosening now need it. The console asks once; a script passes --passphrase-file.")
+
+
+@passphrase.command()
+def remove() -> None:
+    """Stop requiring a passphrase."""
+    with any_daemon() as api:
+        if had_one := api.status()["passphrase"]:
+            api.set_passphrase(None)
+    report({"passphrase": False}, "The passphrase is removed." if had_one else "There was no passphrase.")

@@ -1,0 +1,209 @@
+"""`doorward history` and `doorward audit`."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_args
+
+import click
+
+from doorward.api.client import OperatorApi
+from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome
+from doorward.errors import DaemonUnavailable, RecordError
+from doorward_tui.cli.connection import any_daemon, running_daemon
+from doorward_tui.cli.invocation import Command, Group, invocation
+from doorward_tui.cli.output import Table, local_time, print_json, remark, report, say, say_quoted, to_json
+from doorward_tui.cli.parameters import PAST_MOMENT, configured
+from doorward_tui.cli.questions import confirm
+
+F = TypeVar("F", bound=Callable[..., None])
+
+_USUAL_LIMIT = 50
+_PAGE = 1000
+_FOR_PEOPLE: list[Kind] = ["call", "moderation", "request"]
+
+
+def _filters(command: F) -> F:
+    options = [
+        click.option("--search", help="Words that the row holds."),
+        click.option("--since", type=PAST_MOMENT, help="From then on: 2h (ago), 2027-01-31 or 2027-01-31T14:30."),
+        click.option("--until", type=PAST_MOMENT, help="Up to then. A date alone means its first moment."),
+        click.option("--target", help="A chat or member, like group:30001 or 20002."),
+        click.option("--client", metavar="NAME", shell_complete=configured("clients")),
+        click.option("--source", metavar="NAME", shell_complete=configured("bots", "upstreams")),
+        click.option("--tool", metavar="NAME"),
+        click.option("--tier", type=click.Choice(TIERS)),
+        click.option("--outcome", type=click.Choice(get_args(Outcome))),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command(cls=Command)
+@click.argument("id", type=click.IntRange(1, 2**62), required=False)
+@click.option(
+    "--limit", type=click.IntRange(min=1), help=f"The latest so many.  [default: {_USUAL_LIMIT}; --json: all]"
+)
+@click.option("--all", "everything", is_flag=True, help="Also changes of permissions, outages and every other event.")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing rows as they appear or change.")
+@_filters
+def history(id: int | None, limit: int | None, everything: bool, follow: bool, **filters: Any) -> None:
+    """Show the record of calls, oldest first; or with ID, one in full.
+
+    The table also has the bots' moderation and request events. --json gives a line for each call.
+    """
+    query = _query(filters)
+    if not everything:
+        query["kinds"] = ["call"] if invocation().json else _FOR_PEOPLE
+    table = Table(["ID", "TIME", "CLIENT", "OUTCOME", "WHAT"])
+    if id is not None:
+        with any_daemon() as api:
+            detail = api.history_detail(id)
+        _print_detail(detail)
+    elif follow:
+        with running_daemon() as api, suppress(KeyboardInterrupt):
+            for rows in _follow(api, query, limit or _USUAL_LIMIT):
+                _print_rows(rows, table)
+    elif invocation().json and limit is None:
+        with any_daemon() as api:
+            for piece in api.export(query, "jsonl"):
+                click.echo(piece.encode(), nl=False)
+    else:
+        count = limit or _USUAL_LIMIT
+        with any_daemon() as api:
+            rows = _latest(api, query, count + 1)
+        _print_rows(rows[-count:], table)
+        if not rows:
+            remark("Nothing on the record matches." if _query(filters) else "No call is on the record yet.")
+        elif len(rows) > count and limit is None:
+            remark(f"These are the latest {count}. For more, add --limit.")
+
+
+@click.group(cls=Group)
+def audit() -> None:
+    """Check the record's hash chain, or export the record."""
+
+
+@audit.command()
+@click.option("--against", metavar="HEAD", help="A head that an earlier check printed.")
+def verify(against: str | None) -> None:
+    """Check that no entry was edited, removed or reordered.
+
+    Keep the head that it prints somewhere else. Only checking against it shows a cut tail or a rebuilt chain.
+    """
+    with any_daemon() as api:
+        found = api.verify(against)
+    if not found["ok"]:
+        report(found)
+        raise RecordError(found["fault"] or "The record is damaged.")
+    holds = ", and it holds the earlier head" if against else ""
+    report(found, f"The record is intact{holds}. Entries: {found['entries']:,}.", f"Head: {found['head']}")
+
+
+@audit.command()
+@click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), help="By default jsonl, or csv for FILE.csv.")
+@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="A 0600 file, instead of stdout.")
+@_filters
+def export(form: str | None, output: Path | None, **filters: Any) -> None:
+    """Write out every call and event that matches, oldest first."""
+    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
+    if output and output.is_file():
+        confirm(f"Replace {output}?")
+    with any_daemon() as api:
+        pieces = (piece.encode() for piece in api.export(_query(filters), form))
+        if output and str(output) != "-":
+            _save(output, pieces)
+            report({"path": str(output), "format": form}, f"Wrote {output}.")
+        else:
+            for piece in pieces:
+                click.echo(piece, nl=False)
+
+
+def _query(filters: dict[str, Any]) -> HistoryQuery:
+    return cast(HistoryQuery, {key: value for key, value in filters.items() if value is not None})
+
+
+def _latest(api: OperatorApi, query: HistoryQuery, count: int) -> list[HistoryRow]:
+    rows: list[HistoryRow] = []
+    while len(rows) < count:
+        size = min(count - len(rows), _PAGE)
+        page = api.history({**query, "limit": size})
+        rows += page
+        if len(page) < size:
+            break
+        query = {**query, "before": page[-1]["id"]}
+    return rows[::-1]
+
+
+def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[HistoryRow]]:
+    with closing(api.watch()) as news:
+        heads = (head for topic, head in news if topic == "history")
+        seen = next(heads, 0)
+        yield (rows := _latest(api, query, count))
+        shown = {row["position"] for row in rows}  # these may be newer than `seen`
+        for head in heads:
+            while page := api.history({**query, "changed_after": seen, "limit": _PAGE}):
+                yield [row for row in page if row["position"] not in shown]
+                seen = page[-1]["position"]
+                if len(page) < _PAGE:
+                    break
+            seen = max(seen, head)
+    raise DaemonUnavailable("The daemon has stopped.")
+
+
+def _print_rows(rows: list[HistoryRow], table: Table) -> None:
+    if invocation().json:
+        for row in rows:
+            print_json(row)
+    elif rows:
+        table.print(
+            [[str(row["id"]), _when(row["time"]), row["client"] or "-", _outcome(row), row["summary"]] for row in rows]
+        )
+
+
+def _outcome(row: HistoryRow) -> str:
+    return row["outcome"] if row["kind"] == "call" and row["outcome"] else f"({row['kind']})"
+
+
+def _print_detail(detail: HistoryDetail) -> None:
+    if invocation().json:
+        print_json(detail)
+        return
+    row = detail["row"]
+    say(row["summary"], bold=True)
+    for key in "kind", "client", "transport", "fingerprint", "source", "tool", "tier", "target":
+        if fact := row.get(key):
+            say(f"  {key.capitalize():13}{fact}")
+    say(f"  {'Time':13}{_when(row['time'])}")
+    say_quoted(to_json(row["arguments"], indent=2), "  ")
+    for step in detail["steps"]:
+        words = [
+            step["outcome"],
+            step["decided_by"] and f"by {step['decided_by']}",
+            step["error"] and f"({step['error']})",
+        ]
+        say(f"{_when(step['time'])}  {' '.join(filter(None, words))}{f'. {note}' if (note := step['note']) else ''}")
+        if step["result"] is not None:
+            say_quoted(to_json(step["result"], indent=2), "  ")
+
+
+def _when(iso_time: str) -> str:
+    return local_time(datetime.fromisoformat(iso_time).timestamp())
+
+
+def _save(path: Path, pieces: Iterator[bytes]) -> None:
+    """A file appears whole or not at all; a pipe or device is simply written to."""
+    is_special = path.exists() and not stat.S_ISREG(path.stat().st_mode)
+    draft = path if is_special else path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines(pieces)
+        if not is_special:
+            draft.replace(path)
+    finally:
+        if not is_special:
+            draft.unlink(missing_ok=True)
