@@ -5,7 +5,7 @@ import errno
 import logging
 import os
 import socket
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from doorward.config.file import Edit
 from doorward.endpoint.app import App
@@ -19,9 +19,7 @@ from doorward.gate.gate import Gate
 from doorward.gate.settings import Settings
 from doorward.paths import Paths
 from doorward.serving import HttpServer
-
-if TYPE_CHECKING:
-    from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventHub
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ class _Port(NamedTuple):
 
 
 class Endpoint:
-    def __init__(self, gate: Gate, settings: Settings, paths: Paths, hub: "EventHub") -> None:
+    def __init__(self, gate: Gate, settings: Settings, paths: Paths, hub: EventHub) -> None:
         self.url: str | None = None
         self.problem: str | None = None
         self._gate = gate

@@ -2,22 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING
 
 from doorward.api.messages import JsonObject
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
-
-if TYPE_CHECKING:
-    from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventHub
 
 Notify = Callable[[str, JsonObject | None], Awaitable[None]]
 Seen = dict[str, object]  # by kind, the list as a client last knew it
 
 
 class Notices:
-    def __init__(self, gate: Gate, hub: "EventHub") -> None:
+    def __init__(self, gate: Gate, hub: EventHub) -> None:
         # By kind ("tools", "prompts" or "resources"), what a caller would be given now. Compared for equality.
         self.lists: dict[str, Callable[[Caller], object]] = {"tools": gate.list_tools}
         self._gate = gate
