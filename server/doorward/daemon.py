@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 
@@ -192,13 +193,19 @@ async def _serve(paths: Paths, *, detach: bool, temporary: bool) -> None:
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         loop.add_signal_handler(number, daemon.stopping.set)
     if temporary:
-        loop.add_reader(0, lambda: os.read(0, 1024) or (loop.remove_reader(0), daemon.stopping.set()))
+        threading.Thread(target=_stop_at_end_of_input, args=(loop, daemon), daemon=True).start()
     async with AsyncExitStack() as cleanup:
         await daemon.start(cleanup)
         gc.freeze()  # what start-up made lives for ever, and scanning it again and again shows in p99
         if detach:
             _let_go_of_output()
         await daemon.stopping.wait()
+
+
+def _stop_at_end_of_input(loop: asyncio.AbstractEventLoop, daemon: Daemon) -> None:
+    while os.read(0, 1024):
+        pass
+    loop.call_soon_threadsafe(daemon.stopping.set)
 
 
 def _let_go_of_output() -> None:
