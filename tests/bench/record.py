@@ -97,7 +97,7 @@ def measure_queries(record):
         {"search": "sched"},
         {"search": "20002"},
         {"search": "absent"},
-        {"search": "page2999.md"},
+        {"search": "page2.md"},
         {"search": "17", "source": "files"},
         {"search": "read messages 公告"},
         {"changed_after": record.position - 50},

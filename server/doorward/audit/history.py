@@ -19,7 +19,7 @@ from doorward.audit.entries import (
     well_formed,
 )
 from doorward.audit.index import Bitmaps, Index
-from doorward.audit.words import fold, searchable, terms
+from doorward.audit.words import fold, searchable, wanted_terms
 from doorward.errors import NotFound, RecordError
 
 _BLOCKS_AT_A_TIME = 32
@@ -109,7 +109,7 @@ class _Filter:
         ]
         if kinds := query.get("kinds"):
             self._choices.append([field_key("kind", kind) for kind in kinds])
-        self._terms = sorted({term for piece in self.pieces for term in terms(piece)}, key=len, reverse=True)
+        self._terms = list(dict.fromkeys(term for piece in self.pieces for term in wanted_terms(piece)))
         self._times = microseconds(query.get("since", -1e12)), microseconds(query.get("until", 1e12))
         by_time = "since" in query or "until" in query
         if by_time or self._choices or self._terms:

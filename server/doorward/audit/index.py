@@ -62,15 +62,15 @@ class Index:
         while self.advance(floor, head):
             pass
 
-    def match(self, found: Bitmaps, choices: list[list[str]], terms: list[str]) -> Bitmaps:
-        """Narrow `found` to the bits with one key of each choice, and a word that starts with each term."""
+    def match(self, found: Bitmaps, choices: list[list[str]], terms: list[tuple[str, bool]]) -> Bitmaps:
+        """Narrow `found` to the bits with one key of each choice, and each term, whole or as a prefix."""
         for keys in choices:
             found = _common(found, *(self._lookup(found, key, key) for key in keys))
-        for term in terms:
-            crowded = self._lookup(found, PREFIX + term, PREFIX + term)
-            word, late_word = WORD + term, LATE_WORD + term
-            words = self._lookup(found.keys() - crowded.keys(), word, word + _LAST_CHARACTER)
-            found = _common(found, crowded, words, self._lookup(found, late_word, late_word + _LAST_CHARACTER))
+        for term, is_prefix in terms:
+            crowded = self._lookup(found, PREFIX + term, PREFIX + term) if is_prefix else {}
+            word, late_word, rest = WORD + term, LATE_WORD + term, _LAST_CHARACTER if is_prefix else ""
+            words = self._lookup(found.keys() - crowded.keys(), word, word + rest)
+            found = _common(found, crowded, words, self._lookup(found, late_word, late_word + rest))
         return found
 
     def spans(self) -> list[Span]:

@@ -1,7 +1,7 @@
 """What text search sees of an entry, and the terms that it is found by.
 
 A word of an alphabet is one term. Any other character makes a term with the character after it, which serves
-Chinese, emoji and punctuation alike. Every term is looked up as a prefix.
+Chinese, emoji and punctuation alike. A term at the end of what was typed is looked up as a prefix.
 """
 
 import re
@@ -20,6 +20,11 @@ _TERM = re.compile(
 
 def terms(piece: str) -> list[str]:
     return _TERM.findall(piece)
+
+
+def wanted_terms(piece: str) -> list[tuple[str, bool]]:
+    """Each with whether it may go on."""
+    return [(found[1], found.end(1) == len(piece)) for found in _TERM.finditer(piece)]
 
 
 def fold(text: str) -> str:
