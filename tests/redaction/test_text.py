@@ -82,6 +82,7 @@ UNCHANGED = [
     '{"prompt":"Password: ","query":"token=","n":1}',
     "The token is invalid, and bearer authentication needs one. 密码是什么？",
     "task-0123456789abcdef0123456789abcdef and/or /help /api/v1/users src/app/data/a.py #!/usr/bin/env",
+    "Wrong token: check the settings. Sent\n  at 12:30:45",
     "We meet\n  at noon (12:30)",
     "git@example.com:team/repo.git token::Kind",
 ]
@@ -154,11 +155,11 @@ def test_code_without_literals_is_unchanged(redactor):
         "DB_PASSWORD={}",
         "  password: {}",
         'url = "postgres://app:{}@db/prod"',
-        'headers = {{"Authorization": "Bearer {}"}}',
+        'headers = {{"Authorization": "Bearer {}22"}}',
     ],
 )
 def test_code_loses_its_literals(redactor, line):
-    assert "hunter2" not in redactor.text(line.format("hunter22x"), CODE)
+    assert "hunter2" not in redactor.text(line.format("hunter2"), CODE)
 
 
 def test_a_held_secret_is_masked_in_every_spelling():
@@ -171,10 +172,10 @@ def test_a_held_secret_is_masked_in_every_spelling():
         assert redactor.holds_own_secret({"a": [{f"a{form}b": 1}]})
 
 
-def test_overlapping_held_secrets_leave_nothing():
+def test_held_secrets_leave_nothing_when_they_overlap_or_come_as_a_header():
     redactor = Redactor()
     redactor.add_secret("first-and-shared")
-    redactor.add_secret("shared-and-second\n")
+    redactor.add_secret("Bearer shared-and-second\n")
     assert redactor.text("<first-and-shared-and-second>") == f"<{R}>"
 
 

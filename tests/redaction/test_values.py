@@ -34,7 +34,10 @@ def test_ordinary_fields_survive(redactor):
         **dict.fromkeys(("flag", "subscriptionId", "fingerprint", "message_id", "sha256", "session_id"), "0a1b" * 16),
         **dict.fromkeys(("cursor", "next_cursor", "nextPageToken"), "eyJhbGciOiJIUzI1NiJ9.eyJuIjoxfQ.c2ln"),
         **dict.fromkeys(("max_tokens", "input_tokens", "user_id", "time"), 3074185296),
-        "password": None, "token": "", "secret": False, "properties": {"password": {"type": "string"}},
+        "password": None,
+        "token": "",
+        "secret": False,
+        "properties": {"password": {"type": "string"}},
     }
     assert redactor.clean(value) == (value, False, False)
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from doorward.redaction.literals import is_placeholder
 from doorward.redaction.marks import REDACTED
 from doorward.redaction.names import is_sensitive
-from doorward.redaction.pairs import is_placeholder
 from doorward.redaction.rules import Style
 from doorward.redaction.scanner import well_formed
 from doorward.redaction.survey import CONTAINERS, SEQUENCES
 
 _ID_KEY = re.compile(r"(?:^|_)(?:ids?|uin|qq|flag|seq|time)$|[a-z]Id$")
-_OPAQUE = re.compile(r"[\w.+/=-]+", re.ASCII)
+_OPAQUE = re.compile(r"[\w.+/-]+=*", re.ASCII)
 _CURSOR_KEY = re.compile(r"(?i)(?:next_?)?(?:cursor|page_?token)")
 
 
@@ -21,16 +21,16 @@ class Rewriter:
         self, changes: dict[str, str], sensitive_keys: set[str], style: Style, is_own_secret: Callable[[str], bool]
     ) -> None:
         self.masked = False
-        self._changes = changes
+        self.changes = changes
         self._sensitive_keys = sensitive_keys
         self._style = style
         self._is_own_secret = is_own_secret
 
     def rewrite(self, value: Any, parent: str = "") -> Any:
         if isinstance(value, str):
-            if value not in self._changes or self._must_survive(parent, value):
+            if value not in self.changes or self._must_survive(parent, value):
                 return value
-            changed = self._changes[value]
+            changed = self.changes[value]
             self.masked = self.masked or changed != well_formed(value)
             return changed
         if isinstance(value, dict):
@@ -49,7 +49,7 @@ class Rewriter:
 
     def _object(self, fields: dict[str, Any], parent: str) -> dict[str, Any]:
         rewritten: dict[str, Any] = {}
-        changes = self._changes
+        changes = self.changes
         for key, value in fields.items():
             if (key in self._sensitive_keys and not _describes(key, value, parent)) or (
                 key == "value" and _names_a_secret(fields)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from doorward.redaction.literals import is_bare_literal, is_placeholder, is_unlike_a_word
 from doorward.redaction.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
 from doorward.redaction.rules import BORDER, MASK, Rule, Span, Style
 
@@ -35,26 +36,13 @@ _IN_ELEMENT = re.compile(rb"[^<\n\xff]++(?=</)")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +")
 _BLOCK_START = re.compile(rb"[|>][+-]?\r?\n( ++)")
 
-_EMPTY = re.compile(rb"(?i)null|none|nil|true|false|undefined|\*+|[\W_]{0,3}")
-_NOT_A_LITERAL = re.compile(
-    rb"""\{\w*+[^{}]*+\} | \A\$[A-Z_(] | \A\$[a-z_]++\Z | %[sr(] | <[\w ]++>  # a template
-      | \A\#[0-9a-fA-F]{6}\Z | \A[~^>=<]*+\d++\.\d++\.[\dx]++\Z                # a colour, a version
-      | \\[wdsb] | \[[^\]]*?(?:a-z|A-Z|0-9)                                    # a regular expression
-      | \A(?:Basic|Bearer|Bot)\ \Z | \A[^\w\xe4-\xe9]*+\Z""",
-    re.VERBOSE,
+_NO_VALUE = re.compile(
+    rb"(?i)null|none|nil|true|false|undefined|\*+|[\W_]{0,3}"
+    rb"|the|it|no|not|check|expired|invalid|missing|required"  # "Wrong token: check the bot's settings"
 )
 _CODE_WORD = re.compile(rb"""[^\s"'`,;)\]}&\\\xff]{1,512}+""")
-_LITERAL = re.compile(rb"(?=.*\d)[\w+/=@#!$%^*~-]{6,}")
-_IDENTIFIER = re.compile(
-    rb"[A-Za-z_]+(?:(?:\d|16|32|64|128|256|512)(?:[A-Z_][A-Za-z_]+)?)|0x\w{1,8}|.*[a-z]{3}_[a-z]{3}.*"
-)
+_LINE_END = re.compile(rb"[\r\n]|\Z| +#")
 _VARIABLE_START = re.compile(rb"(?:^|\n|export |-e |ENV )\Z")
-
-
-def is_placeholder(value: bytes) -> bool:
-    """Whether a literal in source code is no secret, whatever it is assigned to."""
-    name = value.decode(errors="replace")
-    return bool(_NOT_A_LITERAL.search(value[:256])) or (is_sensitive(name) and not any(map(str.isdigit, name)))
 
 
 @lru_cache(maxsize=1024)
@@ -110,7 +98,7 @@ class _Pair:
         """A number or a container, replaced by a string so that the JSON stays valid."""
         data, at = self.data, self.at
         if data[at : at + 1] in (b"[", b"{") and not data.startswith((b"[]", b"{}", MASK), at):
-            end = _container_end(data, at)
+            end = at + len(data[at : _container_end(data, at)].rstrip())
         elif self.name == b"pass" or (end := _end(_NUMBER.match(data, at), at)) == at:
             return None
         return at, end, self.quote + MASK + self.quote
@@ -148,14 +136,11 @@ class _Pair:
         if word is None or word[0].startswith((b"-", b"$", b"%", b"<")):
             return None
         if not style.code:
-            is_word = self.separator.strip().startswith(b"is") and not _LITERAL.match(word[0])
+            is_word = self.separator.strip().startswith(b"is") and not is_unlike_a_word(word[0])
             return None if is_word or word[0][0] > 0x7F else self._mask(_BARE.match(data, word.start()), style)
         is_variable = self.separator == b"=" and self.name.isupper() and _VARIABLE_START.search(self.before)
-        if (is_variable and not re.search(rb"[(\[]", word[0])) or (
-            _LITERAL.fullmatch(word[0])
-            and not _IDENTIFIER.fullmatch(word[0])
-            and not word[0].endswith((b"Key", b"Token"))
-        ):
+        as_in_yaml = self.separator == b": " and bool(_LINE_END.match(data, word.end()))
+        if (is_variable and not re.search(rb"[(\[]", word[0])) or is_bare_literal(word[0], as_in_yaml=as_in_yaml):
             return self._mask(_BARE.match(data, word.start()), style)
         return None
 
@@ -166,7 +151,7 @@ class _Pair:
         if self.data.startswith(MASK, start):
             return start, start + len(MASK), MASK
         value = value.rstrip(b" ,;.)]}")
-        if _EMPTY.fullmatch(value) and value.isascii():
+        if _NO_VALUE.fullmatch(value) and value.isascii():
             return None
         if (self.name == b"pass" and value.isdigit()) or (style.code and is_placeholder(value)):
             return None

@@ -27,7 +27,7 @@ _INDENT = r"(?:[ \t]|\\t)+"
 _REST = r"""(?:[^\r\n\\"]|\\\\|\\[^nr\\\r\n])"""
 _FRAME = "|".join(
     (
-        rf"at {_REST}*(?::\d+:\d+\)?|\((?:native|<anonymous>|index \d+)\))",  # JavaScript
+        rf"at {_REST}*(?:[^\d\s:T]\d*:\d+:\d+\)?|\((?:native|<anonymous>|index \d+)\))",  # JavaScript
         r"at [\w$./<>]+\([\w$. ]*(?:\.\w+:\d+|Native Method|Unknown Source)\)",  # JVM
         rf"at [\w.`<>+\[\],]+\.[\w`<>\[\],]+\([\w\[\]`&,. ]*\)(?: in {_REST}*:line \d+)?",  # .NET
         r"[\w./@-]+\.go:\d+ \+0x[0-9a-f]+",  # Go
@@ -68,7 +68,7 @@ def _ipv4(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
 def _ipv6(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
     for match in matches:
         if b"::" in match[1] or match[1].count(b":") == 7:
-            yield *match.span(1), MASK
+            yield match.start(1), match.end(1), MASK
 
 
 PLACE_RULES = (

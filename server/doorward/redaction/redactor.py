@@ -60,9 +60,9 @@ class Redactor:
         size = len(to_json(value))
         too_big = size > bounds.max_bytes
         if not too_big and size > bounds.max_text:
-            if rewriter:
-                texts = set.union(*survey(value)[:2])
-            too_big = max(map(len, texts), default=0) > bounds.max_text
+            changes = rewriter.changes if rewriter else {}
+            if max(map(len, (*texts, *changes.values())), default=0) > bounds.max_text:
+                too_big = max(map(len, set.union(*survey(value)[:2])), default=0) > bounds.max_text
         if too_big:
             value = fit_bytes(value, bounds.max_bytes, bounds.max_text)
         return Cleaned(value, rewriter is not None and rewriter.masked, too_big or not whole)

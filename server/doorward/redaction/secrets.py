@@ -8,7 +8,8 @@ from urllib.parse import quote, quote_plus
 
 import re2
 
-from doorward.redaction.pairs import PAIR_RULE, is_placeholder
+from doorward.redaction.literals import is_placeholder
+from doorward.redaction.pairs import PAIR_RULE
 from doorward.redaction.rules import BORDER, MASK, WORD_START, Rule, Span, Style
 
 TOKEN_PREFIX = "dwt_"
@@ -111,13 +112,13 @@ def _passwords(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Sp
     for match in matches:
         if not (style.code and is_placeholder(match[1])):
             for group in range(1, match.re.groups + 1):
-                yield *match.span(group), MASK
+                yield match.start(group), match.end(group), MASK
 
 
 def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
     for match in matches:
         if re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]", match[1][:64]):  # not "bearer authentication"
-            yield *match.span(1), MASK
+            yield match.start(1), match.end(1), MASK
 
 
 SECRET_RULES = (
@@ -144,6 +145,8 @@ _NAMED = r"(?i:token|password|secret|key|bearer|密码|令牌)[^\d\n]{1,12}?"
 
 def held_rules(secret: str) -> Iterator[Rule]:
     """The shorter a secret, the likelier that the same characters turn up by chance, and the more context it needs."""
+    if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret):
+        secret = header[1]
     lines = secret.splitlines()
     if len(lines) > 1:  # logs are written a line at a time
         for line in lines:

@@ -19,7 +19,7 @@ def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -
         for item in level:
             if isinstance(item, str):
                 texts.add(item)
-            elif isinstance(item, CONTAINERS):
+            elif type(item) is not int and isinstance(item, CONTAINERS):
                 max_nodes -= len(item)
                 if max_nodes < 0 or max_depth < 1:
                     return keys, texts, False
