@@ -231,7 +231,8 @@ def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contain
 
 
 def _redacted(window: bytes, redactor: Redactor) -> str:
-    return redactor.text(_COLOUR.sub("", window.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n"))
+    text = _COLOUR.sub("", window.decode("utf-8-sig", errors="replace"))
+    return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _rows(text: str, margin: int) -> list[tuple[str, str]]:
@@ -243,7 +244,7 @@ def _rows(text: str, margin: int) -> list[tuple[str, str]]:
         if margin > 0:
             margin -= len(line) + 1
         elif line.strip():
-            rows.append((line, level))
+            rows.append((line.rstrip(), level))
     return rows
 
 

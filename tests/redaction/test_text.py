@@ -35,6 +35,7 @@ MASKED = [
     "https://example.com/a?X-Amz-Signature=«0123456789abcdef0123»&b=1",
     "密码：«abc123»，请保存",
     "新密码: «中文口令»",
+    "密码：\u3000«abc» token\xa0=\xa0«abc»",
     "密码是«abc123»。",
     "my password is «hunter2» ok",
     "password=«!@#$%^&*»",

@@ -13,8 +13,9 @@ from doorward.redaction.rules import BORDER, MASK, Rule, Span, Style
 _ESCAPED_NAMES = "|".join("".join(rf"\\+u{ord(letter):x}" for letter in name) for name in CHINESE_NAMES)
 _ENDING = f"(?:{NAME_ENDING}|{_ESCAPED_NAMES})"
 _SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\+uff1a|%3[AD]|[为是][:：]?| is:? )"
+_GAP = r"[ \t\x{a0}\x{3000}]*"
 _CLOSER = r"""(?:\\*["']\]?|\*\*|`)?"""
-_PAIR = rf"(?i)--[\w-]*{_ENDING} +|\\?[\w.-]*{_ENDING}{_CLOSER}[ \t]*{_SEPARATOR}(?:\*\* )?[ \t]*"
+_PAIR = rf"(?i)--[\w-]*{_ENDING} +|\\?[\w.-]*{_ENDING}{_CLOSER}{_GAP}{_SEPARATOR}(?:\*\* )?{_GAP}"
 
 _HEAD = re.compile(rf"""(?i)(?:\\[nrt])?(.*{_ENDING})(\\*["']|)[\]*`]*(.*)""".encode())
 _LONGEST_HEAD = 160
@@ -25,6 +26,7 @@ _BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}]|\n(?![\s"'{}\]])|(?<!\\)(\\*+)(["']
 _TIMESTAMP = re.compile(rb"\[?\d\d+[-:/]\d\d")
 _AFTER_CLOSING_QUOTE = re.compile(rb"""[\r\n]|\Z|, |[,:] ?\\*+"|:[\d\[{tfn]|[)\]}]++(?:[\s,;:.]|\\*+"|\Z)""")
 _SPACE = re.compile(rb"\s*+")
+_WIDE_SPACE = re.compile(rb"\xc2\xa0|\xe3\x80\x80")
 _NUMBER = re.compile(rb"-?\d[\d.]*+(?=\s*+[,}\]])")
 
 # A bare value ends at a space, a quote, Chinese punctuation, an escaped line break or the next `name=`.
@@ -36,10 +38,8 @@ _IN_ELEMENT = re.compile(rb"[^<\n\xff]++(?=</)")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +")
 _BLOCK_START = re.compile(rb"[|>][+-]?\r?\n( ++)")
 
-_NO_VALUE = re.compile(
-    rb"(?i)null|none|nil|true|false|undefined|\*+|[\W_]{0,3}"
-    rb"|the|it|no|not|check|expired|invalid|missing|required"  # "Wrong token: check the bot's settings"
-)
+_NO_VALUE = re.compile(rb"(?i)null|none|nil|true|false|undefined|expired|invalid|missing|required|\*+|[\W_]{0,3}")
+_SENTENCE = re.compile(rb"(?<=: )(?:the|an?|it|no|not|check) [a-z]")  # "Wrong token: check the settings"
 _CODE_WORD = re.compile(rb"""[^\s"'`,;)\]}&\\\xff]{1,512}+""")
 _LINE_END = re.compile(rb"[\r\n]|\Z| +#")
 _VARIABLE_START = re.compile(rb"(?:^|\n|export |-e |ENV )\Z")
@@ -74,7 +74,7 @@ class _Pair:
         self.before = data[max(start - 8, 0) : start]
         self.name = name
         self.quote = quote  # the one that closes the name
-        self.separator = separator
+        self.separator = separator if separator.isascii() else _WIDE_SPACE.sub(b" ", separator)
         self.at = at  # where the value starts
 
     def value(self, style: Style) -> Span | None:
@@ -151,7 +151,7 @@ class _Pair:
         if self.data.startswith(MASK, start):
             return start, start + len(MASK), MASK
         value = value.rstrip(b" ,;.)]}")
-        if _NO_VALUE.fullmatch(value) and value.isascii():
+        if (_NO_VALUE.fullmatch(value) and value.isascii()) or _SENTENCE.match(self.data, start):
             return None
         if (self.name == b"pass" and value.isdigit()) or (style.code and is_placeholder(value)):
             return None
