@@ -12,7 +12,9 @@ from doorward.api.messages import TIERS, Tier
 
 BUILTIN_SOURCE = "doorward"
 OPERATOR = "operator"
-RELAYED_METHODS = ("resources/list", "resources/templates/list", "resources/read", "prompts/list", "prompts/get")
+_RESOURCE_METHODS = ("resources/list", "resources/templates/list", "resources/read", "completion/complete")
+_PROMPT_METHODS = ("prompts/list", "prompts/get", "completion/complete")
+RELAYED_METHODS = frozenset({*_RESOURCE_METHODS, *_PROMPT_METHODS})
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True)]
@@ -136,11 +138,14 @@ class UpstreamConfig(ToolLists):
 
     @property
     def relayed(self) -> list[str]:
-        return [method for method in RELAYED_METHODS if getattr(self, method.partition("/")[0])]
+        return sorted({*(_RESOURCE_METHODS if self.resources else ()), *(_PROMPT_METHODS if self.prompts else ())})
+
+    def prefix_for(self, upstream: str) -> str:
+        return f"{upstream}__" if self.prefix is None else self.prefix
 
     def published_name(self, upstream: str, tool: str) -> str:
         """A name that has to be respelt or cut ends in a hash, so it never depends on what other tools there are."""
-        whole = (f"{upstream}__" if self.prefix is None else self.prefix) + tool
+        whole = self.prefix_for(upstream) + tool
         plain = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
         if plain.endswith(tool) and len(plain) <= 64:
             return plain

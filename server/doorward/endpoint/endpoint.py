@@ -12,6 +12,7 @@ from doorward.endpoint.app import App
 from doorward.endpoint.bridges import Bridges
 from doorward.endpoint.links import IDLE_SECONDS, Link
 from doorward.endpoint.notices import Notices
+from doorward.endpoint.relay import Relay
 from doorward.endpoint.service import Service
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
 from doorward.gate.caller import Cut
@@ -37,6 +38,7 @@ class Endpoint:
         self._gate = gate
         self._settings = settings
         self._service = Service(gate, Notices(gate, hub))
+        Relay(gate).serve_on(self._service)
         self._bridges = Bridges(self._service, paths.bridge_socket)
         self._port: _Port | None = None
         self._settling = asyncio.Lock()

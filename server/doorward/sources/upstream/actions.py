@@ -18,6 +18,7 @@ from doorward.sources.upstream.supervisor import Supervisor
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, TooLong
 
 TOOL_CALL = "tools/call"
+COMPLETION = "completion/complete"
 RESULT_LISTS = {
     TOOL_CALL: "content",
     "resources/list": "resources",
@@ -77,9 +78,15 @@ class UpstreamAction(Action):
             link = await self.supervisor.ready(min(_READY_SECONDS, self.seconds * 0.8))
         if not self.is_offered():
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
-        if self.method != TOOL_CALL and self.method.endswith("/list") and not link.can(self.method.partition("/")[0]):
+        if self.method == COMPLETION and not self._can_complete(link):
+            return {"completion": {"values": []}}
+        if self.method.endswith("/list") and not link.can(self.method.partition("/")[0]):
             return {RESULT_LISTS[self.method]: []}
         return self._without_era(await link.request(self.method, self.params, self.headers, progress))
+
+    def _can_complete(self, link: Link) -> bool:
+        kind = "prompts" if self.params["ref"].get("type") == "ref/prompt" else "resources"
+        return link.can("completions") and getattr(self.supervisor.config, kind)
 
     def _has_been_idle(self, link: Link) -> bool:
         return not link.calls and time.monotonic() - self.supervisor.checked_at > _FRESH_SECONDS
@@ -93,7 +100,7 @@ class UpstreamAction(Action):
             meta.pop(SERVER_INFO_META_KEY, None)
             if meta:
                 result["_meta"] = meta
-        items = result.setdefault(RESULT_LISTS[self.method], [])
+        items = [] if self.method == COMPLETION else result.setdefault(RESULT_LISTS[self.method], [])
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise OutcomeUnknown("The upstream's reply is not a valid MCP result.")
         return result

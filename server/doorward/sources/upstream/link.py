@@ -28,6 +28,7 @@ from doorward.sources.upstream.wire import Streams, TooLong
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
 _LISTEN_AGAIN_SECONDS = 1
+_LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
 # The SDK gives these codes to a reply that it could not read, or that never came.
 _NO_PROPER_REPLY = (types.PARSE_ERROR, types.INVALID_REQUEST, types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT)
@@ -59,6 +60,7 @@ class Link:
         self.doubts = 1
         self.checked = 0
         self.doubted = asyncio.Event()
+        self.changed_lists: set[str] = set()
         self.calls = 0
         self._log = log
         self._dispatcher = _Dispatcher(streams, self)
@@ -91,11 +93,19 @@ class Link:
 
     async def listen_for_changes(self) -> None:
         """A server of the newer era tells of changes only on a stream that asks. A broken stream may be a restart."""
-        tools = self.session.server_capabilities.tools if self.session.server_capabilities else None
-        while self._envelope and tools and tools.list_changed:
+        offered = self.session.server_capabilities
+        tools, prompts, resources = (
+            bool(getattr(getattr(offered, kind, None), "list_changed", None)) for kind in _LIST_CHANGES.values()
+        )
+        while self._envelope and (tools or prompts or resources):
             was_open = False
             with suppress(MCPError, SubscriptionLost):
-                async with listen(self.session, tools_list_changed=True) as changes:
+                async with listen(
+                    self.session,
+                    tools_list_changed=tools,
+                    prompts_list_changed=prompts,
+                    resources_list_changed=resources,
+                ) as changes:
                     was_open = True
                     self.doubt()
                     async for _ in changes:  # `_notice` has counted it
@@ -171,7 +181,8 @@ class Link:
 
     def _notice(self, notification: types.JSONRPCNotification) -> types.JSONRPCNotification | None:
         """Runs in the order of the wire, so a change counts before the reply that follows it is delivered."""
-        if notification.method == "notifications/tools/list_changed":
+        if kind := _LIST_CHANGES.get(notification.method):
+            self.changed_lists |= {kind} - {"tools"}
             self.doubt()
         elif notification.method == "notifications/message":
             params = notification.params or {}

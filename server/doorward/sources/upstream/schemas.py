@@ -101,6 +101,9 @@ class _Flattener:
         root, trail = self._merged(self._schema, ("#",))
         properties = self._all_properties(root, trail)
         plain = self._plain({**root, "type": "object", "properties": properties, "anyOf": [], "oneOf": []}, trail)
+        for (name, *deeper), header in x_mcp_header_map(self._schema).items():
+            if not deeper and "type" in plain["properties"][name]:  # elsewhere, clients would drop the tool
+                plain["properties"][name]["x-mcp-header"] = header
         if "patternProperties" in root or root.get("unevaluatedProperties", False) is not False:
             plain["additionalProperties"] = True
         return plain

@@ -1,6 +1,7 @@
 """An upstream as the gate sees it: the tools that are trusted and have a tier."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from doorward.gate.source import Action, Operation, Tool
 from doorward.logs import SourceLog
 from doorward.redaction import holds_mark
 from doorward.sources.managed import ManagedSource, Services
-from doorward.sources.upstream.actions import TOOL_CALL, UpstreamAction
+from doorward.sources.upstream.actions import COMPLETION, TOOL_CALL, UpstreamAction
 from doorward.sources.upstream.definitions import Definition
 from doorward.sources.upstream.launch import register_secrets, result_style
 from doorward.sources.upstream.pins import Pin
@@ -21,6 +22,7 @@ from doorward.sources.upstream.trust import Trust
 
 _LONGEST_TARGET_IN_SUMMARY = 200
 _TEXT = {"type": "string"}
+_OBJECT = {"type": "object"}
 _PAGE = {"properties": {"cursor": _TEXT}}
 _RELAYED_SCHEMAS: dict[str, JsonObject] = {
     "resources/list": _PAGE,
@@ -31,6 +33,7 @@ _RELAYED_SCHEMAS: dict[str, JsonObject] = {
         "properties": {"name": _TEXT, "arguments": {"type": "object", "additionalProperties": _TEXT}},
         "required": ["name"],
     },
+    COMPLETION: {"properties": dict.fromkeys(("ref", "argument", "context"), _OBJECT), "required": ["ref", "argument"]},
 }
 _RELAYED = {method: Definition(method, "", {"inputSchema": schema}) for method, schema in _RELAYED_SCHEMAS.items()}
 _RELAYED_TARGETS = {"resources/read": "uri", "prompts/get": "name"}
@@ -47,6 +50,7 @@ class UpstreamSource(ManagedSource):
         self.name = name
         self.config = config
         self.trust = Trust(name, config, services)
+        self.list_changes = Counter[str]()  # how often it has said that its "resources" or "prompts" changed
         self._services = services
         self._style = result_style(config, services.paths.root)
         self._log = SourceLog(self.log_path(), services.redactor)
@@ -59,6 +63,10 @@ class UpstreamSource(ManagedSource):
     @property
     def tools(self) -> dict[str, Tool]:
         return self._tools
+
+    @property
+    def prefix(self) -> str:
+        return self.config.prefix_for(self.name)
 
     def start(self) -> None:
         self.trust.report()
@@ -146,9 +154,12 @@ class UpstreamSource(ManagedSource):
             redactor=self._services.redactor,
         )
 
-    def _check(self, listed: list[Any]) -> None:
+    def _check(self, listed: list[Any], changed_lists: set[str]) -> None:
         self.trust.see(listed)
         self._offer_and_tell()
+        if changed_lists:
+            self.list_changes.update(changed_lists)
+            self._services.tools_changed()
 
     def _offer_and_tell(self) -> None:
         tools, withheld = self._tools, self._withheld

@@ -24,6 +24,8 @@ _SHORT_DELAY_SECONDS = 2  # a call waits for a restart that is this near
 _CHECK_EVERY_SECONDS = 30  # also how long a link must last for an outage to be over
 _CHECK_GAP_SECONDS = 0.05
 
+Check = Callable[[list[Any], set[str]], None]  # takes its tools, and which of its other lists have changed
+
 
 class _NoSession(DoorwardError):
     """One way of connecting failed, and another may work."""
@@ -34,9 +36,7 @@ class _NewSecrets(DoorwardError):
 
 
 class Supervisor:
-    def __init__(
-        self, name: str, config: UpstreamConfig, services: Services, log: SourceLog, check: Callable[[list[Any]], None]
-    ) -> None:
+    def __init__(self, name: str, config: UpstreamConfig, services: Services, log: SourceLog, check: Check) -> None:
         self.config = config
         self.link: Link | None = None  # set once its tools have been checked
         self.cause: str | None = None  # why it is down
@@ -158,7 +158,8 @@ class Supervisor:
             link.doubted.clear()
             # A server that does one thing at a time answers only after the call that it is working on.
             async with asyncio.timeout(self.config.timeout_seconds + _CHECK_EVERY_SECONDS):
-                self._check(await link.list_tools())
+                self._check(await link.list_tools(), link.changed_lists)
+            link.changed_lists.clear()
             link.checked, self.checked_at = doubts, time.monotonic()
             self._rise(link, is_steady=self.checked_at - began >= _CHECK_EVERY_SECONDS)
             await asyncio.sleep(_CHECK_GAP_SECONDS)
