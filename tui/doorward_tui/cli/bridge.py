@@ -1,7 +1,5 @@
 """`doorward mcp`. An AI app waits for this to start, so it loads as little as it can."""
 
-import sys
-
 import click
 
 from doorward_tui.cli.invocation import Command, invocation
@@ -17,4 +15,4 @@ def mcp(client: str, account: str | None) -> None:
     """
     from doorward.bridge import run_bridge
 
-    sys.exit(run_bridge(invocation().paths, client, account))
+    run_bridge(invocation().paths, client, account)

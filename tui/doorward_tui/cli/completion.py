@@ -10,7 +10,7 @@ from doorward_tui.cli.invocation import Command
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that lets a shell complete commands, names and ids.
+    """Print a shell's completion script.
 
     \b
     bash  add to ~/.bashrc:  eval "$(doorward completion bash)"

@@ -6,6 +6,7 @@ import click
 
 from doorward.errors import DoorwardError
 from doorward_tui.cli.invocation import Command, has_terminal, invocation
+from doorward_tui.cli.output import remark, report
 from doorward_tui.launch import start_daemon
 
 
@@ -18,6 +19,30 @@ def tui() -> None:
 
     start_daemon(invocation().paths)
     sys.exit(run_console(invocation().paths))
+
+
+@click.command(cls=Command)
+def demo() -> None:
+    """Try everything on a simulated bot, in a throw-away folder.
+
+    Scripted AI clients make calls for you to decide on. Nothing real is touched, and nothing is left behind.
+    Without a terminal it plays the operator too, checks each outcome and prints what happened.
+    """
+    remark("Starting a daemon, a simulated bot and a notes server in a throw-away folder...")
+    if _has_screen() and not invocation().json:
+        from doorward_tui.app import run_console
+        from doorward_tui.demo import running_demo
+
+        with running_demo() as running:
+            sys.exit(run_console(running.paths))
+    from doorward_tui.demo.rehearsal import rehearse
+
+    checks = rehearse()
+    lines = [f"{'ok' if check.passed else 'FAILED':6}  {check.claim}" for check in checks]
+    report([check._asdict() for check in checks], *lines)
+    if not all(check.passed for check in checks):
+        raise DoorwardError("The demo did not go as it should.")
+    remark("Run it on a terminal to decide these calls yourself.")
 
 
 def _has_screen() -> bool:

@@ -85,7 +85,7 @@ def service(
         raise click.UsageError("Under sudo, say whose daemon it is: add --run-as USER, and --data-dir if it has one.")
     is_chosen = invocation().data_dir or os.environ.get(DATA_DIR_VARIABLE)
     paths = Paths(_STATE_FOLDER) if run_as and not is_chosen else invocation().paths
-    if not run_as and install:
+    if system and not run_as:  # the unit may write nowhere else, so it could not make the folder
         paths.create()
     unit = _unit(paths, (run_as or getpass.getuser()) if system else None, writable, dict(credentials))
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")

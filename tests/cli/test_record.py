@@ -1,0 +1,97 @@
+import csv
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from doorward_tui.cli import record
+from doorward_tui.cli.logs import added_lines
+from tests.support.daemon import DOORWARD
+from tests.support.waiting import wait_until
+
+
+def look_up(daemon, *user_ids):
+    for user_id in user_ids:
+        daemon.api.run("main", "get_user_info", {"user_id": user_id})
+
+
+@contextmanager
+def following(daemon, *arguments):
+    command = [DOORWARD, *arguments, "--follow", "--json"]
+    with subprocess.Popen(command, env=daemon.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            yield map(json.loads, process.stdout)
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_history_is_oldest_first_and_pages_through_any_limit(cli, daemon, monkeypatch):
+    monkeypatch.setattr(record, "_PAGE", 2)
+    look_up(daemon, *range(20001, 20008))
+    latest = cli.json_lines("history", "--limit", "5", "--tool", "get_user_info")
+    assert [row["arguments"]["user_id"] for row in latest] == list(range(20003, 20008))
+    assert cli.json_lines("history", "--tool", "get_user_info")[-5:] == latest
+    assert cli.json_lines("history", "--until", "1h") == []
+    assert cli.json("history", latest[0]["id"])["row"] == latest[0]
+    assert "李华" in cli.ok("history", latest[0]["id"]).stdout
+
+
+def test_the_table_shows_moderation_but_json_only_calls(cli, bot):
+    bot.admin_kicks(20001, 20007, 30001)
+    wait_until(lambda: "(moderation)" in cli.ok("history", "--target", "20007").stdout)
+    assert {row["kind"] for row in cli.json_lines("history")} <= {"call"}
+    assert {"moderation", "permission"} <= {row["kind"] for row in cli.json_lines("history", "--all")}
+
+
+def test_history_follows_until_interrupted(daemon):
+    look_up(daemon, 20001)
+    with following(daemon, "history", "--limit", "1") as rows:
+        assert next(rows)["arguments"] == {"user_id": 20001}
+        look_up(daemon, 20002, 20003)
+        assert [next(rows)["arguments"]["user_id"] for _ in range(2)] == [20002, 20003]
+
+
+def test_verify_prints_a_head_and_checks_against_it(cli):
+    head = cli.json("audit", "verify")["head"]
+    assert "intact" in cli.ok("audit", "verify", "--against", head).stdout
+    forged = cli.run("audit", "verify", "--json", "--against", f"{head.partition(':')[0]}:{'0' * 64}")
+    assert (forged.exit_code, json.loads(forged.stdout)["ok"]) == (1, False)
+
+
+def test_export_writes_a_private_file_and_asks_before_replacing_one(cli, daemon, tmp_path):
+    look_up(daemon, 20004)
+    file = tmp_path / "calls.csv"
+    cli.ok("audit", "export", "--output", file, "--tool", "get_user_info")
+    assert file.stat().st_mode & 0o777 == 0o600
+    *_, last = csv.DictReader(file.read_text("utf-8-sig").splitlines())
+    assert json.loads(last["arguments"]) == {"user_id": 20004}
+    assert "Replace" in cli.fails("audit", "export", "--output", file)
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_logs_are_redacted_and_followed(cli, daemon, bot):
+    assert "Token: [REDACTED]" in cli.ok("logs", "main", "--contains", "WebUi").stdout
+    assert "Did you mean main?" in cli.fails("logs", "mian")
+    bot.say(20002, "before")
+    with following(daemon, "logs", "main", "--lines", "1") as lines:
+        assert next(lines)["text"].endswith("before")
+        bot.say(20002, "after")
+        assert next(lines)["text"].endswith("after")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "added"),
+    [
+        ("a b", "a b c", "c"),
+        ("a b c", "c d e", "d e"),
+        ("a a", "a a a", "a"),
+        ("a b", "a bc d", "bc d"),
+        ("a", "x", "x"),
+    ],
+)
+def test_only_new_log_lines_are_printed(before, now, added):
+    before, now, added = ([{"text": text, "level": ""} for text in words.split()] for words in (before, now, added))
+    assert added_lines(before, now) == added

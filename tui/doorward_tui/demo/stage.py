@@ -1,0 +1,102 @@
+"""Sets the demo up and takes it down."""
+
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from doorward.api.client import OperatorApi
+from doorward.api.messages import Tier, TrustedTool
+from doorward.errors import DoorwardError
+from doorward.paths import Paths, write_private
+from doorward.simulator import Simulator
+
+_NOTE_TIERS: dict[str, Tier] = {"read_note": "read", "write_note": "write", "run_command": "exec"}
+_CONNECTING_SECONDS = 60
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Demo:
+    paths: Paths
+    bot: Simulator
+    url: str
+    token: str  # of the client `assistant`; `moderator` comes in over the bridge
+
+
+@contextmanager
+def set_stage() -> Iterator[Demo]:
+    """Everything is running and trusted, and no client has called yet."""
+    paths = Paths(tempfile.mkdtemp(prefix="doorward-demo-"))
+    with (
+        _caretaker(paths) as caretaker,
+        Simulator(token=secrets.token_hex(16), log_file=paths.root / "napcat.log") as bot,
+        OperatorApi(paths) as api,
+    ):
+        _write_config(paths, bot)
+        _start_daemon(caretaker)
+        review = api.review("notes")
+        tools = {
+            tool["name"]: TrustedTool(tier=_NOTE_TIERS[tool["name"]], digest=tool["digest"]) for tool in review["tools"]
+        }
+        api.trust("notes", review["launch_digest"], tools)
+        issued = api.add_client("assistant", {"tools_blacklist": ["leave_group"]})
+        api.add_client("moderator", {"sources": ["main"], "chats": ["group:30001"]})
+        _wait_for_sources(api)
+        yield Demo(paths, bot, issued["url"] or "", issued["token"])
+
+
+def _caretaker(paths: Paths) -> subprocess.Popen[str]:
+    """Leaving its `with` block closes its stdin and waits until it has cleaned up."""
+    return subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("caretaker.py")), str(paths.root)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,  # out of reach of the hang-up that ends the console
+    )
+
+
+def _start_daemon(caretaker: subprocess.Popen[str]) -> None:
+    assert caretaker.stdin is not None and caretaker.stdout is not None
+    print(file=caretaker.stdin, flush=True)
+    if (answer := caretaker.stdout.readline()) != "\n":
+        raise DoorwardError(f"The demo's daemon did not start. {answer}{caretaker.stdout.read()}".strip())
+
+
+def _write_config(paths: Paths, bot: Simulator) -> None:
+    write_private(paths.secrets / "bot", bot.token)
+    main = {
+        "url": bot.ws_url,
+        "token": {"file": "secrets/bot"},
+        "log_file": "napcat.log",
+        "budget": {"moderation_gap_seconds": 0.2},
+    }
+    notes = {
+        "command": sys.executable,
+        "args": ["-P", "-m", "doorward.simulator.notes"],
+        "targets": {"read_note": "title", "write_note": "title"},
+    }
+    config = {
+        "server": {"enabled": True, "secrets": "none"},
+        "policy": {"read_only": False, "allow_dangerous": True, "challenge_seconds": 300},
+        "bots": {"main": main},
+        "upstreams": {"notes": notes},
+    }
+    write_private(paths.config, tomlkit.dumps(config))
+
+
+def _wait_for_sources(api: OperatorApi) -> None:
+    deadline = time.monotonic() + _CONNECTING_SECONDS
+    while missing := [source for source in api.status()["sources"] if source["state"] != "online"]:
+        if time.monotonic() > deadline:
+            raise DoorwardError(f"The demo's source {missing[0]['name']} did not come online: {missing[0]['detail']}")
+        time.sleep(_POLL_SECONDS)
