@@ -14,7 +14,7 @@ from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, own_sources, reads, require_source, text
-from doorward.sources.onebot import ACTION_NAMES
+from doorward.sources.onebot.surfaces import ACTIONS
 from doorward.times import iso_time
 
 
@@ -26,7 +26,7 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
 
     def actions(tier: Tier) -> list[str]:
         names = {name for operation in usable if operation.tier == tier for name in operation.aliases}
-        return [name for name in ACTION_NAMES if name in names]
+        return [name for name in ACTIONS if name in names]
 
     return {
         "enabled": config.server.enabled,
