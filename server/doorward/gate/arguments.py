@@ -1,5 +1,6 @@
 """Checks arguments against a JSON Schema and names each fault in words that a model can act on."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import NoReturn
 
@@ -23,9 +24,10 @@ class ArgumentCheck:
         # Masked, because a fault is cut to length, and a cut could leave half of a secret unrecognised.
         self._validator = jsonschema_rs.validator_for(schema, retriever=_refuse_to_fetch, mask="the value")
 
-    def __call__(self, arguments: JsonObject) -> None:
-        if not self._validator.is_valid(arguments):
-            faults = map(_name_fault, islice(self._validator.iter_errors(arguments), _MOST_FAULTS))
+    def __call__(self, arguments: JsonObject, other_faults: Sequence[str] = ()) -> None:
+        """`other_faults` are those that no schema can find, so that one message names them all."""
+        if other_faults or not self._validator.is_valid(arguments):
+            faults = [*map(_name_fault, islice(self._validator.iter_errors(arguments), _MOST_FAULTS)), *other_faults]
             raise InvalidArguments(f"Invalid arguments: {'; '.join(dict.fromkeys(faults))}. Correct them and retry.")
 
 

@@ -68,6 +68,7 @@ async def check_reach(call: Call, offers: Offers) -> Call:
     if rule is not None and rule.then == "deny":
         message = f"The operator's rule {rule.index + 1} forbids this call."
         raise Barred(message, code="denied_by_rule", key=("rules", rule.index))
+    action.admit()
     return call
 
 

@@ -82,6 +82,10 @@ class Action(ABC):
         """For a rule that tests what `arguments` lacks: other spellings of them, and a message id's chat."""
         return {}
 
+    def admit(self) -> None:
+        """Scope and rules have let it through. `summary` and `target` may now say what a refusal must not reveal."""
+        return
+
     def describe(self) -> Description:
         """For the card, at once. The summary and fields together hold the whole of what will be sent."""
         return Description(self.summary, [])
