@@ -1,0 +1,126 @@
+"""Adding bots, and replacing their tokens."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from doorward.api.messages import BotSetup, Imported, JsonObject, SourceAdded
+from doorward.config.file import Edit
+from doorward.config.model import BotConfig, SecretReference
+from doorward.config.parse import parse_config
+from doorward.control.parts import Desk
+from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
+from doorward.sources.onebot.connection import split_token, test_link
+from doorward.sources.onebot.frames import LinkDown, WrongToken
+from doorward.sources.onebot.napcat import read_napcat_config
+
+
+async def add_bot(desk: Desk, name: str, setup: BotSetup, check: bool = True) -> SourceAdded:
+    desk.authorise()
+    table: JsonObject = {key: value.strip() if isinstance(value, str) else value for key, value in setup.items()}
+    url, token_in_url = split_token(table.get("url", ""))
+    token = table.pop("token", "") or token_in_url
+    desk.parts.services.redactor.add_secret(token)
+    table = {key: value for key, value in {**table, "url": url}.items() if value != ""}
+    _check_is_free(desk, name)
+    config = parse_config({"bots": {name: {**table, **({"token": token} if token else {})}}}).bots[name]
+    detail = await _test(desk, name, config) if check else "The link was not tested."
+
+    def edits(reference: JsonObject) -> list[Edit]:
+        _check_is_free(desk, name)  # again: the link test took time
+        return [Edit(("bots", name), table | reference)]
+
+    return {"name": name, "detail": detail, "secret_store": await _save(desk, name, token, edits)}
+
+
+async def set_bot_token(desk: Desk, name: str, token: str, check: bool = True) -> SourceAdded:
+    desk.authorise()
+    if not (token := token.strip()):
+        raise InvalidInput("The token is empty.")
+    desk.parts.services.redactor.add_secret(token)
+    old = _configured(desk, name)
+    # A bot that dials in cannot be asked, and its port is in use.
+    is_tested = check and not old.listen
+    detail = (
+        await _test(desk, name, old.model_copy(update={"token": token})) if is_tested else "The link was not tested."
+    )
+    old = _configured(desk, name)
+    place = await _save(desk, name, token, lambda reference: [Edit(("bots", name, "token"), reference["token"])])
+    if all(bot.token != old.token for bot in desk.parts.settings.config.bots.values()):
+        await desk.parts.services.secrets.discard(old.token)
+    return {"name": name, "detail": detail, "secret_store": place}
+
+
+async def import_bots(desk: Desk, path: str) -> Imported:
+    desk.authorise()
+    found, skipped = await asyncio.to_thread(read_napcat_config, Path(path))
+    added = []
+    for name, setup in found.items():
+        address = setup.get("url"), setup.get("listen")
+        twin = next(
+            (key for key, bot in desk.parts.settings.config.bots.items() if (bot.url, bot.listen) == address), None
+        )
+        if twin is not None:
+            skipped.append(f"{name}: the bot {twin} already has its address.")
+            continue
+        try:
+            added.append(await _add_even_if_down(desk, name, setup))
+        except DoorwardError as error:
+            skipped.append(f"{name}: {error}")
+    return {"added": added, "skipped": list(map(desk.parts.services.redactor.text, skipped))}
+
+
+async def _add_even_if_down(desk: Desk, name: str, setup: BotSetup) -> SourceAdded:
+    """The address and token come from the bot's own file, so there is no slip of the hand for a test to catch."""
+    try:
+        return await add_bot(desk, name, setup)
+    except _Unanswered as fault:
+        return {**await add_bot(desk, name, setup, check=False), "detail": f"Added, but it is down. {fault.cause}"}
+
+
+class _Unanswered(DoorwardError):
+    code = "bot_down"
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Nothing was changed.")
+        self.cause = cause
+
+
+async def _test(desk: Desk, name: str, config: BotConfig) -> str:
+    redact = desk.parts.services.redactor.text
+    try:
+        return redact(await test_link(name, config, desk.parts.services))
+    except LinkDown as fault:
+        cause = "Wrong token: the bot refused it." if isinstance(fault, WrongToken) else redact(fault.message)
+        raise _Unanswered(cause) from None
+
+
+async def _save(desk: Desk, name: str, token: str, edits: Callable[[JsonObject], list[Edit]]) -> str | None:
+    """Each token gets a place of its own, so a failure costs no other, and the running bot sees its config change."""
+    store, settings = desk.parts.services.secrets, desk.parts.settings
+    kept = await store.keep(f"bot-{name}-{secrets.token_hex(4)}", token) if token else None
+    try:
+        settings.edit(edits({"token": kept.reference} if kept else {}), desk.authorise)
+    finally:
+        reference, bot = kept and SecretReference(**kept.reference), settings.config.bots.get(name)
+        if bot is None or bot.token != reference:
+            await store.discard(reference)
+    return kept.place if kept else None
+
+
+def _check_is_free(desk: Desk, name: str) -> None:
+    settings = desk.parts.settings
+    on_disk = settings.file.read()  # it may hold a hand edit that has not been reloaded
+    if name in settings.config.sources or any(name in on_disk.get(table, ()) for table in ("bots", "upstreams")):
+        raise InvalidInput(f"There is already a source named {name}. Choose another name, or remove that one first.")
+
+
+def _configured(desk: Desk, name: str) -> BotConfig:
+    bots = desk.parts.settings.config.bots
+    if name not in bots:
+        raise NotFound(f"No bot is named {name}.{suggestion(name, bots)}")
+    return bots[name]
+
+
+OPERATIONS = (add_bot, set_bot_token, import_bots)

@@ -1,0 +1,67 @@
+"""One checked call to a bot, as the gate handles it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from doorward.api.messages import JsonObject
+from doorward.errors import OutcomeUnknown
+from doorward.gate.source import Action, Context, Description
+from doorward.sources.onebot import places
+from doorward.sources.onebot.bot import Bot
+from doorward.sources.onebot.cards import Wording
+from doorward.sources.onebot.entries import Entry, Job
+
+
+class BotAction(Action):
+    def __init__(self, entry: Entry, bot: Bot, arguments: JsonObject, *, native: bool, seconds: float) -> None:
+        scene = arguments["scene_type"] if entry.scenes else None
+        super().__init__(operation=entry.operations[scene], arguments=arguments, summary="")
+        self._job = Job(entry, bot, arguments, None, native, seconds)
+        self._wording = Wording(entry, bot, arguments)
+        self._name(places.stated_place(arguments), with_names=False)
+        self.like = next(
+            ({key: arguments[key] for key in keys} for keys in _LIKE if all(key in arguments for key in keys)), {}
+        )
+
+    def admit(self) -> None:
+        self._name(self._wording.place, with_names=True)
+
+    async def run(self, context: Context) -> JsonObject:
+        job = self._job._replace(chats=context.chats)
+        try:
+            async with asyncio.timeout(job.seconds):
+                return await job.entry.run(job)
+        except TimeoutError:
+            raise OutcomeUnknown(f"The bot did not answer within {job.seconds:g} s.") from None
+
+    async def confine(self, chats: frozenset[str]) -> None:
+        await places.confine(self._job.bot, self.operation.name, self.arguments, chats)
+
+    async def locate(self) -> JsonObject:
+        return await places.spellings(self._job.bot, self.arguments)
+
+    def describe(self) -> Description:
+        return self._wording.describe()
+
+    async def look_up(self) -> Description:
+        description = await self._wording.look_up()
+        self.admit()
+        return description
+
+    def _name(self, place: places.Place, *, with_names: bool) -> None:
+        self.summary = self._wording.summary(place, with_names=with_names)
+        self.target = str(place.chats[0]) if len(place.chats) == 1 else None
+        self.subjects = (f"user:{place.user}",) if place.user else ()
+
+
+_LIKE = (("scene_type", "scene_id"), ("group_id",), ("user_id",))
+
+
+@dataclass(eq=False, kw_only=True)
+class Answer(Action):
+    """A question about the catalog, which the bot never hears."""
+
+    data: object
+
+    async def run(self, context: Context) -> JsonObject:
+        return {"data": self.data}

@@ -1,0 +1,189 @@
+"""Kinds of argument: the plain schema that clients are shown, and the exact reading that gives one spelling."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from doorward.api.messages import JsonObject
+from doorward.config.model import BotConfig
+from doorward.errors import InvalidInput
+from doorward.gate.arguments import ArgumentCheck
+from doorward.times import parse_moment
+
+_LARGEST_ID = 2**53 - 1  # past this, a bot written in JavaScript reads another number
+_LONGEST_OPAQUE_ID = 256
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_CQ_CODE = re.compile(r"\[CQ:", re.IGNORECASE)
+
+
+class Kind(NamedTuple):
+    schema: JsonObject
+    read: Callable[[Any, BotConfig], Any]  # raises ValueError with the rest of a sentence about the argument
+
+
+@dataclass(frozen=True)
+class Argument:
+    kind: Kind
+    about: str
+    required: bool = True
+    default: Any = None
+
+    def optional(self, default: Any = None) -> "Argument":
+        return replace(self, required=False, default=default)
+
+    @property
+    def schema(self) -> JsonObject:
+        return {
+            **self.kind.schema,
+            "description": self.about,
+            **({} if self.default is None else {"default": self.default}),
+        }
+
+
+class Signature:
+    def __init__(self, arguments: Mapping[str, Argument]) -> None:
+        self.arguments = arguments
+        required = [name for name, argument in arguments.items() if argument.required]
+        properties = {name: argument.schema for name, argument in arguments.items()}
+        self.schema: JsonObject = {
+            "type": "object",
+            "properties": properties,
+            **({"required": required} if required else {}),
+        }
+
+    @cached_property
+    def _check_names(self) -> ArgumentCheck:
+        properties = dict.fromkeys(self.arguments, True)
+        return ArgumentCheck({**self.schema, "properties": properties, "additionalProperties": False})
+
+    def read(self, given: JsonObject, config: BotConfig) -> JsonObject:
+        """With defaults filled in. Raises `InvalidArguments`, naming every fault."""
+        values, faults = {}, []
+        for name, argument in self.arguments.items():
+            # Models fill optional arguments with null or "".
+            if name in given and (argument.required or given[name] not in (None, "")):
+                try:
+                    values[name] = argument.kind.read(given[name], config)
+                except ValueError as fault:
+                    faults.append(f"{name} {fault}")
+            elif argument.default is not None:
+                values[name] = argument.default
+        self._check_names(given, faults)
+        return values
+
+
+def _as_integer(value: Any) -> int | None:
+    if isinstance(value, str):
+        return int(value) if _INTEGER.fullmatch(value) else None
+    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+
+
+def _read_opaque_id(value: Any, config: BotConfig) -> str:
+    text = str(value) if type(value) is int else value
+    if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_OPAQUE_ID and text.isprintable() and " " not in text):
+        raise ValueError("must be an id exactly as the bot gave it, as a string")
+    return text
+
+
+def _read_id(value: Any, config: BotConfig, lowest: int) -> str:
+    number = _as_integer(value)
+    if config.protocol == 12:
+        text = _read_opaque_id(value, config)
+        # A QQ bot reads "030001" as 30001, which would slip past a rule on that group.
+        if config.platform == "qq" and re.fullmatch(r"(?:\+|0(?=.))[0-9]*|[0-9]+\.0*", text):
+            raise ValueError("must be written in plain digits, with no leading zero")
+        return text
+    if number is None or not lowest <= number <= _LARGEST_ID:
+        raise ValueError(f"must be a {'positive ' if lowest > 0 else ''}whole number, or its digits as a string")
+    return str(number)
+
+
+def read_account_id(value: Any, config: BotConfig) -> str:
+    return _read_id(value, config, 1)
+
+
+def read_message_id(value: Any, config: BotConfig) -> str:
+    return _read_id(value, config, -_LARGEST_ID)
+
+
+def _read_string(value: Any, config: BotConfig) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    return value
+
+
+def read_text(value: Any, config: BotConfig) -> str:
+    if _CQ_CODE.search(text := _read_string(value, config)):
+        raise ValueError("holds a CQ code, which is never sent; use plain text, or at, face and reply segments")
+    return text
+
+
+def _read_name(value: Any, config: BotConfig) -> str:
+    if not read_text(value, config).strip():
+        raise ValueError("must not be empty")
+    return str(value)
+
+
+def _read_file_name(value: Any, config: BotConfig) -> str:
+    name = _read_name(value, config)
+    if not name.isprintable() or len(name.encode()) > 255 or re.search(r"[/\\:]|^\.", name):
+        raise ValueError("must be a plain file name such as notes.txt, not a path")
+    return name
+
+
+def _read_switch(value: Any, config: BotConfig) -> bool:
+    if not (isinstance(value, bool) or value in ("true", "false")):
+        raise ValueError("must be true or false")
+    return value in (True, "true")
+
+
+def _read_object(value: Any, config: BotConfig) -> JsonObject:
+    if not isinstance(value, dict):
+        raise ValueError("must be an object")
+    return value
+
+
+def moment_of(text: str) -> float:
+    return float(text) if re.fullmatch(r"[0-9]{9,10}", text) else parse_moment(text)
+
+
+def _read_moment(value: Any, config: BotConfig) -> str:
+    try:
+        moment_of(str(value))
+    except (InvalidInput, OverflowError, OSError):
+        raise ValueError("must be a time like 2027-01-31T14:30, Unix seconds, or a duration ago like 2h") from None
+    return str(value)
+
+
+def integer(lowest: int, highest: int) -> Kind:
+    def read(value: Any, config: BotConfig) -> int:
+        number = _as_integer(value)
+        if number is None or not lowest <= number <= highest:
+            raise ValueError(f"must be a whole number from {lowest} to {highest}")
+        return number
+
+    return Kind({"type": "integer", "minimum": lowest, "maximum": highest}, read)
+
+
+def choice(*options: str) -> Kind:
+    def read(value: Any, config: BotConfig) -> str:
+        if value not in options:
+            raise ValueError(f"must be {' or '.join(options)}")
+        return str(value)
+
+    return Kind({"type": "string", "enum": list(options)}, read)
+
+
+_STRING = {"type": "string"}
+ACCOUNT_ID = Kind(_STRING, read_account_id)
+MESSAGE_ID = Kind(_STRING, read_message_id)
+OPAQUE_ID = Kind(_STRING, _read_opaque_id)
+STRING = Kind(_STRING, _read_string)
+TEXT = Kind(_STRING, read_text)
+NAME = Kind(_STRING, _read_name)
+FILE_NAME = Kind(_STRING, _read_file_name)
+MOMENT = Kind(_STRING, _read_moment)
+SWITCH = Kind({"type": "boolean"}, _read_switch)
+OBJECT = Kind({"type": "object", "additionalProperties": True}, _read_object)
