@@ -136,6 +136,8 @@ class Connection:
 async def connect_http(url: str, token: str, confirm: Confirm | None = None) -> AsyncIterator[Connection]:
     """`url` ends in /mcp. Raises `DoorwardError` if Doorward cannot be reached or refuses the token."""
     token = token.strip()
+    if not url.startswith(("http://", "https://")):
+        raise InvalidInput("The URL must be like http://127.0.0.1:PORT/mcp. `doorward status` shows it.")
     if not (token and token.isascii() and token.isprintable()):
         raise InvalidInput("That is not a client token. `doorward client add` and `rotate` issue one.")
     # A proxy from the environment must not be shown the token. A call has no time limit here: the daemon sets it.

@@ -1,0 +1,74 @@
+"""How soon the bridge answers, beside mcp-proxy: `python -m tests.bench.bridge [MCP_PROXY]`.
+
+Both are started as a client would start them, in front of the same daemon, and timed to their first reply. Without the
+path of an `mcp-proxy` program, one is installed under .tools/.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from doorward.simulator import Simulator
+from tests.endpoint.wire import Bridge, call, initialize
+from tests.support.daemon import DOORWARD, Daemon, bot_config
+
+ROUNDS = 9
+CALLS = 300
+TARGET = 0.5
+PEER = "mcp-proxy==0.13.0"
+PEER_HOME = Path(__file__).parents[2] / ".tools/mcp-proxy"
+
+
+def installed_peer():
+    program = PEER_HOME / "bin/mcp-proxy"
+    if not program.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEER_HOME], check=True)
+        subprocess.run([PEER_HOME / "bin/pip", "install", "--quiet", "--disable-pip-version-check", PEER], check=True)
+    return program
+
+
+def measure(daemon, command):
+    """Milliseconds to the first reply, and for each call after it."""
+    started = time.perf_counter()
+    with Bridge(daemon, command) as bridge:
+        assert "result" in bridge.ask(initialize())
+        answered = time.perf_counter()
+        bridge.write({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        for _ in range(CALLS):
+            reply = bridge.ask(call("get_login_info"))
+            assert not reply["result"]["isError"], json.dumps(reply)
+        return (answered - started) * 1000, (time.perf_counter() - answered) * 1000 / CALLS
+
+
+def main():
+    peer = sys.argv[1] if len(sys.argv) > 1 else installed_peer()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Simulator() as bot,
+        Daemon(folder, bots={"main": bot_config(bot)}, clients={"ai": {}}) as daemon,
+    ):
+        daemon.wait_for_sources()
+        # mcp-proxy logs each request unless told not to, and would fill its pipe.
+        options = ["--transport", "streamablehttp", "--log-level", "ERROR"]
+        commands = {
+            "doorward mcp": [DOORWARD, "mcp", "--client", "ai"],
+            "mcp-proxy": [peer, *options, "--headers", "Authorization", f"Bearer {daemon.token('ai')}", daemon.url],
+        }
+        samples = {name: [] for name in commands}
+        for _ in range(ROUNDS):
+            for name, command in commands.items():
+                samples[name].append(measure(daemon, command))
+    medians = {name: [statistics.median(each) for each in zip(*rows, strict=True)] for name, rows in samples.items()}
+    print(f"Median of {ROUNDS} interleaved runs.\n{'':14}{'first reply ms':>16}{'ms a call':>11}")
+    for name, (first, each) in medians.items():
+        print(f"{name:14}{first:16.0f}{each:11.2f}")
+    ratio = medians["doorward mcp"][0] / medians["mcp-proxy"][0]
+    print(f"First reply: {ratio:.2f} of mcp-proxy's time. Target: under {TARGET}.{'' if ratio < TARGET else ' MISSED'}")
+
+
+if __name__ == "__main__":
+    main()

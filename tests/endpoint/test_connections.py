@@ -1,0 +1,113 @@
+"""The port, and how many connections it keeps for how long."""
+
+import select
+import socket
+import tomllib
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.endpoint.wire import HANDSHAKE, Bridge, Http, initialize
+from tests.support import Daemon, wait_until
+from tests.support.scene import send
+
+
+def connect(stack, port, data=b""):
+    connection = stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+    connection.sendall(data)
+    return connection
+
+
+def half_a_request(http):
+    headers = {"Host": f"127.0.0.1:{http.port}", "Content-Length": 100, **http.headers}
+    return ("POST /mcp HTTP/1.1\r\n" + "".join(f"{k}: {v}\r\n" for k, v in headers.items()) + '\r\n{"json').encode()
+
+
+def test_idle_and_slow_connections_make_room_and_then_time_out(scene):
+    with ExitStack() as stack, Http(scene.daemon) as http:
+        listening = http.listen()
+        idle = [connect(stack, http.port) for _ in range(64)]
+        assert http.call("get_status").status == 200
+        assert idle[0].recv(1000).startswith(b"HTTP/1.1 503")
+        slow = [connect(stack, http.port, half_a_request(http)) for _ in range(64)]
+        assert http.call("get_status").status == 200
+        silent, slow_head = connect(stack, http.port), connect(stack, http.port, b"POST /mcp HTTP/1.1\r\nHo")
+        for connection in slow[-1], silent, slow_head:
+            answer = connection.recv(1000)
+            assert answer.startswith(b"HTTP/1.1 408")
+            assert b"within 10 seconds" in answer
+        scene.set(ai={"tiers": ["read"]})
+        assert listening.event()["method"] == "notifications/tools/list_changed"
+
+
+def test_a_connection_is_refused_when_all_the_others_are_at_work(scene):
+    scene.set(clients={"other": {}})
+    with ExitStack() as stack, Http(scene.daemon) as http, Http(scene.daemon, name="other") as other:
+        streams = [http.listen() for _ in range(32)]
+        assert http.send("GET", "/sse").status == 429
+        streams += [other.listen() for _ in range(16)]
+        assert other.send("GET", "/sse").status == 429
+        stack.enter_context(scene.daemon.operator_present())
+        for each in (http, other) * 8:
+            each.call("send_message", send())
+        wait_until(lambda: sum(card["waiting"] for card in scene.api.pending()) == 16)
+        assert b"All 64 connections are in use" in connect(stack, http.port).recv(1000)
+        streams[0].close()
+        wait_until(lambda: not select.select([connect(stack, http.port)], [], [], 0.1)[0])
+        assert http.call("get_status").status == 200
+
+
+def test_a_connection_is_kept_alive_after_a_reply_and_after_a_refusal(scene):
+    with Http(scene.daemon, HANDSHAKE) as http:
+        sent = http.send("POST", body=b"x" * 2**21)
+        assert "1 MiB" in sent.json()["error"]["message"]
+        first_socket = sent.connection.sock
+        for _ in range(2):
+            sent.connection.request("POST", "/mcp", b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}', http.headers)
+            assert b'"result":{}' in sent.connection.getresponse().read()
+        assert sent.connection.sock is first_socket
+
+
+def test_endless_headers_are_refused(scene):
+    with ExitStack() as stack, Http(scene.daemon) as http:
+        connection = connect(stack, http.port, b"POST /mcp HTTP/1.1\r\nPadding: " + b"x" * 2**16)
+        assert connection.recv(1000).startswith(b"HTTP/1.1 431")
+
+
+def test_the_port_follows_the_config(tmp_path):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taker,
+        Daemon(tmp_path, server={"port": taker.getsockname()[1]}, clients={"ai": {}}) as daemon,
+    ):
+        port = taker.getsockname()[1]
+        [problem] = daemon.api.status()["problems"]
+        assert f"port {port}: another program is using it" in problem
+        assert daemon.url is None
+        with Bridge(daemon) as bridge:
+            assert "result" in bridge.ask(initialize())
+
+        taker.close()
+        assert wait_until(lambda: daemon.url) == f"http://127.0.0.1:{port}/mcp"
+        assert daemon.api.status()["problems"] == []
+
+        with Http(daemon, HANDSHAKE) as http:
+            stream = http.listen()
+            assert daemon.api.set_switch("enabled", False)["url"] is None
+            assert stream.event() is None
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", port))
+        assert daemon.api.set_switch("enabled", True)["url"] == f"http://127.0.0.1:{port}/mcp"
+
+        daemon.configure(server={"port": 0}, clients={"ai": {}})
+        assert urlsplit(daemon.url).port == tomllib.loads(daemon.paths.config.read_text())["server"]["port"]
+        with Http(daemon) as http, Bridge(daemon) as bridge:
+            assert http.call("get_security_policy").status == 200
+            assert "result" in bridge.ask(initialize())
+            stream = http.listen()
+            daemon.stop()
+            assert stream.event()["result"]["resultType"] == "complete"
+            status, said = bridge.ending()
+            assert status == 1
+            assert "daemon has stopped" in said
+        assert "Traceback" not in daemon.paths.daemon_log.read_text()
