@@ -1,4 +1,4 @@
-"""Upstreams' resources and prompts. Each request to an upstream goes through the gate, as a redacted and recorded read."""
+"""Upstreams' resources and prompts. Each request is a redacted and recorded read through the gate."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from doorward.endpoint.service import Context, Service, exchange_of
 from doorward.gate.caller import Caller, Line, Reply
 from doorward.gate.gate import Gate
 from doorward.sources.upstream import UpstreamSource
-from doorward.sources.upstream.actions import RESULT_LISTS
+from doorward.sources.upstream.results import COMPLETION, LISTS
 
 _COMPLETE = {"resultType": "complete"}
 _UNCACHED = {**_COMPLETE, "ttlMs": 0, "cacheScope": "private"}
@@ -30,17 +30,17 @@ class Relay:
 
     def serve_on(self, service: Service) -> None:
         add = service.server.add_request_handler
-        for method in "resources/list", "resources/templates/list", "prompts/list":
+        for method in LISTS:
             add(method, types.PaginatedRequestParams, partial(self._list, method))
         add("resources/read", types.ReadResourceRequestParams, self._read)
         add("prompts/get", types.GetPromptRequestParams, self._get_prompt)
-        add("completion/complete", types.CompleteRequestParams, self._complete)
+        add(COMPLETION, types.CompleteRequestParams, self._complete)
         for kind in "resources", "prompts":
             service.notices.lists[kind] = partial(self._revisions, kind)
 
     async def _list(self, method: str, context: Context, params: types.PaginatedRequestParams) -> JsonObject:
         """A page of each upstream. One that is down or slow is left out, unless none answers."""
-        sources, key = self._sources(exchange_of(context).caller, method), RESULT_LISTS[method]
+        sources, key = self._sources(exchange_of(context).caller, method), LISTS[method]
         cursors = _cursors(params.cursor) if params.cursor else {}
         sources = [source for source in sources if not cursors or source.name in cursors]
 
@@ -81,7 +81,7 @@ class Relay:
         else:
             sources = self._sources(exchange_of(context).caller, "resources/read")
             tries = [(source, asked) for source in self._owners(sources, params.ref.uri)]
-        return {**await self._first_answer(context, "completion/complete", tries, asked["ref"]), **_COMPLETE}
+        return {**await self._first_answer(context, COMPLETION, tries, asked["ref"]), **_COMPLETE}
 
     async def _first_answer(
         self, context: Context, method: str, tries: list[tuple[UpstreamSource, JsonObject]], wanted: JsonObject
@@ -99,7 +99,7 @@ class Relay:
 
     async def _call(self, context: Context, source: UpstreamSource, method: str, arguments: JsonObject) -> Reply:
         exchange = exchange_of(context)
-        line = Line(exchange.line.lost) if method.endswith("/list") else exchange.line  # progress cannot be merged
+        line = Line(exchange.line.lost) if method in LISTS else exchange.line  # progress cannot be merged
         return await self._gate.call(exchange.caller._replace(only_source=source.name), method, arguments, line)
 
     def _sources(self, caller: Caller, method: str) -> list[UpstreamSource]:

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from mcp_types import SERVER_INFO_META_KEY
-
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
@@ -14,23 +12,13 @@ from doorward.redaction import Cleaned, Redactor, Style
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
 from doorward.sources.upstream.cards import argument_fields
 from doorward.sources.upstream.link import Link, SessionEnded
+from doorward.sources.upstream.results import COMPLETION, LISTS, TOOL_CALL, checked
 from doorward.sources.upstream.supervisor import Supervisor
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, TooLong
 
-TOOL_CALL = "tools/call"
-COMPLETION = "completion/complete"
-RESULT_LISTS = {
-    TOOL_CALL: "content",
-    "resources/list": "resources",
-    "resources/templates/list": "resourceTemplates",
-    "resources/read": "contents",
-    "prompts/list": "prompts",
-    "prompts/get": "messages",
-}
 _READY_SECONDS = 15
 _FRESH_SECONDS = 1
 _LONGEST_PROGRESS_MESSAGE = 1024
-_ERA_FIELDS = ("resultType", "ttlMs", "cacheScope")  # the endpoint sets its own, for the client's era
 
 
 @dataclass(eq=False, kw_only=True)
@@ -80,9 +68,9 @@ class UpstreamAction(Action):
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
         if self.method == COMPLETION and not self._can_complete(link):
             return {"completion": {"values": []}}
-        if self.method.endswith("/list") and not link.can(self.method.partition("/")[0]):
-            return {RESULT_LISTS[self.method]: []}
-        return self._without_era(await link.request(self.method, self.params, self.headers, progress))
+        if self.method in LISTS and not link.can(self.method.partition("/")[0]):
+            return {LISTS[self.method]: []}
+        return checked(self.method, await link.request(self.method, self.params, self.headers, progress))
 
     def _can_complete(self, link: Link) -> bool:
         kind = "prompts" if self.params["ref"].get("type") == "ref/prompt" else "resources"
@@ -90,20 +78,6 @@ class UpstreamAction(Action):
 
     def _has_been_idle(self, link: Link) -> bool:
         return not link.calls and time.monotonic() - self.supervisor.checked_at > _FRESH_SECONDS
-
-    def _without_era(self, result: JsonObject) -> JsonObject:
-        if result.get("resultType", "complete") != "complete":
-            raise OutcomeUnknown("The upstream asked for the client's model or user, which Doorward does not relay.")
-        for field in _ERA_FIELDS:
-            result.pop(field, None)
-        if isinstance(meta := result.pop("_meta", None), dict):
-            meta.pop(SERVER_INFO_META_KEY, None)
-            if meta:
-                result["_meta"] = meta
-        items = [] if self.method == COMPLETION else result.setdefault(RESULT_LISTS[self.method], [])
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-            raise OutcomeUnknown("The upstream's reply is not a valid MCP result.")
-        return result
 
     def _redacting(self, report: Progress) -> Progress:
         async def relay(progress: float, total: float | None, message: str | None) -> None:

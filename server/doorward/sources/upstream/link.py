@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 import mcp_types as types
@@ -11,7 +11,7 @@ from mcp.client._probe import negotiate_auto
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
-from mcp.shared.dispatcher import CallOptions
+from mcp.shared.dispatcher import CallOptions, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.transport_context import TransportContext
@@ -65,7 +65,9 @@ class Link:
         self._log = log
         self._dispatcher = _Dispatcher(streams, self)
         self._dispatcher.notify_filter = self._notice
-        self.session = ClientSession(dispatcher=self._dispatcher, client_info=types.Implementation(**_CLIENT))
+        self.session = ClientSession(
+            dispatcher=self._dispatcher, client_info=types.Implementation.model_validate(_CLIENT)
+        )
         self._version = ""
         self._envelope: JsonObject | None = None
 
@@ -160,7 +162,7 @@ class Link:
                 sent[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
         options: CallOptions = {"headers": sent}
         if progress is not None:
-            options["on_progress"] = progress
+            options["on_progress"] = cast(ProgressFnT, progress)
         return await self._dispatcher.send_raw_request(method, params, options)
 
     def _judge(self, error: MCPError) -> Exception:

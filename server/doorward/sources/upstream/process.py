@@ -22,7 +22,7 @@ from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCRespons
 from doorward.logs import SourceLog
 from doorward.redaction.marks import TRUNCATED
 from doorward.sources.upstream.launch import Command
-from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
+from doorward.sources.upstream.wire import LONGEST_MESSAGE, NOT_VALID, Streams, TooLong
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _KEEPER_SECONDS = 5
@@ -85,7 +85,7 @@ class Process(ObjectStream[SessionMessage]):
         async for line in self._output:
             if isinstance(line, _Overlong):
                 if found := _FIRST_ID.match(line.head) or _LAST_ID.search(line.tail):
-                    return _too_long(int(found[1]))
+                    return _failure(int(found[1]), TooLong())
                 await self._write_log(line)
                 continue
             stray, message = _parse(line.decode(errors="replace"))
@@ -159,15 +159,18 @@ async def _lines(reader: asyncio.StreamReader, longest: int) -> AsyncGenerator[b
 def _parse(line: str) -> tuple[str, SessionMessage | None]:
     """What is not MCP in a line, and its message. Output without a line break runs into the reply that follows."""
     start = 0 if line.startswith("{") else line.find('{"')
-    if start >= 0:
-        with suppress(ValueError, RecursionError):
-            message = jsonrpc_message_adapter.validate_python(_DECODER.decode(line[start:]), by_name=False)
-            stray = line[:start].strip("\ufeff \t\r")
-            if not stray or isinstance(message, JSONRPCResponse | JSONRPCError):
-                return stray, SessionMessage(message)
+    stray, fields = line[:start].strip("\ufeff \t\r"), None
+    with suppress(ValueError, RecursionError):
+        fields = _DECODER.decode(line[start:])
+        message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
+        if not stray or isinstance(message, JSONRPCResponse | JSONRPCError):
+            return stray, SessionMessage(message)
+    match fields:
+        case {"jsonrpc": _, "id": int(request_id), **rest} if not stray and "method" not in rest:
+            return line, _failure(request_id, ValueError(NOT_VALID))  # or its caller would wait in vain
     return line.strip(), None
 
 
-def _too_long(request_id: int) -> SessionMessage:
-    reply = JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=CONNECTION_CLOSED, message="Too long"))
-    return SessionMessage(reply, ErrorMetadata(error_type=ConnectionClosedError, cause=TooLong()))
+def _failure(request_id: int, cause: Exception) -> SessionMessage:
+    reply = JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=CONNECTION_CLOSED, message=str(cause)))
+    return SessionMessage(reply, ErrorMetadata(error_type=ConnectionClosedError, cause=cause))

@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 import httpx2
 from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from doorward.sources.upstream.launch import Address
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
@@ -78,5 +78,7 @@ async def _inspect(response: httpx2.Response) -> None:
         return
     if response.status_code in _TURNED_AWAY or response.is_server_error:
         raise BadStatus(response.status_code)
+    if response.status_code == HTTPStatus.BAD_REQUEST and MCP_SESSION_ID in response.request.headers:
+        response.status_code = HTTPStatus.NOT_FOUND  # many servers answer 400 to a session that they have lost
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _BoundedBody(response.stream)

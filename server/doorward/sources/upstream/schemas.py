@@ -19,7 +19,7 @@ _CHOICES = ("anyOf", "oneOf")
 _OPEN_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", dict: "object", list: "array"}
 _ANY_SCALAR = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "object"}]
-_ANY_VALUE = [*_ANY_SCALAR, {"type": "array", "items": {"anyOf": _ANY_SCALAR}}]
+_ANY_VALUE: list[JsonObject] = [*_ANY_SCALAR, {"type": "array", "items": {"anyOf": _ANY_SCALAR}}]
 _NOTES = ("title", "description", "default", "examples", "deprecated")
 _LIMITS = (
     *("enum", "const", "format", "pattern", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum"),

@@ -13,10 +13,11 @@ from doorward.gate.source import Action, Operation, Tool
 from doorward.logs import SourceLog
 from doorward.redaction import holds_mark
 from doorward.sources.managed import ManagedSource, Services
-from doorward.sources.upstream.actions import COMPLETION, TOOL_CALL, UpstreamAction
+from doorward.sources.upstream.actions import UpstreamAction
 from doorward.sources.upstream.definitions import Definition
 from doorward.sources.upstream.launch import register_secrets, result_style
 from doorward.sources.upstream.pins import Pin
+from doorward.sources.upstream.results import COMPLETION, TOOL_CALL
 from doorward.sources.upstream.supervisor import START_SECONDS, Supervisor
 from doorward.sources.upstream.trust import Trust
 

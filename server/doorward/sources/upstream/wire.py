@@ -7,6 +7,7 @@ Streams = tuple[ReadStream[SessionMessage | Exception], WriteStream[SessionMessa
 
 # Room for the most media that a result may hold, in base64 and with a structured copy.
 LONGEST_MESSAGE = 32 << 20
+NOT_VALID = "The reply is not a valid MCP result."
 
 
 class TooLong(Exception):

@@ -1,0 +1,90 @@
+"""Schemas are enforced exactly, and published plainly."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doorward.errors import InvalidArguments
+from doorward.gate.arguments import ArgumentCheck
+from doorward.sources.upstream.schemas import InputSchema
+
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+TREE = {"type": "object", "properties": {"name": TEXT, "children": {"type": "array", "items": {"$ref": "#/$defs/t"}}}}
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+EITHER = [{"properties": {"id": NUMBER}, "required": ["id"]}, {"properties": {"name": TEXT}, "required": ["name"]}]
+# Each has arguments that pass, and arguments that do not.
+CASES = [
+    (None, {}, {"a": 1}),
+    ({"type": "object", "oneOf": EITHER}, {"id": 1}, {"id": 1, "name": "a"}),
+    ({"allOf": EITHER}, {"id": 1, "name": "a"}, {"id": 1, "name": "a", "debug": True}),
+    ({"properties": {"t": {"$ref": "#/$defs/t"}}, "$defs": {"t": TREE}}, {"t": {"children": [{}]}}, {"t": {"name": 1}}),
+    ({"$schema": DRAFT_7, "$ref": "#/definitions/a", "definitions": {"a": EITHER[0]}}, {"id": 1}, {"id": 1, "b": 2}),
+    ({"properties": {"a": {"type": ["string", "null"]}, "b": {"type": "array"}}}, {"a": None, "b": [1]}, {"a": 1}),
+    ({"properties": {"a": {"prefixItems": [TEXT, NUMBER]}, "b": True}}, {"a": ["x", 1], "b": {}}, {"a": [1]}),
+    ({"properties": {"a": {"type": "object", "anyOf": EITHER}}}, {"a": {"id": 1}}, {"a": {}}),
+    ({"additionalProperties": NUMBER}, {"any": 1}, {"any": "a"}),
+    ({"patternProperties": {"^x": NUMBER}}, {"x1": 1}, {"x1": "a"}),
+    ({"properties": {"a": {"$ref": "#"}}}, {"a": {"a": {}}}, {"a": {"b": 1}}),
+    ({"allOf": [{"properties": {"a": NUMBER}}, {"properties": {"a": {"minimum": 1}}}]}, {"a": 1}, {"a": 0}),
+]
+
+
+def assert_plain(node):
+    assert not node.keys() & {"$ref", "$defs", "allOf", "oneOf"}
+    assert ("anyOf" in node) != isinstance(node.get("type"), str)
+    assert node.get("type") != "array" or "items" in node
+    for child in (*node.get("anyOf", ()), *node.get("properties", {}).values(), *filter(None, [node.get("items")])):
+        assert_plain(child)
+
+
+@pytest.mark.parametrize(("schema", "good", "bad"), CASES)
+def test_the_exact_schema_decides_and_the_plain_one_agrees(schema, good, bad):
+    checked = InputSchema(schema)
+    published = checked.published(str)
+    assert checked.accept(good) == good
+    with pytest.raises(InvalidArguments):
+        checked.accept(bad)
+    assert published["type"] == "object"
+    assert_plain(published)
+    ArgumentCheck(published)(good)
+
+
+def test_a_plain_schema_is_published_as_it_is():
+    properties = {"description": {**TEXT, "description": "Why."}, "size": {**NUMBER, "maximum": 7, "default": 1}}
+    schema = {"type": "object", "properties": properties, "required": ["size"], "additionalProperties": False}
+    assert InputSchema(schema).published(str) == schema
+
+
+def test_references_that_fan_out_stay_small():
+    levels = {str(n): {"properties": dict.fromkeys("abcd", {"$ref": f"#/$defs/{n + 1}"})} for n in range(20)}  # noqa: RUF024
+    schema = {"$ref": "#/$defs/0", "$defs": {**levels, "20": TEXT}}
+    assert len(json.dumps(InputSchema(schema).published(str))) < 500_000
+
+
+def keywords(inner):
+    several = st.lists(inner, min_size=1, max_size=2)
+    named = st.dictionaries(st.sampled_from(["a", "title", "confirm_token"]), inner, max_size=2)
+    kinds = st.sampled_from(["object", "array", "string", ["string", "null"]])
+    return st.fixed_dictionaries(
+        {},
+        optional={
+            **dict.fromkeys(["anyOf", "oneOf", "allOf", "prefixItems"], several),
+            **dict.fromkeys(["items", "additionalProperties", "then"], inner),
+            "properties": named,
+            "type": kinds,
+        },
+    )
+
+
+LEAVES = st.sampled_from([True, False, {}, TEXT, {"enum": [1, "a", None]}, {"$ref": "#"}, {"$ref": "#/$defs/t"}])
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(keywords(st.recursive(LEAVES, keywords, max_leaves=3)))
+def test_any_schema_is_published_plainly(schema):
+    published = InputSchema({**schema, "type": "object", "$defs": {"t": TREE}}).published(str)
+    assert_plain(published)
+    assert "confirm_token" not in published["properties"]
+    ArgumentCheck(published)
