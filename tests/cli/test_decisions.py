@@ -32,7 +32,7 @@ async def test_a_card_is_shown_whole_and_harmlessly_before_it_is_approved(cli, d
         assert "Nobody is waiting" in cli.ok("approve", card["id"], "--yes").stdout
         assert not (await client.call_tool(*call)).is_error
     assert bot.world.history(group_id=30001)[-1].text == call[1]["message"]
-    record = [cli.ok(*line.split()).stdout for line in ("history", "history --json", "audit export")]
+    record = [cli.ok(*line.split()).stdout for line in ("history", "history --json", "history --json --limit 5")]
     assert not RAW.search("".join([listed, unasked.output, *record]))
     assert "may have expired" in cli.fails("approve", card["id"], "--yes")
 

@@ -36,7 +36,7 @@ def test_history_is_oldest_first_and_pages_through_any_limit(cli, daemon, monkey
     assert cli.json_lines("history", "--tool", "get_user_info")[-5:] == latest
     assert cli.json_lines("history", "--until", "1h") == []
     assert cli.json("history", latest[0]["id"])["row"] == latest[0]
-    assert "李华" in cli.ok("history", latest[0]["id"]).stdout
+    assert '"user_id": 20003' in cli.ok("history", latest[0]["id"]).stdout
 
 
 def test_the_table_shows_moderation_but_json_only_calls(cli, bot):

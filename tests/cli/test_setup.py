@@ -2,7 +2,8 @@ import json
 import sys
 import tomllib
 
-from doorward_tui.launch import is_running
+import psutil
+
 from tests.cli.terminal import Terminal
 from tests.support.daemon import DOORWARD
 
@@ -20,8 +21,7 @@ def test_setting_up_needs_no_daemon_and_names_each_next_step(fresh, bot):
     issued = fresh.ok("client", "add", "ai", "--json")
     assert "still off" in issued.stderr
     assert "doorward start" in fresh.ok("set", "enabled", "true", "--yes").stderr
-    assert not is_running(fresh.paths)
-    assert not fresh.paths.control_socket.exists()
+    assert not [child for child in psutil.Process().children() if "--temporary" in child.cmdline()]
     assert fresh.json("start")["url"] == json.loads(issued.stdout)["url"]
 
 

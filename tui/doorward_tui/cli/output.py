@@ -42,13 +42,17 @@ def warn(text: str) -> None:
     say(f"Warning: {text}", colour="yellow", aside=True)
 
 
-def to_json(value: object, *, indent: int | None = None) -> str:
-    """Readable in any script, with every character that could act on a terminal as an escape."""
+def harmless_json(text: str) -> str:
+    """The same JSON, readable in any script, with whatever a terminal would obey or hide as an escape."""
 
     def escaped(run: re.Match[str]) -> str:
         return run[0] if one_line(run[0]) == run[0] else json.dumps(run[0])[1:-1]
 
-    return _BEYOND_ASCII.sub(escaped, json.dumps(value, ensure_ascii=False, indent=indent))
+    return _BEYOND_ASCII.sub(escaped, text)
+
+
+def to_json(value: object, *, indent: int | None = None) -> str:
+    return harmless_json(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
 def print_json(value: object, *, indent: int | None = None) -> None:

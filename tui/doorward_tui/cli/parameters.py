@@ -18,7 +18,7 @@ from doorward_tui.sanitiser import one_line
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in later versions of click
     """What `parse` refuses is wrong usage."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:

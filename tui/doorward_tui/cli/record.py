@@ -15,7 +15,17 @@ from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow
 from doorward.errors import DaemonUnavailable, RecordError
 from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.invocation import Command, Group, invocation
-from doorward_tui.cli.output import Table, local_time, print_json, remark, report, say, say_quoted, to_json
+from doorward_tui.cli.output import (
+    Table,
+    harmless_json,
+    local_time,
+    print_json,
+    remark,
+    report,
+    say,
+    say_quoted,
+    to_json,
+)
 from doorward_tui.cli.parameters import PAST_MOMENT, configured
 from doorward_tui.cli.questions import confirm
 
@@ -71,7 +81,7 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
     elif invocation().json and limit is None:
         with any_daemon() as api:
             for piece in api.export(query, "jsonl"):
-                click.echo(piece.encode(), nl=False)
+                click.echo(harmless_json(piece).encode(), nl=False)
     else:
         count = limit or _USUAL_LIMIT
         with any_daemon() as api:

@@ -7,7 +7,7 @@ import click
 
 from doorward import __version__
 from doorward.api.client import OperatorApi
-from doorward.api.messages import SourceStatus, Status, Switch
+from doorward.api.messages import JsonObject, SourceStatus, Status, Switch
 from doorward.errors import ConfigError, DaemonUnavailable
 from doorward.paths import Paths
 from doorward_tui.cli.invocation import Command, invocation
@@ -86,7 +86,7 @@ def _saved_status(paths: Paths) -> Status:
         server, policy, clients = (saved_table(paths, name) for name in ("server", "policy", "clients"))
     except ConfigError as error:
         server, policy, clients, problems = {}, {}, {}, [error.message]
-    saved = {
+    saved: JsonObject = {
         "running": False,
         "pid": None,
         "version": __version__,
