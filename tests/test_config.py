@@ -1,0 +1,183 @@
+import pytest
+
+from doorward.config.file import ConfigFile, Edit
+from doorward.errors import ConfigError, DoorwardError, PassphraseRequired, StorageError
+from doorward.gate.config_check import ConfigCheck
+from doorward.gate.settings import Settings
+from doorward.sources.builtin import BUILTIN_TOOLS
+from doorward.sources.onebot import BOT_TOOLS
+
+CLEAN = """\
+# mine
+[server]
+enabled = true
+port = 8765 # fixed
+
+[bots.main]
+url = "ws://127.0.0.1:3001"
+protocol = 11
+token = "canary-canary"
+tools_blacklist = ["kick_group_member"]
+
+[clients.ai]
+sources = ["main"]
+tiers = ["read", "write"]
+chats = ["private:20002"]
+
+[[rules]]
+tool = "send_message"
+when = { scene_id = [30001] }
+then = "allow"
+"""
+
+
+def allow():
+    pass
+
+
+def refuse():
+    raise PassphraseRequired("no")
+
+
+@pytest.fixture
+def path(tmp_path):
+    (path := tmp_path / "config.toml").write_text(CLEAN)
+    return path
+
+
+def load(path):
+    return Settings(ConfigFile(path), ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS))
+
+
+def block_saving(path):
+    """Even for root."""
+    (blocker := path.with_name(".config.toml.new")).mkdir()
+    return blocker
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("\n", "\r\n"),
+        ("# mine", "\ufeff# mine"),
+        ("8765", '"8765"'),
+        ("= 11", '= " 11"'),
+        ("= true", '= "true"'),
+        ('"ws://127.0.0.1:3001"', '" ws://127.0.0.1:3001 "'),
+        ('["kick_group_member"]', '" kick_group_member"'),
+        ('"write"', '"Write "'),
+        ("private:20002", "friend: 20002"),
+    ],
+)
+def test_a_file_as_people_type_it_means_the_same(path, old, new):
+    clean = load(path).config
+    path.write_bytes(CLEAN.replace(old, new).encode())
+    assert load(path).config == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("enabled", "enabeld", "server.enabeld: unknown key. Did you mean enabled?"),
+        ("port =", "read_only =", "It belongs under [policy]."),
+        ("8765", "99999", "server.port: should be less than or equal to 65535"),
+        ("[bots.main]", "[bots.main", "not valid TOML"),
+        ("ws://", "", "bots.main.url: write an address like"),
+        ('"canary-canary"', '{ evn = "canary-canary" }', "bots.main.token: write a string, { env = }"),
+        ("kick_group_member", "kick_member", "Did you mean kick_group_member?"),
+        ('["main"]', '["mian"]', "clients.ai.sources: there is no source mian. Did you mean main?"),
+        ('"private:20002"', "20002", 'clients.ai.chats[1]: a chat is written like "group:30001"'),
+        ('"send_message"', '"kick_group_member"', "rules[1] can never match: `allow` applies only to writes"),
+        ("scene_id =", "sceneid =", "Did you mean scene_id?"),
+        ("scene_id = [30001]", 'scene_type = "grup"', "when.scene_type can only be"),
+        ("[30001]", "[]", "is an empty list"),
+        ("[30001]", "{ min = 2, max = 1 }", "has `min` above `max`"),
+        ("[30001]", "{ regex = 'x' }", "rules[1].when.scene_id: write a value"),
+    ],
+)
+def test_a_fault_is_named_by_key_and_the_running_config_stays(path, old, new, cause):
+    settings = load(path)
+    running = settings.config
+    path.write_text(CLEAN.replace(old, new))
+    with pytest.raises(ConfigError) as fault:
+        settings.reload(allow)
+    assert cause in fault.value.message and "canary" not in fault.value.message
+    assert settings.config is running
+
+
+def test_a_file_in_another_encoding_is_named_as_such(path):
+    path.write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(ConfigError, match="not UTF-8"):
+        load(path)
+
+
+def test_an_edit_keeps_comments_and_hand_edits_without_applying_them(path):
+    settings = load(path)
+    path.write_text(edited := CLEAN.replace('"read", "write"', '"read", "write", "exec"'))
+    settings.set_switches({"enabled": False}, refuse)
+    assert path.read_text() == edited.replace("enabled = true", "enabled = false")
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert settings.config.clients["ai"].tiers == ("read", "write")
+
+
+def test_new_tables_and_rules_read_back_as_they_were_given(path):
+    settings = load(path)
+    rule = {"tool": "mute_group_member", "when": {"duration": {"min": 60}}, "then": "deny"}
+    edits = [
+        Edit(("bots", "b"), {"url": "ws://127.0.0.1:1", "token": {"file": "secrets/b"}}),
+        Edit(("upstreams", "u"), {"command": "x", "tiers": {"a.b": "read"}}),
+        Edit(("clients", "new"), {"sources": []}),
+        Edit(("clients", "new", "tools_blacklist"), "leave_group", "add"),
+        Edit(("rules",), settings.values["rules"][0], "remove"),
+        Edit(("rules",), rule, "add"),
+    ]
+    settings.edit(edits, allow)
+    assert load(path).config == settings.config
+    assert 'token = {file = "secrets/b"}' in path.read_text() and "[[rules]]" in path.read_text()
+
+
+def test_a_loosening_that_cannot_be_saved_does_not_count(path):
+    settings = load(path)
+    block_saving(path)
+    with pytest.raises(StorageError, match=r"Cannot save config\.toml"):
+        settings.set_switches({"read_only": False}, allow)
+    assert settings.config.policy.read_only
+
+
+def test_a_tightening_that_cannot_be_saved_counts_and_survives_a_reload(path):
+    settings, blocker = load(path), block_saving(path)
+    with pytest.raises(DoorwardError, match="in force") as fault:
+        settings.lock_down()
+    settings.reload(refuse)
+    assert (fault.value.code, settings.config.server.enabled) == ("unsaved", False)
+    blocker.rmdir()
+    settings.save_again()
+    assert (settings.problem, load(path).config.server.enabled) == (None, False)
+
+
+def test_an_edit_never_brings_back_a_client_removed_by_hand(path):
+    settings = load(path)
+    path.write_text("[server]\n")
+    settings.edit([Edit(("clients", "ai", "tools_blacklist"), "leave_group", "add")], refuse)
+    assert load(path).config.clients == {}
+
+
+@pytest.mark.parametrize(
+    ("edit", "loosens"),
+    [
+        (Edit(("policy", "read_only"), False), True),
+        (Edit(("clients", "ai", "chats"), None), True),
+        (Edit(("clients", "ai", "chats"), []), False),
+        (Edit(("clients", "ai", "confirm"), "token"), True),
+        (Edit(("clients", "ai", "tools_whitelist"), ["get_status"]), False),
+        (Edit(("bots", "main", "tools_blacklist"), []), True),
+        (Edit(("bots", "main", "url"), "ws://127.0.0.1:9"), True),
+        (Edit(("rules",), {"tool": "leave_group", "then": "deny"}, "add"), False),
+        (Edit(("rules",), {"then": "allow"}, "add"), True),
+        (Edit(("server", "retention_days"), 1), True),
+    ],
+)
+def test_only_a_loosening_needs_authority(path, edit, loosens):
+    asked = []
+    load(path).edit([edit], lambda: asked.append(True))
+    assert bool(asked) == loosens
