@@ -43,6 +43,8 @@ async def logs(desk: Desk, source: str | None = None, lines: int = 200, contains
         desk.parts.roster.get(source or "")
     try:
         path, redactor = _log_path(desk, source), desk.parts.services.redactor
+        if source not in desk.parts.settings.config.bots and not log_version(path):  # nothing was logged yet
+            return {"lines": [], "truncated": False, "problem": None}
         tail = await asyncio.to_thread(read_tail, path, redactor, lines=lines, contains=contains, level=level)
     except (NotFound, StorageError) as error:
         return {"lines": [], "truncated": False, "problem": error.message}

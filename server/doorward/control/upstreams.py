@@ -122,9 +122,7 @@ async def _test_link(desk: Desk, name: str, secret_store: str | None) -> SourceA
     source = _upstream(desk, name)
     try:
         await source.look_again(_LINK_TEST_SECONDS)
-        detail = (
-            f"It has {len(source.review()['tools'])} tools. Choose among them with `doorward upstream trust {name}`."
-        )
+        detail = f"It has {len(source.review()['tools'])} tools, which wait for your trust."
     except DoorwardError as error:
         detail = error.message
     return {"name": name, "detail": detail, "secret_store": secret_store}
