@@ -8,10 +8,8 @@ SEND = "call", "send_message", '{"scene_type": "group", "scene_id": 30002, "mess
 
 
 def test_a_read_goes_over_the_bridge_or_over_http(cli, daemon, monkeypatch):
-    assert (
-        json.loads(cli.ok("call", "get_group_info", "-", input='{"group_id": 30002}').stdout)["group_name"]
-        == "Sample Ops"
-    )
+    printed = cli.ok("call", "get_group_info", "-", input='{"group_id": 30002}').stdout
+    assert json.loads(printed)["data"]["group_name"] == "Sample Ops"
     assert "group_id" in cli.fails("call", "get_group_info")
     issued = cli.json("client", "add", "second")
     assert "--client: ai, second" in cli.fails("call", "get_login_info", status=2)

@@ -5,6 +5,18 @@ from collections.abc import Sequence
 from doorward.api.client import OperatorApi
 from doorward_tui.cli.output import remark
 
+_SECRET_STORES = {
+    "keyring": "Secrets go to the system keyring.",
+    "none": "No system keyring works here, so client tokens are shown once and other secrets go to 0600 files.",
+}
+
+
+def welcome(api: OperatorApi) -> None:
+    """Said once, by whichever command makes the data folder's first config."""
+    remark(f"First run: the settings are in {api.paths.config}.")
+    remark(_SECRET_STORES[api.status()["secrets"]])
+    remark("`doorward passphrase set` keeps an AI client that has a shell from approving its own calls.\n")
+
 
 def name_next_step(api: OperatorApi, *, new_sources: Sequence[str] = ()) -> None:
     """Names the first thing that still keeps a client from making a call, if there is one."""

@@ -7,6 +7,7 @@ from typing import TypeVar
 import click
 
 from doorward.api.messages import BotSetup
+from doorward.errors import DoorwardError
 from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.invocation import Group, has_terminal
@@ -70,7 +71,13 @@ def add(
     if log_file:
         setup["log_file"] = str(Path(log_file).expanduser().absolute())
     with any_daemon() as api:
-        added = api.add_bot(name, setup, check=not no_check)
+        try:
+            added = api.add_bot(name, setup, check=not no_check)
+        except DoorwardError as error:
+            if error.code != "bot_down":
+                raise
+            unasked = "" if secret or has_terminal() else " No token was given; see --token-stdin."
+            raise DoorwardError(f"{error.message}{unasked} To add it all the same, use --no-check.") from None
         report(added, *describe_added(added))
         name_next_step(api, new_sources=[name])
 

@@ -81,8 +81,6 @@ def _ask(challenge: "Challenge") -> bool:
 def _print_outcome(outcome: "Outcome") -> None:
     if invocation().json:
         print_json(outcome.body or outcome.result.model_dump(mode="json", by_alias=True, exclude_none=True))
-    elif outcome.body.keys() == {"data"}:
-        print_json(outcome.data, indent=2)
     elif outcome.body and (outcome.ok or "data" in outcome.body):
         print_json(outcome.body, indent=2)
     elif outcome.ok:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus
 from doorward.errors import DaemonUnavailable
+from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.invocation import invocation
 from doorward_tui.cli.questions import ask_passphrase
 from doorward_tui.launch import is_running, some_daemon
@@ -29,7 +30,10 @@ def running_daemon() -> Iterator[OperatorApi]:
 def any_daemon() -> Iterator[OperatorApi]:
     """For setting up and for reading the record, which work whether Doorward runs or not."""
     paths = invocation().paths
+    is_first_run = not paths.config.exists()
     with nullcontext() if is_running(paths) else some_daemon(paths), OperatorApi(paths, ask_passphrase) as api:
+        if is_first_run:
+            welcome(api)
         yield api
 
 

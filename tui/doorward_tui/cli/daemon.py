@@ -4,17 +4,12 @@ import click
 
 from doorward.api.messages import Status
 from doorward.errors import DoorwardError
-from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.advice import name_next_step, welcome
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.invocation import Command, invocation
-from doorward_tui.cli.output import remark, report, warn
+from doorward_tui.cli.output import report, warn
 from doorward_tui.cli.status import describe_mode
 from doorward_tui.launch import is_running, launching, start_daemon, stop_daemon
-
-_SECRET_STORES = {
-    "keyring": "Secrets go to the system keyring.",
-    "none": "No system keyring works here, so client tokens are shown once and other secrets go to 0600 files.",
-}
 
 
 @click.command(cls=Command)
@@ -27,11 +22,10 @@ def start() -> None:
     is_first_run, was_running = not paths.config.exists(), is_running(paths)
     start_daemon(paths)
     with running_daemon() as api:
+        if is_first_run:
+            welcome(api)
         status = api.status()
         report_status(status, f"Doorward is {'already ' if was_running else ''}running (pid {status['pid']})")
-        if is_first_run:
-            remark(f"Its settings are in {paths.config}. {_SECRET_STORES[status['secrets']]}")
-            remark("`doorward passphrase set` keeps a client with a shell from approving its own calls.")
         name_next_step(api)
 
 

@@ -11,7 +11,7 @@ from doorward.times import describe_duration
 from doorward_tui.cli.cards import print_card
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.invocation import Command, Group, Invocation
-from doorward_tui.cli.output import counted, remark, report, report_table, time_left, to_json
+from doorward_tui.cli.output import counted, remark, report, report_table, time_left
 from doorward_tui.cli.parameters import DURATION, Parsed, comma_separated, completing
 from doorward_tui.cli.questions import confirm
 
@@ -67,10 +67,10 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
         approval = api.approve(card["id"], grant=terms, skip_rows=skipped)
     report({"id": card["id"], **approval}, *_describe_approval(approval))
     if rule := approval["offered_rule"]:
-        remark("You keep approving calls like this. With this rule in config.toml, they would run without asking:")
-        when = ", ".join(f"{to_json(key)} = {to_json(value)}" for key, value in rule.get("when", {}).items())
-        keys = [f"{key} = {f'{{ {when} }}' if key == 'when' else to_json(value)}" for key, value in rule.items()]
-        remark("\n".join(f"  {line}" for line in ["[[rules]]", *keys]))
+        import tomlkit  # imported late: few approvals need it
+
+        remark("You keep approving calls like this. With this rule in config.toml, they would run without asking:\n")
+        remark(tomlkit.dumps({"rules": [rule]}))
 
 
 @click.command(cls=Command)

@@ -77,7 +77,7 @@ def explain(client: str, tool: str, arguments: JsonObject) -> None:
         _let_sources_connect(api)
         found = api.explain(client, tool, arguments)
     lines = [_VERDICTS[found["verdict"]], *found["reason"].split("\n")]
-    place = f"config.toml line {found['line']}" if found["line"] else "its default"
+    place = f"config.toml line {found['line']}" if found["line"] else "not in config.toml"
     facts = {
         "Source": found["source"],
         "Tier": found["tier"],

@@ -171,12 +171,17 @@ def _print_rows(rows: list[HistoryRow], table: Table) -> None:
             print_json(row)
     elif rows:
         table.print(
-            [[str(row["id"]), _when(row["time"]), row["client"] or "-", _outcome(row), row["summary"]] for row in rows]
+            [[str(row["id"]), _when(row["time"]), row["client"] or "-", _outcome(row), _what(row)] for row in rows]
         )
 
 
 def _outcome(row: HistoryRow) -> str:
     return row["outcome"] if row["kind"] == "call" and row["outcome"] else f"({row['kind']})"
+
+
+def _what(row: HistoryRow) -> str:
+    note = f"by {row['decided_by']}" if row["decided_by"] and row["outcome"] in ("ok", "denied") else row["error"]
+    return f"{row['summary']} [{note}]" if note else row["summary"]
 
 
 def _print_detail(detail: HistoryDetail) -> None:

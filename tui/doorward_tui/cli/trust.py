@@ -79,7 +79,7 @@ def _choose(review: UpstreamReview, named: dict[str, Tier | None], *, asks: bool
         tier = named.get(tool["name"], tool["tier"])
         is_possible = tool["state"] != "removed" and not tool["problem"]
         is_open = asks and is_possible and tier is None
-        _print_tool(tool, tier, whole=is_open or (tier is not None and tool["state"] != "trusted"))
+        _print_tool(tool, tier, whole=is_open or tool["state"] != "trusted" or tier not in (None, tool["tier"]))
         if is_open:
             tier = _ask_tier(tool)
         if (tier and is_possible) or (tool["tier"] and not tier):

@@ -103,4 +103,5 @@ def _values(pairs: tuple[str, ...], separator: str) -> dict[str, str]:
 
 
 def _advise_trust(names: list[str]) -> None:
-    remark(f"Next: read and choose the tools with {' and '.join(f'`doorward upstream trust {n}`' for n in names)}.")
+    commands = " and ".join(f"`doorward upstream trust {name}`" for name in names)
+    remark(f"Next: read and choose the tools with {commands}.")
