@@ -84,7 +84,8 @@ def secret_service(tmp_path):
         pytest.skip("needs dbus and gnome-keyring")
     (runtime := tmp_path / "run").mkdir(mode=0o700)
     env = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(runtime)}
-    script = "printf pass | gnome-keyring-daemon --unlock --components=secrets >/dev/null; echo $DBUS_SESSION_BUS_ADDRESS; cat"
+    unlock = "printf pass | gnome-keyring-daemon --unlock --components=secrets >/dev/null"
+    script = f"{unlock}; echo $DBUS_SESSION_BUS_ADDRESS; cat"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(["dbus-run-session", "--", "sh", "-c", script], env=env, text=True, **pipes) as session:
         yield {**env, "DBUS_SESSION_BUS_ADDRESS": session.stdout.readline().strip()}, session

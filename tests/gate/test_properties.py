@@ -105,9 +105,9 @@ class Model:
             return "read"
         if tier == "write" and "allow" in rules:
             return "rule"
-        if token and self.config["clients"][client]["confirm"] == "token" and tier != "exec":
-            if self.tokens.pop((call, token), 0) > now:
-                return "token"
+        confirms_itself = self.config["clients"][client]["confirm"] == "token" and tier != "exec"
+        if confirms_itself and self.tokens.pop((call, token), 0) > now:
+            return "token"
         for grant in self.grants:
             if tier == "write" and grant.like == call[:3] and grant.ends > now and grant.uses:
                 grant.uses -= 1
@@ -134,7 +134,8 @@ async def live_through(draw, gate, settings, arrivals, model):
         if arrivals:
             assert arrivals == [(client, tool, arguments)]
             assert model.permits(client, tool, chat)
-            assert (consent := model.spend_consent(call, token))
+            consent = model.spend_consent(call, token)
+            assert consent
             seen.add(consent)
 
     def decide(challenge):

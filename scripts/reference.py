@@ -1,0 +1,136 @@
+"""Makes the tool and config reference from the code."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from doorward.api.messages import TIERS, JsonObject
+from doorward.config import model
+from doorward.gate.source import Tool
+from doorward.sources.builtin import BUILTIN_TOOLS
+from doorward.sources.onebot import BOT_TOOLS
+from doorward.sources.onebot.surfaces import ACTIONS, surfaces_for
+
+DOCS = Path(__file__).parent.parent / "docs"
+NOTICE = "<!-- Made by scripts/reference. Change the code, not this page. -->"
+
+TOOLS_INTRO = """\
+A bot tool also takes `bot`, which is needed when the client sees several. Any call that can be challenged also takes
+`confirm_token`. Arguments in **bold** are required, and an unknown one is refused. An upstream's tools are its own: see
+[Upstreams](upstreams.md).
+
+## Replies
+
+`structuredContent` is an object, and the text block holds the same JSON. `isError` is false only when the action ran.
+
+| Case | Fields |
+|---|---|
+| A bot tool ran | `data` |
+| It needs confirmation | `requireConfirmation`, `confirmToken`, `expiresInSec`, `confirmedBy`, `message` |
+| Refused or failed | `error` (a stable code) and `message`; `retryAfterSec` where waiting helps |
+| Outcome unknown | `interrupted`, `executionMayHaveStarted`, `retrySafe: false`, `message` |
+
+[Policy](policy.md#refusals) lists the gate's codes."""
+
+CONFIG_INTRO = """\
+`config.toml` is in the data folder: `--data-dir`, else `DOORWARD_DATA_DIR`, else `~/.local/share/doorward` on Linux and
+`~/Library/Application Support/doorward` on macOS. `doorward reload` applies hand edits. A faulty file is refused with
+key and cause, and the running policy stays. Doorward's own edits keep your comments and order.
+
+```toml
+[server]
+enabled = true
+
+[bots.main]
+url = "ws://127.0.0.1:3001"
+token = { env = "NAPCAT_TOKEN" }
+
+[clients.cursor]
+sources = ["main"]
+tiers = ["read", "write"]
+
+[[rules]]
+tool = "send_message"
+when = { scene_type = "group", scene_id = [30001, 30002] }
+then = "allow"
+```
+
+Every key is optional except a source's address and a rule's `then`. A name has up to 32 letters, digits, `_` or `-`."""
+
+SECTIONS: list[tuple[str, type[BaseModel], str]] = [
+    ("`[server]`", model.ServerConfig, ""),
+    ("`[policy]`", model.PolicyConfig, ""),
+    ("`[bots.NAME]`", model.BotConfig, ""),
+    ("`[bots.NAME.budget]`", model.BudgetConfig, ""),
+    ("`[upstreams.NAME]`", model.UpstreamConfig, ""),
+    ("`[clients.NAME]`", model.ClientConfig, ""),
+    ("`[[rules]]`", model.RuleConfig, ""),
+    ("`[alerts]`", model.AlertsConfig, ""),
+    ("Secrets", model.SecretReference, "A token, webhook, header or `env` value is a string, or a table with one key."),
+]
+
+
+def table(head: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [head, ["---"] * len(head), *([cell.replace("|", "\\|") for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def arguments(schema: JsonObject) -> str:
+    required = schema.get("required", ())
+    return ", ".join(f"**`{name}`**" if name in required else f"`{name}`" for name in schema.get("properties", {}))
+
+
+def tool_row(tool: Tool) -> list[str]:
+    tiers = sorted({operation.tier for operation in tool.operations}, key=TIERS.index)
+    tier = "of its calls" if tool.holds_calls else tiers[0] if len(tiers) == 1 else "of the action"
+    return [f"`{tool.name}`", tier, arguments(tool.definition["inputSchema"]), tool.definition["description"]]
+
+
+def tools_page() -> str:
+    def protocols(tool: Tool) -> str:
+        return ", ".join(str(protocol) for protocol in (11, 12) if tool.name in surfaces_for(protocol, True).tools)
+
+    head = ["Tool", "Tier", "Arguments", "What it does"]
+    actions = (
+        [f"`{name}`", entry.tier, arguments(entry.forms[name][0].schema), f"`{entry.name}`" if entry.is_tool else ""]
+        for name, entry in ACTIONS.items()
+    )
+    return "\n\n".join(
+        [
+            f"# Tool reference\n\n{NOTICE}",
+            TOOLS_INTRO,
+            "## Bot tools",
+            table([*head, "OneBot"], ([*tool_row(tool), protocols(tool)] for tool in BOT_TOOLS)),
+            "## Actions for `call_action`",
+            table(["Action", "Tier", "Parameters", "Same operation as"], actions),
+            "## Built-in tools",
+            table(head, map(tool_row, BUILTIN_TOOLS)),
+        ]
+    )
+
+
+def config_page() -> str:
+    parts = [f"# Config reference\n\n{NOTICE}", CONFIG_INTRO]
+    for title, section, note in SECTIONS:
+        rows = (
+            [
+                f"`{name}`",
+                "" if field.is_required() or field.default in (None, (), {}) else f"`{json.dumps(field.default)}`",
+                field.description,
+            ]
+            for name, field in sorted(section.model_fields.items(), key=lambda item: item[0].startswith("tools_"))
+            if field.description
+        )
+        parts += [f"## {title}", *filter(None, [note]), table(["Key", "Default", "Meaning"], rows)]
+    return "\n\n".join(parts)
+
+
+def pages() -> dict[Path, str]:
+    return {DOCS / "tools.md": f"{tools_page()}\n", DOCS / "config.md": f"{config_page()}\n"}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
