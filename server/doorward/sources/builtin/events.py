@@ -30,6 +30,19 @@ _EVENT_BOUNDS = Bounds(max_bytes=32 * 1024, max_nodes=512, max_depth=16, max_tex
 _ENVELOPE_BYTES, _ENVELOPE_NODES = 128, 8
 
 
+class Sized(NamedTuple):
+    """Measured once, for all subscribers. `nodes` errs on the high side."""
+
+    event: BotEvent
+    bytes: int
+    nodes: int
+
+    @classmethod
+    def of(cls, event: BotEvent) -> "Sized":
+        text = to_json(event.data)
+        return cls(event, len(text) + _ENVELOPE_BYTES, sum(map(text.count, (b",", b"{", b"["))) + _ENVELOPE_NODES)
+
+
 class Page(NamedTuple):
     events: list[BotEvent]
     cursor: int
@@ -48,7 +61,7 @@ class Subscription:
     has_ended: bool = False
     count: int = 0  # events ever put in
     delivered: int = 0
-    _buffer: deque[BotEvent] = field(default_factory=lambda: deque(maxlen=BUFFERED_EVENTS))
+    _buffer: deque[Sized] = field(default_factory=lambda: deque(maxlen=BUFFERED_EVENTS))
     _arrival: asyncio.Event = field(default_factory=asyncio.Event)
 
     def wants(self, event: BotEvent) -> bool:
@@ -58,7 +71,7 @@ class Subscription:
             and (self.chats is None or event.chat in self.chats)
         )
 
-    def put(self, event: BotEvent) -> None:
+    def put(self, event: Sized) -> None:
         self._buffer.append(event)
         self.count += 1
         self._arrival.set()
@@ -83,12 +96,11 @@ class Subscription:
         self.idle = Deadline(IDLE_SECONDS)
         oldest = self.count - len(self._buffer)
         start = max(cursor, oldest)
-        events, room, nodes = [], TOOL_BOUNDS.max_bytes, TOOL_BOUNDS.max_nodes
-        for event in islice(self._buffer, start - oldest, None):
-            text = to_json(event.data)
-            room -= len(text) + _ENVELOPE_BYTES
-            nodes -= text.count(b",") + text.count(b"{") + text.count(b"[") + _ENVELOPE_NODES
-            if events and (room < _ENVELOPE_BYTES or nodes < _ENVELOPE_NODES):
+        events: list[BotEvent] = []
+        room, nodes = TOOL_BOUNDS.max_bytes, TOOL_BOUNDS.max_nodes
+        for event, its_bytes, its_nodes in islice(self._buffer, start - oldest, None):
+            room, nodes = room - its_bytes, nodes - its_nodes
+            if room < _ENVELOPE_BYTES or nodes < _ENVELOPE_NODES:
                 break
             events.append(event)
         self.delivered = start + len(events)
@@ -98,7 +110,7 @@ class Subscription:
         while not self.has_ended:
             await self.wait(self.delivered, None)
             while self._buffer:
-                yield self._buffer.popleft()
+                yield self._buffer.popleft().event
             self.delivered = self.count
 
 
@@ -168,7 +180,9 @@ class EventHub:
         clean = None
         for subscription, chats in self._audience(event.bot):
             if (chats is None or event.chat in chats) and subscription.wants(event):
-                clean = clean or event._replace(data=self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value)
+                clean = clean or Sized.of(
+                    event._replace(data=self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value)
+                )
                 subscription.put(clean)
 
     def _audience(self, bot: str) -> list[tuple[Subscription, frozenset[str] | None]]:
