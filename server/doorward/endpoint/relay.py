@@ -4,6 +4,7 @@ import asyncio
 import json
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import mcp_types as types
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -20,13 +21,14 @@ _COMPLETE = {"resultType": "complete"}
 _UNCACHED = {**_COMPLETE, "ttlMs": 0, "cacheScope": "private"}
 _RESOURCE_NOT_FOUND = -32002  # the handshake era's code for it
 _SHARED_LIST_SECONDS = 5
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED = 100_000
 
 
 class Relay:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._listed: dict[tuple[str, int], None] = {}  # an upstream, and the hash of a URI, or of a template's scheme
+        # The hash of each URI that an upstream has listed, and of each template's scheme.
+        self._listed: WeakKeyDictionary[UpstreamSource, set[int]] = WeakKeyDictionary()
 
     def serve_on(self, service: Service) -> None:
         add = service.server.add_request_handler
@@ -120,15 +122,15 @@ class Relay:
         if key == "prompts":
             return {**item, "name": f"{source.prefix}{item.get('name')}"}
         address = str(item.get("uri") or item.get("uriTemplate"))
-        self._listed[source.name, hash(address if key == "resources" else _scheme(address))] = None
-        if len(self._listed) > _MOST_REMEMBERED:
-            del self._listed[next(iter(self._listed))]
+        if len(listed := self._listed.setdefault(source, set())) >= _MOST_REMEMBERED:
+            listed.clear()
+        listed.add(hash(address if key == "resources" else _scheme(address)))
         return item
 
     def _owners(self, sources: list[UpstreamSource], uri: str) -> list[UpstreamSource]:
         """The first that listed the URI, else those with a template of its scheme, else all."""
         listers, templated = (
-            [source for source in sources if (source.name, hash(text)) in self._listed] for text in (uri, _scheme(uri))
+            [source for source in sources if hash(text) in self._listed.get(source, ())] for text in (uri, _scheme(uri))
         )
         return listers[:1] or templated or sources
 

@@ -17,7 +17,9 @@ from mcp.shared.inbound import (
 )
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
     INVALID_PARAMS,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
     CallToolRequestParams,
     PaginatedRequestParams,
     SetLevelRequestParams,
@@ -127,6 +129,9 @@ class Service:
                 raise Rejection(200, reply.body["message"], INVALID_PARAMS, {"error": code})
             if code == "busy" and exchange.caller.transport == "http":
                 raise busy(reply.body["message"])
+            if _needs_undeclared_capability(reply.body, params):
+                fault = reply.body["message"], MISSING_REQUIRED_CLIENT_CAPABILITY, reply.body["upstreamData"]
+                raise Rejection(400, *fault)
         return tool_result(reply, context.protocol_version)
 
     async def _listen(self, context: Context, params: SubscriptionsListenRequestParams) -> JsonObject:
@@ -152,6 +157,14 @@ class Service:
             schemas = {each["name"]: each["inputSchema"] for each in listing if x_mcp_header_map(each["inputSchema"])}
             self._mirrored[key] = listing, schemas
         return self._mirrored[key][1].get(tool) if isinstance(tool, str) else None
+
+
+def _needs_undeclared_capability(failure: JsonObject, params: CallToolRequestParams) -> bool:
+    """An upstream's demand is passed on as a protocol error only where it is true of this client as well."""
+    match failure, (params.meta or {}).get(CLIENT_CAPABILITIES_META_KEY):
+        case {"upstreamCode": code, "upstreamData": {"requiredCapabilities": dict(needed)}}, dict(declared):
+            return code == MISSING_REQUIRED_CLIENT_CAPABILITY and not needed.keys() <= declared.keys()
+    return False
 
 
 def rejection_of(fault: InboundLadderRejection) -> Rejection:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from mcp_types import METHOD_NOT_FOUND
+
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
@@ -12,7 +14,7 @@ from doorward.redaction import Cleaned, Redactor, Style
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
 from doorward.sources.upstream.cards import argument_fields
 from doorward.sources.upstream.link import Link, SessionEnded
-from doorward.sources.upstream.results import COMPLETION, LISTS, TOOL_CALL, checked
+from doorward.sources.upstream.results import NOTHING, TOOL_CALL, checked
 from doorward.sources.upstream.supervisor import Supervisor
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, TooLong
 
@@ -66,15 +68,12 @@ class UpstreamAction(Action):
             link = await self.supervisor.ready(min(_READY_SECONDS, self.seconds * 0.8))
         if not self.is_offered():
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
-        if self.method == COMPLETION and not self._can_complete(link):
-            return {"completion": {"values": []}}
-        if self.method in LISTS and not link.can(self.method.partition("/")[0]):
-            return {LISTS[self.method]: []}
-        return checked(self.method, await link.request(self.method, self.params, self.headers, progress))
-
-    def _can_complete(self, link: Link) -> bool:
-        kind = "prompts" if self.params["ref"].get("type") == "ref/prompt" else "resources"
-        return link.can("completions") and getattr(self.supervisor.config, kind)
+        try:
+            return checked(self.method, await link.request(self.method, self.params, self.headers, progress))
+        except CallFailed as error:
+            if error.details.get("upstreamCode") != METHOD_NOT_FOUND or self.method not in NOTHING:
+                raise
+            return NOTHING[self.method]
 
     def _has_been_idle(self, link: Link) -> bool:
         return not link.calls and time.monotonic() - self.supervisor.checked_at > _FRESH_SECONDS

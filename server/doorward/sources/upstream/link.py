@@ -1,6 +1,8 @@
 """One live session with an upstream, in either era."""
 
 import asyncio
+import json
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, cast
@@ -22,11 +24,13 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.logs import SourceLog
+from doorward.redaction.marks import TRUNCATED
 from doorward.sources.upstream.remote import BadStatus
 from doorward.sources.upstream.wire import Streams, TooLong
 
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
+_MOST_LOG_MESSAGES_A_SECOND = 200
 _LISTEN_AGAIN_SECONDS = 1
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
@@ -63,6 +67,7 @@ class Link:
         self.changed_lists: set[str] = set()
         self.calls = 0
         self._log = log
+        self._logged = 0, 0  # a second, and the log messages in it
         self._dispatcher = _Dispatcher(streams, self)
         self._dispatcher.notify_filter = self._notice
         self.session = ClientSession(
@@ -75,9 +80,6 @@ class Link:
     def server(self) -> str:
         info = self.session.server_info
         return f"{info.name} {info.version}, MCP {self._version}" if info else f"MCP {self._version}"
-
-    def can(self, capability: str) -> bool:
-        return getattr(self.session.server_capabilities, capability, None) is not None
 
     def doubt(self) -> None:
         self.doubts += 1
@@ -125,7 +127,9 @@ class Link:
             try:
                 page = await self._send("tools/list", params, {}, None)
             except MCPError as error:
-                if error.code == types.METHOD_NOT_FOUND and not self.can("tools"):
+                if error.code == types.METHOD_NOT_FOUND and not getattr(
+                    self.session.server_capabilities, "tools", None
+                ):
                     return []
                 raise
             if not isinstance(page.get("tools"), list):
@@ -187,10 +191,19 @@ class Link:
             self.changed_lists |= {kind} - {"tools"}
             self.doubt()
         elif notification.method == "notifications/message":
-            params = notification.params or {}
-            self._log.write(f"[{params.get('level')}] {params.get('data')}")
+            self._write_log(notification.params or {})
             return None
         return notification
+
+    def _write_log(self, message: JsonObject) -> None:
+        second = int(time.monotonic())
+        count = self._logged[1] + 1 if self._logged[0] == second else 1
+        self._logged = second, count
+        if count <= _MOST_LOG_MESSAGES_A_SECOND:
+            data = message.get("data")
+            self._log.write(f"[{message.get('level')}] {data if isinstance(data, str) else json.dumps(data)}")
+        elif count == _MOST_LOG_MESSAGES_A_SECOND + 1:
+            self._log.write(f"{TRUNCATED} Further log messages of this second were left out.")
 
 
 def explain(error: BaseException) -> str:

@@ -12,6 +12,11 @@ from doorward.sources.upstream.wire import NOT_VALID
 TOOL_CALL = "tools/call"
 COMPLETION = "completion/complete"
 LISTS = {"resources/list": "resources", "resources/templates/list": "resourceTemplates", "prompts/list": "prompts"}
+# What a server that lacks the method is taken to answer.
+NOTHING: dict[str, JsonObject] = {
+    COMPLETION: {"completion": {"values": []}},
+    **{method: {key: []} for method, key in LISTS.items()},
+}
 
 _MODELS: dict[str, type[BaseModel]] = {
     TOOL_CALL: types.CallToolResult,

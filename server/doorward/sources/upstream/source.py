@@ -37,6 +37,7 @@ _RELAYED_SCHEMAS: dict[str, JsonObject] = {
     COMPLETION: {"properties": dict.fromkeys(("ref", "argument", "context"), _OBJECT), "required": ["ref", "argument"]},
 }
 _RELAYED = {method: Definition(method, "", {"inputSchema": schema}) for method, schema in _RELAYED_SCHEMAS.items()}
+_COMPLETED = {"ref/prompt": "prompts/get", "ref/resource": "resources/read"}
 _RELAYED_TARGETS = {"resources/read": "uri", "prompts/get": "name"}
 
 
@@ -135,6 +136,8 @@ class UpstreamSource(ManagedSource):
                 code="holds_mark",
             )
         is_tool = offer.tool.listed
+        if name == COMPLETION and _COMPLETED.get(str(arguments["ref"].get("type"))) not in self._offers:
+            raise Refusal(f"The upstream {self.name} does not pass those through.", code="out_of_scope")
         key = (self.config.targets if is_tool else _RELAYED_TARGETS).get(name)
         value = None if key is None else arguments.get(key)
         target = _target(value)
