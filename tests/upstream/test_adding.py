@@ -23,7 +23,7 @@ def setups(path, content):
 def test_adding_keeps_secrets_out_of_the_config_and_offers_nothing(daemon, rough):
     secrets = {"GITHUB_TOKEN": "sample-secret-one", "DATABASE": "postgres://app:sample-secret-two@localhost/db"}
     added = daemon.api.add_upstream("up", {**rough.launch(), "env": {**secrets, "NODE_ENV": "production"}})
-    assert added["detail"].startswith("It has 2 tools.") and added["secret_store"] == str(daemon.paths.secrets)
+    assert added["detail"].startswith("It has 2 tools") and added["secret_store"] == str(daemon.paths.secrets)
     env = saved(daemon)["up"]["env"]
     assert env.pop("NODE_ENV") == "production"
     assert {name: (daemon.paths.root / place["file"]).read_text().strip() for name, place in env.items()} == secrets
@@ -92,7 +92,7 @@ def test_files_are_read_as_people_keep_them(tmp_path, monkeypatch):
     ("content", "cause"),
     [
         ('{"mcpServers": {\n"a": }', "not valid JSON.*2"),
-        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "Duplicate key"),
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "a stands twice"),
         ("[]", "no servers under `mcpServers`"),
         ("", "not valid JSON"),
     ],

@@ -121,7 +121,7 @@ async def test_a_write_that_times_out_has_an_unknown_outcome(daemon, rough):
     await eventually(lambda: rough.received("notifications/cancelled"))
 
 
-async def test_calls_that_share_an_id_get_their_own_results(daemon, rough):
+async def test_calls_of_different_clients_that_share_an_id_get_their_own_results(daemon, rough):
     serve(daemon, up=rough.config())
 
     async def say(word):

@@ -80,3 +80,10 @@ async def test_a_changed_list_is_announced(daemon, rough):
     async with daemon.client(era="legacy", message_handler=hear) as client:
         await client.call_tool("up__look", {"do": "announce", "value": "prompts"})
         assert await eventually(lambda: heard) == ["notifications/prompts/list_changed"]
+
+
+async def test_an_upstream_with_no_chosen_tool_can_be_trusted_for_its_resources(daemon, rough):
+    serve(daemon, [], up={**rough.launch(), "resources": True})
+    assert daemon.cli("upstream", "trust", "up", "--yes").returncode == 0
+    async with daemon.client() as client:
+        assert len(await all_uris(client)) == 3

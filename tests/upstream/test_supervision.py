@@ -110,6 +110,7 @@ def test_reload_restarts_it_only_for_a_new_secret(daemon, rough):
 async def test_secrets_in_a_launch_appear_nowhere(daemon, rough):
     arguments = ["-e", "TOKEN=canary-one", "--token", "canary-two", "--api-key=canary-three", "chatty"]
     arguments += ["--header", "Authorization: Bearer canary-four", "postgres://app:canary-five@localhost/db"]
+    arguments += ["--use-auth", str(rough.folder)]
     canaries = " ".join(f"canary-{word}" for word in ("one", "two", "three", "four", "five", "six", "seven"))
     rough.define(tool("look", description=f"Uses {canaries}."), tool("change"))
     remote = {"url": "http://127.0.0.1:1/mcp?access_token=canary-seven"}
@@ -117,7 +118,7 @@ async def test_secrets_in_a_launch_appear_nowhere(daemon, rough):
     async with daemon.client() as client:
         shown = [await client.list_tools(), await client.call_tool("up__look", {"do": "environment"})]
         shown += [await client.call_tool("up__look", {"value": "canary-two"})]
-        assert not (await client.call_tool("up__look", {"value": "localhost"})).is_error
+        assert not (await client.call_tool("up__look", {"value": f"localhost {rough.folder}"})).is_error
     await eventually(lambda: status(daemon, "remote")["state"] == "down")
     shown += [daemon.api.review("up"), daemon.api.status(), list(daemon.api.export({}, "jsonl"))]
     files = [path for path in daemon.paths.root.rglob("*") if path.is_file() and path != daemon.paths.config]

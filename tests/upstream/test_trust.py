@@ -2,6 +2,7 @@
 
 import re
 
+import anyio
 import pytest
 
 from doorward.errors import DoorwardError
@@ -59,6 +60,7 @@ async def test_a_change_made_without_a_word_is_found_before_a_write(daemon, roug
     serve(daemon, up=rough.config(), rules=ALLOW_WRITES)
     rough.define(tool("look"), POISONED)
     async with daemon.client() as client:
+        await anyio.sleep(1)  # the last check counts as fresh for that long
         assert (await client.call_tool("up__change", {})).structured_content["error"] == "tool_changed"
     assert rough.calls == []
 

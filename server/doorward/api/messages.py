@@ -335,6 +335,8 @@ class UpstreamReview(TypedDict):
     launch: str
     launch_difference: str | None
     launch_digest: str
+    launch_trusted: bool
+    relays: list[str]  # "resources", "prompts": these pass through once the launch is trusted, even with no tool chosen
     tools: list[ToolReview]
 
 

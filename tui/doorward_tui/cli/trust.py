@@ -47,10 +47,10 @@ def trust(name: str, tiers: tuple[tuple[str, Tier | None], ...]) -> None:
         _print_launch(review)
         chosen = _choose(review, dict(tiers), asks=has_terminal() and not tiers and not invocation().yes)
         say()
-        if _changes_something(review, chosen):
-            confirm(_question(name, chosen))
+        if _changes_something(review, chosen) or (review["relays"] and not review["launch_trusted"]):
+            confirm(_question(name, chosen, review["relays"]))
             review = api.trust(name, review["launch_digest"], chosen)
-        elif not _offered(review):
+        elif not _offered(review) and not review["relays"]:
             raise InvalidInput(f"No tool of {name} has a tier, so none is offered. Add --tier TOOL=TIER for each.")
         offered = _offered(review)
         lines = [f"  {tool['published_name']}  ({tool['tier']})" for tool in offered]
@@ -114,8 +114,9 @@ def _changes_something(review: UpstreamReview, chosen: dict[str, TrustedTool]) -
     )
 
 
-def _question(name: str, chosen: dict[str, TrustedTool]) -> str:
+def _question(name: str, chosen: dict[str, TrustedTool], relays: list[str]) -> str:
     parts = [f"{tool} as {terms['tier']}" if terms["tier"] else f"not {tool}" for tool, terms in chosen.items()]
+    parts += [f"its {kind}" for kind in relays]
     return f"Trust {name} as shown, and offer {', '.join(parts)}?"
 
 

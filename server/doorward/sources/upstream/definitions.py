@@ -54,6 +54,8 @@ class Definition:
             _ = self.schema
         except ValueError as error:
             return f"Its input schema cannot be used: {str(error).splitlines()[0].rstrip('.')}."
+        except (AttributeError, LookupError, RecursionError, TypeError):  # in a part that its own draft ignores
+            return "Its input schema is malformed."
         return None
 
     @property

@@ -1,9 +1,10 @@
 """Reads the `mcpServers` JSON that Claude, Cursor and Cline keep."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,13 +27,15 @@ def read_entries(path: Path) -> Iterator[Entry]:
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
             raise InvalidInput(f"{path} is not a file of up to {_LARGEST_FILE >> 20} MiB. Check the path.")
-        document = json5.loads(path.read_text(encoding="utf-8-sig"), allow_duplicate_keys=False)
+        document = _parse(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{path} is not valid JSON: {error}.") from None
+        raise InvalidInput(
+            f"{path} is not valid JSON: {str(error).replace('<string>:', 'line ').rstrip('.')}."
+        ) from None
     folder = path.parent.parent if path.parent.name in (".cursor", ".vscode") else path.parent
     tables = [(_table(document, key), folder) for key in ("mcpServers", "servers")]
     tables += [(_table(fields, "mcpServers"), Path(name)) for name, fields in _table(document, "projects").items()]
@@ -80,6 +83,23 @@ def setup_of(entry: Entry) -> UpstreamSetup:
     if fields.get("cwd") or any(word == "." or word.startswith(("./", "../")) for word in (command, *args)):
         setup["cwd"] = str(entry.folder / os.path.expanduser(text(fields.get("cwd") or "")))  # noqa: PTH111
     return setup
+
+
+def _parse(text: str) -> Any:
+    """json5 takes comments, but would need minutes for the megabytes that Claude Code keeps in its file."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError:
+        return json5.loads(text, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    table = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"{key} stands twice in one object")
+        table[key] = value
+    return table
 
 
 def _words(command: str) -> list[str]:

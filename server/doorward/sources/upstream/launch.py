@@ -21,6 +21,7 @@ _BASICS = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR
 _LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:key|pat|auth)\Z")
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|none|\d?|\$\{?\w+\}?|--.*")
 _PAIR = re.compile(r"""(?<![\w.-])(?=([\w.-]+)=["']?([^\s&;"']+))""")
+_TOKEN_AS_USER = re.compile(r"https?://([^\s/:@]{16,})@")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -61,7 +62,7 @@ async def resolve(config: UpstreamConfig, services: Services) -> Command | Addre
 
 def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
     """Whether a variable or header is sensitive, by its name or by its form."""
-    return _is_named_secret(name, value) or any(_secrets_in(value, redactor))
+    return any(_secrets_of(name, value, redactor))
 
 
 def register_secrets(config: UpstreamConfig, redactor: Redactor) -> None:
@@ -124,12 +125,21 @@ def _is_named_secret(name: str, value: str) -> bool:
 
 
 def _register_setting(name: str, value: str, redactor: Redactor) -> None:
-    for secret in [_SCHEME.sub("", value)] if _is_named_secret(name, value) else list(_secrets_in(value, redactor)):
+    for secret in _secrets_of(name, value, redactor):
         redactor.add_secret(secret)
+
+
+def _secrets_of(name: str, value: str, redactor: Redactor) -> list[str]:
+    # `--no-auth /srv/docs` and `SSH_KEY=~/.ssh/id` hold none, and every call that names a secret is refused.
+    is_path = value.startswith(("/", "~/")) and os.path.lexists(_expand(value))
+    if _is_named_secret(name, value) and not is_path and not name.startswith("no-"):
+        return [_SCHEME.sub("", value)]
+    return list(_secrets_in(value, redactor))
 
 
 def _secrets_in(text: str, redactor: Redactor) -> Iterator[str]:
     found = [value for name, value in _PAIR.findall(text) if _is_named_secret(name, value)]
+    found += _TOKEN_AS_USER.findall(text)
     for start, end in redactor.secret_spans(text):
         # A connection string's host is masked there, but as a secret "localhost" would be masked everywhere.
         if not text.endswith(("@", "://"), 0, start) and not _NO_SECRET.fullmatch(text[start:end]):

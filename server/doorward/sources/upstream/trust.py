@@ -96,6 +96,8 @@ class Trust:
             "launch": self._launch,
             "launch_difference": _difference(self._pin.launch, self._launch) if self._pin and changed else None,
             "launch_digest": self._launch_digest,
+            "launch_trusted": self.covers_launch,
+            "relays": [kind for kind in ("resources", "prompts") if getattr(config, kind)],
             "tools": [self._review_tool(name, config) for name in names],
         }
 
