@@ -30,7 +30,7 @@ class Stored:
     failed_at: float = 0
 
     def hash(self, passphrase: str) -> str:
-        typed = unicodedata.normalize("NFKC", passphrase).encode()
+        typed = unicodedata.normalize("NFKC", passphrase).strip().encode()
         return hashlib.scrypt(typed, salt=bytes.fromhex(self.salt), n=self.cost, r=8, p=3, maxmem=2**27).hex()
 
     @property
@@ -88,7 +88,7 @@ class Passphrase:
             raise DoorwardError("That is not the passphrase.", code="wrong_passphrase")
 
     async def change(self, passphrase: str | None) -> str:
-        if passphrase is not None and len(passphrase) < _SHORTEST:
+        if passphrase is not None and len(passphrase.strip()) < _SHORTEST:
             raise InvalidInput(f"A passphrase needs at least {_SHORTEST} characters.")
         async with self._one_at_a_time:
             stored = None
