@@ -74,6 +74,6 @@ class Terminal:
 if __name__ == "__main__":
     with Terminal(sys.argv[1:], os.environ) as terminal:
         terminal.expect("Pending")
-        terminal.type("\x11")  # Ctrl+Q
+        terminal.type("q")
         assert terminal.finish() == 0, terminal.screen
     print("The console opens and closes.")

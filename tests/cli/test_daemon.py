@@ -64,6 +64,16 @@ def test_a_faulty_config_fails_start_and_doctor_in_the_daemons_words(fresh):
     assert "policy.read_onyl" in fresh.run("doctor").stdout
 
 
+def test_a_change_that_no_daemon_would_keep_is_not_called_in_force(fresh):
+    write_config(fresh, "[server]\nenabled = true\n")
+    (fresh.paths.root / ".config.toml.new").symlink_to(
+        fresh.paths.root / "missing/draft"
+    )  # saving fails, also for root
+    message = fresh.fails("lockdown")
+    assert "nothing was changed" in message
+    assert "in force" not in message
+
+
 def test_a_taken_port_fails_start_and_reload_but_leaves_the_daemon_up(fresh):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -48,7 +48,7 @@ def test_the_story_goes_on_after_decisions_and_a_lockdown():
 def test_killing_the_console_leaves_no_process_and_no_folder(tmp_path_factory):
     scratch, env = environment(tmp_path_factory)
     with Terminal([DOORWARD, "demo"], env) as terminal:
-        terminal.expect("assistant")
+        terminal.expect("Send a message")
         started = psutil.Process(terminal.process.pid).children(recursive=True)
         terminal.process.kill()
     assert len(started) >= 3  # the caretaker, the daemon and the notes server

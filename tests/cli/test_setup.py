@@ -112,7 +112,7 @@ def test_an_upstream_keeps_the_folder_that_its_relative_paths_mean(cli, tmp_path
 
 def test_the_passphrase_comes_from_a_prompt_or_a_file_and_only_for_loosening(cli, daemon, tmp_path):
     file = tmp_path / "passphrase"
-    file.write_text("sample passphrase\r\n")
+    file.write_text("sample passphrase \r\n")
     cli.ok("passphrase", "set", "--new-file", file)
     try:
         cli.ok("set", "read_only", "true")

@@ -84,6 +84,8 @@ def launching(paths: Paths) -> Iterator[bool]:
 
 
 def _spawn(paths: Paths, mode: str) -> subprocess.Popen[bytes]:
+    if "SUDO_USER" in os.environ and paths.root.stat().st_uid != os.geteuid():  # its files would lock the owner out
+        raise DoorwardError(f"{paths.root} is not this user's. Run doorward as its owner, with `sudo -u USER`.")
     daemon = subprocess.Popen(
         [sys.executable, "-P", "-m", "doorward.daemon", mode],
         stdin=subprocess.PIPE if mode == "--temporary" else subprocess.DEVNULL,

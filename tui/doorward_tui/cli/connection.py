@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus
-from doorward.errors import DaemonUnavailable
+from doorward.errors import DaemonUnavailable, DoorwardError, StorageError
 from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.invocation import invocation
 from doorward_tui.cli.questions import ask_passphrase
@@ -30,11 +30,17 @@ def running_daemon() -> Iterator[OperatorApi]:
 def any_daemon() -> Iterator[OperatorApi]:
     """For setting up and for reading the record, which work whether Doorward runs or not."""
     paths = invocation().paths
-    is_first_run = not paths.config.exists()
-    with nullcontext() if is_running(paths) else some_daemon(paths), OperatorApi(paths, ask_passphrase) as api:
+    is_first_run, was_running = not paths.config.exists(), is_running(paths)
+    with nullcontext() if was_running else some_daemon(paths), OperatorApi(paths, ask_passphrase) as api:
         if is_first_run:
             welcome(api)
-        yield api
+        try:
+            yield api
+        except DoorwardError as error:
+            if was_running or error.code != "unsaved":
+                raise
+            cause = error.message.partition(" The change is in force")[0]
+            raise StorageError(f"{cause} Doorward is not running, so nothing was changed.") from error
 
 
 def settled_sources(api: OperatorApi) -> list[SourceStatus]:
