@@ -36,6 +36,7 @@ class Daemon:
         self.paths.create()
         self.env = {**os.environ, **(NO_KEYRING if env is None else env), "DOORWARD_DATA_DIR": str(self.paths.root)}
         self.api = OperatorApi(self.paths)
+        self.command = [sys.executable, "-m", "doorward.daemon"]
         self.process = None
         self._tokens = {}
         if tables:
@@ -49,9 +50,12 @@ class Daemon:
         self.api.close()
 
     def start(self):
-        self.process = subprocess.Popen([sys.executable, "-m", "doorward.daemon"], env=self.env)
+        self.spawn()
         wait_until(self._answers)
         return self
+
+    def spawn(self):
+        self.process = subprocess.Popen(self.command, env=self.env)
 
     def stop(self):
         if self.process is not None and self.process.poll() is None:
