@@ -1,0 +1,74 @@
+"""A rule's conditions as people type and read them, such as `scene_id = 30001, 30002`."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from doorward.api.messages import Rule
+from doorward.errors import InvalidInput
+from doorward_tui.wording import as_json, items_of
+
+SYNTAX = (
+    "A value, list, glob or range:  scene_id = 30001, 30002   path = docs/*\n"
+    'duration = 0..600.  A "quoted" value is taken as it is.'
+)
+_RANGE = re.compile(r"(-?\d+(?:\.\d+)?)?\s*\.\.\s*(-?\d+(?:\.\d+)?)?", re.ASCII)
+
+
+def parse_condition(text: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not (name and value):
+        raise InvalidInput(f"{text!r} is not a condition. Write it like scene_id = 30001.")
+    return name, _parse_value(value)
+
+
+def condition_text(name: str, condition: Any) -> str:
+    """In the short form where that reads back the same, else as JSON."""
+    short = _short(condition)
+    with suppress(InvalidInput):
+        if short and short == short.strip() and as_json(_parse_value(short)) == as_json(condition):
+            return f"{name} = {short}"
+    return f"{name} = {as_json(condition)}"
+
+
+def names_in(rule: Rule, key: str) -> list[str]:
+    value: Any = rule.get(key, [])
+    return [value] if isinstance(value, str) else list(value)
+
+
+def rule_text(rule: Rule) -> str:
+    tools, clients, sources = (", ".join(names_in(rule, key)) for key in ("tool", "client", "source"))
+    conditions = " and ".join(condition_text(*pair) for pair in rule.get("when", {}).items())
+    parts = [
+        tools or "any tool",
+        clients and f"by {clients}",
+        sources and f"on {sources}",
+        conditions and f"if {conditions}",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _parse_value(text: str) -> Any:
+    for candidate in (text, f"[{text}]"):
+        with suppress(ValueError):
+            return json.loads(candidate)
+    if (bounds := _RANGE.fullmatch(text)) and any(bounds.groups()):
+        return {
+            key: float(bound) if "." in bound else int(bound)
+            for key, bound in zip(("min", "max"), bounds.groups(), strict=True)
+            if bound
+        }
+    items = items_of(text)
+    if "*" in text or "?" in text:
+        if len(items) > 1:
+            raise InvalidInput("A condition takes one glob, not a list of them. Make a rule for each.")
+        return {"glob": text}
+    return items if len(items) > 1 else text
+
+
+def _short(condition: Any) -> str:
+    if isinstance(condition, dict):
+        return str(condition.get("glob") or f"{condition.get('min', '')}..{condition.get('max', '')}")
+    items = condition if isinstance(condition, list) else [condition]
+    return ", ".join(item if isinstance(item, str) else as_json(item) for item in items)

@@ -1,0 +1,130 @@
+"""Adding a client, editing its scope, and rotating its token."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+from doorward.api.messages import TIERS, ClientInfo, ClientScope, IssuedToken, JsonObject
+from doorward.errors import DoorwardError, KeyringError
+from doorward.times import parse_duration
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.connection import Connection
+from doorward_tui.dialogs.dialog import Confirm
+from doorward_tui.dialogs.fields import Choice, Field, Text, Ticks
+from doorward_tui.dialogs.form import Form
+from doorward_tui.dialogs.tools import pick_tools
+from doorward_tui.wording import clock, items_of
+
+_CONFIRMERS = ["you, here", "its own user"]
+
+
+class ScopeFields:
+    def __init__(self, desk: Desk, scope: ClientScope) -> None:
+        names, sources, tiers = desk.link.source_names, scope.get("sources"), scope.get("tiers")
+        self.sources = Ticks(
+            "Sources", names, names if sources is None else sources, hint="The bots and upstreams that it may use."
+        )
+        self.tiers = Ticks(
+            "Tiers", TIERS, TIERS if tiers is None else tiers, hint="The switches still apply on top of this."
+        )
+        self._chats = Text(
+            "Chats",
+            ", ".join(scope.get("chats") or ()),
+            example="all",
+            hint="Confine it to some, like group:30001, private:20002.",
+        )
+        self._expires = Text("Expires", scope.get("expires") or "", example="never", hint="Like 8h, 30d or 2027-01-31.")
+        confirmer = _CONFIRMERS[scope.get("confirm") == "token"]
+        self._confirm = Choice(
+            "Approved by", _CONFIRMERS, confirmer, hint="Choose its own user only if the client asks before each call."
+        )
+        self._push = Choice(
+            "Push events",
+            ["no", "yes"],
+            "yes" if scope.get("push_events") else "no",
+            hint="Sends it bot events as notifications.",
+        )
+        self.fields: list[Field] = [
+            *([self.sources] if names else []),
+            self.tiers,
+            self._chats,
+            self._expires,
+            self._confirm,
+            self._push,
+        ]
+        self._at_first = self._values()
+
+    def changes(self) -> ClientScope:
+        """Only what was edited, so that the rest stays in config.toml as it is written."""
+        return cast(ClientScope, {key: value for key, value in self._values().items() if value != self._at_first[key]})
+
+    def _values(self) -> JsonObject:
+        return {
+            "sources": self.sources.values,
+            "tiers": self.tiers.values,
+            "chats": items_of(self._chats.value) or None,
+            "expires": self._expires.value or None,
+            "confirm": "token" if self._confirm.at else None,
+            "push_events": bool(self._push.at) or None,
+        }
+
+
+async def add_client(desk: Desk, known: ClientInfo | None = None) -> None:
+    """With `known`, a revoked or expired client is let in again."""
+    name = Text(
+        "Name",
+        known["name"] if known else "",
+        required=True,
+        example="cursor",
+        hint="One client for each app or task, so that each can be revoked alone.",
+    )
+    scope = ScopeFields(desk, {**known["scope"], "expires": None} if known else {})
+    tools = Choice("Tools", ["all", "only some…"], hint="With only some, you tick them next.")
+
+    async def submit() -> IssuedToken:
+        chosen = scope.changes()
+        if tools.at:
+            chosen["tools_whitelist"] = await pick_tools(desk, scope.sources.values, scope.tiers.values)
+        return await _issue(desk, partial(desk.link.api.add_client, name.value, chosen))
+
+    issued = await desk.ask(Form(desk, "Add a client", [name, tools, *scope.fields], "Add", submit))
+    await desk.ask(Connection(desk, issued, is_new=True))
+
+
+async def edit_client(desk: Desk, client: ClientInfo) -> None:
+    scope = ScopeFields(desk, client["scope"])
+
+    async def submit() -> None:
+        if changes := scope.changes():
+            await desk.call(desk.link.api.set_scope, client["name"], changes)
+            desk.say("The scope is saved.")
+
+    await desk.ask(Form(desk, f"Scope of {client['name']}", scope.fields, "Save", submit))
+
+
+async def rotate_token(desk: Desk, client: ClientInfo) -> None:
+    used_at = client["tokens"][0]["last_used_at"] if client["tokens"] else None
+    intro = (
+        f"The present token was last used at {clock(used_at)}." if used_at else "The present token has not been used."
+    )
+    hint = "Like 10m or 1d: how long the old token goes on working."
+    overlap = Text("Overlap", example="none: the old token ends now", hint=hint)
+
+    async def submit() -> IssuedToken:
+        seconds = parse_duration(overlap.value) if overlap.value else 0
+        return await _issue(desk, partial(desk.link.api.rotate, client["name"], overlap_seconds=seconds))
+
+    issued = await desk.ask(
+        Form(desk, f"Rotate the token of {client['name']}", [overlap], "Rotate", submit, intro=intro)
+    )
+    await desk.ask(Connection(desk, issued, is_new=True))
+
+
+async def _issue(desk: Desk, request: Callable[..., IssuedToken]) -> IssuedToken:
+    try:
+        return await desk.call(request)
+    except DoorwardError as error:
+        if error.code != KeyringError.code:
+            raise
+        await desk.ask(Confirm(desk, "Go ahead without a copy in the keyring?", error.message, "Go ahead"))
+        return await desk.call(request, keyring=False)

@@ -1,0 +1,73 @@
+"""Approving, granting and denying a card."""
+
+from collections.abc import Collection
+
+from doorward.api.messages import Approval, Card, GrantTerms, Rule
+from doorward.errors import InvalidInput
+from doorward.times import parse_duration
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import Confirm
+from doorward_tui.dialogs.prompt import Prompt
+from doorward_tui.widgets.card import card_body, card_heading
+from doorward_tui.widgets.lines import Line
+from doorward_tui.wording import counted
+
+
+async def review(desk: Desk, card: Card, title: str, verb: str, skipped: Collection[int] = ()) -> None:
+    """The whole card once more, with the cursor on Cancel."""
+
+    def body(width: int) -> list[Line]:
+        return [card_heading(card), *card_body(card, width, skipped).lines]
+
+    await desk.ask(Confirm(desk, title, body, verb, risky=_is_risky(card)))
+
+
+async def approve(desk: Desk, card: Card, skipped: Collection[int]) -> Rule | None:
+    if _is_risky(card):
+        await review(desk, card, f"Approve this {card['tier']} call?", "Approve", skipped)
+    approval = await desk.call(desk.link.api.approve, card["id"], skip_rows=sorted(skipped))
+    return _report(desk, "Approved", approval)
+
+
+async def grant(desk: Desk, card: Card) -> Rule | None:
+    from doorward_tui.dialogs.fields import Choice, Text
+    from doorward_tui.dialogs.form import Form
+
+    length = Text("For", "5m", required=True, hint="Like 90s, 5m or 2h; at most a day. Revoke it in 2 Permissions.")
+    uses = Text("Uses", example="no limit", hint="The most calls it may cover, this one included.")
+    options = [f"only {card['target']}", "any target"] if card["target"] else ["only this call", "any arguments"]
+    reach = Choice("Covers", options, hint="" if card["target"] else "This call has no target to hold a grant to.")
+
+    async def submit() -> Approval:
+        if uses.value and not uses.value.isdecimal():
+            raise InvalidInput("Uses is a whole number, or empty for no limit.")
+        terms: GrantTerms = {
+            "seconds": parse_duration(length.value),
+            "uses": int(uses.value) if uses.value else None,
+            "any_target": reach.at == 1,
+        }
+        return await desk.call(desk.link.api.approve, card["id"], grant=terms if card["target"] or reach.at else None)
+
+    intro = f"Approve this call, and let {card['client']} use {card['tool']} on {card['source']} without asking."
+    approval = await desk.ask(Form(desk, "Grant", [length, uses, reach], "Grant", submit, intro=intro))
+    return _report(desk, f"Granted for {length.value}" if approval["grant"] else "Approved", approval)
+
+
+async def deny(desk: Desk, card: Card) -> None:
+    reason = await desk.ask(Prompt(desk, "Deny. Reason:", "", "enter denies · esc cancels"))
+    await desk.call(desk.link.api.deny, card["id"], reason)
+    desk.say("Denied.")
+
+
+def _is_risky(card: Card) -> bool:
+    return card["tier"] in ("dangerous", "exec")
+
+
+def _report(desk: Desk, done: str, approval: Approval) -> Rule | None:
+    words = [f"{done}." if approval["running"] else f"{done}. It runs when the client calls again."]
+    if approval["settled"]:
+        words.append(f"That settled {counted(approval['settled'], 'more card')}.")
+    if approval["offered_rule"]:
+        words.append("You keep approving this: r makes it a rule.")
+    desk.say(" ".join(words))
+    return approval["offered_rule"]

@@ -1,0 +1,140 @@
+"""One row of the record in full; filtering the record; exporting it."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any, cast, get_args
+
+from doorward.api.client import Stream
+from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryStep, Kind, Outcome
+from doorward.errors import InvalidInput, StorageError
+from doorward.times import parse_moment
+from doorward_tui import wording
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import WidePage
+from doorward_tui.dialogs.fields import Choice, Text
+from doorward_tui.dialogs.form import Form
+from doorward_tui.dialogs.sources import full_path
+from doorward_tui.widgets.card import field_lines, text_field, value_fields
+from doorward_tui.widgets.lines import BLANK, Line, Span, cell, muted, rule, wrap
+
+_FORMS = {"JSON Lines": "jsonl", "CSV": "csv"}
+_KINDS = {"calls": ["call"], "events": [kind for kind in get_args(Kind) if kind != "call"]}
+
+
+async def show_details(desk: Desk, id: int) -> None:
+    detail = await desk.call(desk.link.api.history_detail, id)
+    title = f"{'Call' if detail['row']['kind'] == 'call' else 'Event'} {id}"
+    await desk.ask(WidePage(desk, title, partial(_detail_lines, detail)))
+
+
+def _detail_lines(detail: HistoryDetail, width: int) -> list[Line]:
+    row = detail["row"]
+    facts: dict[str, list[str | None]] = {
+        "Time": [time.strftime("%Y-%m-%d %H:%M:%S %Z", wording.local_time(row["time"]))],
+        "Client": [
+            row["client"],
+            row["transport"] and f"over {row['transport']}",
+            row["fingerprint"] and f"token {row['fingerprint']}",
+        ],
+        "Call" if row["tool"] else "Kind": [
+            row["tool"] or row["kind"],
+            row["tier"],
+            row["source"] and f"on {row['source']}",
+            row["target"],
+        ],
+    }
+    fields = [text_field(label, " · ".join(filter(None, parts))) for label, parts in facts.items() if any(parts)]
+    lines = [*wrap([Span(row["summary"], "bold")], width, [Span("┃ ", "accent")]), *field_lines(fields, width)]
+    sections = {
+        "Timeline": [line for step in detail["steps"] for line in _step_lines(step, width)],
+        "Arguments" if row["kind"] == "call" else "Details": _value_lines(row["arguments"], width),
+        "Result": [line for step in detail["steps"] for line in _value_lines(step["result"], width)],
+    }
+    for title, found in sections.items():
+        lines += [BLANK, rule([Span(title, "bold")], width), *found] if found else []
+    return lines
+
+
+def _step_lines(step: HistoryStep, width: int) -> list[Line]:
+    outcome = wording.outcome(step["outcome"])
+    start = [muted(time.strftime("%H:%M:%S ", wording.local_time(step["time"]))), *cell(outcome.text, 11, outcome.tone)]
+    notes = [step["decided_by"] and f"decided by {step['decided_by']}", step["error"], step["note"]]
+    return wrap([Span(" · ".join(filter(None, notes)))], width, start, [*cell("", 18), Span("│ ", "faint")])
+
+
+def _value_lines(value: Any, width: int) -> list[Line]:
+    values = value if isinstance(value, dict) else {} if value is None else {"": value}
+    return field_lines(value_fields(values), width)
+
+
+async def ask_criteria(desk: Desk, before: dict[str, str]) -> tuple[dict[str, str], HistoryQuery]:
+    """The criteria as typed, and as a query."""
+    moment = "Like 2h for two hours ago, 2027-01-31 or 2027-01-31T14:30."
+    hints = {
+        "client": ", ".join(desk.link.client_names)[:70],
+        "source": ", ".join(desk.link.source_names)[:70],
+        "tool": "Its exact name, like send_message.",
+        "target": "A chat, member or file, like group:30001 or just 30001.",
+        "since": moment,
+        "until": moment,
+    }
+    options = {"tier": TIERS, "outcome": get_args(Outcome), "show": list(_KINDS)}
+    fields: dict[str, Text | Choice] = {
+        **{key: Text(key.title(), before.get(key, ""), example="any", hint=hint) for key, hint in hints.items()},
+        **{key: Choice(key.title(), ["any", *names], before.get(key)) for key, names in options.items()},
+    }
+
+    async def submit() -> tuple[dict[str, str], HistoryQuery]:
+        typed = {
+            key: field.value
+            for key, field in fields.items()
+            if (field.at if isinstance(field, Choice) else field.value)
+        }
+        query: dict[str, Any] = {
+            key: parse_moment(text) if key in ("since", "until") else text for key, text in typed.items()
+        }
+        if "show" in query:
+            query["kinds"] = _KINDS[query.pop("show")]
+        return typed, cast(HistoryQuery, query)
+
+    return await desk.ask(Form(desk, "Filter the history", list(fields.values()), "Apply", submit))
+
+
+async def export(desk: Desk, query: HistoryQuery) -> None:
+    form = Choice("As", list(_FORMS), hint="In CSV, every cell stays text in a spreadsheet.")
+    file = Text(
+        "File",
+        time.strftime("~/doorward-%Y%m%d-%H%M%S"),
+        required=True,
+        hint="On this host. The ending is added for you.",
+    )
+
+    async def submit() -> Path:
+        path = Path(full_path(file.value))
+        ending = path.suffix[1:].lower()
+        if ending not in _FORMS.values():
+            ending = _FORMS[form.value]
+            path = Path(f"{path}.{ending}")
+        await desk.call(_write, desk.link.api.export(query, ending), path)
+        return path
+
+    intro = "Every row that matches the filter." if query else "The whole record."
+    path = await desk.ask(Form(desk, "Export", [form, file], "Export", submit, intro=intro, busy="Exporting…"))
+    desk.say(f"Exported to {path}", "news")
+
+
+def _write(pieces: Stream[str], path: Path) -> None:
+    try:
+        with open(path, "x", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as file:
+            try:
+                file.writelines(pieces)
+                file.flush()
+            except Exception:
+                path.unlink()  # half an export would pass for a whole one
+                raise
+    except FileExistsError:
+        raise InvalidInput(f"{path} exists already. Choose another name.") from None
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error

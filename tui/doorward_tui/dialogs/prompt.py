@@ -1,0 +1,42 @@
+"""One line of input in the footer's place."""
+
+from collections.abc import Callable
+
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import Dialog
+from doorward_tui.widgets.editor import Editor
+from doorward_tui.widgets.keys import Key
+from doorward_tui.widgets.lines import Line, Span, muted
+
+
+class Prompt(Dialog[str]):
+    DEFAULT_CLASSES = "inline"
+    IS_INLINE = True
+    TAKES_TEXT = True
+    TONE = "bar"
+
+    def __init__(
+        self, desk: Desk, label: str, text: str, hint: str, changed: Callable[[str], None] = lambda text: None
+    ) -> None:
+        super().__init__(desk, "")
+        self._label, self._hint, self._changed = f"{label} ", f" {hint}", changed
+        self._editor = Editor(text)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        entry = self._editor.draw(width - len(self._label) - len(self._hint))
+        return [[Span(self._label, "accent bold"), *entry, muted(self._hint)]]
+
+    def key_map(self) -> list[Key]:
+        return [Key("enter", "", "", lambda: self.finish(self._editor.text.strip())), self.leave_key()]
+
+    def typed(self, name: str) -> None:
+        self._editor.typed(name)
+        self._changed(self._editor.text.strip())
+
+    def pasted(self, text: str) -> None:
+        self._editor.paste(text)
+        self._changed(self._editor.text.strip())
+
+    def dismiss(self) -> None:
+        self._changed("")
+        super().dismiss()

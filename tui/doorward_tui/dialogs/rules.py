@@ -1,0 +1,63 @@
+"""Writing a rule, and asking what would happen to a call."""
+
+from typing import cast
+
+from doorward.api.messages import JsonObject, Rule
+from doorward.errors import InvalidInput
+from doorward_tui.conditions import SYNTAX, condition_text, names_in, parse_condition
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import Page
+from doorward_tui.dialogs.fields import Choice, Text
+from doorward_tui.dialogs.form import Form
+from doorward_tui.widgets.card import field_lines, text_field
+from doorward_tui.wording import items_of
+
+_EFFECTS = "Deny beats ask, and ask beats allow. Allow opens only writes, and never past a switch."
+_VERDICTS = {"run": "It would run", "ask": "It would ask you", "refuse": "It would be refused"}
+
+
+async def edit_rule(desk: Desk, rule: Rule | None = None, *, is_new: bool = True) -> None:
+    start: Rule = rule or {"then": "ask"}
+    known = {"tool": ["send_message"], "client": desk.link.client_names, "source": desk.link.source_names}
+    then = Choice("Then", ["deny", "ask", "allow"], start["then"], hint=_EFFECTS)
+    subjects = {
+        key: Text(
+            key.title(),
+            ", ".join(names_in(start, key)),
+            example="any",
+            hint=f"One or more, such as {', '.join(names)}.",
+        )
+        for key, names in known.items()
+    }
+    written = [condition_text(*pair) for pair in start.get("when", {}).items()]
+    written += [""] * max(1, 3 - len(written))
+    conditions = [Text("and" if at else "If", text, hint=SYNTAX) for at, text in enumerate(written)]
+
+    async def submit() -> None:
+        pairs = [parse_condition(field.value) for field in conditions if field.value]
+        if len(dict(pairs)) < len(pairs):
+            raise InvalidInput("An argument can have only one condition. List its values with commas.")
+        made: JsonObject = {key: names for key, field in subjects.items() if (names := items_of(field.value))}
+        made = {key: names[0] if len(names) == 1 else names for key, names in made.items()}
+        made |= {"when": dict(pairs), "then": then.value}
+        await desk.call(desk.link.api.add_rule, cast(Rule, made), replacing=None if is_new else rule)
+
+    fields = [then, *subjects.values(), *conditions]
+    await desk.ask(Form(desk, "New rule" if is_new else "Edit the rule", fields, "Save", submit))
+    desk.say("The rule is saved.")
+
+
+async def explain_call(desk: Desk) -> None:
+    client = Choice("Client", desk.link.client_names)
+    tool = Text("Tool", required=True, example="send_message")
+    arguments = Text("Arguments", "{}", hint="As JSON. Nothing is sent.")
+
+    async def submit() -> None:
+        found = await desk.call(desk.link.api.explain, client.value, tool.value, arguments.json())
+        fields = [text_field("Why", found["reason"])]
+        if found["key"]:
+            place = f"line {found['line']} of config.toml" if found["line"] else "its default"
+            fields.append(text_field("Decided by", f"{found['key']}, {place}"))
+        await desk.ask(Page(desk, _VERDICTS[found["verdict"]], lambda width: field_lines(fields, width)))
+
+    await desk.ask(Form(desk, "What would happen to this call?", [client, tool, arguments], "Explain", submit))

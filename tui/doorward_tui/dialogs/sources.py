@@ -1,0 +1,120 @@
+"""Adding and importing bots and upstreams."""
+
+import os
+import shlex
+
+from doorward.api.messages import BotSetup, Imported, SourceAdded, UpstreamSetup
+from doorward.errors import InvalidInput
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import Page
+from doorward_tui.dialogs.fields import Choice, Text
+from doorward_tui.dialogs.form import Form
+from doorward_tui.dialogs.trust import review_upstream
+from doorward_tui.widgets.card import field_lines, text_field
+
+_TESTING = "Testing the link…"
+_USUAL_ADDRESS = "ws://127.0.0.1:3001"
+
+
+def full_path(typed: str) -> str:
+    """The daemon has another working directory."""
+    return os.path.abspath(os.path.expanduser(typed))  # noqa: PTH100, PTH111  # pathlib raises on an unknown ~user
+
+
+async def add_bot(desk: Desk) -> None:
+    name = Text(
+        "Name", "" if "main" in desk.link.source_names else "main", required=True, hint="What clients will call it."
+    )
+    hint = "The bot's OneBot server, ws:// or http://. Just a port: Doorward listens there for a bot that dials in."
+    address = Text("Address", example=_USUAL_ADDRESS, hint=hint)
+    token = Text(
+        "Token", secret=True, example="none", hint="The access token set in the bot. It is not put in config.toml."
+    )
+    protocol = Choice("OneBot", ["11", "12"], hint="NapCat, LLOneBot, Lagrange and go-cqhttp speak 11.")
+    log_file = Text("Log file", example="none", hint="A file, or a glob whose newest match is read, for the log panel.")
+    check = Choice("Link test", ["must pass", "skip"], hint="Skip it to add a bot that is down now.")
+
+    async def submit() -> SourceAdded:
+        setup: BotSetup = (
+            {"listen": int(address.value)} if address.value.isdecimal() else {"url": address.value or _USUAL_ADDRESS}
+        )
+        setup["protocol"] = int(protocol.value)
+        if token.value:
+            setup["token"] = token.value
+        if log_file.value:
+            setup["log_file"] = full_path(log_file.value)
+        return await desk.call(desk.link.api.add_bot, name.value, setup, check=check.at == 0)
+
+    fields = [name, address, token, protocol, log_file, check]
+    desk.say(_added(await desk.ask(Form(desk, "Add a bot", fields, "Test and add", submit, busy=_TESTING))), "news")
+
+
+async def replace_bot_token(desk: Desk, name: str) -> None:
+    token = Text("New token", required=True, secret=True, hint="The old one stays unless the link works with this.")
+
+    async def submit() -> SourceAdded:
+        return await desk.call(desk.link.api.set_bot_token, name, token.value)
+
+    desk.say(
+        _added(await desk.ask(Form(desk, f"Token of {name}", [token], "Test and save", submit, busy=_TESTING))), "news"
+    )
+
+
+async def add_upstream(desk: Desk) -> None:
+    name = Text("Name", required=True, example="files", hint="Its tools are offered as NAME__TOOL.")
+    example = "npx -y @modelcontextprotocol/server-filesystem /srv/docs"
+    launch = Text(
+        "Command or URL", required=True, example=example, hint="A command as in a shell, or an http(s) address."
+    )
+    hint = 'Variables for a command, or headers for a URL: KEY=value "Other=two words". Secrets stay out of the config.'
+    extras = Text("Environment", example="none", secret=True, hint=hint)
+    folder = Text("Folder", example="the default", hint="Where a command starts.")
+
+    async def submit() -> SourceAdded:
+        pairs = [word.partition("=") for word in _words(extras)]
+        if not all(key and equals for key, equals, _ in pairs):
+            raise InvalidInput('Write each as KEY=value, and quote one with spaces: "Authorization=Bearer abc".')
+        values = {key: value for key, _, value in pairs}
+        setup: UpstreamSetup = {"url": launch.value, "headers": values}
+        if not launch.value.startswith(("http://", "https://")):
+            command, *arguments = _words(launch) or [""]
+            setup = {
+                "command": command,
+                "args": arguments,
+                "env": values,
+                "cwd": folder.value and full_path(folder.value),
+            }
+        return await desk.call(desk.link.api.add_upstream, name.value, setup)
+
+    added = await desk.ask(
+        Form(desk, "Add an MCP server", [name, launch, extras, folder], "Add", submit, busy="Starting it…")
+    )
+    await review_upstream(desk, added["name"])
+
+
+async def import_sources(desk: Desk) -> None:
+    hint = "NapCat's config file or folder, or the mcpServers JSON of Claude, Cursor or Cline."
+    path = Text("Path", required=True, hint=hint)
+    kind = Choice("It holds", ["NapCat bots", "MCP servers"], hint=hint)
+
+    async def submit() -> Imported:
+        return await desk.call(
+            desk.link.api.import_upstreams if kind.at else desk.link.api.import_bots, full_path(path.value)
+        )
+
+    found = await desk.ask(Form(desk, "Import", [path, kind], "Import", submit, busy="Importing…"))
+    fields = [text_field("✓ Added", _added(each)) for each in found["added"]]
+    fields += [text_field("✕ Skipped", cause) for cause in found["skipped"]]
+    await desk.ask(Page(desk, "Imported", lambda width: field_lines(fields or [text_field("Found", "nothing")], width)))
+
+
+def _words(field: Text) -> list[str]:
+    try:
+        return shlex.split(field.value)
+    except ValueError as error:
+        raise InvalidInput(f"{field.label}: {error}.") from None
+
+
+def _added(added: SourceAdded) -> str:
+    kept = f" Its secret is kept in {added['secret_store']}." if added["secret_store"] else ""
+    return f"{added['name']}: {added['detail'].rstrip('.')}.{kept}"

@@ -1,0 +1,1 @@
+"""The panels of the console, each loaded when it is first shown."""

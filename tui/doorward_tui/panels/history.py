@@ -1,0 +1,191 @@
+"""The record, newest first. Only the rows near the cursor are held, so its size makes no difference."""
+
+import asyncio
+from functools import partial
+
+from doorward.api.messages import HistoryQuery, HistoryRow, Topic
+from doorward.errors import DoorwardError
+from doorward_tui import wording
+from doorward_tui.desk import Desk
+from doorward_tui.panels.panel import Panel
+from doorward_tui.widgets.keys import FAR, Key, movement
+from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, spread, wrap
+from doorward_tui.widgets.scrolling import Rows
+
+_PAUSE_SECONDS = 0.25  # between live updates, each of which redraws the page
+_ADVICE = "Every call appears here, redacted, with its outcome and who decided."
+
+
+class History(Panel):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._criteria: dict[str, str] = {}  # as typed
+        self._narrowing: HistoryQuery = {}
+        self._rows: Rows[HistoryRow] = Rows(lambda row: row["id"])
+        self._is_following = True
+        self._wants_oldest = self._has_newer = self._has_older = self._is_stale = self._is_reading = False
+        self._problem: str | None = None  # None until the first page is in
+
+    def renew(self) -> None:
+        self._is_following = True
+        self._read_now()
+
+    def heard(self, topic: Topic) -> None:
+        if topic == "history":
+            self._is_stale = True
+            if not self._is_reading:
+                self._read_now()
+
+    def on_resize(self) -> None:
+        if self._has_older and len(self._rows.items) < self.size.height:
+            self._read_now()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        terms = [
+            *([f"“{self.filter}”"] if self.filter else []),
+            *(f"{key} {text}" for key, text in self._criteria.items()),
+        ]
+        top: list[Line] = [[muted("Filter "), Span(" · ".join(terms), "warn bold")]] if terms else []
+        if self._problem:
+            return [*top, *wrap([Span(self._problem, "bad")], width, [Span("✕ ", "bad")], [Span("  ")])]
+        if not (rows := self._rows.items):
+            words = ("Nothing matches the filter.", "Esc clears it.") if terms else ("No calls yet.", _ADVICE)
+            return [] if self._problem is None else [*top, *self.empty(*words, width)]
+        self._is_following &= self._rows.at == 0
+        widths = {
+            "TIME": column_width((wording.clock(row["time"], seconds=True) for row in (rows[0], rows[-1])), 16),
+            "OUTCOME": 11,
+            "CLIENT": column_width((row["client"] or "" for row in rows), 12, least=6),
+            "SOURCE": column_width((row["source"] or "" for row in rows), 12, least=6) if width >= 90 else 0,
+            "TOOL": column_width((row["tool"] or "" for row in rows), 24, least=4) if width >= 110 else 0,
+        }
+        titles = [
+            Span("  "),
+            *(span for title, size in widths.items() for span in cell(title, size, "muted")),
+            muted("WHAT"),
+        ]
+        state = Span("● following", "good") if self._is_following else Span("‖ paused, g follows", "warn")
+        top.append(spread(titles, [state], width))
+        render = partial(_history_row, widths=list(widths.values()))
+        return [*top, *self._rows.window(render, width, height - len(top), active=self.is_current, scroll_bar=False)]
+
+    def key_map(self) -> list[Key]:
+        row = self._rows.selected
+        return [
+            Key(
+                "escape",
+                "clear filter",
+                "Clear the search and the filters",
+                self._clear,
+                bool(self.filter or self._criteria),
+            ),
+            Key("enter", "details", "Show this call's details and timeline", self._show_details, row is not None),
+            Key("/", "search", "Search the text of all calls", self.type_filter),
+            Key("f", "filter", "Filter by client, source, tool, target, tier, outcome, time", self._edit_criteria),
+            Key("e", "export", "Export what matches, as JSON Lines or CSV", self._export),
+            Key("v", "verify", "Verify the record's hash chain", self._verify),
+            *movement(self._move, self.page),
+        ]
+
+    @property
+    def _whole_query(self) -> HistoryQuery:
+        return {**self._narrowing, "search": self.filter} if self.filter else self._narrowing
+
+    def _move(self, step: int) -> None:
+        self._rows.move(step)
+        self._wants_oldest = step == FAR
+        self._is_following = step == -FAR or (step < 0 and self._rows.at == 0 and not self._has_newer)
+        below = len(self._rows.items) - self._rows.at
+        if (
+            (self._has_newer and self._rows.at <= self.page)
+            or (self._has_older and below <= self.page)
+            or self._is_following
+        ):
+            self._is_stale = True
+            if abs(step) == FAR or not self._is_reading:
+                self._read_now()
+
+    def _read_now(self) -> None:
+        self._is_stale = self._is_reading = self.display
+        if self.display:
+            self.restart(self._keep_reading)
+
+    async def _keep_reading(self) -> None:
+        while self._is_stale and self.display:
+            self._is_stale = False
+            try:
+                await self._read()
+                self._problem = ""
+            except DoorwardError as error:
+                self._problem = error.message
+            self.redraw()
+            self.desk.footer.redraw()
+            await asyncio.sleep(_PAUSE_SECONDS)
+        self._is_reading = False
+
+    async def _read(self) -> None:
+        """A row's outcome changes after it first appears, so all that is held is read again."""
+        cursor, was_following, to_oldest = self._rows.selected, self._is_following, self._wants_oldest
+        query: HistoryQuery = {
+            **self._whole_query,
+            "limit": (1 if was_following else 3) * max(self.size.height, 24) + 10,
+        }
+        newer: list[HistoryRow] = []
+        older: list[HistoryRow] = []
+        if was_following or cursor is None:
+            older = await self.desk.call(self.api.history, query)
+        else:
+            newer = await self.desk.call(self.api.history, {**query, "after": 0 if to_oldest else cursor["id"]})
+            if not to_oldest:
+                older = await self.desk.call(self.api.history, {**query, "before": cursor["id"] + 1})
+        self._has_newer, self._has_older = len(newer) == query["limit"], len(older) == query["limit"]
+        self._rows.fill([{**row, "arguments": {}} for row in [*reversed(newer), *older]])
+        if to_oldest or self._is_following:
+            self._rows.move(FAR if to_oldest else -FAR)
+            self._wants_oldest = False
+
+    def _clear(self) -> None:
+        self._criteria, self._narrowing = {}, {}
+        self.set_filter("")
+
+    async def _show_details(self) -> None:
+        from doorward_tui.dialogs.history import show_details
+
+        await show_details(self.desk, self._rows.items[self._rows.at]["id"])
+
+    async def _edit_criteria(self) -> None:
+        from doorward_tui.dialogs.history import ask_criteria
+
+        self._criteria, self._narrowing = await ask_criteria(self.desk, self._criteria)
+        self.renew()
+
+    async def _export(self) -> None:
+        from doorward_tui.dialogs.history import export
+
+        await export(self.desk, self._whole_query)
+
+    async def _verify(self) -> None:
+        self.desk.say("Verifying the record…", "busy")
+        found = await self.desk.call(self.api.verify)
+        if found["fault"]:
+            self.desk.say(found["fault"], "error")
+        else:
+            self.desk.say(
+                f"The record is intact through entry {found['entries']:,}. Its head is {found['head']}", "news"
+            )
+
+
+def _history_row(row: HistoryRow, widths: list[int]) -> Line:
+    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(f"· {row['kind'][:9]}")
+    columns = [
+        muted(wording.clock(row["time"], seconds=True)),
+        outcome,
+        Span(row["client"] or ""),
+        muted(row["source"] or ""),
+        muted(row["tool"] or ""),
+    ]
+    cells = [
+        span for column, size in zip(columns, widths, strict=True) for span in cell(column.text, size, column.tone)
+    ]
+    cause = [muted(f" · {row['error']}")] if row["error"] and row["error"] != row["outcome"] else []
+    return [*cells, Span(row["summary"] or row["tool"] or "", "" if row["kind"] == "call" else "muted"), *cause]

@@ -1,0 +1,132 @@
+"""The operator's own calls: saved requests first, then every tool of every source."""
+
+from functools import partial
+from typing import NamedTuple
+
+from doorward.api.messages import SavedRequest, Topic, WorkbenchTool
+from doorward.errors import DoorwardError, NotFound
+from doorward_tui.desk import Desk
+from doorward_tui.dialogs.dialog import Confirm
+from doorward_tui.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_lines
+from doorward_tui.panels.panel import Panel
+from doorward_tui.widgets.card import field_lines, text_field
+from doorward_tui.widgets.keys import Key, movement
+from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, rule
+from doorward_tui.widgets.scrolling import Rows, padded
+from doorward_tui.wording import TIER_TONES
+
+_ADVICE = "Here you run a source's tools yourself, through the same gate. Add a source in 6 Sources."
+
+
+class Entry(NamedTuple):
+    heading: str = ""
+    tool: WorkbenchTool | None = None
+    saved: SavedRequest | None = None
+
+    @property
+    def identity(self) -> object:
+        return self.saved["id"] if self.saved else self.tool and (self.tool["source"], self.tool["tool"])
+
+
+class Workbench(Panel):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._tools: list[WorkbenchTool] | None = None
+        self._saved: list[SavedRequest] = []
+        self._rows: Rows[Entry] = Rows(lambda entry: entry.identity)
+        self._is_loading = False
+
+    def entered(self) -> None:
+        if self.display and not self._is_loading:
+            self._is_loading = True
+            self.restart(self._load)
+
+    def heard(self, topic: Topic) -> None:
+        if topic in ("status", "history") and not self.desk.dialogs:  # a client's new draft shows only as a call
+            self.entered()
+
+    def renew(self) -> None:
+        saved = sorted(self._saved, key=lambda each: (not each["favourite"], -each["saved_at"]))
+        sections = {
+            "Saved": [Entry(saved=each) for each in saved if self.matches(each["name"], each["tool"], each["author"])]
+        }
+        for tool in self._tools or ():
+            if self.matches(tool["tool"], tool["source"], tool["tier"]):
+                sections.setdefault(f"Tools of {tool['source']}", []).append(Entry(tool=tool))
+        self._rows.fill([entry for title, found in sections.items() if found for entry in (Entry(title), *found)])
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        top = self.filter_rows()
+        if (entry := self._rows.selected) is None:
+            return [] if self._tools is None else [*top, *self.empty("No tools to run.", _ADVICE, width)]
+        below = height // 4 + 1
+        names = [*(tool["tool"] for tool in self._tools or ()), *(saved["name"] for saved in self._saved)]
+        render = partial(_entry_row, name_width=column_width(names, width // 3 + 4), width=width - 1)
+        top += self._rows.window(render, width, height - below - len(top))
+        if entry.saved:
+            details = saved_lines(entry.saved, width)
+        else:
+            details = field_lines([text_field("Does", entry.tool["description"][:2000] if entry.tool else "")], width)
+        details = details if len(details) < below else [*details[: below - 2], [muted("…")]]
+        return [*padded(top, height - below), rule([], width), *details]
+
+    def key_map(self) -> list[Key]:
+        _, tool, saved = self._rows.selected or Entry()
+        is_own = bool(saved and saved["author"] == OPERATOR)
+        return [
+            Key(
+                "enter",
+                "fill in",
+                "Fill in this tool's form; ctrl+s there saves it",
+                lambda: tool and fill_in(self.desk, tool),
+                bool(tool),
+            ),
+            Key("enter", "run", "Run this saved request", lambda: saved and run_saved(self.desk, saved), bool(saved)),
+            Key("e", "edit", "Edit this saved request", lambda: saved and self._edit(saved), bool(saved)),
+            Key("f", "favourite", "Make it a favourite, or a draft again", lambda: saved and self._star(saved), is_own),
+            Key("x", "delete", "Delete it", lambda: saved and self._delete(saved), bool(saved)),
+            *self.filter_keys(),
+            *movement(self._rows.move, self.page),
+        ]
+
+    async def _load(self) -> None:
+        try:
+            tools = await self.desk.call(self.api.workbench_tools)
+            self._tools, self._saved = tools, await self.desk.call(self.api.saved_requests)
+        except DoorwardError as error:
+            if not self.link.is_lost:
+                self.desk.say(error.message, "error")
+        finally:
+            self._is_loading = False
+        self.renew()
+        self.desk.redraw()
+
+    async def _edit(self, saved: SavedRequest) -> None:
+        for tool in self._tools or ():
+            if (tool["source"], tool["tool"]) == (saved["source"], saved["tool"]):
+                return await fill_in(self.desk, tool, saved)
+        raise NotFound(f"{saved['source']} does not offer {saved['tool']} now.")
+
+    async def _star(self, saved: SavedRequest) -> None:
+        call = saved["source"], saved["tool"], saved["arguments"]
+        await self.desk.call(self.api.save_request, saved["name"], *call, not saved["favourite"])
+        await self._load()
+
+    async def _delete(self, saved: SavedRequest) -> None:
+        await self.desk.ask(Confirm(self.desk, f"Delete {saved['name']}?", partial(saved_lines, saved), "Delete"))
+        await self.desk.call(self.api.delete_request, saved["id"])
+        await self._load()
+
+
+def _entry_row(entry: Entry, name_width: int, width: int) -> Line:
+    if saved := entry.saved:
+        kind = cell("★ favourite" if saved["favourite"] else "draft", 11, "warn" if saved["favourite"] else "muted")
+        author = [] if saved["author"] == OPERATOR else [Span(f"by {saved['author']} ", "warn")]
+        return [*cell(saved["name"], name_width), *kind, *author, muted(f"{saved['tool']} on {saved['source']}")]
+    if tool := entry.tool:
+        return [
+            *cell(tool["tool"], name_width),
+            *cell(tool["tier"], 11, TIER_TONES[tool["tier"]]),
+            muted(tool["description"]),
+        ]
+    return rule([Span(entry.heading, "bold")], width)

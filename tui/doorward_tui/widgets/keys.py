@@ -1,0 +1,35 @@
+"""Keys as data: one list gives the bindings, the footer, the help and the command palette."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+_SHOWN = {
+    "escape": "esc", "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "pgup", "pagedown": "pgdn",
+}  # fmt: skip
+
+
+class Key(NamedTuple):
+    names: str  # Textual's names, or characters, with spaces between; none: only in the palette
+    hint: str  # for the footer; may be empty
+    help: str  # for the help and the palette; may be empty
+    run: Callable[[], object]  # may give a coroutine
+    when: bool = True
+    decides: bool = False  # must come from a hand, not from a paste, and not just as the screen changed
+
+    @property
+    def shown(self) -> list[str]:
+        return [_SHOWN.get(name, name) for name in self.names.split()]
+
+
+MOVEMENT = [
+    ("j k ↓ ↑", "Down, up"),
+    ("g G", "Top, bottom"),
+    ("pgdn pgup", "Page down, up (also ctrl+f, ctrl+b)"),
+]
+FAR = 10**9
+
+
+def movement(move: Callable[[int], object], page: int) -> list[Key]:
+    steps = {"j down": 1, "k up": -1, "g home": -FAR, "G end": FAR, "pagedown ctrl+f": page, "pageup ctrl+b": -page}
+    return [Key(names, "", "", partial(move, step)) for names, step in steps.items()]
