@@ -47,7 +47,7 @@ def test_a_write_waits_behind_a_held_one_and_a_read_does_not(scene):
 def test_bad_lines_get_errors_and_the_next_line_works(scene):
     no_id = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "get_status"}}
     large = call("get_status", {"long": "x" * 3 * 2**20})
-    good = json.dumps(call("get_status")) + "\r"
+    good = "\ufeff" + json.dumps(call("get_status")) + "\r"
     *errors, reply = replies_to(scene, "null", "", "{oops", [request("ping")], no_id, large, good)
     causes = ["JSON-RPC object", "not valid JSON", "batches", "integer id", "1 MiB"]
     for error, cause in zip(errors, causes, strict=True):

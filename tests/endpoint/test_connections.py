@@ -1,14 +1,16 @@
 """The port, and how many connections it keeps for how long."""
 
+import json
 import select
 import socket
 import tomllib
 from contextlib import ExitStack
+from http.client import parse_headers
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.endpoint.wire import HANDSHAKE, Bridge, Http, initialize
+from tests.endpoint.wire import HANDSHAKE, Bridge, Http, initialize, request
 from tests.support import Daemon, wait_until
 from tests.support.scene import send
 
@@ -19,9 +21,11 @@ def connect(stack, port, data=b""):
     return connection
 
 
-def half_a_request(http):
-    headers = {"Host": f"127.0.0.1:{http.port}", "Content-Length": 100, **http.headers}
-    return ("POST /mcp HTTP/1.1\r\n" + "".join(f"{k}: {v}\r\n" for k, v in headers.items()) + '\r\n{"json').encode()
+def whole_request(http, message):
+    body = json.dumps(message)
+    headers = {"Host": f"127.0.0.1:{http.port}", "Content-Length": len(body), **http.headers}
+    lines = ["POST /mcp HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", body]
+    return "\r\n".join(lines).encode()
 
 
 def test_idle_and_slow_connections_make_room_and_then_time_out(scene):
@@ -30,7 +34,7 @@ def test_idle_and_slow_connections_make_room_and_then_time_out(scene):
         idle = [connect(stack, http.port) for _ in range(64)]
         assert http.call("get_status").status == 200
         assert idle[0].recv(1000).startswith(b"HTTP/1.1 503")
-        slow = [connect(stack, http.port, half_a_request(http)) for _ in range(64)]
+        slow = [connect(stack, http.port, whole_request(http, initialize())[:-5]) for _ in range(64)]
         assert http.call("get_status").status == 200
         silent, slow_head = connect(stack, http.port), connect(stack, http.port, b"POST /mcp HTTP/1.1\r\nHo")
         for connection in slow[-1], silent, slow_head:
@@ -67,6 +71,18 @@ def test_a_connection_is_kept_alive_after_a_reply_and_after_a_refusal(scene):
             sent.connection.request("POST", "/mcp", b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}', http.headers)
             assert b'"result":{}' in sent.connection.getresponse().read()
         assert sent.connection.sock is first_socket
+
+
+def test_pipelined_requests_are_answered_in_order_up_to_a_limit(scene):
+    with ExitStack() as stack, Http(scene.daemon, HANDSHAKE) as http:
+        pings = [whole_request(http, request("ping", id=number)) for number in range(40)]
+        with connect(stack, http.port, b"".join(pings[:3])).makefile("rb") as replies:
+            for number in range(3):
+                assert replies.readline().startswith(b"HTTP/1.1 200")
+                assert json.loads(replies.read(int(parse_headers(replies)["Content-Length"])))["id"] == number
+        assert connect(stack, http.port, b"".join(pings)).recv(1000) == b""
+        assert http.call("get_status").status == 200
+    assert "Traceback" not in scene.daemon.paths.daemon_log.read_text()
 
 
 def test_endless_headers_are_refused(scene):

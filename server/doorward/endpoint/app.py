@@ -47,6 +47,7 @@ class App:
         self._check_address(request, transport)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         caller = self._gate.identities.by_token(token.strip() if scheme.lower() == "bearer" else "", transport)
+        request.link.is_authenticated = True
         self._gate.policy.scope(caller.name)  # switched off, with the port about to close
         if path in ("/mcp", "/mcp/"):
             await self.streamable.serve(request, caller)

@@ -12,6 +12,7 @@ from doorward.endpoint.links import Link
 Headers = Iterable[tuple[bytes, bytes]]
 
 _PING_SECONDS = 15
+_EVENT = b"event: message\ndata: %b\n\n"
 _JSON = (b"content-type", b"application/json")
 _EVENT_STREAM = [
     (b"content-type", b"text/event-stream"),
@@ -79,7 +80,7 @@ class HttpRequest:
 
     async def send(self, message: bytes) -> None:
         if self.accepts_stream:
-            await self.write(b"event: message\ndata: %b\n\n" % message)
+            await self.write(_EVENT % message)
 
     async def write(self, events: bytes) -> None:
         if not self._is_streaming and not self._is_answered:
@@ -97,7 +98,7 @@ class HttpRequest:
             headers = [(b"content-length", b"%d" % len(body)), *([_JSON] if body else ()), *headers]
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
         elif body:
-            body = b"event: message\ndata: %b\n\n" % body
+            body = _EVENT % body
         await self._send({"type": "http.response.body", "body": body})
 
     async def reject(self, rejection: Rejection, headers: Headers = ()) -> None:

@@ -1,5 +1,6 @@
 """One JSON-RPC message, in and out, with the limits that hold on every transport."""
 
+from codecs import BOM_UTF8
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def busy(message: str) -> Rejection:
 
 def decode(data: bytes) -> Message:
     try:
-        body = from_json(data, allow_inf_nan=False)
+        body = from_json(data.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
         raise Rejection(400, f"The message is not valid JSON in UTF-8: {error}.", PARSE_ERROR) from None
     if isinstance(body, list):

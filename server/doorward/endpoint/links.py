@@ -3,17 +3,35 @@
 import asyncio
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from time import monotonic
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from doorward.endpoint.jsonrpc import Rejection
 
-MOST_CONNECTIONS = 64
 IDLE_SECONDS = 60
+_MOST_CONNECTIONS = 64
+_MOST_PIPELINED = 16
 _READ_SECONDS = 10
 _STALL_SECONDS = 30
-_LARGEST_HEAD = 64 * 1024
+_MOST_FRAMING_BYTES = 64 * 1024
+
+
+class _OneWrite:
+    """Sends a response's head together with the start of its body, which saves a system call on each side."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._transport = transport
+        self._head = b""
+
+    def write(self, data: bytes) -> None:
+        if data.startswith(b"HTTP/1.1 200") and not self._head:
+            self._head = data
+        elif not self.is_closing():
+            self._transport.write(self._head + data)
+            self._head = b""
 
 
 class Link(HttpToolsProtocol):
@@ -24,19 +42,22 @@ class Link(HttpToolsProtocol):
         self.app_state = {"link": self}
         self.lost: asyncio.Future[None] = self.loop.create_future()
         self.on_lost: Callable[[], None] | None = None  # called before anything that waits for `lost` wakes
-        self._waiting_since: float | None = self.loop.time()  # for the client; None while a request is served
+        self.is_authenticated = False
+        self._opened_at = monotonic()
+        self._waiting_since: float | None = self._opened_at  # for the client; None while a request is served
         self._patience = _READ_SECONDS
         self._stalled_since: float | None = None
-        self._head_bytes: int | None = 0  # None once the latest request's head has been read
+        self._is_reading_head = True
+        self._framing_bytes = 0  # all of a request but its body, which uvicorn would collect without limit
         self._watchdog = self.loop.call_later(_READ_SECONDS, self._check_deadlines)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        if len(self.connections) > MOST_CONNECTIONS:
+        if len(self.connections) > _MOST_CONNECTIONS:
             # The one that has kept us waiting longest makes room. That is this one only if all others are at work.
-            waiting = [link for link in self.connections if isinstance(link, Link) and link._waiting_since is not None]
-            loser = min(waiting, key=lambda link: (link is self, link._waiting_since))
-            loser._turn_away(Rejection(503, f"All {MOST_CONNECTIONS} connections are in use. Try again in a moment."))
+            spare = [link for link in self.connections if isinstance(link, Link) and not link._is_at_work]
+            loser = min(spare, key=lambda link: (link is self, link._waiting_since or link._opened_at))
+            loser._turn_away(Rejection(503, f"All {_MOST_CONNECTIONS} connections are in use. Try again in a moment."))
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -47,36 +68,41 @@ class Link(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > _LARGEST_HEAD:
-                self._turn_away(Rejection(431, "The request's headers are too large."))
+        self._framing_bytes += len(data)
+        if self._framing_bytes > _MOST_FRAMING_BYTES:
+            self._turn_away(Rejection(431, "The request's headers are larger than 64 KiB."))
+        elif len(self.pipeline) > _MOST_PIPELINED:
+            self.drop()
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._head_bytes = 0
+        self._is_reading_head, self._framing_bytes = True, min(self._framing_bytes, 0)
         if self._waiting_since is not None:
-            self._waiting_since, self._patience = self.loop.time(), _READ_SECONDS
+            self._waiting_since, self._patience = monotonic(), _READ_SECONDS
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._is_reading_head = False
         super().on_headers_complete()
+        self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
+
+    def on_body(self, body: bytes) -> None:
+        self._framing_bytes -= len(body)
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
         if not self.cycle.response_complete:
             self._waiting_since = None
-        if not self.pipeline:
-            self.flow.resume_reading()  # a large body pauses it, and then a disconnect would go unseen
+        self.flow.resume_reading()  # a large body pauses it, and then a disconnect would go unseen
 
     def on_response_complete(self) -> None:
         if not self.pipeline and not self.cycle.more_body:
-            self._waiting_since, self._patience = self.loop.time(), IDLE_SECONDS
+            self._waiting_since, self._patience = monotonic(), IDLE_SECONDS
         super().on_response_complete()
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._stalled_since = self.loop.time()
+        self._stalled_since = monotonic()
 
     def resume_writing(self) -> None:
         super().resume_writing()
@@ -88,8 +114,12 @@ class Link(HttpToolsProtocol):
             self.cycle.disconnected = True
         self.transport.abort()
 
+    @property
+    def _is_at_work(self) -> bool:
+        return self.is_authenticated and (self._waiting_since is None or self.transport.get_write_buffer_size() > 0)
+
     def _check_deadlines(self) -> None:
-        now, since = self.loop.time(), self._waiting_since
+        now, since = monotonic(), self._waiting_since
         left = _READ_SECONDS if since is None else since + self._patience - now
         if self._stalled_since is not None and now - self._stalled_since > _STALL_SECONDS:
             self.drop()
@@ -99,7 +129,7 @@ class Link(HttpToolsProtocol):
             self._watchdog = self.loop.call_later(min(left, _READ_SECONDS), self._check_deadlines)
 
     def _turn_away(self, rejection: Rejection) -> None:
-        is_answered = self._head_bytes is None and self.cycle is not None and self.cycle.response_started
+        is_answered = not self._is_reading_head and self.cycle is not None and self.cycle.response_started
         if not is_answered and not self.transport.is_closing():
             body, status = rejection.encode(), HTTPStatus(rejection.status)
             retry = "retry-after: 1\r\n" if status == HTTPStatus.SERVICE_UNAVAILABLE else ""
