@@ -57,6 +57,10 @@ def call(request_id, params):
                 report = {"progress": step, "total": 2, "message": arguments["value"]}
                 send(method="notifications/progress", params={**params["_meta"], **report})
             result = text("done")
+        case "log":
+            for number in range(int(arguments["value"])):
+                send(method="notifications/message", params={"level": "info", "data": {"line": number}})
+            result = text("logged")
         case "sample":
             send(id="ask", method="sampling/createMessage", params={"messages": [], "maxTokens": 1})
             result = text("asked")

@@ -1,6 +1,7 @@
 """Upstreams at a URL, served by the SDK."""
 
 import asyncio
+import signal
 import socket
 import subprocess
 import sys
@@ -104,6 +105,27 @@ async def test_a_gateways_error_leaves_a_writes_outcome_unknown(daemon, web):
         assert (await client.call_tool("up__work", {})).structured_content["error"] == "upstream_error"
         (web.folder / "status").write_text("504")
         assert (await client.call_tool("up__work", {})).structured_content["executionMayHaveStarted"] is True
+
+
+@pytest.mark.parametrize("code", ["404", "400"])
+async def test_on_a_forgotten_session_only_a_read_is_sent_again(daemon, web, code):
+    serve(daemon, up=web.config("/old"), rules=ALLOW_WRITES)
+    async with daemon.client() as client:
+        (web.folder / "status").write_text(code)
+        assert text(await client.call_tool("up__long", {"size": 5})) == "word "
+        (web.folder / "status").write_text(code)
+        assert (await client.call_tool("up__work", {})).structured_content["error"] == "upstream_restarted"
+    assert web.events == []
+
+
+def test_a_frozen_server_does_not_hold_up_its_successor(daemon, web, rough):
+    serve(daemon, up=web.config("/old"))
+    web.process.send_signal(signal.SIGSTOP)
+    try:
+        serve(daemon, up=rough.config())
+        assert status(daemon)["detail"].startswith("rough")
+    finally:
+        web.process.send_signal(signal.SIGCONT)
 
 
 async def test_after_a_restart_the_pins_are_checked_before_any_write(daemon, web):

@@ -12,11 +12,13 @@ from doorward.sources.upstream.schemas import InputSchema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 TREE = {"type": "object", "properties": {"name": TEXT, "children": {"type": "array", "items": {"$ref": "#/$defs/t"}}}}
-DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
 EITHER = [{"properties": {"id": NUMBER}, "required": ["id"]}, {"properties": {"name": TEXT}, "required": ["name"]}]
 # Each has arguments that pass, and arguments that do not.
 CASES = [
     (None, {}, {"a": 1}),
+    ({"type": "object", "properties": None, "required": None}, {}, {"a": 1}),
+    ({"$schema": DRAFT_4, "properties": {"a": {**NUMBER, "minimum": 0, "exclusiveMinimum": True}}}, {"a": 1}, {"a": 0}),
     ({"type": "object", "oneOf": EITHER}, {"id": 1}, {"id": 1, "name": "a"}),
     ({"allOf": EITHER}, {"id": 1, "name": "a"}, {"id": 1, "name": "a", "debug": True}),
     ({"properties": {"t": {"$ref": "#/$defs/t"}}, "$defs": {"t": TREE}}, {"t": {"children": [{}]}}, {"t": {"name": 1}}),

@@ -32,6 +32,13 @@ async def test_stray_output_is_logged_and_calls_work(daemon, rough):
     assert all(f"(stdout) {line}" in log_of(daemon) for line in ("a banner \ufffd", "{not json}", "no line break"))
 
 
+async def test_log_messages_go_to_the_operator_and_a_flood_is_cut(daemon, rough):
+    serve(daemon, up=rough.config())
+    async with daemon.client() as client:
+        await client.call_tool("up__look", {"do": "log", "value": "3000"})
+    assert '[info] {"line": ' in log_of(daemon) and "Further log messages" in log_of(daemon)
+
+
 def test_a_server_that_dies_of_the_newer_eras_probe_is_started_without_it(daemon, rough, notes):
     serve(daemon, up=rough.config("strict"))
     assert status(daemon)["state"] == "online"

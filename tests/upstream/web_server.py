@@ -1,6 +1,7 @@
 """The SDK's own server on a listening socket: `web_server.py FOLDER DESCRIPTOR`.
 
 It serves /mcp in both eras, /old in the handshake era only, and /sse. `work` is described by FOLDER/description.
+FOLDER/status, if there is one, is the HTTP status that the next call gets.
 """
 
 import socket
@@ -62,9 +63,18 @@ streamable, sse = server.streamable_http_app(), server.sse_app()
 
 async def app(scope, receive, send):
     path, headers = scope.get("path", "/mcp"), dict(scope.get("headers", ()))
-    status = folder / "status"
-    if headers.get(b"mcp-method") == b"tools/call" and status.exists():
-        await PlainTextResponse("no", int(status.read_text()))(scope, receive, send)
+    status, is_call = folder / "status", False
+    if status.exists() and scope.get("method") == "POST":
+        first, later = [await receive()], receive
+        is_call = b'"tools/call"' in first[0]["body"]
+
+        async def receive():
+            return first.pop() if first else await later()
+
+    if is_call:
+        code = int(status.read_text())
+        status.unlink()
+        await PlainTextResponse("no", code)(scope, receive, send)
     elif scope["type"] == "http" and headers.get(b"authorization") != b"Bearer sample-web-token":
         await PlainTextResponse("who?", 401)(scope, receive, send)
     elif path == "/old" and b"mcp-method" in headers:

@@ -53,7 +53,8 @@ class Definition:
         try:
             _ = self.schema
         except ValueError as error:
-            return f"Its input schema cannot be used: {str(error).splitlines()[0].rstrip('.')}."
+            place = "".join(f"{step}: " for step in getattr(error, "instance_path", ()))
+            return f"Its input schema cannot be used: {place}{str(error).splitlines()[0].rstrip('.')}."
         except (AttributeError, LookupError, RecursionError, TypeError):  # in a part that its own draft ignores
             return "Its input schema is malformed."
         return None

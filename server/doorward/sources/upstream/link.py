@@ -13,11 +13,13 @@ from mcp.client._probe import negotiate_auto
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
+from mcp.shared._otel import SendSpan
 from mcp.shared.dispatcher import CallOptions, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.transport_context import TransportContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from opentelemetry.trace import INVALID_SPAN
 
 from doorward import __version__
 from doorward.api.messages import JsonObject
@@ -34,6 +36,8 @@ _MOST_LOG_MESSAGES_A_SECOND = 200
 _LISTEN_AGAIN_SECONDS = 1
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_UNTRACED = SendSpan(INVALID_SPAN)  # tracing costs time even with no exporter
 # The SDK gives these codes to a reply that it could not read, or that never came.
 _NO_PROPER_REPLY = (types.PARSE_ERROR, types.INVALID_REQUEST, types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT)
 
@@ -164,7 +168,7 @@ class Link:
             sent |= {**headers, inbound.MCP_METHOD_HEADER: method}
             if key := inbound.NAME_BEARING_METHODS.get(method):
                 sent[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
-        options: CallOptions = {"headers": sent}
+        options: CallOptions = {"headers": sent, "_span": _UNTRACED}
         if progress is not None:
             options["on_progress"] = cast(ProgressFnT, progress)
         return await self._dispatcher.send_raw_request(method, params, options)
@@ -179,7 +183,7 @@ class Link:
         self.doubt()
         if isinstance(error, SessionNotFoundError):
             return SessionEnded("The upstream had restarted, and did not run the call. Call again.")
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+        if isinstance(cause, _NOT_SENT):
             return Refusal(f"The upstream is down. {explain(error)}", code="upstream_down")
         if isinstance(cause, BadStatus) and cause.was_turned_away:
             return CallFailed(f"The upstream turned the call away. {explain(error)}", code="upstream_error")
@@ -218,6 +222,6 @@ def explain(error: BaseException) -> str:
         return "It does not answer."
     if isinstance(error, SessionNotFoundError):
         return "It has ended the session."
-    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+    if isinstance(error, _NOT_SENT):
         return f"Cannot connect to it: {str(error) or 'no answer'}. Check `url`, and that the server runs."
     return f"{str(error).rstrip('.') or type(error).__name__}."

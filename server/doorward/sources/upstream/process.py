@@ -50,6 +50,7 @@ class Process(ObjectStream[SessionMessage]):
         self._command = command
         self._log = log
         self._logged = 0
+        self._unsent: list[bytes] = []
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
@@ -78,8 +79,10 @@ class Process(ObjectStream[SessionMessage]):
         if self._input.is_closing():
             self.has_closed = True
             raise anyio.BrokenResourceError
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)  # one write for all the calls of this turn
         message = item.message
-        self._input.write(message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True) + b"\n")
+        self._unsent += message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True), b"\n"
 
     async def receive(self) -> SessionMessage:
         async for line in self._output:
@@ -97,10 +100,16 @@ class Process(ObjectStream[SessionMessage]):
         raise anyio.EndOfStream
 
     async def send_eof(self) -> None:
+        self._flush()
         self._input.close()
 
     async def aclose(self) -> None:
         await self.send_eof()
+
+    def _flush(self) -> None:
+        if self._unsent and not self._input.is_closing():
+            self._input.write(b"".join(self._unsent))
+        self._unsent.clear()
 
     async def _end(
         self, keeper: asyncio.subprocess.Process, lifeline: socket.socket, errors: asyncio.Task[None]

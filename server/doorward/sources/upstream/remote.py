@@ -12,6 +12,7 @@ from doorward.sources.upstream.launch import Address
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
 
 _CONNECT_SECONDS = 10
+_FAREWELL_SECONDS = 1
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -67,10 +68,16 @@ async def open_sse(address: Address) -> AsyncIterator[Streams]:
 def _client(address: Address) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         headers=address.headers,
-        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),  # the gate times each call
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS, pool=_CONNECT_SECONDS),  # the gate times each call
         trust_env=httpx2.URL(address.url).host not in _LOOPBACK,  # a proxy cannot reach our own host
-        event_hooks={"response": [_inspect]},
+        event_hooks={"request": [_hurry_farewell], "response": [_inspect]},
     )
+
+
+async def _hurry_farewell(request: httpx2.Request) -> None:
+    """A frozen server must not hold up a reconnect, or the daemon's stop."""
+    if request.method == "DELETE":
+        request.extensions["timeout"] = httpx2.Timeout(_FAREWELL_SECONDS).as_dict()
 
 
 async def _inspect(response: httpx2.Response) -> None:

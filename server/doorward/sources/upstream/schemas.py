@@ -34,6 +34,7 @@ class InputSchema:
         schema = {} if schema is None else schema
         if not isinstance(schema, dict) or schema.get("type", "object") != "object":
             raise ValueError("it does not describe an object")
+        schema = {key: value for key, value in schema.items() if value is not None}  # Go writes an empty list as null
         if fault := find_invalid_x_mcp_header(schema):
             raise ValueError(fault)
         self._headers = x_mcp_header_map(schema)
@@ -166,6 +167,9 @@ class _Flattener:
         plain: JsonObject = {"type": kind}
         if kind != "null":
             plain |= {key: node[key] for key in _LIMITS if key in node}
+            for key in "exclusiveMinimum", "exclusiveMaximum":
+                if isinstance(plain.get(key), bool):  # draft 4, which later drafts reject
+                    del plain[key]
         if kind == "array":
             items = node.get("prefixItems") or node.get("items", {})
             plain["items"] = self._plain({"anyOf": items} if isinstance(items, list) else items, trail)
