@@ -181,3 +181,24 @@ def test_only_a_loosening_needs_authority(path, edit, loosens):
     asked = []
     load(path).edit([edit], lambda: asked.append(True))
     assert bool(asked) == loosens
+
+
+def test_adding_a_client_never_replaces_one_written_by_hand(path):
+    settings = load(path)
+    path.write_text(edited := f'{CLEAN}\n[clients.intern]\ntiers = ["read"]\n')
+    with pytest.raises(ConfigError, match=r"already has clients\.intern"):
+        settings.edit([Edit(("clients", "intern"), {"sources": ["main"]})], allow)
+    assert path.read_text() == edited
+
+
+def test_an_edit_among_dotted_keys_changes_nothing_else(path):
+    path.write_text('clients.a.tiers = ["read"]\npolicy.tools_blacklist = ["leave_group"]\n')
+    settings = load(path)
+    settings.edit([Edit(("clients", "new"), {"sources": []})], allow)
+    assert load(path).config == settings.config
+
+
+def test_an_edit_keeps_windows_line_ends_and_the_next_tables_comment(path):
+    path.write_bytes(b'[bots.a]\r\nurl = "ws://a"\r\n\r\n# about b\r\n[bots.b]\r\nurl = "ws://b"\r\n')
+    load(path).edit([Edit(("bots", "a"), None)], refuse)
+    assert path.read_bytes().strip() == b'# about b\r\n[bots.b]\r\nurl = "ws://b"'

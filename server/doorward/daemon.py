@@ -72,7 +72,7 @@ class Daemon:
         self._journal = journal = Journal(self._record, redactor, changes)
         self._tokens = TokenStore(paths.tokens, keyring)
         self._gate = gate = Gate(settings, self._tokens, journal, redactor, changes)
-        secrets = Secrets(paths, redactor, keyring, lambda: settings.config.server.secrets == "keyring")
+        secrets = Secrets(paths, redactor, keyring, lambda: settings.config)
         services = Services(
             paths, redactor, secrets, journal, Feed(), lambda: changes.tell("status"), gate.tools_changed
         )

@@ -235,6 +235,7 @@ def test_the_index_of_rules_finds_what_trying_each_would():
         ("allow", "docs/../secret", False),
         ("allow", ["docs/a.md", "secret"], False),
         ("deny", "./docs/a.md", True),
+        ("deny", "docs//a.md", True),
         ("deny", "other/../docs/a.md", True),
         ("deny", ["other", "docs/a.md"], True),
         ("deny", "other/a.md", False),

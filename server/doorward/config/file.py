@@ -1,7 +1,10 @@
 """Reads config.toml, and changes single keys in it while keeping its comments and order."""
 
 import tomllib
-from collections.abc import Iterable, MutableMapping
+from collections.abc import MutableMapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -35,7 +38,11 @@ class Edit(NamedTuple):
     value: Any
     how: Literal["set", "add", "remove"] = "set"
 
-    def apply(self, document: MutableMapping[str, Any]) -> bool:
+    @property
+    def adds_a_table(self) -> bool:
+        return len(self.path) == 2 and self.path[0] in _NAMED_TABLES and self.value is not None
+
+    def apply(self, document: MutableMapping[str, Any], *, headings: bool = False) -> bool:
         """False if the bot, upstream or client that it changes is not there: an edit never brings one back."""
         *parents, key = self.path
         table = document
@@ -50,7 +57,7 @@ class Edit(NamedTuple):
         elif self.value is None:
             table.pop(key, None)
         else:
-            table[key] = self._styled(table, as_table=len(self.path) == 2)
+            table[key] = self._styled(table, as_table=headings and self.adds_a_table)
         return True
 
     def _change_list(self, table: MutableMapping[str, Any], key: str) -> None:
@@ -95,21 +102,25 @@ class ConfigFile:
     def read(self) -> JsonObject:
         return _values(self._text())
 
-    def save(self, edits: Iterable[Edit], *, skip_missing: bool) -> None:
+    def save(self, edits: Sequence[Edit], *, skip_missing: bool) -> None:
         text = self._text()
-        _values(text)
+        wanted = _values(text)
         try:
-            document = tomlkit.parse(text)
-            for edit in edits:
-                if not edit.apply(document) and not skip_missing:
-                    raise ConfigError(f"config.toml no longer has {'.'.join(edit.path[:2])}. Run `doorward reload`.")
-            edited = document.as_string()
-        except (TOMLKitError, TypeError, ValueError, AttributeError) as error:
-            raise ConfigError(
-                "config.toml has hand edits that do not fit. Run `doorward reload` to see them."
-            ) from error
-        _values(edited)
-        write_private(self.path, edited)
+            for edit in deepcopy(edits):
+                name = ".".join(edit.path[:2])
+                if edit.adds_a_table and edit.path[1] in wanted.get(edit.path[0], ()):
+                    raise ConfigError(f"config.toml already has {name}, written by hand. Run `doorward reload`.")
+                if not edit.apply(wanted) and not skip_missing:
+                    raise ConfigError(f"config.toml no longer has {name}. Run `doorward reload`.")
+        except (TypeError, AttributeError):
+            raise ConfigError("config.toml has faulty hand edits. Run `doorward reload` to see them.") from None
+        # A new heading among dotted keys would swallow those below it, so each result is read back before it is saved.
+        for headings in True, False:
+            with suppress(TOMLKitError, ConfigError, TypeError, ValueError):
+                edited = _rewrite(text, edits, headings=headings)
+                if _without_empty(_values(edited)) == _without_empty(wanted):
+                    return write_private(self.path, edited)
+        raise ConfigError(f"config.toml is laid out so that {'.'.join(edits[0].path)} must be changed by hand.")
 
     def line_of(self, path: tuple[int | str, ...]) -> int | None:
         """The line that holds a key, or the first key of a table. None if the file does not set it."""
@@ -130,11 +141,30 @@ class ConfigFile:
 
     def _text(self) -> str:
         try:
-            return self.path.read_text(encoding="utf-8-sig")
+            return self.path.read_bytes().decode("utf-8-sig")
         except UnicodeDecodeError:
             raise ConfigError("config.toml is not UTF-8 text. Save it again as UTF-8.") from None
         except OSError as error:
             raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+
+
+def _rewrite(text: str, edits: Sequence[Edit], *, headings: bool) -> str:
+    plain = text.replace("\r\n", "\n")
+    document = tomlkit.parse(plain)
+    for edit in edits:
+        edit.apply(document, headings=headings)
+    old, new, lines = plain.split("\n"), document.as_string().split("\n"), []
+    # To tomlkit, the comment above a table belongs to the table before it, and would be removed with that.
+    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        lines += new[new_start:new_end]
+        if change in ("delete", "replace"):
+            lines += [line for line in old[start:end] if line.startswith("#") and line not in new]
+    return ("\r\n" if "\r\n" in text else "\n").join(lines)
+
+
+def _without_empty(values: JsonObject) -> JsonObject:
+    """When the last rule or bot goes, so does its heading."""
+    return {key: value for key, value in values.items() if value not in ([], {})}
 
 
 def _values(text: str) -> JsonObject:

@@ -22,7 +22,10 @@ async def set_switch(desk: Desk, key: Switch, value: bool, seconds: float | None
     parts = desk.parts
     try:
         if seconds is None:
+            was_timed = key in parts.settings.unlocks
             parts.settings.set_switches({key: value}, desk.authorise)
+            if was_timed and value == LOOSE[key]:
+                parts.services.journal.note("permission", f"{key} now stays {str(value).lower()}, with no time limit")
         elif value != LOOSE[key] or seconds <= 0:
             raise InvalidInput("Only a loosening can be timed: a tightening that undid itself would be a trap.")
         else:

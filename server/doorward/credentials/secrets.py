@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from doorward.config.model import Secret, SecretReference
+from doorward.config.model import Config, Secret, SecretReference
 from doorward.credentials.keyring import Keyring
 from doorward.errors import ConfigError, KeyringError
 from doorward.paths import Paths, write_private
 from doorward.redaction import Redactor
+
+_KEPT = ".kept"  # tells Doorward's own files from those that the operator put beside them
 
 
 class Kept(NamedTuple):
@@ -20,11 +22,11 @@ class Kept(NamedTuple):
 
 
 class Secrets:
-    def __init__(self, paths: Paths, redactor: Redactor, keyring: Keyring, uses_keyring: Callable[[], bool]) -> None:
+    def __init__(self, paths: Paths, redactor: Redactor, keyring: Keyring, config: Callable[[], Config]) -> None:
         self._paths = paths
         self._redactor = redactor
         self._keyring = keyring
-        self._uses_keyring = uses_keyring
+        self._config = config
 
     async def resolve(self, secret: Secret) -> str:
         """Raises a `DoorwardError` that says what is missing."""
@@ -35,21 +37,21 @@ class Secrets:
     async def keep(self, name: str, value: str) -> Kept:
         """In the keyring, or where there is none, in a 0600 file."""
         self._redactor.add_secret(value)
-        if self._uses_keyring():
+        if self._config().server.secrets == "keyring":
             with suppress(KeyringError):
                 await self._keyring.set(entry := self._keyring.entry(name), value)
                 return Kept({"keyring": entry}, "the keyring")
-        path = self._paths.secrets / quote(name, safe="")
+        path = self._paths.secrets / (quote(name, safe="") + _KEPT)
         write_private(path, value + "\n")
         return Kept({"file": str(path.relative_to(self._paths.root))}, str(path))
 
     async def discard(self, secret: Secret | None) -> None:
-        """Removes only what `keep` stored."""
-        if secret is None or isinstance(secret, str):
+        """Removes only what `keep` stored, and the config no longer names."""
+        if not isinstance(secret, SecretReference) or secret.model_dump_json() in self._config().model_dump_json():
             return
         if secret.keyring and secret.keyring.endswith(self._keyring.entry("")):
             await self._keyring.discard(secret.keyring)
-        elif secret.file and (path := self._paths.root / secret.file).parent == self._paths.secrets:
+        elif (path := self._paths.root / (secret.file or "")).parent == self._paths.secrets and path.suffix == _KEPT:
             with suppress(OSError):
                 path.unlink()
 

@@ -2,66 +2,95 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
 from doorward.audit import Step
 from doorward.errors import Refusal
-from doorward.gate.call import Call, RefusedRow
-from doorward.gate.caller import Line, Reply
+from doorward.gate.call import Call, RefusedRow, unknown_reply
+from doorward.gate.caller import Reply
 from doorward.gate.flights import Flights
 from doorward.gate.ledger import Ledger
+from doorward.gate.recall import Recall
 from doorward.gate.runner import Runner, Work
-from doorward.redaction import TOOL_BOUNDS, Bounds
+from doorward.redaction import TOOL_BOUNDS
+from doorward.redaction.bounds import fit_bytes, fit_nodes
 
-_ROW_OVERHEAD_BYTES = 200
+MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
+_ROW_OVERHEAD_BYTES, _ROW_OVERHEAD_NODES = 200, 5
+_UNTICKED = Refusal("The operator unticked this call.", code="denied")
+_REPEAT = Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
 
 
+@dataclass
 class Batches:
-    def __init__(self, ledger: Ledger, runner: Runner, flights: Flights) -> None:
-        self._ledger = ledger
-        self._runner = runner
-        self._flights = flights
+    ledger: Ledger
+    runner: Runner
+    flights: Flights
+    recall: Recall
 
     async def run(self, batch: Work, deciders: Mapping[Call, str | None]) -> Reply:
         """`deciders` says who confirmed each row; a row that it lacks was unticked."""
         request, rows = batch.call.request, batch.call.rows
-        self._ledger.write_if_possible(request, Step("running", batch.decided_by))
+        confirmed_as_repeats = {row for row in deciders if self.recall.doubt(row)}
         if batch.after:
             await asyncio.wait(batch.after)
-        # Each row gets an equal share of the output cap, so that a long result hides no other row's outcome.
-        share = Bounds(
-            max_bytes=TOOL_BOUNDS.max_bytes // len(rows) - _ROW_OVERHEAD_BYTES,
-            max_nodes=TOOL_BOUNDS.max_nodes // len(rows) - 5,
-            max_depth=TOOL_BOUNDS.max_depth - 3,
-            max_text=TOOL_BOUNDS.max_text,
-        )
-        outcomes: list[JsonObject] = []
+        try:
+            batch.check_wanted()
+        except Refusal as refusal:
+            return self.ledger.refuse(request, refusal, "cancelled" if refusal.code == "cancelled" else "voided")
+        self.ledger.write_if_possible(request, Step("running", batch.decided_by))
+        replies = []
         for number, row in enumerate(rows, 1):
-            reply = await self._run_row(batch, row, deciders, f"Row {number} of batch {request.record_id}.")
-            result = self._ledger.redactor.clean(reply.body, share).value
-            outcomes.append({"callId": row.request.record_id, "ok": not reply.is_error, "result": result})
-        done = sum(outcome["ok"] for outcome in outcomes)
-        step = Step("ok" if done else "failed", batch.decided_by, note=f"{done} of {len(rows)} calls ran.")
-        self._ledger.write_if_possible(request, step)
-        body = {"data": {"ran": done, "outcomes": outcomes}}
-        if done:
-            return Reply(body)
-        return Reply({"error": "batch_failed", "message": "No call succeeded; see each outcome.", **body}, True)
+            if isinstance(row, RefusedRow):
+                reply = self.ledger.refuse(row.request, row.refusal)
+            elif row not in deciders:
+                reply = self.ledger.refuse(row.request, _UNTICKED, "denied", "operator")
+            elif batch.interruption:
+                reply = self.ledger.refuse(row.request, batch.interruption, "voided")
+            elif row not in confirmed_as_repeats and self.recall.doubt(row):
+                reply = self.ledger.refuse(row.request, _REPEAT)
+            else:
+                work = Work(row, deciders[row], f"Row {number} of batch {request.record_id}.", batch.relies_on)
+                reply = await self._run_row(batch, work)
+            replies.append(reply)
+        return self._conclude(batch, [self._outcome(batch, *pair) for pair in zip(rows, replies, strict=True)])
 
-    async def _run_row(
-        self, batch: Work, row: Call | RefusedRow, deciders: Mapping[Call, str | None], note: str
-    ) -> Reply:
-        if isinstance(row, RefusedRow):
-            return self._ledger.refuse(row.request, row.refusal)
-        if row not in deciders:
-            refusal = Refusal("The operator unticked this call.", code="denied")
-            return self._ledger.refuse(row.request, refusal, "denied", "operator")
-        if batch.interruption:
-            return self._ledger.refuse(row.request, batch.interruption, "voided")
-        work = Work(row, deciders[row], note, batch.relies_on)
+    async def _run_row(self, batch: Work, work: Work) -> Reply:
+        row = work.call
         if row.is_plain_read:
-            return await self._runner.run(work)
-        flight = self._flights.find(row) or self._flights.launch(work, self._runner.run)
-        reply = await self._flights.follow(flight, Line())
+            return await self.runner.run(work)
+        flight = self.flights.find(row) or self.flights.launch(work, self.runner.run)
+        flight.is_awaited_by_batch = True
+        await asyncio.wait([flight.task])
         row.request.record_id = flight.work.call.request.record_id
-        return reply
+        batch.ran += flight.work.ran
+        return flight.task.result()
+
+    def _outcome(self, batch: Work, row: Call | RefusedRow, reply: Reply) -> JsonObject:
+        result, count = reply.body, len(batch.call.rows)
+        is_read = isinstance(row, Call) and row.action.operation.tier == "read"
+        if is_read and batch.interruption:  # the client may no longer see what it read
+            reply = self.ledger.reply_for(batch.interruption)
+            result = reply.body
+        # Each row gets an equal share of the output cap, so that a long result hides no other row's outcome.
+        fitted = fit_nodes(result, TOOL_BOUNDS.max_nodes // count - _ROW_OVERHEAD_NODES, TOOL_BOUNDS.max_depth - 4)
+        fitted = fit_bytes(fitted, TOOL_BOUNDS.max_bytes // count - _ROW_OVERHEAD_BYTES, TOOL_BOUNDS.max_text)
+        if isinstance(row, Call) and is_read and row.action.native and fitted != result:
+            self.recall.note_read(row, partial=True)
+        return {"callId": row.request.record_id, "ok": not reply.is_error, "result": fitted}
+
+    def _conclude(self, batch: Work, outcomes: list[JsonObject]) -> Reply:
+        done = sum(outcome["ok"] for outcome in outcomes)
+        unknown = sum(not outcome["ok"] and "executionMayHaveStarted" in outcome["result"] for outcome in outcomes)
+        note = f"{done} of {len(outcomes)} calls ran" + (
+            f", and the outcome of {unknown} is unknown." if unknown else "."
+        )
+        step = Step("ok" if done else "unknown" if unknown else "failed", batch.decided_by, note=note)
+        self.ledger.write_if_possible(batch.call.request, step)
+        body: JsonObject = {"data": {"ran": done, "outcomes": outcomes}}
+        if unknown:
+            body |= unknown_reply(note).body
+        elif not done:
+            body |= {"error": "batch_failed", "message": "No call succeeded; see each outcome."}
+        return Reply(body, is_error=not done)

@@ -63,7 +63,9 @@ class Call:
     @cached_property
     def key(self) -> str:
         """Equal for identical calls, key order aside."""
-        return identity(self.client, self.source.name, self.action.operation.name, self.action.arguments)
+        # The same rows go to different bots on connections that are narrowed to different bots.
+        narrowed = self.request.caller.only_source if self.rows else None
+        return identity(self.client, self.source.name, self.action.operation.name, self.action.arguments, narrowed)
 
 
 @dataclass(eq=False)

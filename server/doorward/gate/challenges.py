@@ -39,6 +39,7 @@ class Challenge:
     reply: Reply | None = None  # once ended
     flight: Flight | None = None  # once used
     waiters: int = 0
+    after: list[asyncio.Future[None]] = field(default_factory=list)  # calls ahead of its first waiter
     revision: int = 0
     looked_up: dict[Call, Description] = field(default_factory=dict)
     looking_up: asyncio.Task[None] | None = None

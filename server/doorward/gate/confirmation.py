@@ -11,16 +11,17 @@ from math import ceil
 from doorward.audit import Step
 from doorward.config.model import OPERATOR
 from doorward.errors import Refusal
-from doorward.gate.batches import Batches
+from doorward.gate.batches import MOST_UNASKED_BATCHES, Batches
 from doorward.gate.call import Call
 from doorward.gate.caller import Line, Progress, Reply
 from doorward.gate.challenges import Challenge, Challenges
 from doorward.gate.flights import Flight, Flights
 from doorward.gate.grants import Grant, Grants
 from doorward.gate.ledger import Ledger
+from doorward.gate.limits import busy
 from doorward.gate.policy import Policy
 from doorward.gate.presence import Presence
-from doorward.gate.recall import Recall
+from doorward.gate.recall import BatchOutcomes, Recall
 from doorward.gate.rules import Rule
 from doorward.gate.runner import Runner, Work
 
@@ -32,7 +33,7 @@ class Plan:
     """What would become of a call now. At most one of the first four is set; with none, it makes a challenge."""
 
     flight: Flight | None = None
-    outcomes: Reply | None = None
+    outcomes: BatchOutcomes | None = None
     challenge: Challenge | None = None
     cover: Cover | None = None
     needs_operator: bool = True
@@ -55,7 +56,7 @@ class Confirmation:
         """Changes nothing, so that `policy explain` can use it. Raises `Refusal`."""
         if flight := self.flights.find(call):
             return Plan(flight=flight)
-        if call.rows and (outcomes := self.recall.undelivered_batches.get(call.key)):
+        if call.rows and (outcomes := self.recall.outcomes(call)):
             return Plan(outcomes=outcomes)
         if challenge := self.challenges.find(call):
             return Plan(challenge=challenge)
@@ -81,17 +82,18 @@ class Confirmation:
             self.ledger.write(
                 call.request, Step("ok", note="Given the outcomes of the same batch, which had finished.")
             )
-            self.recall.undelivered_batches.forget(call.key)
-            return plan.outcomes
+            return self.recall.hand_over(call, plan.outcomes)
         if plan.cover is not None:
             return await self.flights.follow(self._launch_covered(call, plan.cover, line, after), line)
         challenge = plan.challenge or self._open(call, plan)
         if plan.challenge and challenge.state == "pending":
             self._note_repeat(challenge.call, call, Step("pending"))
         call.request.record_id = challenge.call.request.record_id
+        if not challenge.waiters:  # a later caller's place in its lane may be behind the first one's
+            challenge.after = after
         reports = await self._wait_for_decision(challenge, line, is_replay=token is not None)
         if challenge.state == "approved" and not line.is_lost:
-            self._launch_approved(challenge, call, _continued(line.progress, reports), after)
+            self._launch_approved(challenge, call, _continued(line.progress, reports))
         if challenge.flight:
             return await self.flights.follow(challenge.flight, line)
         if challenge.reply:
@@ -107,7 +109,7 @@ class Confirmation:
         if challenge and _same(challenge.token, token):
             # The same call can be running as a row of a batch.
             return Plan(flight=flight) if flight else Plan(challenge=challenge)
-        if call.rows and (outcomes := self.recall.undelivered_batches.get(call.key)):
+        if call.rows and (outcomes := self.recall.outcomes(call)):
             return Plan(outcomes=outcomes)
         raise Refusal(
             "This confirm_token is not valid for this call: it was used, has expired, was voided by a change of "
@@ -152,6 +154,8 @@ class Confirmation:
     def _launch_covered(self, call: Call, cover: Cover, line: Line, after: list[asyncio.Future[None]]) -> Flight:
         deciders = {part: by.name if by else None for part, by in cover.items()}
         work = Work(call, deciders.get(call), progress=line.progress, after=after)
+        if call.rows and self.flights.count_batches(call.client) >= MOST_UNASKED_BATCHES:
+            raise busy()
         if not after and not call.rows:
             self.runner.reserve(work)
         for by in cover.values():
@@ -159,12 +163,10 @@ class Confirmation:
                 self.grants.use(by)
         return self._launch(work, deciders)
 
-    def _launch_approved(
-        self, challenge: Challenge, call: Call, progress: Progress | None, after: list[asyncio.Future[None]]
-    ) -> None:
+    def _launch_approved(self, challenge: Challenge, call: Call, progress: Progress | None) -> None:
         call.rows = challenge.call.rows  # only the rows that were on the card
         ticked = [part for at, part in enumerate(call.parts) if at not in challenge.skipped_rows]
-        work = Work(call, challenge.decided_by, progress=progress, after=after)
+        work = Work(call, challenge.decided_by, progress=progress, after=challenge.after)
         if flight := self.flights.find(call):
             self.ledger.write_if_possible(
                 call.request, Step("voided", note="It joined the same call, already running.")

@@ -6,7 +6,7 @@ from doorward.api.messages import Explanation, JsonObject
 from doorward.config.file import ConfigFile
 from doorward.config.parse import key_name
 from doorward.errors import Refusal
-from doorward.gate.call import CONFIRM_TOKEN, Call, Request
+from doorward.gate.call import CONFIRM_TOKEN, Call, RefusedRow, Request
 from doorward.gate.caller import Caller
 from doorward.gate.confirmation import Plan
 from doorward.gate.gate import Gate
@@ -24,6 +24,8 @@ async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, argument
         call = await gate.check(request)
         if call.is_plain_read:
             verdict, reason, key = _READ
+        elif not call.parts and isinstance(first := call.rows[0], RefusedRow):
+            raise Refusal(f"Every call of the batch is refused. The first: {first.refusal}", code="batch_failed")
         else:
             plan = gate.confirmation.plan(call)
             if plan.challenge and plan.challenge.reply:

@@ -23,9 +23,12 @@ class Flight:
     task: asyncio.Task[Reply]
     token: str | None = None  # of the challenge that it came from
     lines: list[Line] = field(default_factory=list)
+    is_awaited_by_batch: bool = False  # which then answers for its delivery
+    is_delivered: bool = False
+    has_landed: bool = False
 
     def has_caller(self) -> bool:
-        return any(not line.is_lost for line in self.lines)
+        return self.is_awaited_by_batch or any(not line.is_lost for line in self.lines)
 
 
 class Flights:
@@ -41,42 +44,47 @@ class Flights:
     def launch(self, work: Work, run: Callable[[Work], Coroutine[Any, Any, Reply]], token: str | None = None) -> Flight:
         # Active before its task first runs, so that a change of permissions in between still stops it.
         self._runner.active.add(work)
-        flight = self._by_key[work.call.key] = Flight(work, asyncio.create_task(self._fly(work, run)), token)
+        flight = self._by_key[work.call.key] = Flight(work, asyncio.create_task(run(work)), token)
+        flight.task.add_done_callback(lambda _: self._finish(flight))
         work.is_wanted = flight.has_caller
         return flight
 
+    def count_batches(self, client: str) -> int:
+        return sum(
+            bool(flight.work.call.rows) and flight.work.call.client == client for flight in self._by_key.values()
+        )
+
     async def follow(self, flight: Flight, line: Line) -> Reply:
-        is_batch = bool(flight.work.call.rows)
+        work, is_batch = flight.work, bool(flight.work.call.rows)
         flight.lines.append(line)
         try:
             await asyncio.wait([flight.task], timeout=CALL_SECONDS if is_batch else None)
+            if flight.task.done() and not line.is_lost:
+                flight.is_delivered = True
+                self._recall.note_delivered(work.ran)
         except asyncio.CancelledError:
-            work, others = flight.work, len(flight.lines) > 1
-            if flight.task.done() and not others:
-                self._note_undelivered(work.call, flight.task.result())
-            elif not others and not is_batch and (not work.is_sent or work.call.action.cancellable):
+            can_stop = not work.is_sent or work.call.action.cancellable
+            if len(flight.lines) == 1 and not flight.is_awaited_by_batch and not is_batch and can_stop:
                 work.interrupt(Refusal("The client cancelled the call.", code="cancelled"))
             raise
         finally:
             flight.lines.remove(line)
+            self._land(flight)
         return flight.task.result() if flight.task.done() else Reply(_STILL_RUNNING, is_error=True)
 
     async def drain(self) -> None:
         if tasks := [flight.task for flight in self._by_key.values()]:
             await asyncio.wait(tasks)
 
-    async def _fly(self, work: Work, run: Callable[[Work], Coroutine[Any, Any, Reply]]) -> Reply:
-        try:
-            reply = await run(work)
-        finally:
-            self._runner.active.discard(work)
-            flight = self._by_key.pop(work.call.key)
-        if not flight.has_caller():
-            self._note_undelivered(work.call, reply)
-        return reply
+    def _finish(self, flight: Flight) -> None:
+        self._runner.active.discard(flight.work)
+        if self._by_key.get(flight.work.call.key) is flight:
+            del self._by_key[flight.work.call.key]
+        self._land(flight)
 
-    def _note_undelivered(self, call: Call, reply: Reply) -> None:
-        if call.rows:
-            self._recall.undelivered_batches.put(call.key, reply)
-        elif not reply.is_error:
-            self._recall.note_doubt(call, "it ran, but the client never got the answer")
+    def _land(self, flight: Flight) -> None:
+        """Once it has ended and its last caller has left, it is known whether anyone got the answer."""
+        is_over = flight.task.done() and not flight.task.cancelled() and not flight.lines
+        if is_over and not flight.is_delivered and not flight.is_awaited_by_batch and not flight.has_landed:
+            flight.has_landed = True
+            self._recall.note_undelivered(flight.work.call, flight.task.result(), flight.work.ran)

@@ -47,11 +47,12 @@ class Gate:
         self.presence = Presence()
         self.identities = Identities(tokens, lambda: self.policy, journal)
         self._settings = settings
+        self._is_stopping = False
         self._expired: set[str] = set()
         self._offers = Offers(Policy(settings.config), ())
         self._ledger = ledger = Ledger(journal.record, redactor, changes)
-        recall = Recall(ledger)
-        self._runner = runner = Runner(ledger, recall)
+        self._recall = recall = Recall(ledger)
+        self._runner = runner = Runner(ledger, recall, self._end_lapsed)
         self._flights = flights = Flights(runner, recall)
         self.challenges = Challenges(ledger, lambda: changes.tell("pending"))
         self.grants = Grants(lambda: changes.tell("permissions"))
@@ -60,7 +61,7 @@ class Gate:
             ledger,
             runner,
             flights,
-            Batches(ledger, runner, flights),
+            Batches(ledger, runner, flights, recall),
             self.challenges,
             self.grants,
             recall,
@@ -119,6 +120,8 @@ class Gate:
             offers = self.offers
             call = await check(request, offers, self.redactor)
             self.identities.check_still_valid(request.caller)
+            if self._is_stopping:
+                raise _stopping()
             if self.offers is offers:
                 return call
 
@@ -156,6 +159,18 @@ class Gate:
         self.challenges.expire()
         self.grants.end(lambda grant: grant.deadline.passed)
         self.identities.sweep()
+        self._end_lapsed()
+
+    async def stop(self) -> None:
+        self._is_stopping, cause = True, _stopping()
+        self.challenges.void(lambda _: True, cause)
+        for work in self._runner.active:
+            work.interrupt(cause)
+        await self._flights.drain()
+        self.identities.record_failures()
+
+    def _end_lapsed(self) -> None:
+        """Timed unlocks, old tokens past their overlap, and expired clients."""
         self.end_tokens(self.identities.tokens.has_ended)
         expired = {name for name, scope in self.policy.config.clients.items() if has_expired(scope)}
         for name in expired - self._expired:
@@ -163,14 +178,6 @@ class Gate:
             self.cuts.tell(Cut(name, True))
             self.changes.tell("permissions")
         self._expired = expired
-
-    async def stop(self) -> None:
-        cause = Refusal("The daemon is stopping.", code="stopping")
-        self.challenges.void(lambda _: True, cause)
-        for work in self._runner.active:
-            work.interrupt(cause)
-        await self._flights.drain()
-        self.identities.record_failures()
 
     def _apply(self, change: Change) -> None:
         config = self._settings.config
@@ -191,6 +198,8 @@ class Gate:
     def _withdraw(self, cut: Cut, cause: Refusal, *, spare_sent: bool) -> None:
         self.challenges.void(lambda challenge: cut.hits(challenge.call.request.caller), cause)
         self.grants.end(lambda grant: cut.hits(grant.caller))
+        if not spare_sent:
+            self._recall.forget_outcomes(cut.client)
         for work in self._runner.active:
             if cut.hits(work.call.request.caller) and not (spare_sent and work.is_sent):
                 work.interrupt(cause)
@@ -204,3 +213,7 @@ class Gate:
             budget.config = config.bots[name].budget
         # A name that is added again must not bring its old token back.
         self.end_tokens(lambda token: token.client not in config.clients or config.clients[token.client].revoked)
+
+
+def _stopping() -> Refusal:
+    return Refusal("The daemon is stopping.", code="stopping")

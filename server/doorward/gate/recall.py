@@ -1,9 +1,11 @@
 """What the gate remembers of recent calls, to catch repeats and to warn on a card."""
 
 import time
-from typing import Generic, TypeVar
+from collections import defaultdict
+from typing import Generic, NamedTuple, TypeVar
 
 from doorward.api.messages import HistoryRow
+from doorward.audit import Step
 from doorward.errors import RecordError
 from doorward.gate.call import Call, identity
 from doorward.gate.caller import Reply
@@ -13,6 +15,8 @@ from doorward.times import Deadline
 _DOUBT_SECONDS = 3600
 _RECENT_SECONDS = 600
 _LAST_BEFORE_CRASH = 100
+_UNDELIVERED = "undelivered"
+_NEVER_ANSWERED = "it ran, but the client never got the answer"
 
 T = TypeVar("T")
 
@@ -41,9 +45,14 @@ class Fading(Generic[T]):
         self._entries.pop(key, None)
 
 
+class BatchOutcomes(NamedTuple):
+    reply: Reply
+    ran: list[Call]
+
+
 class Recall:
     def __init__(self, ledger: Ledger) -> None:
-        self.undelivered_batches: Fading[Reply] = Fading(_DOUBT_SECONDS, 64)
+        self._outcomes: dict[str, Fading[BatchOutcomes]] = defaultdict(lambda: Fading(_DOUBT_SECONDS, 16))
         self._ledger = ledger
         self._doubts: Fading[str] = Fading(_DOUBT_SECONDS)
         self._inherited_doubts: Fading[str] = Fading(_DOUBT_SECONDS)
@@ -62,10 +71,34 @@ class Recall:
         self._doubts.put(call.key, cause)
 
     def note_run(self, call: Call) -> None:
+        """Until its answer is delivered, it stays in doubt."""
         self._ran.put(call.key, time.time())
-        self._doubts.forget(call.key)
+        self._doubts.put(call.key, _NEVER_ANSWERED)
         if self._inherited_doubts:
             self._inherited_doubts.forget(self._recorded_key(call))
+
+    def note_delivered(self, ran: list[Call]) -> None:
+        for call in ran:
+            if self._doubts.get(call.key) == _NEVER_ANSWERED:
+                self._doubts.forget(call.key)
+
+    def note_undelivered(self, call: Call, reply: Reply, ran: list[Call]) -> None:
+        for each in ran:
+            self._ledger.write_if_possible(each.request, Step("ok", error=_UNDELIVERED, note="The caller had left."))
+        if call.rows:
+            self._outcomes[call.client].put(call.key, BatchOutcomes(reply, ran))
+
+    def outcomes(self, batch: Call) -> BatchOutcomes | None:
+        return self._outcomes[batch.client].get(batch.key)
+
+    def hand_over(self, batch: Call, outcomes: BatchOutcomes) -> Reply:
+        self._outcomes[batch.client].forget(batch.key)
+        self.note_delivered(outcomes.ran)
+        return outcomes.reply
+
+    def forget_outcomes(self, client: str) -> None:
+        """They may hold what the client can no longer read. Its rows stay in doubt, so a repeat asks."""
+        self._outcomes.pop(client, None)
 
     def note_read(self, call: Call, *, partial: bool) -> None:
         key = call.client, call.source.name, call.action.target
@@ -93,6 +126,8 @@ class Recall:
         record, since = self._ledger.record, time.time() - _DOUBT_SECONDS
         try:
             self._inherit(record.rows({"outcome": "unknown", "since": since, "limit": 1000}), "its outcome is unknown")
+            unanswered = record.rows({"outcome": "ok", "search": _UNDELIVERED, "since": since, "limit": 1000})
+            self._inherit([row for row in unanswered if row["error"] == _UNDELIVERED], _NEVER_ANSWERED)
             last_run = record.rows({"kinds": ["daemon"], "limit": 1})
             if last_run and not last_run[0]["arguments"].get("clean_stop"):
                 last = record.rows({"kinds": ["call"], "outcome": "ok", "since": since, "limit": _LAST_BEFORE_CRASH})

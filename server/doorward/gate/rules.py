@@ -40,7 +40,7 @@ def _texts(arguments: JsonObject, key: str) -> list[str]:
 
 def _spellings(texts: list[str]) -> list[str]:
     """A path can be respelt to slip past a deny, so its plain form is tested too."""
-    return texts + [posixpath.normpath(text) for text in texts if "/" in text]
+    return texts + [posixpath.normpath(re.sub("/+", "/", text)) for text in texts if "/" in text]
 
 
 class Test:

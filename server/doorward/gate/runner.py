@@ -5,19 +5,21 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from doorward.api.messages import JsonObject
+from pydantic_core import to_json
+
 from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
 from doorward.gate.call import Call, unknown_reply
 from doorward.gate.caller import Progress, Reply
 from doorward.gate.ledger import Ledger
-from doorward.gate.limits import Budget, Slots, busy
+from doorward.gate.limits import Budget, Slots
 from doorward.gate.recall import Recall
 from doorward.gate.source import Context
-from doorward.redaction import Bounds
+from doorward.redaction import Bounds, Cleaned
 
 log = logging.getLogger(__name__)
 
+_BULKY_BYTES = 128 * 1024  # redacting more than this could hold up other calls
 _RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
 
 
@@ -35,6 +37,7 @@ class Work:
     has_slot: bool = False
     is_paid: bool = False
     is_sent: bool = False
+    ran: list[Call] = field(default_factory=list)  # the non-reads that took effect: this call, or rows of it
     interruption: Refusal | None = None
     timer: asyncio.Timeout | None = None
 
@@ -51,12 +54,13 @@ class Work:
 
 
 class Runner:
-    def __init__(self, ledger: Ledger, recall: Recall) -> None:
+    def __init__(self, ledger: Ledger, recall: Recall, end_lapsed: Callable[[], None]) -> None:
         self.slots = Slots()
         self.budgets: dict[str, Budget] = {}
         self.active: set[Work] = set()
         self._ledger = ledger
         self._recall = recall
+        self._end_lapsed = end_lapsed
 
     def reserve(self, work: Work) -> None:
         """Takes now what `run` would otherwise wait for, so that a burst cannot all pass the same check."""
@@ -83,19 +87,24 @@ class Runner:
             if work.has_slot:
                 self.slots.give_back(work.call.source.name)
 
-    async def _send(self, work: Work) -> JsonObject:
-        call = work.call
+    async def _send(self, work: Work) -> Cleaned:
+        call, action = work.call, work.call.action
         try:
-            async with asyncio.timeout(call.action.seconds) as work.timer:
+            # Waiting for its turn is not part of a call's time, but can be interrupted like the call itself.
+            async with asyncio.timeout(None) as work.timer:
                 work.check_wanted()
                 if work.decided_by or not work.has_slot:
                     await self._get_ready(work)
+                    self._end_lapsed()
                     work.check_wanted()
-                    work.timer.reschedule(asyncio.get_running_loop().time() + call.action.seconds)
+                work.timer.reschedule(asyncio.get_running_loop().time() + action.seconds)
                 work.is_sent = True
-                return await call.action.run(Context(call.request.caller, call.chats, work.progress))
+                result = await action.run(Context(call.request.caller, call.chats, work.progress))
         finally:
             work.timer = None
+        if action.native and len(to_json(result)) > _BULKY_BYTES:
+            return await asyncio.to_thread(action.clean, result, self._ledger.redactor)
+        return action.clean(result, self._ledger.redactor)
 
     async def _get_ready(self, work: Work) -> None:
         call, is_read = work.call, work.call.action.operation.tier == "read"
@@ -111,12 +120,12 @@ class Runner:
             self._ledger.write(call.request, Step("running", work.decided_by, note=work.note))
             await self._ledger.record.sync()
 
-    def _deliver(self, work: Work, result: JsonObject) -> Reply:
+    def _deliver(self, work: Work, result: Cleaned) -> Reply:
         call, action = work.call, work.call.action
         is_read = action.operation.tier == "read"
         if is_read and work.interruption:
             raise work.interruption
-        body, masked, cut = action.clean(result, self._ledger.redactor)
+        body, masked, cut = result
         failed = action.native and bool(body.get("isError"))
         # What a read returned is not kept: the record would become a copy of every chat.
         kept = None if is_read and not failed else self._ledger.redactor.clean(body, _RECORDED_RESULT).value
@@ -132,11 +141,11 @@ class Runner:
     def _explain(self, work: Work, error: Exception) -> Reply:
         request, is_read = work.call.request, work.call.action.operation.tier == "read"
         if isinstance(error, TimeoutError):
-            if work.is_sent and not (is_read and work.interruption):
+            if work.interruption and (is_read or not work.is_sent):
+                error = work.interruption
+            else:
                 late = f"No answer came within {work.call.action.seconds:g} s."
                 error = OutcomeUnknown(work.interruption.message if work.interruption else late)
-            else:
-                error = work.interruption or busy()
         elif not isinstance(error, DoorwardError):
             log.error("%s failed unexpectedly", request.tool, exc_info=error)
             kind = OutcomeUnknown if work.is_sent and not is_read else CallFailed
@@ -159,3 +168,4 @@ class Runner:
             self._recall.note_doubt(work.call, "its outcome is unknown")
         elif step.outcome == "ok":
             self._recall.note_run(work.call)
+            work.ran.append(work.call)

@@ -57,7 +57,7 @@ def _prepare_save(builtin: Builtin, workings: Workings, arguments: JsonObject, c
     kind = "favourite" if arguments.get("favourite") else "draft"
     return Save(
         operation=builtin.operation,
-        arguments={"favourite": False, "arguments": {}, **arguments},
+        arguments={"favourite": False, "arguments": {}, **arguments, "source": draft.source.name},
         summary=f"Save a {kind} of {draft.tool.name} on {draft.source.name}",
         workings=workings,
         draft=draft,

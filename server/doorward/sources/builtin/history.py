@@ -33,6 +33,7 @@ def _project(row: HistoryRow) -> JsonObject:
 
 async def _list_calls(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
     query = {"limit": 20, **arguments, "kinds": ["call"], "client": context.caller.name}
+    query |= {key: int(arguments[key]) for key in ("limit", "before") if key in arguments}  # 5.0 passes the schema
     try:
         query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
     except InvalidInput as error:
