@@ -99,12 +99,12 @@ def test_a_wrong_token_is_named(daemon, web):
 
 
 async def test_a_gateways_error_leaves_a_writes_outcome_unknown(daemon, web):
-    serve(daemon, up=web.config("/mcp"), rules=ALLOW_WRITES)
+    serve(daemon, proxied=web.config("/mcp"), rules=[{"then": "allow"}])
     async with daemon.client() as client:
         (web.folder / "status").write_text("429")
-        assert (await client.call_tool("up__work", {})).structured_content["error"] == "upstream_error"
+        assert (await client.call_tool("proxied__work", {})).structured_content["error"] == "upstream_error"
         (web.folder / "status").write_text("504")
-        assert (await client.call_tool("up__work", {})).structured_content["executionMayHaveStarted"] is True
+        assert (await client.call_tool("proxied__work", {})).structured_content["executionMayHaveStarted"] is True
 
 
 @pytest.mark.parametrize("code", ["404", "400"])

@@ -26,6 +26,7 @@ from doorward.sources.upstream.wire import LONGEST_MESSAGE, NOT_VALID, Streams, 
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _KEEPER_SECONDS = 5
+_LAST_WORDS_SECONDS = 1
 _CHUNK_BYTES = 1 << 16
 _LONGEST_LOG_LINE = 1 << 18
 _EDGE_BYTES = 256
@@ -125,7 +126,7 @@ class Process(ObjectStream[SessionMessage]):
                     while await keeper.stdout.read(_CHUNK_BYTES):  # a server that is stuck writing cannot exit
                         pass
                     await keeper.wait()
-                    await errors
+                    await asyncio.wait([errors], timeout=_LAST_WORDS_SECONDS)
             with suppress(OSError):
                 self.ending = lifeline.recv(4096).decode(errors="replace")
         finally:
