@@ -11,7 +11,7 @@ from doorward.config.model import BotConfig, SecretReference
 from doorward.config.parse import parse_config
 from doorward.control.parts import Desk
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
-from doorward.sources.onebot.connection import split_token, test_link
+from doorward.sources.onebot.connection import split_token, try_link
 from doorward.sources.onebot.frames import LinkDown, WrongToken
 from doorward.sources.onebot.napcat import read_napcat_config
 
@@ -90,7 +90,7 @@ class _Unanswered(DoorwardError):
 async def _test(desk: Desk, name: str, config: BotConfig) -> str:
     redact = desk.parts.services.redactor.text
     try:
-        return redact(await test_link(name, config, desk.parts.services))
+        return redact(await try_link(name, config, desk.parts.services))
     except LinkDown as fault:
         cause = "Wrong token: the bot refused it." if isinstance(fault, WrongToken) else redact(fault.message)
         raise _Unanswered(cause) from None

@@ -11,6 +11,8 @@ from doorward.sources.onebot.bot import Bot
 from doorward.sources.onebot.cards import Wording
 from doorward.sources.onebot.entries import Entry, Job
 
+_LIKE = (("scene_type", "scene_id"), ("group_id",), ("user_id",))  # the first that a call has names its chat
+
 
 class BotAction(Action):
     def __init__(self, entry: Entry, bot: Bot, arguments: JsonObject, *, native: bool, seconds: float) -> None:
@@ -52,9 +54,6 @@ class BotAction(Action):
         self.summary = self._wording.summary(place, with_names=with_names)
         self.target = str(place.chats[0]) if len(place.chats) == 1 else None
         self.subjects = (f"user:{place.user}",) if place.user else ()
-
-
-_LIKE = (("scene_type", "scene_id"), ("group_id",), ("user_id",))
 
 
 @dataclass(eq=False, kw_only=True)

@@ -45,6 +45,12 @@ class Memory:
         if key and name and self.names.get((kind, key)) != name:
             self.names.put((kind, key), name)
 
+    def learn_names(self, rows: list[JsonObject]) -> None:
+        """From what a client has read, so that later cards and notices need no look-up."""
+        for row in rows:
+            self.learn("user", as_id(row.get("user_id")), nickname_of(row))
+            self.learn("group", as_id(row.get("group_id")), as_text(row.get("group_name")))
+
     def read_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> Message:
         """Reads a message of either protocol, and remembers where it and its forwards belong."""
         sender = as_object(raw.get("sender"))

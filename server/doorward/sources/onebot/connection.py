@@ -14,7 +14,7 @@ from doorward.errors import CallFailed, ConfigError, DoorwardError, OutcomeUnkno
 from doorward.sources.managed import Services
 from doorward.sources.onebot.frames import LinkDown, WrongToken, data_of
 from doorward.sources.onebot.http_link import HttpLink
-from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire
+from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after
 from doorward.sources.onebot.shapes import as_object, as_text, objects
 from doorward.sources.onebot.websocket_links import ForwardLink, ReverseLink
 
@@ -28,9 +28,7 @@ _WRONG_TOKEN_RETRY_SECONDS = 30
 _STEADY_SECONDS = 10
 _FIRST_ATTEMPT_SECONDS = 3  # how long a call made during start-up waits for the link
 _LONGEST_QUIET_SECONDS = 35
-_SHORTEST_QUIET_SECONDS = 0.5
 _SHORTEST_PROBE_SECONDS = 2
-_MISSED_HEARTBEATS = 2.5
 
 
 class Identity(NamedTuple):
@@ -60,7 +58,10 @@ async def find_access(config: BotConfig, services: Services) -> Access:
 
 
 def split_token(url: str) -> Access:
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise ConfigError("The bot's `url` is not an address. Write one like ws://127.0.0.1:3001.") from None
     # A "+" in a pasted token is itself, not a space.
     query = dict(parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True))
     token = query.pop("access_token", "")
@@ -69,18 +70,24 @@ def split_token(url: str) -> Access:
 
 class Connection:
     def __init__(self, name: str, config: BotConfig, listener: Listener, changed: Callable[[], None]) -> None:
-        self.state: State = "connecting"
         self.identity = Identity()
-        self._cause = f"Waiting for the bot to dial ws://127.0.0.1:{config.listen}." if config.listen else "Connecting."
         self._name = name
         self._config = config
         self._listener = listener
         self._changed = changed
-        self._wire: Wire | None = None
         self._speaker: JsonObject = {}  # OneBot 12's `self`, for a link that carries several accounts
         self._quiet_seconds: float = _LONGEST_QUIET_SECONDS
         self._new_rhythm = asyncio.Event()
         self._attempted = asyncio.Event()
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """An attempt to connect is about to be made, so calls wait for it."""
+        port = self._config.listen
+        self.state: State = "connecting"
+        self._wire: Wire | None = None
+        self._cause = f"Waiting for the bot to dial ws://127.0.0.1:{port}." if port else "Connecting."
+        self._attempted.clear()
 
     @property
     def detail(self) -> str:
@@ -102,7 +109,7 @@ class Connection:
         except LinkDown as fault:
             raise Refusal(f"The bot {self._name} is down. {fault.message}", code=fault.code) from None
 
-    async def test(self, access: Access) -> str:
+    async def try_once(self, access: Access) -> str:
         """Connects once and says what answered. Raises `LinkDown`."""
         link = self._link(access)
         try:
@@ -127,8 +134,7 @@ class Connection:
                 await asyncio.sleep(_WRONG_TOKEN_RETRY_SECONDS if isinstance(fault, WrongToken) else pause)
                 pause = min(pause * 2, _LAST_RETRY_SECONDS)
         finally:
-            self._wire, self.state, self._cause = None, "connecting", "Connecting."
-            self._attempted.clear()
+            self.start_afresh()
             await link.close()
 
     def set_down(self, cause: str) -> None:
@@ -203,7 +209,8 @@ class Connection:
             if own and len(objects(status["bots"])) > 1:
                 self._speaker = {"self": own[0].get("self")}
             login = await ask("get_self_info", needed=False)
-            found = login.get("user_id"), login.get("user_name"), version.get("impl"), version.get("version")
+            account = login.get("user_id") or next((as_object(each.get("self")).get("user_id") for each in own), "")
+            found = account, login.get("user_name"), version.get("impl"), version.get("version")
         self.identity = Identity(*map(as_text, found))
         self._wire, self.state = wire, "online"
         self.note_status(status)
@@ -244,11 +251,11 @@ class Connection:
         if kind in ("meta_event", "meta"):
             if "status" in event:
                 self.note_status(event["status"])
-            if isinstance(interval := event.get("interval"), int | float) and 0 < interval < 1e9:
-                quiet = min(max(interval / 1000 * _MISSED_HEARTBEATS, _SHORTEST_QUIET_SECONDS), _LONGEST_QUIET_SECONDS)
-                if quiet != self._quiet_seconds:
-                    self._quiet_seconds = quiet
-                    self._new_rhythm.set()
+            if (
+                quiet := min(overdue_after(event) or self._quiet_seconds, _LONGEST_QUIET_SECONDS)
+            ) != self._quiet_seconds:
+                self._quiet_seconds = quiet
+                self._new_rhythm.set()
             return
         if self._speaker and event.get("self") != self._speaker["self"]:
             return
@@ -259,6 +266,6 @@ class Connection:
         self._listener(event)
 
 
-async def test_link(name: str, config: BotConfig, services: Services) -> str:
+async def try_link(name: str, config: BotConfig, services: Services) -> str:
     """What answers at this address. Raises `LinkDown`."""
-    return await Connection(name, config, lambda _: None, lambda: None).test(await find_access(config, services))
+    return await Connection(name, config, lambda _: None, lambda: None).try_once(await find_access(config, services))

@@ -71,7 +71,8 @@ class Events:
         return {"id": key, "name": self._bot.memory.names.get((kind, key)) or ""}
 
     def _message(self, raw: JsonObject) -> None:
-        message = self._bot.memory.read_message(raw, self._bot.account or as_id(raw.get("self_id")))
+        account = as_id(raw.get("self_id") or as_object(raw.get("self")).get("user_id"))
+        message = self._bot.memory.read_message(raw, account or self._bot.account)
         words = as_words(message.segments)
         if self._is_repeat((message.id, message.chat, as_number(raw.get("time")), hash(words))):
             return

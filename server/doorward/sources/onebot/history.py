@@ -67,10 +67,10 @@ async def _fetch(job: Job, anchor: str | None, count: int) -> list[_Found]:
             return []
         raise
     anchors = [_anchor(raw) for raw in raws]
-    found = [
-        _Found(raw, bot.memory.read_message(raw, bot.account, chat), _anchor(raw), as_number(raw.get("time")))
-        for raw in raws[: anchors.index(anchor) if anchor in anchors else None]
-    ]
+    found = []
+    for raw in raws[: anchors.index(anchor) if anchor in anchors else None]:
+        message = bot.memory.read_message({**raw, "target_id": chat.id}, bot.account, chat)
+        found.append(_Found(raw, message, _anchor(raw), as_number(raw.get("time"))))
     return [each for each in reversed(found) if each.message.chat == chat and each.anchor.lstrip("-").isdecimal()]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,10 +14,11 @@ import httpx
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown
 from doorward.sources.onebot.frames import LARGEST_FRAME, LinkDown, WrongToken, data_of, read_frame
-from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire, unreachable
+from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after, unreachable
 from doorward.sources.onebot.shapes import objects
 
 _POLL = {"action": "get_latest_events", "params": {"limit": 0, "timeout": 10}}
+_POLL_PATIENCE_SECONDS = 20
 _POLL_GAP_SECONDS = 0.5
 # Under the 5 s after which Node closes an idle connection: a write sent into that close has an unknown outcome.
 _KEEP_ALIVE_SECONDS = 2
@@ -27,13 +29,9 @@ class HttpLink(Link):
         self._url = url
         self._protocol = protocol
         self._listener = listener
-        self._client = httpx.AsyncClient(
-            headers=headers,
-            trust_env=False,
-            verify=url.lower().startswith("https"),  # loading certificates stalls the loop
-            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
-        )
+        self._headers = headers
+        # Made once, and only where needed: loading certificates stalls the loop.
+        self._tls = url.startswith("https") and ssl.create_default_context()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Wire]:
@@ -41,10 +39,14 @@ class HttpLink(Link):
             base = httpx.URL(self._url)
         except httpx.InvalidURL as error:
             raise unreachable(self._url, error) from None
-        yield HttpWire(self._client, base, self._protocol, self._listener)
-
-    async def close(self) -> None:
-        await self._client.aclose()
+        async with httpx.AsyncClient(
+            headers=self._headers,
+            trust_env=False,
+            verify=self._tls,
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
+        ) as client:
+            yield HttpWire(client, base, self._protocol, self._listener)
 
 
 class HttpWire(Wire):
@@ -57,6 +59,8 @@ class HttpWire(Wire):
         self._fault: asyncio.Future[LinkDown] = asyncio.get_running_loop().create_future()
 
     async def request(self, envelope: JsonObject) -> JsonObject:
+        if self._client.is_closed:
+            raise LinkDown("The link to the bot was closed.")
         try:
             status, reply = await self._post(envelope)
             # OneBots serves version 12 with a path for each action. This is learnt from the greeting, which is a read.
@@ -81,7 +85,7 @@ class HttpWire(Wire):
     async def carry_events(self) -> NoReturn:
         try:
             await (self._poll() if self._protocol == 12 else self._stream())
-        except (httpx.HTTPError, OutcomeUnknown):
+        except (httpx.HTTPError, OutcomeUnknown, TimeoutError):
             raise LinkDown("The bot's event stream broke off.") from None
         raise await asyncio.shield(self._fault)
 
@@ -109,16 +113,18 @@ class HttpWire(Wire):
 
     async def _stream(self) -> None:
         """Returns at once for a bot that has no stream."""
-        async with self._client.stream("GET", self._at("_events")) as response:
+        async with self._client.stream("GET", self._at("_events")) as response, asyncio.timeout(None) as silence:
             if not response.headers.get("content-type", "").startswith("text/event-stream"):
                 return
-            rest = b""
+            rest, patience = b"", None  # silence is normal until a heartbeat has come
             # Not `aiter_lines`, which also splits at the Unicode line breaks that a chat message may hold.
             async for chunk in response.aiter_bytes():
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in lines:
                     if line.startswith(b"data:") and (event := read_frame(line.removeprefix(b"data:"))):
                         self._listener(event)
+                        patience = overdue_after(event) or patience
+                silence.reschedule(patience and asyncio.get_running_loop().time() + patience)
                 if len(rest) > LARGEST_FRAME:
                     break
         raise LinkDown("The bot's event stream ended.")
@@ -127,7 +133,9 @@ class HttpWire(Wire):
         """Returns at once for a bot that keeps no events for polling."""
         while True:
             try:
-                events = data_of("get_latest_events", await self.request(_POLL))
+                events = data_of(
+                    "get_latest_events", await asyncio.wait_for(self.request(_POLL), _POLL_PATIENCE_SECONDS)
+                )
             except CallFailed:
                 return
             for event in objects(events):

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from ssl import SSLError
@@ -10,8 +11,11 @@ from urllib.parse import urlsplit
 
 from doorward.api.messages import JsonObject
 from doorward.sources.onebot.frames import LinkDown
+from doorward.sources.onebot.shapes import as_number
 
 CONNECT_SECONDS = 10
+_MISSED_HEARTBEATS = 2.5
+_SHORTEST_QUIET_SECONDS = 0.5
 
 Listener = Callable[[JsonObject], None]
 
@@ -39,11 +43,17 @@ class Link(ABC):
         return
 
 
+def overdue_after(event: JsonObject) -> float | None:
+    """For a heartbeat: the seconds of silence after which something is wrong."""
+    milliseconds = as_number(event.get("interval"))
+    return max(milliseconds / 1000 * _MISSED_HEARTBEATS, _SHORTEST_QUIET_SECONDS) if milliseconds > 0 else None
+
+
 def unreachable(url: str, error: BaseException) -> LinkDown:
-    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
-        error = inner
-    is_plain = isinstance(error, OSError) and not isinstance(error, SSLError)
-    number = getattr(error, "errno", None) or 0
-    cause = os.strerror(number) if is_plain and number > 0 else str(error) or "no answer"
+    while not getattr(error, "errno", None) and (inner := error.__cause__ or error.__context__):
+        error = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner
+    number = error.errno or 0 if isinstance(error, OSError) and not isinstance(error, SSLError) else 0
+    is_late = isinstance(error, TimeoutError | CancelledError)
+    cause = "no answer" if is_late else os.strerror(number) if number > 0 else str(error)
     place = urlsplit(url).netloc.rpartition("@")[2]
     return LinkDown(f"Cannot connect to {place}: {cause}. Check that the bot runs and that its `url` is right.")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import json5
 
 from doorward.api.messages import BotSetup, JsonObject
-from doorward.errors import InvalidInput
+from doorward.errors import ConfigError, InvalidInput
 from doorward.sources.onebot.connection import split_token
 from doorward.sources.onebot.shapes import as_object, as_text, objects
 
@@ -16,8 +17,6 @@ _LARGEST_FILE = 256 << 10
 _FOLDERS = (".", "config", "napcat/config")
 _EVERY_INTERFACE = ("", "0.0.0.0", "::", "[::]")
 _LOOPBACK = ("127.0.0.1", "localhost")
-# Best first: those that carry events, and of these the ones that need no port of Doorward's.
-_SERVERS = (("websocketServers", "ws", 3001), ("httpSseServers", "http", 3000), ("httpServers", "http", 3000))
 
 
 def read_napcat_config(path: Path) -> tuple[dict[str, BotSetup], list[str]]:
@@ -85,18 +84,22 @@ def _enabled(network: JsonObject, kind: str) -> list[JsonObject]:
 
 
 def _setups(network: JsonObject) -> Iterator[BotSetup]:
-    for kind, scheme, usual_port in _SERVERS:
-        for entry in _enabled(network, kind):
-            host = as_text(entry.get("host")).strip()
-            host = "127.0.0.1" if host in _EVERY_INTERFACE else f"[{host.strip('[]')}]" if ":" in host else host
-            chosen = "ws" if entry.get("enableWebsocket") is True and kind == "httpServers" else scheme
-            port = as_text(entry.get("port", usual_port)).strip()
-            yield {"url": f"{chosen}://{host}:{port}", "token": as_text(entry.get("token"))}
+    """Best first: those that carry events, and of these the ones that need no port of Doorward's."""
+    plain_http = _enabled(network, "httpServers")
+    yield from (_server(entry, "ws", 3001) for entry in _enabled(network, "websocketServers"))
+    yield from (_server(entry, "ws", 3000) for entry in plain_http if entry.get("enableWebsocket") is True)
+    yield from (_server(entry, "http", 3000) for entry in _enabled(network, "httpSseServers"))
     for entry in _enabled(network, "websocketClients"):
-        try:
+        with suppress(ValueError, ConfigError):
             url, token = split_token(as_text(entry.get("url")).strip())
             address, token = urlsplit(url), as_text(entry.get("token")) or token
             if address.scheme == "ws" and address.hostname in _LOOPBACK and address.port and token:
                 yield {"listen": address.port, "token": token}
-        except ValueError:
-            continue
+    yield from (_server(entry, "http", 3000) for entry in plain_http)
+
+
+def _server(entry: JsonObject, scheme: str, usual_port: int) -> BotSetup:
+    host = as_text(entry.get("host")).strip()
+    host = "127.0.0.1" if host in _EVERY_INTERFACE else f"[{host.strip('[]')}]" if ":" in host else host
+    port = str(entry.get("port", usual_port)).strip()
+    return {"url": f"{scheme}://{host}:{port}", "token": as_text(entry.get("token"))}

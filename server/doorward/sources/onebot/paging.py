@@ -26,6 +26,7 @@ def page(job: Job, rows: list[JsonObject], shape: Shape) -> JsonObject:
         rows = [row for row in rows if _matches(row, keys, query)]
     data = [shape.project(row, native=job.native) for row in rows[offset : offset + job.arguments["limit"]]]
     del data[rows_that_fit(data) :]
+    job.bot.memory.learn_names(data)
     end = offset + len(data)
     return {"data": data, "total": len(rows), "next_offset": end if end < len(rows) else None}
 

@@ -49,7 +49,9 @@ class Requests:
             except StorageError as error:
                 self.problem = error.message
             else:
-                self.problem, self._is_loaded = None, True
+                had_problem, self.problem, self._is_loaded = bool(self.problem), None, True
+                if had_problem:
+                    self._save_soon()
 
     def of(self, account: str) -> list[OpenRequest]:
         """Oldest first. Flags belong to one account; before the bot has said which it is, all are given."""

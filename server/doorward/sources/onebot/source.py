@@ -34,7 +34,7 @@ class BotSource(ManagedSource):
         self._services = services
         self._surfaces = surfaces_for(config.protocol, config.allow_upload)
         self._connection = Connection(name, config, self._hear, self._follow_state)
-        requests = Requests(services.paths.root / "requests" / f"{name}.json")
+        requests = Requests(services.paths.requests / f"{name}.json")
         self._bot = Bot(name, config, self._connection, Memory(services.redactor.text), requests)
         self._events = Events(self._bot, services)
         self._outages = Outages(name, services.journal)
@@ -65,6 +65,8 @@ class BotSource(ManagedSource):
         self._bot.config = config
         if config.allow_upload != old.allow_upload:
             self._surfaces = surfaces_for(config.protocol, config.allow_upload)
+        if self._connection.state == "down":
+            self._connection.start_afresh()
         self._refresh.set()
         return True
 
@@ -103,7 +105,7 @@ class BotSource(ManagedSource):
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._refresh.wait(), _SECRET_RETRY_SECONDS)
                     continue
-                if access != in_use or self._connection.state == "down":
+                if access != in_use or self._connection.state in ("down", "connecting"):
                     await _end(link)
                     in_use, link = access, asyncio.create_task(self._connection.keep_up(access))
                 await self._refresh.wait()

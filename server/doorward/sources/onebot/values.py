@@ -15,6 +15,7 @@ from doorward.times import parse_moment
 _LARGEST_ID = 2**53 - 1  # past this, a bot written in JavaScript reads another number
 _LONGEST_OPAQUE_ID = 256
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+_NUMBER = re.compile(r"\+?[\d_.]+(?:e[+-]?\d{1,2})?|0[xob][0-9a-f]+", re.IGNORECASE)
 _CQ_CODE = re.compile(r"\[CQ:", re.IGNORECASE)
 
 
@@ -88,20 +89,20 @@ def _read_opaque_id(value: Any, config: BotConfig) -> str:
 
 
 def _read_id(value: Any, config: BotConfig, lowest: int) -> str:
-    number = _as_integer(value)
     if config.protocol == 12:
-        text = _read_opaque_id(value, config)
-        # A QQ bot reads "030001" as 30001, which would slip past a rule on that group.
-        if config.platform == "qq" and re.fullmatch(r"(?:\+|0(?=.))[0-9]*|[0-9]+\.0*", text):
-            raise ValueError("must be written in plain digits, with no leading zero")
-        return text
+        return _read_opaque_id(value, config)
+    number = _as_integer(value)
     if number is None or not lowest <= number <= _LARGEST_ID:
         raise ValueError(f"must be a {'positive ' if lowest > 0 else ''}whole number, or its digits as a string")
     return str(number)
 
 
 def read_account_id(value: Any, config: BotConfig) -> str:
-    return _read_id(value, config, 1)
+    text = _read_id(value, config, 1)
+    # A QQ bot may read "030001" or "3.0001e4" as 30001, which would slip past a rule on that group.
+    if config.platform == "qq" and _NUMBER.fullmatch(text) and not re.fullmatch(r"[1-9][0-9]*", text):
+        raise ValueError("must be written in plain digits, with no leading zero")
+    return text
 
 
 def read_message_id(value: Any, config: BotConfig) -> str:

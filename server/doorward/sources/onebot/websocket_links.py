@@ -94,9 +94,10 @@ class SocketWire(Wire):
     def _take(self, raw: bytes) -> None:
         self.heard_at = time.monotonic()
         if (frame := read_frame(raw)) is None:
-            return None
+            return
         if not is_reply(frame):
-            return self._listener(frame)
+            self._listener(frame)
+            return
         if frame["retcode"] == TOKEN_REFUSED and not self._is_accepted:
             raise WrongToken
         answer = self._waiting.get(str(frame.get("echo")))

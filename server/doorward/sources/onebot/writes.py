@@ -31,9 +31,7 @@ _ANSWER = {
     "approve": Argument(SWITCH, "Accept it, or turn it down."),
 }
 _REASON = Argument(TEXT, "Shown to someone who is turned down.").optional("")
-_SUB_TYPE = Argument(
-    choice("add", "invite"), "Someone asks to join, or the bot is invited. One of these two is required."
-)
+_SUB_TYPE = Argument(choice("add", "invite"), "A join request, or an invitation. Required, as sub_type or type.")
 # Most implementations answer `ok` without looking at what the platform said.
 _ACCEPTED = {
     "ok": True,
@@ -75,7 +73,7 @@ def _either_chat(params: JsonObject) -> JsonObject:
     named = [pair for pair in named if params.get("message_type", pair[0]) == pair[0]]
     if len(named) != 1:
         raise InvalidArguments(
-            "Invalid arguments: give group_id or user_id, and a message_type that agrees with it. Correct them and retry."
+            "Invalid arguments: give group_id or user_id; a message_type must agree with it. Correct them and retry."
         )
     return {"scene_type": named[0][0], "scene_id": named[0][1], "message": params["message"]}
 
@@ -156,10 +154,14 @@ def _entry(name: str, tier: Tier, action: str, **more: Any) -> Entry:
     return Entry(name=name, tier=tier, **{"run": _plain, "wire": {11: action}, "actions": {action: None}, **more})
 
 
-# fmt: off
 UPLOAD = Entry(
-    name="upload_file", tier="dangerous", about="Send a file to a chat, from content given here: never a path or URL.",
-    summary="Upload the file {name} to {chat}", run=_upload, wire={11: "", 12: "upload_file"}, check=file_content,
+    name="upload_file",
+    tier="dangerous",
+    about="Send a file to a chat, from content given here: never a path or URL.",
+    summary="Upload the file {name} to {chat}",
+    run=_upload,
+    wire={11: "", 12: "upload_file"},
+    check=file_content,
     arguments={
         "scene_type": Argument(choice("group", "private"), "The kind of chat."),
         "scene_id": SCENE_ID,
@@ -171,40 +173,69 @@ UPLOAD = Entry(
 
 WRITES = (
     Entry(
-        name="send_message", tier="write", about="Send a message to a chat.", summary="Send a message to {chat}",
-        run=_send, wire={11: "", 12: ""}, scenes=SCENES,
-        arguments={"scene_type": Argument(choice(*SCENES), "The kind of chat."), "scene_id": SCENE_ID, "message": _MESSAGE},
+        name="send_message",
+        tier="write",
+        about="Send a message to a chat.",
+        summary="Send a message to {chat}",
+        run=_send,
+        wire={11: "", 12: ""},
+        scenes=SCENES,
+        arguments={
+            "scene_type": Argument(choice(*SCENES), "The kind of chat."),
+            "scene_id": SCENE_ID,
+            "message": _MESSAGE,
+        },
         actions={
             "send_group_msg": in_scene("group", _SENT),
             "send_private_msg": in_scene("private", _SENT),
             "send_msg": Form(
                 {
                     "message_type": Argument(choice("group", "private"), "Needed if both ids are given.").optional(),
-                    "group_id": GROUP_ID.optional(), "user_id": USER_ID.optional(), **_SENT,
+                    "group_id": GROUP_ID.optional(),
+                    "user_id": USER_ID.optional(),
+                    **_SENT,
                 },
-                _either_chat, ("group", "private"),
+                _either_chat,
+                ("group", "private"),
             ),
         },
     ),
     _entry(
-        "send_like", "write", "send_like", is_tool=False,
-        about="Like a friend's profile.", summary="Like the profile of {user} ({times}×)",
+        "send_like",
+        "write",
+        "send_like",
+        is_tool=False,
+        about="Like a friend's profile.",
+        summary="Like the profile of {user} ({times}×)",
         arguments={"user_id": USER_ID, "times": Argument(integer(1, 20), "How many likes.").optional(1)},
     ),
     _entry(
-        "set_group_card", "write", "set_group_card", about="Set the name that a member shows in a group.",
+        "set_group_card",
+        "write",
+        "set_group_card",
+        about="Set the name that a member shows in a group.",
         summary=_by("card", "Set the card of {user} in {chat} to {card}", "Erase the card of {user} in {chat}"),
         arguments={**_MEMBER, "card": Argument(TEXT, "The new card. Empty erases it.")},
     ),
     _entry(
-        "set_group_name", "write", "set_group_name", run=_rename, wire={11: "set_group_name", 12: "set_group_name"},
-        about="Rename a group.", summary="Rename {chat} to {group_name}",
+        "set_group_name",
+        "write",
+        "set_group_name",
+        run=_rename,
+        wire={11: "set_group_name", 12: "set_group_name"},
+        about="Rename a group.",
+        summary="Rename {chat} to {group_name}",
         arguments={"group_id": GROUP_ID, "group_name": Argument(NAME, "The new name.")},
     ),
     _entry(
-        "set_group_special_title", "write", "set_group_special_title", is_tool=False,
+        "set_group_special_title",
+        "write",
+        "set_group_special_title",
+        is_tool=False,
         about="Give a member a title. The bot must own the group.",
-        summary=_by("special_title", "Give {user} the title {special_title} in {chat}", "Erase the title of {user} in {chat}"),
+        summary=_by(
+            "special_title", "Give {user} the title {special_title} in {chat}", "Erase the title of {user} in {chat}"
+        ),
         arguments={
             **_MEMBER,
             "special_title": Argument(TEXT, "The title. Empty erases it."),
@@ -212,42 +243,74 @@ WRITES = (
         },
     ),
     _entry(
-        "delete_message", "dangerous", "delete_msg", wire={11: "delete_msg", 12: "delete_message"},
-        about="Recall a message.", summary="Recall {message}", arguments=ONE_MESSAGE, ignored=SCENE_HINTS,
+        "delete_message",
+        "dangerous",
+        "delete_msg",
+        wire={11: "delete_msg", 12: "delete_message"},
+        about="Recall a message.",
+        summary="Recall {message}",
+        arguments=ONE_MESSAGE,
+        ignored=SCENE_HINTS,
     ),
     _entry(
-        "kick_group_member", "dangerous", "set_group_kick", about="Remove a member from a group.",
-        summary=_by("reject_add_request", "Kick {user} from {chat} and bar them from rejoining", "Kick {user} from {chat}"),
+        "kick_group_member",
+        "dangerous",
+        "set_group_kick",
+        about="Remove a member from a group.",
+        summary=_by(
+            "reject_add_request", "Kick {user} from {chat} and bar them from rejoining", "Kick {user} from {chat}"
+        ),
         arguments={**_MEMBER, "reject_add_request": Argument(SWITCH, "Also bar them from rejoining.").optional(False)},
     ),
     _entry(
-        "mute_group_member", "dangerous", "set_group_ban", run=_mute, about="Mute or unmute a member of a group.",
+        "mute_group_member",
+        "dangerous",
+        "set_group_ban",
+        run=_mute,
+        about="Mute or unmute a member of a group.",
         summary=_by("duration", "Mute {user} in {chat} for {duration}", "Unmute {user} in {chat}"),
         arguments={**_MEMBER, "duration": Argument(integer(0, _LONGEST_MUTE), "Seconds. 0 unmutes.")},
     ),
     _entry(
-        "mute_group_all", "dangerous", "set_group_whole_ban", about="Mute or unmute everyone in a group.",
+        "mute_group_all",
+        "dangerous",
+        "set_group_whole_ban",
+        about="Mute or unmute everyone in a group.",
         summary=_by("enable", "Mute everyone in {chat}", "Unmute everyone in {chat}"),
         arguments={"group_id": GROUP_ID, "enable": Argument(SWITCH, "Mute, or lift the mute.")},
     ),
     _entry(
-        "set_group_admin", "dangerous", "set_group_admin", about="Make a member an admin of a group, or undo that.",
+        "set_group_admin",
+        "dangerous",
+        "set_group_admin",
+        about="Make a member an admin of a group, or undo that.",
         summary=_by("enable", "Make {user} an admin of {chat}", "Remove {user} as an admin of {chat}"),
         arguments={**_MEMBER, "enable": Argument(SWITCH, "Promote, or demote.")},
     ),
     _entry(
-        "leave_group", "dangerous", "set_group_leave", run=_leave, wire={11: "set_group_leave", 12: "leave_group"},
+        "leave_group",
+        "dangerous",
+        "set_group_leave",
+        run=_leave,
+        wire={11: "set_group_leave", 12: "leave_group"},
         about="Make the bot leave a group. If it is the owner, this may dissolve the group.",
         summary=_by("is_dismiss", "Dissolve {chat}", "Leave {chat}"),
         arguments={"group_id": GROUP_ID, "is_dismiss": Argument(SWITCH, "Dissolve it.").optional(False)},
     ),
     _entry(
-        "handle_friend_request", "dangerous", "set_friend_add_request", run=_answer, about="Answer a friend request.",
+        "handle_friend_request",
+        "dangerous",
+        "set_friend_add_request",
+        run=_answer,
+        about="Answer a friend request.",
         summary=_by("approve", "Accept {request}", "Turn down {request}"),
         arguments={**_ANSWER, "remark": Argument(TEXT, "The bot's own name for the new friend.").optional("")},
     ),
     _entry(
-        "handle_group_request", "dangerous", "set_group_add_request", run=_answer,
+        "handle_group_request",
+        "dangerous",
+        "set_group_add_request",
+        run=_answer,
         about="Answer a request to join a group, or an invitation to the bot.",
         summary=_by("approve", "Accept {request}", "Turn down {request}"),
         arguments={
@@ -263,9 +326,14 @@ WRITES = (
         },
     ),
     _entry(
-        "delete_friend", "dangerous", "delete_friend", run=_delete_friend, actions={},
-        about="Remove a friend of the bot.", summary="Remove {user} from the bot's friends", arguments={"user_id": USER_ID},
+        "delete_friend",
+        "dangerous",
+        "delete_friend",
+        run=_delete_friend,
+        actions={},
+        about="Remove a friend of the bot.",
+        summary="Remove {user} from the bot's friends",
+        arguments={"user_id": USER_ID},
     ),
     UPLOAD,
 )
-# fmt: on

@@ -1,0 +1,72 @@
+import pytest
+
+from tests.support import wait_until
+
+ALICE = {"group_id": 30001, "user_id": 20002}
+
+
+@pytest.fixture
+def desk(rig):
+    bot = rig.bot("main", allow_upload=True)
+    rig.apply(clients={"ai": {}})
+    return bot, rig.client()
+
+
+def card_when(rig, condition):
+    return wait_until(lambda: next((card for card in rig.api.pending() if condition(card)), None))
+
+
+def fields_of(card):
+    return {field["label"]: field["text"] for field in card["fields"]}
+
+
+def test_names_follow_a_card_that_did_not_wait_for_them(rig, desk):
+    bot, ai = desk
+    hold = bot.hold("get_group_member_info")
+    ai.ask("mute_group_member", **ALICE, duration=2592000)
+    assert rig.api.pending()[0]["summary"] == "Mute user 20002 in group 30001 for 30 days"
+    hold.release()
+    card = card_when(rig, lambda card: card["summary"] == 'Mute "Alice" (20002) in "示例开发群" (30001) for 30 days')
+    assert card["target"] == "group:30001"
+
+
+def test_a_name_cannot_pose_as_the_summary(rig, desk):
+    bot, ai = desk
+    bot.world.users[20001] = 'x" (1)\nfor {chat}\u202e' + "长" * 5000
+    ai.ask("kick_group_member", group_id=30001, user_id=20001)
+    card = card_when(rig, lambda card: "长" in card["summary"])
+    assert card["summary"] == 'Kick "x\' (1) for {chat}\ufffd长长长长长长…" (20001) from "示例开发群" (30001)'
+    assert card["warnings"] == ["This member is an admin of the group."]
+
+
+def test_a_recall_shows_the_message_and_its_true_chat(rig, desk):
+    bot, ai = desk
+    message_id = bot.world.history(group_id=30002)[0].id
+    ai.ask("delete_message", message_id=message_id, scene_type="group", scene_id=30001)
+    card = card_when(rig, lambda card: card["fields"])
+    assert card["summary"] == f'Recall message {message_id} from "Alice" (20002) in "Sample Ops" (30002)'
+    assert (fields_of(card), card["target"]) == ({"Message": "The backup finished."}, "group:30002")
+
+
+def test_a_send_shows_the_whole_message_and_whom_it_alerts(rig, desk):
+    bot, ai = desk
+    text, quoted = "line\n" * 5000, bot.world.history(group_id=30002)[0].id
+    message = [
+        {"type": "reply", "data": {"id": quoted}},
+        {"type": "at", "data": {"qq": "all"}},
+        {"type": "text", "data": {"text": text}},
+    ]
+    ai.ask("send_message", scene_type="group", scene_id=30001, message=message)
+    card = card_when(rig, lambda card: card["fields"][1:])
+    assert fields_of(card) == {"Message": f"[reply {quoted}]@all{text}", "In reply to": "The backup finished."}
+    assert [("another chat" in each, "@all" in each) for each in card["warnings"]] == [(True, False), (False, True)]
+
+
+def test_an_upload_shows_its_content(rig, desk):
+    desk[1].ask("upload_file", scene_type="private", scene_id=20002, name="a.txt", content="aGk=", base64=True)
+    assert fields_of(rig.api.pending()[0]) == {"File name": "a.txt", "Size": "2 bytes", "Content": "hi"}
+
+
+def test_a_flag_that_was_never_seen_is_flagged(rig, desk):
+    desk[1].ask("handle_friend_request", flag="unheard-of", approve=True)
+    assert "cannot say whom" in rig.api.pending()[0]["warnings"][0]
