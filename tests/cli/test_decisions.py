@@ -75,11 +75,12 @@ async def test_on_a_terminal_a_dangerous_call_defaults_to_no(cli, daemon):
             terminal.type(keys)
             status = terminal.finish()
         assert "Traceback" not in terminal.screen
-        return status, len(daemon.api.pending())
+        return status, "Aborted" in terminal.screen, len(daemon.api.pending())
 
     async with daemon.client() as client:
         await client.call_tool("kick_group_member", {"group_id": 30001, "user_id": 20008})
     card = await daemon.card()
     assert "on its own" in cli.fails("approve", card["id"], "--grant", "5m", "--yes")
-    outcomes = [await anyio.to_thread.run_sync(approve, card, keys) for keys in ("\n", "\x03", "y\n")]
-    assert outcomes == [(1, 1), (1, 1), (0, 0)]
+    # Python notices a Ctrl-C that comes just before it starts to read only when the read returns.
+    outcomes = [await anyio.to_thread.run_sync(approve, card, keys) for keys in ("\n", "\x03\n", "y\n")]
+    assert outcomes == [(1, False, 1), (1, True, 1), (0, False, 0)]

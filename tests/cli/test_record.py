@@ -69,6 +69,7 @@ def test_export_writes_a_private_file_and_asks_before_replacing_one(cli, daemon,
     *_, last = csv.DictReader(file.read_text("utf-8-sig").splitlines())
     assert json.loads(last["arguments"]) == {"user_id": 20004}
     assert "Replace" in cli.fails("audit", "export", "--output", file)
+    assert "Cannot write" in cli.fails("audit", "export", "--output", tmp_path / "missing/calls.csv")
     assert list(tmp_path.iterdir()) == [file]
 
 

@@ -153,7 +153,7 @@ def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
     report(issued, headline, f"Token: {issued['token']}", f"URL:   {issued['url'] or 'none yet'}")
     remark("The keyring has a copy of the token." if issued["in_keyring"] else "Copy the token now: it is shown once.")
     if not app:
-        remark(f"For an app's configuration, run `doorward client config {issued['name']} --app {'|'.join(APPS)}`.")
+        remark(f"`doorward client config {issued['name']} --app APP` configures {', '.join(APPS)}.")
     elif not invocation().json:
         remark()
         _show_config(issued, app, "http")

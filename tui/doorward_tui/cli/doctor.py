@@ -143,7 +143,7 @@ def _check_source(source: SourceStatus) -> Finding:
     name, state = source["name"], source["state"]
     check, detail = f"{source['kind']} {name}", f"{state.replace('_', ' ').capitalize()}: {source['detail']}"
     if state == "untrusted" or (state == "online" and source["withheld"]):
-        waiting = detail if state == "untrusted" else f"{counted(source['withheld'], 'tool')} withheld."
+        waiting = "It is not trusted." if state == "untrusted" else f"{counted(source['withheld'], 'tool')} withheld."
         return Finding(check, "warn", waiting, f"Run `doorward upstream trust {name}`.")
     if state == "online":
         return Finding(check, "ok", detail)
@@ -154,7 +154,7 @@ def _check_source(source: SourceStatus) -> Finding:
             f"Check that it runs and that its OneBot server is on; for a new token, `doorward bot set-token {name}`."
         )
     else:
-        remedy = f"See `doorward logs {name}`, and check its command or URL in config.toml."
+        remedy = f"Mend [upstreams.{name}] in config.toml and reload, or run `doorward upstream remove {name}`."
     return Finding(check, "fail", detail, remedy)
 
 

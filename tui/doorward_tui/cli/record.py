@@ -1,7 +1,6 @@
 """`doorward history` and `doorward audit`."""
 
 import os
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from datetime import datetime
@@ -12,7 +11,7 @@ import click
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome
-from doorward.errors import DaemonUnavailable, RecordError
+from doorward.errors import DaemonUnavailable, RecordError, StorageError
 from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.invocation import Command, Group, invocation
 from doorward_tui.cli.output import (
@@ -212,13 +211,17 @@ def _when(iso_time: str) -> str:
 
 def _save(path: Path, pieces: Iterator[bytes]) -> None:
     """A file appears whole or not at all; a pipe or device is simply written to."""
-    is_special = path.exists() and not stat.S_ISREG(path.stat().st_mode)
-    draft = path if is_special else path.with_name(f"{path.name}.{os.getpid()}.partial")
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
+            stream.writelines(pieces)
+        return
+    path = path.resolve()
+    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.writelines(pieces)
-        if not is_special:
-            draft.replace(path)
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        if not is_special:
-            draft.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from doorward.errors import DoorwardError, NotFound, suggestion
 from doorward_tui.cli.connection import any_daemon, settled_sources
 from doorward_tui.cli.output import report, report_table, warn
 from doorward_tui.cli.questions import confirm
+from doorward_tui.cli.saved_config import saved_table
 from doorward_tui.cli.status import SOURCE_HEADINGS, source_row
 
 Kind = Literal["bot", "upstream"]
@@ -43,10 +44,13 @@ def remove_source(kind: Kind, name: str) -> None:
     report({"name": name, "removed": True}, f"Removed {name}. Its calls stay on the record.")
 
 
-def require_source(api: OperatorApi, kind: Kind, name: str) -> None:
-    names = [source["name"] for source in _of_kind(api.status()["sources"], kind)]
-    if name not in names:
-        raise NotFound(f"There is no {kind} {name}.{suggestion(name, names) or f' See `doorward {kind} list`.'}")
+def require_source(api: OperatorApi, kind: Kind, name: str) -> SourceStatus:
+    sources = {source["name"]: source for source in _of_kind(api.status()["sources"], kind)}
+    if name in sources:
+        return sources[name]
+    if name in saved_table(api.paths, f"{kind}s"):
+        raise NotFound(f"The {kind} {name} is in config.toml, but not loaded yet. Run `doorward reload`.")
+    raise NotFound(f"There is no {kind} {name}.{suggestion(name, sources) or f' See `doorward {kind} list`.'}")
 
 
 def _of_kind(sources: Iterable[SourceStatus], kind: Kind) -> list[SourceStatus]:

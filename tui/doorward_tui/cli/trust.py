@@ -47,13 +47,15 @@ def trust(name: str, tiers: tuple[tuple[str, Tier | None], ...]) -> None:
         _print_launch(review)
         chosen = _choose(review, dict(tiers), asks=has_terminal() and not tiers and not invocation().yes)
         say()
-        if _changes_something(review, chosen) or (review["relays"] and not review["launch_trusted"]):
-            confirm(_question(name, chosen, review["relays"]))
-            review = api.trust(name, review["launch_digest"], chosen)
-        elif not _offered(review) and not review["relays"]:
+        if not chosen and not review["relays"]:
             raise InvalidInput(f"No tool of {name} has a tier, so none is offered. Add --tier TOOL=TIER for each.")
+        # Trusting also notes the new tools that were passed over, so that they stop counting as withheld.
+        if _changes_something(review, chosen) or require_source(api, "upstream", name)["withheld"]:
+            confirm(_question(review, chosen))
+            review = api.trust(name, review["launch_digest"], chosen)
         offered = _offered(review)
         lines = [f"  {tool['published_name']}  ({tool['tier']})" for tool in offered]
+        lines += [f"Its {kind} pass through, as reads." for kind in review["relays"]]
         report(review, f"{name} offers {counted(len(offered), 'tool')}{':' if offered else '.'}", *lines)
         name_next_step(api, new_sources=[name])
 
@@ -107,17 +109,17 @@ def _as_tier(word: str) -> Tier | None:
 
 
 def _changes_something(review: UpstreamReview, chosen: dict[str, TrustedTool]) -> bool:
-    return any(
-        review["launch_difference"] or tool["state"] != "trusted" or tool["tier"] != chosen[tool["name"]]["tier"]
+    return not review["launch_trusted"] or any(
+        tool["state"] != "trusted" or tool["tier"] != chosen[tool["name"]]["tier"]
         for tool in review["tools"]
         if tool["name"] in chosen
     )
 
 
-def _question(name: str, chosen: dict[str, TrustedTool], relays: list[str]) -> str:
+def _question(review: UpstreamReview, chosen: dict[str, TrustedTool]) -> str:
     parts = [f"{tool} as {terms['tier']}" if terms["tier"] else f"not {tool}" for tool, terms in chosen.items()]
-    parts += [f"its {kind}" for kind in relays]
-    return f"Trust {name} as shown, and offer {', '.join(parts)}?"
+    parts += [f"its {kind}" for kind in review["relays"]]
+    return f"Trust {review['name']} as shown, and offer {', '.join(parts)}?"
 
 
 def _offered(review: UpstreamReview) -> list[ToolReview]:
