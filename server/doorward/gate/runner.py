@@ -5,8 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pydantic_core import to_json
-
+from doorward.api.messages import JsonObject
 from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
 from doorward.gate.call import Call, unknown_reply
@@ -16,10 +15,12 @@ from doorward.gate.limits import Budget, Slots
 from doorward.gate.recall import Recall
 from doorward.gate.source import Context
 from doorward.redaction import Bounds, Cleaned
+from doorward.redaction.survey import survey
 
 log = logging.getLogger(__name__)
 
-_BULKY_BYTES = 128 * 1024  # redacting more than this could hold up other calls
+_BULKY_NODES = 4096
+_BULKY_CHARACTERS = 128 * 1024  # redacting more than this could hold up other calls
 _RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
 
 
@@ -102,7 +103,7 @@ class Runner:
                 result = await action.run(Context(call.request.caller, call.chats, work.progress))
         finally:
             work.timer = None
-        if action.native and len(to_json(result)) > _BULKY_BYTES:
+        if action.native and _is_bulky(result):
             return await asyncio.to_thread(action.clean, result, self._ledger.redactor)
         return action.clean(result, self._ledger.redactor)
 
@@ -169,3 +170,9 @@ class Runner:
         elif step.outcome == "ok":
             self._recall.note_run(work.call)
             work.ran.append(work.call)
+
+
+def _is_bulky(result: JsonObject) -> bool:
+    """Not by its size as JSON: until it is cleaned, it may hold half a character or be too deep to encode."""
+    _, texts, is_whole = survey(result, _BULKY_NODES)
+    return not is_whole or sum(map(len, texts)) > _BULKY_CHARACTERS
