@@ -66,9 +66,8 @@ async def measure(daemon, bot):
     print(f"RSS after 5 s {sizes[5]:.1f} MiB, at the end {sizes[-1]:.1f} MiB (target: flat)")
     for kind, counts in ("polling", live), ("stalled", stalled):
         received, dropped = map(sum, zip(*counts, strict=True))
-        print(
-            f"{kind}: {received:,} received, {dropped:,} counted as dropped, {len(counts) * TOTAL - received - dropped} unaccounted"
-        )
+        missing = len(counts) * TOTAL - received - dropped
+        print(f"{kind}: {received:,} received, {dropped:,} counted as dropped, {missing} unaccounted for")
 
 
 def main():
