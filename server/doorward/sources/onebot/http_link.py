@@ -17,6 +17,7 @@ from doorward.sources.onebot.frames import LARGEST_FRAME, LinkDown, WrongToken, 
 from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after, unreachable
 from doorward.sources.onebot.shapes import objects
 
+_REMEDY = "Check the path in its `url`, or write ws:// if this is its WebSocket port."
 _POLL = {"action": "get_latest_events", "params": {"limit": 0, "timeout": 10}}
 _POLL_PATIENCE_SECONDS = 20
 _POLL_GAP_SECONDS = 0.5
@@ -71,14 +72,15 @@ class HttpWire(Wire):
             if not self._fault.done():
                 self._fault.set_result(fault)
             raise
+        except OutcomeUnknown:
+            if self.heard_at:
+                raise
+            raise LinkDown(f"The bot hung up without an HTTP reply. {_REMEDY}") from None
         if reply is not None and "retcode" in reply:
             self.heard_at = time.monotonic()
             return reply
         if not self.heard_at:
-            raise LinkDown(
-                f"The bot answered HTTP {status} with no OneBot reply. "
-                "Check the path in its `url`, or write ws:// if this is its WebSocket port."
-            )
+            raise LinkDown(f"The bot answered HTTP {status} with no OneBot reply. {_REMEDY}")
         kind = CallFailed if HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR else OutcomeUnknown
         raise kind(f"The bot answered {envelope['action']} with HTTP {status} and no OneBot reply.")
 

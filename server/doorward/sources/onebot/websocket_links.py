@@ -56,7 +56,7 @@ class SocketWire(Wire):
         try:
             with suppress(ConnectionClosed):
                 await self.socket.send(json.dumps({**envelope, "echo": echo}))
-            reply = await answer
+            reply: JsonObject | None = await answer
         finally:
             del self._waiting[echo]
         if reply is not None:
