@@ -102,6 +102,7 @@ class Daemon:
         """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
         cleanup.callback(self._record.close)
         cleanup.callback(self._tokens.save)
+        cleanup.callback(self._settings.save_again)
         if not self._temporary:
             self._journal.note("daemon", f"Doorward {__version__} started", details=self._switches())
             cleanup.callback(self._journal.note, "daemon", "Doorward stopped", details={"clean_stop": True})
