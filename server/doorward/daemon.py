@@ -101,7 +101,7 @@ class Daemon:
     async def start(self, cleanup: AsyncExitStack) -> None:
         """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
         cleanup.callback(self._record.close)
-        cleanup.callback(self._tokens.save)
+        cleanup.push_async_callback(self._tokens.close)
         cleanup.callback(self._settings.save_again)
         if not self._temporary:
             self._journal.note("daemon", f"Doorward {__version__} started", details=self._switches())

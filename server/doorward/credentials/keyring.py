@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import subprocess
 import sys
+from asyncio.subprocess import PIPE
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -41,19 +41,23 @@ class Keyring:
 
     async def _ask(self, verb: str, entry: str, value: str = "") -> str | None:
         try:
-            finished = await asyncio.to_thread(
-                subprocess.run,
-                [sys.executable, "-P", str(_SCRIPT)],
-                input=json.dumps([verb, entry, value]).encode(),
-                capture_output=True,
-                timeout=_PATIENCE_SECONDS,
-                check=True,
-            )
-        except subprocess.TimeoutExpired:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                answer = json.loads(await _run_script(json.dumps([verb, entry, value]).encode()))
+        except TimeoutError:
             raise KeyringError(f"The keyring did not answer in {_PATIENCE_SECONDS} s; it may be locked.") from None
-        except (subprocess.CalledProcessError, OSError):
+        except (ValueError, OSError):
             raise KeyringError("The keyring library crashed.") from None
-        answer = json.loads(finished.stdout)
         if "fault" in answer:
             raise KeyringError(f"The keyring cannot be used: {answer['fault']}.")
         return cast(str | None, answer["value"])
+
+
+async def _run_script(request: bytes) -> bytes:
+    """Not in a worker thread: a frozen keyring would take those that the record needs."""
+    process = await asyncio.create_subprocess_exec(sys.executable, "-P", _SCRIPT, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    try:
+        return (await process.communicate(request))[0]
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()

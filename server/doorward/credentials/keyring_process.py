@@ -1,11 +1,13 @@
 """One keyring request, as a script: a locked or frozen keyring hangs its caller, and only a process can be killed."""
 
 import json
+import signal
 import sys
 
 import keyring
 
 SERVICE = "doorward"
+_LONGEST_LIFE_SECONDS = 30  # in case the daemon is killed while this hangs
 
 
 def serve(verb: str, entry: str, value: str) -> str | None:
@@ -28,6 +30,7 @@ def serve(verb: str, entry: str, value: str) -> str | None:
 
 
 if __name__ == "__main__":
+    signal.alarm(_LONGEST_LIFE_SECONDS)
     try:
         print(json.dumps({"value": serve(*json.load(sys.stdin))}))
     except Exception as error:

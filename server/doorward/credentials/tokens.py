@@ -14,6 +14,8 @@ from doorward.redaction import TOKEN_PREFIX
 from doorward.stored import StoredFile
 from doorward.times import Deadline
 
+_LAST_DISCARD_SECONDS = 3
+
 
 def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
@@ -104,6 +106,11 @@ class TokenStore:
             task = asyncio.create_task(self._keyring.discard(self._keyring.entry(token.keyring_name)))
             self._discarding.add(task)
             task.add_done_callback(self._discarding.discard)
+
+    async def close(self) -> None:
+        self.save()
+        if self._discarding:
+            await asyncio.wait(self._discarding, timeout=_LAST_DISCARD_SECONDS)
 
     def save(self) -> None:
         """Also keeps the times of last use, which are not worth a write each."""
