@@ -1,6 +1,8 @@
 """What one config permits: scopes, lists, switches and rules. Built anew for each config."""
 
 import time
+from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from doorward.api.messages import Tier
@@ -8,6 +10,7 @@ from doorward.config.model import OPERATOR, ClientConfig, Config, ToolLists
 from doorward.errors import Refusal
 from doorward.gate.rules import Rule, RuleSet
 from doorward.gate.source import Operation
+from doorward.times import Deadline
 
 Key = tuple[int | str, ...]
 
@@ -94,7 +97,13 @@ class Policy:
 
 
 def has_expired(scope: ClientConfig) -> bool:
-    return scope.expires is not None and scope.expires.timestamp() <= time.time()
+    return scope.expires is not None and _deadline_at(scope.expires).passed
+
+
+@lru_cache(maxsize=1024)
+def _deadline_at(moment: datetime) -> Deadline:
+    """Kept from one config to the next, so that a clock set back lets no client in again."""
+    return Deadline(moment.timestamp() - time.time())
 
 
 def _failed_list(lists: ToolLists, names: frozenset[str], tool: str) -> str | None:
