@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime
+from math import inf
 
 from doorward.errors import InvalidInput
 
@@ -48,9 +49,10 @@ class Deadline:
 
     __slots__ = ("_monotonic", "_wall")
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, *, never_early: bool = False) -> None:
+        """`never_early` ignores the wall clock. It is for a precaution, which a clock set forward must not end."""
         self._monotonic = time.monotonic() + seconds
-        self._wall = time.time() + seconds
+        self._wall = inf if never_early else time.time() + seconds
 
     @property
     def left(self) -> float:

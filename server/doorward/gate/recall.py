@@ -33,7 +33,7 @@ class Fading(Generic[T]):
 
     def put(self, key: object, value: T) -> None:
         self._entries.pop(key, None)
-        self._entries[key] = Deadline(self._seconds), value
+        self._entries[key] = Deadline(self._seconds, never_early=True), value
         while len(self._entries) > self._most or next(iter(self._entries.values()))[0].passed:
             del self._entries[next(iter(self._entries))]
 
