@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 
@@ -39,11 +40,12 @@ from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
 from doorward.sources.managed import Services
 from doorward.sources.onebot import BOT_TOOLS
 from doorward.sources.roster import Roster
-from doorward.times import Deadline
+from doorward.times import Deadline, describe_duration
 
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1
+_CLOCK_JUMP_SECONDS = 30
 _TOKEN_USE_SAVE_SECONDS = 300
 
 
@@ -67,6 +69,7 @@ class Daemon:
         self._temporary = temporary
         self._settings = settings
         self._wake = asyncio.Event()
+        self._clock_offset = time.time() - time.monotonic()
         changes: Feed[Topic] = Feed()
         self._record = Record(paths.record, settings.config.server.retention_days)
         self._journal = journal = Journal(self._record, redactor, changes)
@@ -158,7 +161,14 @@ class Daemon:
                 self._tokens.save()
                 next_save, saved_use = Deadline(_TOKEN_USE_SAVE_SECONDS), last_use
 
+    def _note_clock_jump(self) -> None:
+        earlier, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        if abs(jump := self._clock_offset - earlier) > _CLOCK_JUMP_SECONDS:
+            how = "forward, or the host slept," if jump > 0 else "back"
+            self._journal.note("daemon", f"The clock jumped {how} by {describe_duration(abs(jump))}")
+
     async def _sweep(self) -> None:
+        self._note_clock_jump()
         self._gate.sweep()
         self._hub.sweep()
         self._settings.save_again()
