@@ -24,6 +24,7 @@ def verify(chain: Chain, readers: Readers, index: Index, against: str | None) ->
     written = chain.head  # catches a tail that was cut, or a chain rebuilt, while the daemon ran
     floor = head = ORIGIN
     fault = None
+    readers.close()  # a connection that has been used answers from its cache, whatever has become of the file
     try:
         if chain.problem and not written.position:
             raise _Fault(chain.problem)
