@@ -21,7 +21,8 @@ def private_socket(path: Path) -> socket.socket:
         listener.listen(128)
     except OSError as error:
         listener.close()
-        raise StorageError(f"Cannot make the socket {path}: {error.strerror}.") from error
+        remedy = "The daemon needs a writable data folder with room on its disk."
+        raise StorageError(f"Cannot make the socket {path}: {error.strerror}. {remedy}") from error
     return listener
 
 
