@@ -169,6 +169,7 @@ class Daemon:
 
     async def _sweep(self) -> None:
         self._note_clock_jump()
+        self._journal.backlog.sweep()
         self._gate.sweep()
         self._hub.sweep()
         self._settings.save_again()

@@ -50,7 +50,7 @@ class Gate:
         self._is_stopping = False
         self._expired: set[str] = set()
         self._offers = Offers(Policy(settings.config), ())
-        self._ledger = ledger = Ledger(journal.record, redactor, changes)
+        self._ledger = ledger = Ledger(journal.record, journal.backlog, redactor, changes)
         self._recall = recall = Recall(ledger)
         self._runner = runner = Runner(ledger, recall, self._end_lapsed)
         self._flights = flights = Flights(runner, recall)

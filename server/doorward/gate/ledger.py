@@ -1,11 +1,13 @@
 """Writes calls on the record, redacted, and makes the replies that say a call did not run."""
 
 import logging
+from functools import partial
 
 from doorward import audit
 from doorward.api.messages import Outcome, Topic
 from doorward.audit import Record, Step
 from doorward.errors import DoorwardError, RecordError
+from doorward.gate.backlog import Backlog
 from doorward.gate.call import Request, error_reply
 from doorward.gate.caller import Reply
 from doorward.gate.feed import Feed
@@ -20,13 +22,18 @@ _LONGEST_MESSAGE = 8192
 
 
 class Ledger:
-    def __init__(self, record: Record, redactor: Redactor, changes: Feed[Topic]) -> None:
+    def __init__(self, record: Record, backlog: Backlog, redactor: Redactor, changes: Feed[Topic]) -> None:
         self.record = record
+        self._backlog = backlog
         self.redactor = redactor
         self._changes = changes
 
     def write(self, request: Request, step: Step) -> None:
         """Raises `RecordError`. The step's own texts must be redacted already."""
+        self._backlog.clear()
+        self._write(request, step)
+
+    def _write(self, request: Request, step: Step) -> None:
         if request.record_id is None:
             request.record_id = self.record.add_call(self.entry(request), step)
         else:
@@ -39,8 +46,9 @@ class Ledger:
             self.write(request, step)
         except RecordError as error:
             log.error(
-                "Not on record: %s by %s was %s (%s)", self._name(request), request.caller.name, step.outcome, error
+                "Not on record yet: %s by %s was %s (%s)", self._name(request), request.caller.name, step.outcome, error
             )
+            self._backlog.keep(partial(self._write, request, step), routine=request.record_id is None)
 
     def refuse(
         self, request: Request, error: DoorwardError, outcome: Outcome = "refused", decided_by: str | None = None
