@@ -46,6 +46,7 @@ class Chain:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._openings = 0
         self._refused: tuple[object, RecordError] | None = None  # the state of a file that is no use, and why
         self._found_sound: object = None  # the state of the file when it passed its check, which a retry then skips
         self._closed = False
@@ -85,6 +86,12 @@ class Chain:
             ).rowcount
         self.unsaved_bytes += 1024 * deleted
         return deleted > 0
+
+    def edition(self) -> int:
+        if not self._connection or self._readers.damage:
+            with self._writer():
+                pass
+        return self._openings
 
     def check(self) -> None:
         """Open the file if need be, notice if it was moved or found damaged, and see if a fault has passed."""
@@ -203,6 +210,7 @@ class Chain:
             self.head = self.floor = ORIGIN
         self._connection = connection = connect(self._path, "rw", _LOCKED_OUT_SECONDS)
         self._inode = self._path.stat().st_ino
+        self._openings += 1
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
             f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"

@@ -61,6 +61,10 @@ class Record:
     def position(self) -> int:
         return self._chain.head.position
 
+    def edition(self) -> int:
+        """Changes when the file is opened anew: it may be another, where an id means another call. Can raise."""
+        return self._chain.edition()
+
     def add_call(self, call: Call, step: Step) -> int:
         call_id = self._chain.add_call(call, step)
         self._nudge()

@@ -25,6 +25,7 @@ class Request:
     operation: Operation | None = None
     action: Action | None = None
     record_id: int | None = None
+    record_edition: int = 0
 
 
 @dataclass(eq=False)

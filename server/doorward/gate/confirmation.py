@@ -88,10 +88,11 @@ class Confirmation:
         challenge = plan.challenge or self._open(call, plan)
         if plan.challenge and challenge.state == "pending":
             self._note_repeat(challenge.call, call, Step("pending"))
-        call.request.record_id = challenge.call.request.record_id
         if not challenge.waiters:  # a later caller's place in its lane may be behind the first one's
             challenge.after = after
         reports = await self._wait_for_decision(challenge, line, is_replay=token is not None)
+        first = challenge.call.request
+        call.request.record_id, call.request.record_edition = first.record_id, first.record_edition
         if challenge.state == "approved" and not line.is_lost:
             self._launch_approved(challenge, call, _continued(line.progress, reports))
         if challenge.flight:

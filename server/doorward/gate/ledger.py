@@ -34,8 +34,9 @@ class Ledger:
         self._write(request, step)
 
     def _write(self, request: Request, step: Step) -> None:
-        if request.record_id is None:
-            request.record_id = self.record.add_call(self.entry(request), step)
+        edition = self.record.edition()
+        if request.record_id is None or request.record_edition != edition:
+            request.record_id, request.record_edition = self.record.add_call(self.entry(request), step), edition
         else:
             self.record.add_step(request.record_id, step)
         self._changes.tell("history")
