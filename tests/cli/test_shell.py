@@ -65,6 +65,8 @@ def test_shared_options_work_before_between_and_after(cli):
         ("history --since yesterdy", "not a time"),
         ("policy explain ai get_status {", "not JSON"),
         ("policy explain ai get_status []", "JSON object"),
+        ('call get_status {"a":NaN}', "not JSON"),
+        ("history --search \udcc4\udce3", "not UTF-8"),
         ("approve 1 --uses 3", "Add --grant"),
         ("approve 1 --skip 0", "not a row"),
         ("bot add main", "URL"),

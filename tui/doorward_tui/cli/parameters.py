@@ -39,6 +39,7 @@ def comma_separated(text: str) -> list[str]:
 def _json_object(text: str) -> JsonObject:
     try:
         value = json.loads(sys.stdin.buffer.read() if text == "-" else text)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # Python reads more than can be sent
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"it is not JSON: {error}. In a shell, put it in single quotes.") from None
     if not isinstance(value, dict):

@@ -22,6 +22,7 @@ _SECTIONS = {
     "This host": {"doctor": "doctor", "service": "service", "completion": "completion"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+_NOT_UTF8 = "What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8."
 
 
 class _Root(click.Group):
@@ -41,11 +42,20 @@ class _Root(click.Group):
             with formatter.section(heading):
                 formatter.write_dl([(f"{one.name:{width}}", one.get_short_help_str(80)) for one in commands])
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            "".join(args).encode()
+        except UnicodeEncodeError:
+            ctx.fail(_NOT_UTF8)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except DoorwardError as error:
             message = error.message
+        except UnicodeDecodeError:  # at a prompt
+            message = _NOT_UTF8
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly
