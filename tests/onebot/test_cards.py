@@ -34,7 +34,7 @@ def test_a_name_cannot_pose_as_the_summary(rig, desk):
     bot, ai = desk
     bot.world.users[20001] = 'x" (1)\nfor {chat}\u202e' + "长" * 5000
     ai.ask("kick_group_member", group_id=30001, user_id=20001)
-    card = card_when(rig, lambda card: "长" in card["summary"])
+    card = card_when(rig, lambda card: "长" in card["summary"] and "示例" in card["summary"])
     assert card["summary"] == 'Kick "x\' (1) for {chat}\ufffd长长长长长长…" (20001) from "示例开发群" (30001)'
     assert card["warnings"] == ["This member is an admin of the group."]
 
@@ -43,7 +43,7 @@ def test_a_recall_shows_the_message_and_its_true_chat(rig, desk):
     bot, ai = desk
     message_id = bot.world.history(group_id=30002)[0].id
     ai.ask("delete_message", message_id=message_id, scene_type="group", scene_id=30001)
-    card = card_when(rig, lambda card: card["fields"])
+    card = card_when(rig, lambda card: "Sample Ops" in card["summary"])
     assert card["summary"] == f'Recall message {message_id} from "Alice" (20002) in "Sample Ops" (30002)'
     assert (fields_of(card), card["target"]) == ({"Message": "The backup finished."}, "group:30002")
 

@@ -1,8 +1,11 @@
 """What never reaches a bot, and lists and rules that hold through both surfaces."""
 
+from collections import Counter
+
 import pytest
 
 from doorward.errors import DoorwardError
+from doorward.sources.onebot.surfaces import ACTIONS, BOT_TOOLS
 from tests.onebot.rig import FORWARD_ID, sent
 
 GROUP = {"scene_type": "group", "scene_id": 30001}
@@ -194,3 +197,10 @@ def test_schemas_are_plain_and_upload_is_opt_in(rig, bot):
     rig.apply()
     assert "upload_file" not in ai.tools()
     assert bot.connections == 1
+
+
+def test_the_catalog_holds_every_action_at_its_tier():
+    tiers = Counter(entry.tier for entry in ACTIONS.values())
+    assert tiers == {"read": 15, "write": 7, "dangerous": 8}
+    added = {"call_action", "describe_action", "get_message_history", "list_requests"}
+    assert len({tool.name for tool in BOT_TOOLS} - added) == 31

@@ -1,6 +1,7 @@
 """Links that misbehave, as real ones have."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -100,13 +101,14 @@ def test_a_wrong_token_is_named_and_not_retried_at_once(rig):
     for implementation in IMPLEMENTATIONS:
         for link in "ws", "http":
             rig.bot(f"{implementation}-{link}", implementation, link, token="not-the-token")
+    began = time.monotonic()
     rig.apply(wait=False)
     ai = rig.client()
     for name in rig.bots:
         assert rig.wait_for(name, "down").startswith("Wrong token")
         reply = ai.on(name).call("get_login_info")
         assert (reply["error"], "Wrong token" in reply["message"]) == ("bot_down", True)
-    assert {bot.rejections for bot in rig.bots.values()} == {1}
+    assert max(bot.rejections for bot in rig.bots.values()) <= 1 + (time.monotonic() - began) // 10
 
 
 def test_each_mistake_in_an_address_is_named(rig):

@@ -24,7 +24,7 @@ State = Literal["connecting", "online", "logged_out", "down"]
 
 _FIRST_RETRY_SECONDS = 0.25
 _LAST_RETRY_SECONDS = 5
-_WRONG_TOKEN_RETRY_SECONDS = 30
+_WRONG_TOKEN_RETRY_SECONDS = 10
 _STEADY_SECONDS = 10
 _FIRST_ATTEMPT_SECONDS = 3  # how long a call made during start-up waits for the link
 _LONGEST_QUIET_SECONDS = 35
@@ -146,7 +146,7 @@ class Connection:
 
     def note_status(self, status: Any) -> None:
         fields = as_object(status)
-        if self._config.protocol == 12:
+        if "bots" in fields:
             own = self._own_accounts(fields)
             self._set_logged_in(any(entry.get("online") is not False for entry in own))
         elif not self.identity.implementation.startswith("Lagrange"):  # which says online whatever happens
@@ -251,9 +251,8 @@ class Connection:
         if kind in ("meta_event", "meta"):
             if "status" in event:
                 self.note_status(event["status"])
-            if (
-                quiet := min(overdue_after(event) or self._quiet_seconds, _LONGEST_QUIET_SECONDS)
-            ) != self._quiet_seconds:
+            quiet = min(overdue_after(event) or self._quiet_seconds, _LONGEST_QUIET_SECONDS)
+            if quiet != self._quiet_seconds:
                 self._quiet_seconds = quiet
                 self._new_rhythm.set()
             return

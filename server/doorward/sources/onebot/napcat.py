@@ -101,5 +101,5 @@ def _setups(network: JsonObject) -> Iterator[BotSetup]:
 def _server(entry: JsonObject, scheme: str, usual_port: int) -> BotSetup:
     host = as_text(entry.get("host")).strip()
     host = "127.0.0.1" if host in _EVERY_INTERFACE else f"[{host.strip('[]')}]" if ":" in host else host
-    port = str(entry.get("port", usual_port)).strip()
+    port = str(entry.get("port", usual_port)).strip().removesuffix(".0")
     return {"url": f"{scheme}://{host}:{port}", "token": as_text(entry.get("token"))}

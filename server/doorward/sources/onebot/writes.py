@@ -149,6 +149,12 @@ def _by(key: str, on: str, off: str) -> Callable[[JsonObject], str]:
     return lambda arguments: on if arguments[key] else off
 
 
+def _title_summary(arguments: JsonObject) -> str:
+    if not arguments["special_title"]:
+        return "Erase the title of {user} in {chat}"
+    return "Give {user} the title {special_title} in {chat}" + (" for {duration}" if arguments["duration"] >= 0 else "")
+
+
 def _entry(name: str, tier: Tier, action: str, **more: Any) -> Entry:
     """One that is a OneBot 11 action with the same arguments, unless `more` says otherwise."""
     return Entry(name=name, tier=tier, **{"run": _plain, "wire": {11: action}, "actions": {action: None}, **more})
@@ -233,9 +239,7 @@ WRITES = (
         "set_group_special_title",
         is_tool=False,
         about="Give a member a title. The bot must own the group.",
-        summary=_by(
-            "special_title", "Give {user} the title {special_title} in {chat}", "Erase the title of {user} in {chat}"
-        ),
+        summary=_title_summary,
         arguments={
             **_MEMBER,
             "special_title": Argument(TEXT, "The title. Empty erases it."),
