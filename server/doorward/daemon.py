@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from enum import StrEnum
 
 import uvloop
 
@@ -61,12 +62,21 @@ class ClosedPort:
         return
 
 
+class Mode(StrEnum):
+    FOREGROUND = "foreground"
+    DETACHED = "detached"  # closes its output once it is ready
+    TEMPORARY = "temporary"  # as detached, but for one command: it serves no client, and ends when its stdin closes
+    READING = "reading"  # as temporary, and starts no source: the command only reads the record
+
+    @property
+    def is_temporary(self) -> bool:
+        return self in (Mode.TEMPORARY, Mode.READING)
+
+
 class Daemon:
-    def __init__(
-        self, paths: Paths, settings: Settings, redactor: Redactor, keyring: Keyring, *, temporary: bool
-    ) -> None:
+    def __init__(self, paths: Paths, settings: Settings, redactor: Redactor, keyring: Keyring, mode: Mode) -> None:
         self.stopping = asyncio.Event()
-        self._temporary = temporary
+        self._mode, temporary = mode, mode.is_temporary
         self._settings = settings
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
@@ -106,12 +116,13 @@ class Daemon:
         cleanup.callback(self._record.close)
         cleanup.push_async_callback(self._tokens.close)
         cleanup.callback(self._settings.save_again)
-        if not self._temporary:
+        if not self._mode.is_temporary:
             self._journal.note("daemon", f"Doorward {__version__} started", details=self._switches())
             cleanup.callback(self._journal.note, "daemon", "Doorward stopped", details={"clean_stop": True})
-        self._roster.follow(self._settings.config)
+        if self._mode is not Mode.READING:
+            self._roster.follow(self._settings.config)
         cleanup.push_async_callback(self._roster.stop)
-        if not self._temporary:
+        if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
         listener = private_socket(self._parts.services.paths.control_socket)
@@ -195,21 +206,21 @@ def _sole_daemon(paths: Paths) -> Iterator[None]:
         os.close(lock)
 
 
-async def _serve(paths: Paths, *, detach: bool, temporary: bool) -> None:
+async def _serve(paths: Paths, mode: Mode) -> None:
     redactor, keyring, file = Redactor(), Keyring(paths.root), ConfigFile(paths.config)
-    setup_logging(paths.daemon_log, redactor, also_stderr=not detach)
+    setup_logging(paths.daemon_log, redactor, also_stderr=mode is Mode.FOREGROUND)
     if not paths.config.exists():
         file.create("keyring" if await keyring.works() else "none")
     settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS))
-    daemon, loop = Daemon(paths, settings, redactor, keyring, temporary=temporary), asyncio.get_running_loop()
+    daemon, loop = Daemon(paths, settings, redactor, keyring, mode), asyncio.get_running_loop()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         loop.add_signal_handler(number, daemon.stopping.set)
-    if temporary:
+    if mode.is_temporary:
         threading.Thread(target=_stop_at_end_of_input, args=(loop, daemon), daemon=True).start()
     async with AsyncExitStack() as cleanup:
         await daemon.start(cleanup)
         gc.freeze()  # what start-up made lives for ever, and scanning it again and again shows in p99
-        if detach:
+        if mode is not Mode.FOREGROUND:
             _let_go_of_output()
         await daemon.stopping.wait()
 
@@ -228,19 +239,18 @@ def _let_go_of_output() -> None:
     os.close(nowhere)
 
 
-def run(paths: Paths, *, detach: bool = False, temporary: bool = False) -> None:
+def run(paths: Paths, mode: Mode = Mode.FOREGROUND) -> None:
     """Serves until it is stopped. Raises `DoorwardError` if it cannot start."""
     paths.create()
     with _sole_daemon(paths):
-        uvloop.run(_serve(paths, detach=detach or temporary, temporary=temporary))
+        uvloop.run(_serve(paths, mode))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Doorward's daemon. `doorward start` and `doorward serve` run it.")
-    parser.add_argument("--detach", action="store_true", help="close stdout and stderr once ready")
-    parser.add_argument("--temporary", action="store_true", help="serve only the operator, until stdin closes")
+    parser.add_argument("mode", nargs="?", type=Mode, choices=list(Mode), default=Mode.FOREGROUND)
     try:
-        run(Paths(), **vars(parser.parse_args()))
+        run(Paths(), parser.parse_args().mode)
     except DoorwardError as error:
         sys.exit(error.message)
 

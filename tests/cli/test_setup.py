@@ -21,7 +21,7 @@ def test_setting_up_needs_no_daemon_and_names_each_next_step(fresh, bot):
     issued = fresh.ok("client", "add", "ai", "--json")
     assert "still off" in issued.stderr
     assert "doorward start" in fresh.ok("set", "enabled", "true", "--yes").stderr
-    assert not [child for child in psutil.Process().children() if "--temporary" in child.cmdline()]
+    assert not [child for child in psutil.Process().children() if "temporary" in child.cmdline()]
     assert fresh.json("start")["url"] == json.loads(issued.stdout)["url"]
 
 

@@ -35,17 +35,18 @@ def start_daemon(paths: Paths) -> None:
     """Returns when a daemon is ready, be it a new one or one that already ran. It outlives this login."""
     with launching(paths) as is_needed:
         if is_needed:
-            daemon = _spawn(paths, "--detach")
+            daemon = _spawn(paths, "detached")
             # A console that lives longer than its daemon must not keep a zombie.
             threading.Thread(target=daemon.wait, daemon=True).start()
 
 
 @contextmanager
-def some_daemon(paths: Paths) -> Iterator[None]:
+def some_daemon(paths: Paths, *, with_sources: bool = True) -> Iterator[None]:
     """The operator API answers inside this block; if need be, from a daemon that is gone after it."""
     with ExitStack() as stack:
         if stack.enter_context(launching(paths)):
-            stack.enter_context(_spawn(paths, "--temporary"))  # leaving closes its stdin and waits for it
+            # Leaving closes its stdin and waits for it.
+            stack.enter_context(_spawn(paths, "temporary" if with_sources else "reading"))
         else:
             stack.close()
         yield
@@ -88,7 +89,7 @@ def _spawn(paths: Paths, mode: str) -> subprocess.Popen[bytes]:
         raise DoorwardError(f"{paths.root} is not this user's. Run doorward as its owner, with `sudo -u USER`.")
     daemon = subprocess.Popen(
         [sys.executable, "-P", "-m", "doorward.daemon", mode],
-        stdin=subprocess.PIPE if mode == "--temporary" else subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL if mode == "detached" else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=paths.root,

@@ -27,7 +27,7 @@ def parse_config(values: JsonObject) -> Config:
 
 
 def faulty(faults: list[str]) -> ConfigError:
-    return ConfigError("config.toml: " + "\n  ".join(list(dict.fromkeys(faults))[:_MOST_FAULTS]))
+    return ConfigError("\n".join(list(dict.fromkeys(faults))[:_MOST_FAULTS]))
 
 
 def key_name(path: tuple[int | str, ...]) -> str:

@@ -136,6 +136,9 @@ def describe(change: Change, config: Config) -> list[str]:
             value = value.get(part) if isinstance(value, dict) else None
         if key.startswith(("bots", "upstreams", "alerts")) and isinstance(value, dict):
             lines.append(f"{key} set")
+        elif isinstance(value, dict):
+            scope = config.clients[key.removeprefix("clients.")]
+            lines.append(f"{key} added: {scope.model_dump_json(exclude_defaults=True)}")
         elif key != "rules":
             lines.append(f"{key} removed" if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}")
     return lines + change.rules

@@ -37,7 +37,7 @@ class Settings:
         self._check = check
         self._unsaved: list[Edit] = []
         self.values = file.read()
-        self._lasting = self.config = self._parse(self.values)
+        self._lasting = self.config = self._parse_file(self.values)
 
     def edit(self, edits: Sequence[Edit], authorise: Authorise) -> None:
         """All or nothing. An unsaved tightening raises an error with the code `unsaved`, and stays in force."""
@@ -77,7 +77,7 @@ class Settings:
 
     def reload(self, authorise: Authorise) -> None:
         values = _edited(self.file.read(), self._unsaved)
-        lasting = self._parse(values)
+        lasting = self._parse_file(values)
         if compare(self._lasting, lasting).loosens:
             authorise()
         self._adopt(values, lasting, reloaded=True)
@@ -102,6 +102,12 @@ class Settings:
         if self._unsaved:
             self.file.save(self._unsaved, skip_missing=True)
         self._unsaved, self.problem = [], None
+
+    def _parse_file(self, values: JsonObject) -> Config:
+        try:
+            return self._parse(values)
+        except ConfigError as error:
+            raise ConfigError("config.toml: " + error.message.replace("\n", "\n  ")) from None
 
     def _parse(self, values: JsonObject) -> Config:
         config = parse_config(values)

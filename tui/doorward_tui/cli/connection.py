@@ -27,11 +27,14 @@ def running_daemon() -> Iterator[OperatorApi]:
 
 
 @contextmanager
-def any_daemon() -> Iterator[OperatorApi]:
+def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
     """For setting up and for reading the record, which work whether Doorward runs or not."""
     paths = invocation().paths
     is_first_run, was_running = not paths.config.exists(), is_running(paths)
-    with nullcontext() if was_running else some_daemon(paths), OperatorApi(paths, ask_passphrase) as api:
+    with (
+        nullcontext() if was_running else some_daemon(paths, with_sources=with_sources),
+        OperatorApi(paths, ask_passphrase) as api,
+    ):
         if is_first_run:
             welcome(api)
         try:

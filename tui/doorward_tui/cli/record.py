@@ -70,7 +70,7 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
         query["kinds"] = ["call"] if invocation().json else _FOR_PEOPLE
     table = Table(["ID", "TIME", "CLIENT", "OUTCOME", "WHAT"])
     if id is not None:
-        with any_daemon() as api:
+        with any_daemon(with_sources=False) as api:
             detail = api.history_detail(id)
         _print_detail(detail)
     elif follow:
@@ -78,12 +78,12 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
             for rows in _follow(api, query, limit or _USUAL_LIMIT):
                 _print_rows(rows, table)
     elif invocation().json and limit is None:
-        with any_daemon() as api:
+        with any_daemon(with_sources=False) as api:
             for piece in api.export(query, "jsonl"):
                 click.echo(harmless_json(piece).encode(), nl=False)
     else:
         count = limit or _USUAL_LIMIT
-        with any_daemon() as api:
+        with any_daemon(with_sources=False) as api:
             rows = _latest(api, query, count + 1)
         _print_rows(rows[-count:], table)
         if not rows:
@@ -104,7 +104,7 @@ def verify(against: str | None) -> None:
 
     Keep the head that it prints somewhere else. Only checking against it shows a cut tail or a rebuilt chain.
     """
-    with any_daemon() as api:
+    with any_daemon(with_sources=False) as api:
         found = api.verify(against)
     if not found["ok"]:
         report(found)
@@ -122,7 +122,7 @@ def export(form: str | None, output: Path | None, **filters: Any) -> None:
     form = form or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
     if output and output.is_file():
         confirm(f"Replace {output}?")
-    with any_daemon() as api:
+    with any_daemon(with_sources=False) as api:
         pieces = (piece.encode() for piece in api.export(_query(filters), form))
         if output and str(output) != "-":
             _save(output, pieces)
