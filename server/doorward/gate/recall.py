@@ -2,9 +2,10 @@
 
 import time
 from collections import defaultdict
+from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
-from doorward.api.messages import HistoryRow
+from doorward.api.messages import TIERS, HistoryRow
 from doorward.audit import Step
 from doorward.errors import RecordError
 from doorward.gate.call import Call, identity
@@ -58,10 +59,14 @@ class Recall:
         self._inherited_doubts: Fading[str] = Fading(_DOUBT_SECONDS)
         self._ran: Fading[float] = Fading(_RECENT_SECONDS)
         self._partial_reads: Fading[bool] = Fading(86400)
-        self._inherit_doubts()
+        self._has_inherited = False
+        with suppress(RecordError):
+            self._inherit_doubts()
 
     def doubt(self, call: Call) -> str | None:
-        """Why this call may be a repeat of one that took effect."""
+        """Why this call may be a repeat of one that took effect. Raises `RecordError` while that cannot be known."""
+        if not self._has_inherited and call.action.operation.tier != "read":
+            self._inherit_doubts()
         found = self._doubts.get(call.key)
         if found is None and self._inherited_doubts:
             return self._inherited_doubts.get(self._recorded_key(call))
@@ -124,16 +129,16 @@ class Recall:
     def _inherit_doubts(self) -> None:
         """A client that retries across a restart must not have its write run twice under an allow rule."""
         record, since = self._ledger.record, time.time() - _DOUBT_SECONDS
-        try:
-            self._inherit(record.rows({"outcome": "unknown", "since": since, "limit": 1000}), "its outcome is unknown")
-            unanswered = record.rows({"outcome": "ok", "search": _UNDELIVERED, "since": since, "limit": 1000})
-            self._inherit([row for row in unanswered if row["error"] == _UNDELIVERED], _NEVER_ANSWERED)
-            last_run = record.rows({"kinds": ["daemon"], "limit": 1})
-            if last_run and not last_run[0]["arguments"].get("clean_stop"):
-                last = record.rows({"kinds": ["call"], "outcome": "ok", "since": since, "limit": _LAST_BEFORE_CRASH})
+        record.edition()  # opening it is what marks the calls that a crash cut short
+        self._inherit(record.rows({"outcome": "unknown", "since": since, "limit": 1000}), "its outcome is unknown")
+        unanswered = record.rows({"outcome": "ok", "search": _UNDELIVERED, "since": since, "limit": 1000})
+        self._inherit([row for row in unanswered if row["error"] == _UNDELIVERED], _NEVER_ANSWERED)
+        last_run = record.rows({"kinds": ["daemon"], "limit": 1})
+        if last_run and not last_run[0]["arguments"].get("clean_stop"):
+            for tier in TIERS[1:]:
+                last = record.rows({"tier": tier, "outcome": "ok", "since": since, "limit": _LAST_BEFORE_CRASH})
                 self._inherit(last, "the daemon crashed soon after, perhaps before it answered")
-        except RecordError:
-            pass  # without a record no non-read runs at all
+        self._has_inherited = True
 
     def _inherit(self, rows: list[HistoryRow], cause: str) -> None:
         for row in rows:
