@@ -1,34 +1,22 @@
-"""How soon the bridge answers, beside mcp-proxy: `python -m tests.bench.bridge [MCP_PROXY]`.
+"""How soon the bridge answers, beside mcp-proxy: `python -m tests.bench.bridge`.
 
-Both are started as a client would start them, in front of the same daemon, and timed to their first reply. Without the
-path of an `mcp-proxy` program, one is installed under .tools/.
+Both are started as a client would start them, in front of the same daemon, and timed to their first reply.
 """
 
 import json
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 from doorward.simulator import Simulator
+from tests.bench.support.installs import installed
+from tests.bench.support.usage import verdict
 from tests.endpoint.wire import Bridge, call, initialize
 from tests.support.daemon import DOORWARD, Daemon, bot_config
 
 ROUNDS = 9
 CALLS = 300
 TARGET = 0.5
-PEER = "mcp-proxy==0.13.0"
-PEER_HOME = Path(__file__).parents[2] / ".tools/mcp-proxy"
-
-
-def installed_peer():
-    program = PEER_HOME / "bin/mcp-proxy"
-    if not program.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEER_HOME], check=True)
-        subprocess.run([PEER_HOME / "bin/pip", "install", "--quiet", "--disable-pip-version-check", PEER], check=True)
-    return program
 
 
 def measure(daemon, command):
@@ -45,7 +33,7 @@ def measure(daemon, command):
 
 
 def main():
-    peer = sys.argv[1] if len(sys.argv) > 1 else installed_peer()
+    peer = installed("mcp-proxy") / "mcp-proxy"
     with (
         tempfile.TemporaryDirectory() as folder,
         Simulator() as bot,
@@ -67,7 +55,7 @@ def main():
     for name, (first, each) in medians.items():
         print(f"{name:14}{first:16.0f}{each:11.2f}")
     ratio = medians["doorward mcp"][0] / medians["mcp-proxy"][0]
-    print(f"First reply: {ratio:.2f} of mcp-proxy's time. Target: under {TARGET}.{'' if ratio < TARGET else ' MISSED'}")
+    print(f"First reply: {ratio:.2f} of mcp-proxy's time. Target: under {TARGET}.{verdict(ratio < TARGET)}")
 
 
 if __name__ == "__main__":
