@@ -67,6 +67,7 @@ def block_saving(path):
         ('["kick_group_member"]', '" kick_group_member"'),
         ('"write"', '"Write "'),
         ("private:20002", "friend: 20002"),
+        ("protocol = 11", 'platform = "QQ"'),
     ],
 )
 def test_a_file_as_people_type_it_means_the_same(path, old, new):
@@ -91,6 +92,15 @@ def test_a_file_as_people_type_it_means_the_same(path, old, new):
         ("scene_id =", "sceneid =", "Did you mean scene_id?"),
         ("scene_id = [30001]", 'scene_type = "grup"', "when.scene_type can only be"),
         ("[30001]", "[]", "is an empty list"),
+        ("[30001]", '"30001, 30002"', "when.scene_id takes a bare id or a list"),
+        ("[30001]", '"30001 "', "when.scene_id takes a bare id"),
+        ("[30001]", '"３０００１"', "when.scene_id takes a bare id"),
+        ("[30001]", '"group:30001"', "when.scene_id takes a bare id"),
+        ("private:20002", "private:20002,20003", "clients.ai.chats[1]: a chat is written like"),
+        ("kick_group_member", "kick_group_member, leave_group", "give each name its own quotes"),
+        ("port = 8765", "retention_days = true", "server.retention_days: should not be true or false"),
+        ('sources = ["main"]', "expires = 20270630", "clients.ai.expires: write a date like"),
+        ("= 8765", "=\u00a08765", "column 7). That is a no-break space"),
         ("[30001]", "{ min = 2, max = 1 }", "has `min` above `max`"),
         ("[30001]", "{ regex = 'x' }", "rules[1].when.scene_id: write a value"),
     ],

@@ -1,6 +1,8 @@
 """Reads config.toml, and changes single keys in it while keeping its comments and order."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -171,4 +173,13 @@ def _values(text: str) -> JsonObject:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"config.toml is not valid TOML: {error}.") from None
+        raise ConfigError(f"config.toml is not valid TOML: {error}.{_odd_character(text, error)}") from None
+
+
+def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """A no-break space, a curly quote or a full-width sign looks right to whoever is sent to that column."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii() and not found.isalnum():
+            return f" That is a {unicodedata.name(found, 'special character').lower()}; type the plain ASCII one."
+    return ""

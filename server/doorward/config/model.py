@@ -2,11 +2,22 @@
 
 import hashlib
 import re
+import unicodedata
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from doorward.api.messages import TIERS, Tier
 
@@ -25,20 +36,47 @@ Number = BeforeValidator(lambda value: int(value) if isinstance(value, str) and 
 Names = Annotated[tuple[Word, ...], OneOrMore]
 
 
+def is_one_id(typed: str) -> bool:
+    """Not a list inside one pair of quotes, and with no stray space or full-width digit: those would match nothing."""
+    return re.fullmatch(r"[^\s,;、]+", typed) is not None and unicodedata.is_normalized("NFKC", typed)
+
+
+def _one_name(typed: str) -> str:
+    if re.search("[,，、]", typed):
+        raise ValueError('give each name its own quotes, like ["one", "two"]')
+    return typed
+
+
+def _date(typed: object) -> object:
+    """A number such as 20270630 would be read as seconds since 1970."""
+    if isinstance(typed, int | float) or (isinstance(typed, str) and "-" not in typed):
+        raise ValueError("write a date like 2027-06-30 or 2027-06-30T18:00:00")
+    return typed.strip() if isinstance(typed, str) else typed
+
+
 def _chat(typed: str) -> str:
     kind, _, chat_id = (part.strip() for part in typed.partition(":"))
     kind = "private" if kind.lower() == "friend" else kind.lower()
-    if kind not in ("group", "private", "channel") or not chat_id:
+    if kind not in ("group", "private", "channel") or not is_one_id(chat_id):
         raise ValueError('a chat is written like "group:30001", "private:20002" or "channel:ID"')
     return f"{kind}:{chat_id}"
 
 
 Chats = Annotated[tuple[Annotated[str, AfterValidator(_chat)], ...], OneOrMore]
+ToolNames = Annotated[tuple[Annotated[Word, AfterValidator(_one_name)], ...], OneOrMore]
 Tiers = Annotated[tuple[Annotated[Tier, Keyword], ...], OneOrMore]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_stray_switch(cls, value: object, info: ValidationInfo) -> object:
+        """`retention_days = true` would be read as one day."""
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation is not bool:
+            raise ValueError("should not be true or false")
+        return value
 
 
 class SecretReference(Section):
@@ -57,8 +95,8 @@ Secret = str | SecretReference
 
 
 class ToolLists(Section):
-    tools_whitelist: Names = Field(default=(), description="If not empty, only these tools and actions.")
-    tools_blacklist: Names = Field(default=(), description="Never these tools and actions.")
+    tools_whitelist: ToolNames = Field(default=(), description="If not empty, only these tools and actions.")
+    tools_blacklist: ToolNames = Field(default=(), description="Never these tools and actions.")
 
 
 class ServerConfig(Section):
@@ -97,7 +135,9 @@ class BotConfig(ToolLists):
         default=None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us."
     )
     protocol: Annotated[Literal[11, 12], Number] = Field(default=11, description="The OneBot version.")
-    platform: Word = Field(default="qq", description="The chat platform, as named in events and OneBots-style paths.")
+    platform: Annotated[str, Keyword] = Field(
+        default="qq", min_length=1, description="The chat platform, as named in events and OneBots-style paths."
+    )
     token: Secret | None = Field(default=None, description="The bot's access token. Required with `listen`.")
     log_file: Word | None = Field(
         default=None, description="The bot's log: a file, or a pattern whose newest match is read."
@@ -165,7 +205,7 @@ class ClientConfig(ToolLists):
         default=None, gt=0, le=86400, description="Overrides the one in `[policy]`."
     )
     push_events: bool = Field(default=False, description="Push bot events as notifications.")
-    expires: datetime | None = Field(
+    expires: Annotated[datetime, BeforeValidator(_date)] | None = Field(
         default=None, description="When its access ends; local time unless it has an offset."
     )
     revoked: bool = Field(default=False, description="Set by `client revoke`.")

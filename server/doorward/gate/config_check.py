@@ -1,14 +1,17 @@
 """Finds list entries that name no tool, and rules that can never match. Either would fail silently."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from doorward.api.messages import JsonObject, Tier
-from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, ToolLists
+from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, ToolLists, is_one_id
 from doorward.config.parse import faulty
 from doorward.errors import suggestion
 from doorward.gate.rules import Test
 from doorward.gate.source import Operation, Tool
+
+_CHAT = re.compile("(group|private|friend|channel):")
 
 
 class Offer(NamedTuple):
@@ -115,6 +118,8 @@ def _value_fault(test: Test, schema: JsonObject) -> str | None:
     choices = ["true", "false"] if schema.get("type") == "boolean" else schema.get("enum")
     if choices and (not any(map(test.passes, choices)) or not (test.values or set()) <= set(choices)):
         return f"can only be {', '.join(choices)}"
+    if test.key.endswith("_id") and not all(is_one_id(value) and not _CHAT.match(value) for value in test.values or ()):
+        return "takes a bare id or a list of them, like 30001 or [30001, 30002]"
     if schema.get("type") == "integer":
         if test.values and not all(value.lstrip("-").isdecimal() for value in test.values):
             return "is a whole number"
