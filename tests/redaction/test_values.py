@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from doorward.redaction import MARKS, TOOL_BOUNDS, Bounds, holds_mark
+from doorward.redaction import MARKS, TOOL_BOUNDS, Bounds, Redactor, Style, holds_mark
 
 R = "[REDACTED]"
 
@@ -93,3 +93,16 @@ def test_marks_are_found_in_texts_and_keys(mark):
     assert holds_mark({"a": [f"x{mark}y"]})
     assert holds_mark([{mark: 1}])
     assert not holds_mark({"a": ["redacted", "truncated", 1, None]})
+
+
+def test_a_definition_loses_only_what_proves_to_be_a_secret():
+    redactor, style = Redactor(), Style(definition=True)
+    redactor.add_secret("held/sample-1")
+    spoken_of = {
+        "description": "password: Password of the account\nAs in postgres://user:password@db/app or --token abc",
+        "enum": ["secrets:read", "--token", "x", "/home/sample/x at 192.168.1.5"],
+        "default": {"api_key": "none", "name": "token", "value": "x"},
+    }
+    assert redactor.clean(spoken_of, style=style) == (spoken_of, False, False)
+    secrets = ["held/sample-1", "ghp_" + "a1" * 18, "mysql://root:hunter2@db/app"]
+    assert redactor.clean(secrets, style=style).value == [R, R, f"mysql://root:{R}@db/app"]

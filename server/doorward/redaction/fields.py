@@ -24,6 +24,7 @@ class Rewriter:
         self.changes = changes
         self._sensitive_keys = sensitive_keys
         self._style = style
+        self._by_name = not style.definition
         self._is_own_secret = is_own_secret
 
     def rewrite(self, value: Any, parent: str = "") -> Any:
@@ -37,7 +38,7 @@ class Rewriter:
             return self._object(value, parent)
         if isinstance(value, SEQUENCES):
             return [
-                self._hide(item) if _is_secret_flag(flag, item) else self.rewrite(item, parent)
+                self._hide(item) if self._by_name and _is_secret_flag(flag, item) else self.rewrite(item, parent)
                 for flag, item in zip((None, *value), value, strict=False)
             ]
         return value
@@ -51,8 +52,9 @@ class Rewriter:
         rewritten: dict[str, Any] = {}
         changes = self.changes
         for key, value in fields.items():
-            if (key in self._sensitive_keys and not _describes(key, value, parent)) or (
-                key == "value" and _names_a_secret(fields)
+            if self._by_name and (
+                (key in self._sensitive_keys and not _describes(key, value, parent))
+                or (key == "value" and _names_a_secret(fields))
             ):
                 value = self._hide(value)
             elif value in changes if isinstance(value, str) else isinstance(value, CONTAINERS):

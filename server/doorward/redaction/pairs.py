@@ -7,7 +7,7 @@ from typing import Any
 
 from doorward.redaction.literals import is_bare_literal, is_placeholder, is_unlike_a_word
 from doorward.redaction.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
-from doorward.redaction.rules import BORDER, MASK, Rule, Span, Style
+from doorward.redaction.rules import BORDER, MASK, Kind, Rule, Span, Style
 
 # JSON may spell Chinese as \uXXXX.
 _ESCAPED_NAMES = "|".join("".join(rf"\\+u{ord(letter):x}" for letter in name) for name in CHINESE_NAMES)
@@ -190,4 +190,4 @@ def _container_end(data: bytes, at: int) -> int:
     return len(data)
 
 
-PAIR_RULE = Rule(_PAIR, _locate)
+PAIR_RULE = Rule(_PAIR, _locate, Kind.CONTEXT)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from doorward.redaction.rules import ESCAPE, MASK, WORD_START, Rule, Span, Style
+from doorward.redaction.rules import ESCAPE, MASK, WORD_START, Kind, Rule, Span, Style
 
 _ROOTS = "srv|home|Users|root|opt|var|etc|usr|mnt|media|tmp|app|data|private|run|www|work|workspaces?|Volumes|nix|snap"
 _NAME = r"[\pL\pN_.@%+~-]+"
@@ -72,9 +72,9 @@ def _ipv6(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
 
 
 PLACE_RULES = (
-    Rule(f"(?m){_POSIX_PATH}", _paths, secret=False),
-    Rule(_WINDOWS_PATH, _paths, secret=False),
-    Rule(_IPV4, _ipv4, secret=False),
-    Rule(_IPV6, _ipv6, secret=False),
-    Rule(_FRAMES, secret=False),
+    Rule(f"(?m){_POSIX_PATH}", _paths, kind=Kind.PLACE),
+    Rule(_WINDOWS_PATH, _paths, kind=Kind.PLACE),
+    Rule(_IPV4, _ipv4, kind=Kind.PLACE),
+    Rule(_IPV6, _ipv6, kind=Kind.PLACE),
+    Rule(_FRAMES, kind=Kind.PLACE),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,18 @@ WORD_START = rf"(?:\b|{ESCAPE})"
 class Style:
     code: bool = False  # source code: mask literal secrets only
     show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
+    definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
+
+    @property
+    def has_placeholders(self) -> bool:
+        return self.code or self.definition
+
+
+class Kind(Enum):
+    OWN = auto()  # proves that the text holds one of Doorward's own secrets
+    FORM = auto()  # a secret by its very characters
+    CONTEXT = auto()  # a secret by what stands beside it, such as its name
+    PLACE = auto()  # only tells of the server: a path, an address, a stack frame
 
 
 PLAIN = Style()
@@ -45,8 +58,7 @@ class Rule:
 
     pattern: str
     locate: Locator = last_group
-    secret: bool = True  # false for what only tells of the server: paths, addresses, stack frames
-    own: bool = False  # a match proves that the text holds one of Doorward's own secrets
+    kind: Kind = Kind.FORM
 
     @cached_property
     def _compiled(self) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import re2
 
-from doorward.redaction.rules import BORDER, MASK, PLAIN, Rule, Span, Style
+from doorward.redaction.rules import BORDER, MASK, PLAIN, Kind, Rule, Span, Style
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN = b"\n" + BORDER + b"\n"  # each text starts and ends a line
@@ -15,6 +15,12 @@ _DFA_BYTES = 16 << 20
 def well_formed(text: str) -> str:
     """Lone surrogates, which UTF-8 cannot carry, become U+FFFD."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def _spared(style: Style) -> tuple[Kind, ...]:
+    if style.definition:
+        return Kind.CONTEXT, Kind.PLACE
+    return (Kind.PLACE,) if style.code else ()
 
 
 class Scanner:
@@ -41,7 +47,7 @@ class Scanner:
             mended = {text: well_formed(text) for text in texts}
             masked = self.changes(set(mended.values()), style)
             return {old: new for old, text in mended.items() if (new := masked.get(text, text)) != old}
-        if not (hits := self._set.Match(data)) or not (spans := self._spans(data, hits, style, not style.code)):
+        if not (hits := self._set.Match(data)) or not (spans := self._spans(data, hits, style, _spared(style))):
             return {}
         pieces, done = [b"\n"], 0
         for start, end, replacement in spans:
@@ -53,23 +59,23 @@ class Scanner:
 
     def holds_own_secret(self, texts: Collection[str]) -> bool:
         hits = self._set.Match(_BETWEEN.join(text.encode(errors="replace") for text in texts))
-        return any(self._rules[index].own for index in hits or ())
+        return any(self._rules[index].kind is Kind.OWN for index in hits or ())
 
     def secret_spans(self, text: str) -> list[tuple[int, int]]:
         data = well_formed(text).encode()
         found, done, characters = [], 0, 0
-        for start, end, _ in self._spans(data, self._set.Match(data) or (), PLAIN, places=False):
+        for start, end, _ in self._spans(data, self._set.Match(data) or (), PLAIN, (Kind.PLACE,)):
             first = characters + len(data[done:start].decode())
             done, characters = end, first + len(data[start:end].decode())
             if data[start:end] != MASK:
                 found.append((first, characters))
         return found
 
-    def _spans(self, data: bytes, hits: Sequence[int], style: Style, places: bool) -> list[Span]:
+    def _spans(self, data: bytes, hits: Sequence[int], style: Style, spared: tuple[Kind, ...]) -> list[Span]:
         """In order, with overlapping spans merged. Every rule reads the original, so none can blind another."""
         found: list[Span] = []
         for index in hits:
-            if (rule := self._rules[index]).secret or places:
+            if (rule := self._rules[index]).kind not in spared:
                 found += rule.spans(data, style)
         found.sort(key=lambda span: (span[0], -span[1], span[2]))
         merged: list[Span] = []

@@ -10,7 +10,7 @@ import re2
 
 from doorward.redaction.literals import is_placeholder
 from doorward.redaction.pairs import PAIR_RULE
-from doorward.redaction.rules import BORDER, MASK, WORD_START, Rule, Span, Style
+from doorward.redaction.rules import BORDER, MASK, WORD_START, Kind, Rule, Span, Style
 
 TOKEN_PREFIX = "dwt_"
 
@@ -59,7 +59,7 @@ def _is_key_body(body: bytes, style: Style) -> bool:
     if len(body) > _LONGEST_KEY or BORDER in body:
         return False
     has_data = [bool(_KEY_DATA.search(line)) for line in body.split(b"\n")]
-    return has_data.count(False) <= _LINES_WITHOUT_DATA and (any(has_data) or not style.code)
+    return has_data.count(False) <= _LINES_WITHOUT_DATA and (any(has_data) or not style.has_placeholders)
 
 
 def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
@@ -98,10 +98,12 @@ def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[
                 end = authority.end()
             credentials = data[start:end].rpartition(b"@")[0]
             user, _, password = credentials.partition(b":")
-            if style.code and is_placeholder(password):
+            if style.has_placeholders and is_placeholder(password):
                 continue
             if password:
                 yield start + len(user) + 1, start + len(credentials), MASK
+            if style.definition:
+                continue
             host_start = start + len(credentials) + 1 if credentials and b"/" not in user else start
             if (password or is_database) and (hosts := _HOSTS.match(data, host_start, end)):
                 yield *hosts.span(), MASK
@@ -110,8 +112,8 @@ def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[
 def _passwords(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
     """Masks every group, of which the first is a password."""
     for match in matches:
-        if not (style.code and is_placeholder(match[1])):
-            for group in range(1, match.re.groups + 1):
+        if not (style.has_placeholders and is_placeholder(match[1])):
+            for group in (1,) if style.definition else range(1, match.re.groups + 1):
                 yield match.start(group), match.end(group), MASK
 
 
@@ -122,19 +124,22 @@ def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span
 
 
 SECRET_RULES = (
-    Rule(rf"{TOKEN_PREFIX}[\w-]{{43,}}", own=True),
+    Rule(rf"{TOKEN_PREFIX}[\w-]{{43,}}", kind=Kind.OWN),
     Rule(r"dw[tc]_[\w-]{30,}"),  # confirm tokens, and client tokens that have lost their end
     PAIR_RULE,
     Rule(rf"{WORD_START}({'|'.join(_VENDOR_KEYS)})"),
     Rule(r"\d{8}:(AA[\w-]{30,})"),  # Telegram
     Rule(rf"(?:{_WEBHOOKS})([\w/-]{{16,}})"),
-    Rule(r"(?i)(?:[?&]|&amp;)(?:key|sig|sign|ticket|auth|(?:x-amz-|x-goog-)?signature)=([\w%+/=.~-]{16,})"),
-    Rule(rf"(?i){WORD_START}bearer +([\w.~+/-]{{7,}}[\w=]+)", _bearers),
+    Rule(
+        r"(?i)(?:[?&]|&amp;)(?:key|sig|sign|ticket|auth|(?:x-amz-|x-goog-)?signature)=([\w%+/=.~-]{16,})",
+        kind=Kind.CONTEXT,
+    ),
+    Rule(rf"(?i){WORD_START}bearer +([\w.~+/-]{{7,}}[\w=]+)", _bearers, Kind.CONTEXT),
     Rule(r"""二维码解码URL[:：] *([^\s"\\]+)"""),  # whoever opens this link logs the bot in
     Rule(KEY_MARKER, _private_keys),
     Rule(_CONNECTION, _connections),
     Rule(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _passwords),  # Go's form of a connection string
-    Rule(r"""\bcurl [^\n]*?(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"'\\]+)""", _passwords),
+    Rule(r"""\bcurl [^\n]*?(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"'\\]+)""", _passwords, Kind.CONTEXT),
 )
 
 _ALWAYS_DISTINCT = 12  # longer than any QQ number
@@ -155,12 +160,12 @@ def held_rules(secret: str) -> Iterator[Rule]:
     forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
     is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
     if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
-        yield Rule(forms, own=True)
+        yield Rule(forms, kind=Kind.OWN)
         return
     start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
     end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
     if len(secret) >= _SHORTEST_WORD:
-        yield Rule(f"{start}({forms}){end}", own=not secret.isdigit())
+        yield Rule(f"{start}({forms}){end}", kind=Kind.FORM if secret.isdigit() else Kind.OWN)
     else:
         yield Rule(f"{_NAMED}{start}({forms}){end}")
 
