@@ -1,0 +1,94 @@
+"""A working installation to put through a fault, and the checks that every fault shares."""
+
+import itertools
+import socket
+from collections import Counter
+from contextlib import ExitStack
+
+from doorward.simulator import Simulator
+from tests.endpoint.wire import Http
+from tests.support import OPEN, Daemon, bot_config, wait_until
+from tests.upstream.rough import trust
+
+ALLOWED_GROUP = 30001
+ALLOW_SENDS = {"tool": "send_message", "when": {"scene_id": ALLOWED_GROUP}, "then": "allow"}
+_numbers = itertools.count()
+
+
+def send(text, group=ALLOWED_GROUP):
+    return {"scene_type": "group", "scene_id": group, "message": text}
+
+
+def texts_sent(bot):
+    return Counter(params["message"][0]["data"]["text"] for params in bot.calls("send_group_msg"))
+
+
+class Site(ExitStack):
+    """One bot and two clients: `ai`, which may send to one group unasked, and `job`, which is there to be revoked."""
+
+    def __init__(self, folder, *, env=None, command=None, **tables):
+        super().__init__()
+        self.bot = Simulator()
+        self.daemon = Daemon(folder, env=env)
+        self.daemon.command = command or self.daemon.command
+        self.api, self.cli, self.paths = self.daemon.api, self.daemon.cli, self.daemon.paths
+        self._tables = {"clients": {"ai": {}, "job": {}}, "policy": OPEN, "rules": [ALLOW_SENDS], **tables}
+
+    def __enter__(self):
+        with ExitStack() as started:
+            started.enter_context(self.bot)
+            self.daemon.write_config(bots={"main": bot_config(self.bot)}, **self._tables)
+            started.enter_context(self.daemon)
+            for name in self._tables.get("upstreams", ()):
+                trust(self.daemon, name)
+            self.daemon.wait_for_sources()
+            self.http = {name: started.enter_context(Http(self.daemon, name=name)) for name in self._tables["clients"]}
+            self.port = self.http["ai"].port
+            self.push(started.pop_all())
+        return self
+
+    def call(self, tool, arguments=None, client="ai"):
+        """The result's fields, or the HTTP status where there is no result."""
+        sent = self.http[client].call(tool, arguments)
+        try:
+            return sent.json()["result"]["structuredContent"] if sent.status == 200 else {"status": sent.status}
+        finally:
+            sent.close()
+
+    def write(self, text=None):
+        return self.call("send_message", send(text or f"message {next(_numbers)}"))
+
+    def problems(self):
+        return " ".join(self.api.status()["problems"])
+
+    def summaries(self, *kinds):
+        return [row["summary"] for row in self.api.history({"kinds": list(kinds), "limit": 1000})]
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def revoke_and_turn_off(self, *, saved=True):
+        """Through the real commands, which must say so when they could not save. Gives what the last one said."""
+        assert self.call("get_security_policy", client="job") != {"status": 401}
+        revoking = self.cli("client", "revoke", "job", "--yes")
+        assert self.call("get_security_policy", client="job") == {"status": 401}
+        turning_off = self.cli("set", "enabled", "false")
+        assert not self.is_listening()
+        for command in revoking, turning_off:
+            assert (command.returncode, "in force" in command.stderr) == ((0, False) if saved else (1, True)), command
+        return turning_off.stderr
+
+    def check_recovery(self):
+        """Once the fault is gone, a restart keeps what `revoke_and_turn_off` did, and all the rest works."""
+        self.daemon.stop()
+        self.daemon.start().wait_for_sources()
+        assert not self.api.status()["enabled"] and not self.is_listening()
+        self.api.set_switch("enabled", True)
+        assert self.call("get_security_policy", client="job") == {"status": 401}
+        assert "data" in self.write()
+        wait_until(lambda: not self.problems())
+        assert self.api.verify()["fault"] is None
+        assert max(texts_sent(self.bot).values()) == 1
+        noted = "\n".join(self.summaries("token", "permission"))
+        assert "job was revoked" in noted and "server.enabled = false" in noted
