@@ -59,7 +59,8 @@ class Desk(Screen[None], inherit_bindings=False):
         return self.dialogs[-1] if self.dialogs else self.deck.current
 
     def key_map(self) -> list[Key]:
-        return self.active.key_map() + general_keys(self)
+        """The keys that work now. Of two with one name, the first wins."""
+        return [key for key in [*self.active.key_map(), *general_keys(self)] if key.when]
 
     def say(self, text: str, kind: str = "done") -> None:
         self.footer.say(text, kind)
@@ -96,7 +97,7 @@ class Desk(Screen[None], inherit_bindings=False):
         """Runs what a key or click asks for, and shows what goes wrong."""
         if isawaitable(rest := action()):
             self.run_worker(self._finish(rest))
-        self._redraw_active()
+        self.active.redraw()
 
     async def call(self, operation: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One request to the daemon. The passphrase is asked for when it is first needed."""
@@ -112,12 +113,13 @@ class Desk(Screen[None], inherit_bindings=False):
     async def ask(self, dialog: "Dialog[T]") -> T:
         self.dialogs.append(dialog)
         self._show_top_dialog()
-        mounted = dialog.place()
+        mounted = None if dialog.IS_INLINE else self.deck.mount(dialog)
         try:
             return await dialog.answer
         finally:
             self.close(dialog)
-            self.run_worker(self._remove(dialog, mounted))
+            if mounted:
+                self.run_worker(self._remove(dialog, mounted))
 
     def close(self, dialog: "Dialog[Any]") -> None:
         if dialog in self.dialogs:
@@ -133,7 +135,6 @@ class Desk(Screen[None], inherit_bindings=False):
         covering = [dialog for dialog in self.dialogs if not dialog.IS_INLINE]
         for dialog in covering:
             dialog.display = dialog is covering[-1]
-        self.footer.display = not (self.dialogs and self.dialogs[-1].IS_INLINE)
         if not self.dialogs:
             self.deck.current.entered()
         self.redraw()
@@ -155,11 +156,7 @@ class Desk(Screen[None], inherit_bindings=False):
             pass
         except DoorwardError as error:
             self.say(error.message, "error")
-        self._redraw_active()
-
-    def _redraw_active(self) -> None:
         self.active.redraw()
-        self.footer.redraw()
 
     def _heard(self, topic: Topic) -> None:
         self.attention.heard(topic)

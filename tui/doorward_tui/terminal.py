@@ -90,6 +90,8 @@ def reveal(app: App[Any], text: str) -> None:
     """Outside the app, so that the mouse selects, long lines stay whole, and no screenshot or scrollback has it."""
     with app.suspend():
         print(f"\x1b[?1049h\x1b[2J\x1b[H{block(text)}\n\nSelect it with the mouse, then press Enter.", flush=True)
+        usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # ctrl+c goes back too
         with suppress(KeyboardInterrupt):
             sys.stdin.buffer.readline()
+        signal.signal(signal.SIGINT, usual)
         print("\x1b[2J\x1b[?1049l", end="", flush=True)

@@ -18,7 +18,7 @@ _COLOURS = {
 }  # fmt: skip
 _SHAPES = {
     "bold": "bold", "badge": "bold reverse", "caret": "reverse", "escape": "underline", "secret": "reverse",
-    "here": "bold underline",
+    "here": "bold reverse",
 }  # fmt: skip
 PLAIN = "ansi-dark"  # Textual's theme in the terminal's own colours, for NO_COLOR
 
@@ -47,6 +47,7 @@ def _tones(look: str) -> dict[str, str]:
         **_SHAPES,
         "page": f"{colour['text']} on {colour['page']}",
         "bar": f"on {colour['bar']}",
+        "here": f"bold {colour['accent']} on {colour['page']}",
         "entry": f"on {colour['bar']}",
         "selected": f"on {colour['selected']}",
         "escape": f"underline {colour['warn']}",

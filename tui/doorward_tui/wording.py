@@ -8,6 +8,7 @@ from datetime import datetime
 from doorward.api.messages import TIERS, ClientScope, SourceStatus, Status
 from doorward_tui.widgets.lines import Span
 
+_NEAR_SECONDS = 180 * 86400
 TIER_TONES = {"read": "muted", "write": "accent", "dangerous": "bad", "exec": "bad"}
 _OUTCOMES = {
     "ok": ("✓", "good"),
@@ -40,11 +41,11 @@ def local_time(moment: float | str) -> time.struct_time:
 
 
 def clock(moment: float | str, *, seconds: bool = False) -> str:
-    """Local time, with as much of the date as differs from today's."""
+    """Local time, with the date unless it is today, and the year if that could be in doubt."""
     then, today = local_time(moment), time.localtime()
     if then[:3] == today[:3]:
         return time.strftime("%H:%M:%S" if seconds else "%H:%M", then)
-    return time.strftime("%m-%d %H:%M" if then.tm_year == today.tm_year else "%Y-%m-%d %H:%M", then)
+    return time.strftime("%m-%d %H:%M" if abs(time.mktime(then) - time.time()) < _NEAR_SECONDS else "%Y-%m-%d", then)
 
 
 def outcome(name: str) -> Span:

@@ -14,7 +14,7 @@ from doorward_tui.widgets.lines import BLANK, Line, Span, cell, paragraphs
 from doorward_tui.widgets.scrolling import Reader, padded
 
 _MASK = "•" * 12
-_TALLEST = 24
+_TALLEST = 22
 
 
 class Connection(Dialog[None]):
@@ -36,7 +36,7 @@ class Connection(Dialog[None]):
         try:
             snippet = self._snippet(_MASK if self._issued["token"] else "")
             text = paragraphs(snippet.text, width, "accent", [Span("  ")])
-            body = [*paragraphs(snippet.where, width), *text, *paragraphs(snippet.note, width, "muted")]
+            body = [*paragraphs(snippet.where, width), BLANK, *text, BLANK, *paragraphs(snippet.note, width, "muted")]
         except InvalidInput as error:
             body = paragraphs(error.message, width, "bad")
         room = min(height, _TALLEST) - len(top) - 1

@@ -24,7 +24,9 @@ async def review(desk: Desk, card: Card, title: str, verb: str, skipped: Collect
 
 async def approve(desk: Desk, card: Card, skipped: Collection[int]) -> Rule | None:
     if _is_risky(card):
-        await review(desk, card, f"Approve this {card['tier']} call?", "Approve", skipped)
+        rows = len(card["rows"])
+        what = f"{rows - len(skipped)} of these {rows} calls" if rows else f"this {card['tier']} call"
+        await review(desk, card, f"Approve {what}?", "Approve", skipped)
     approval = await desk.call(desk.link.api.approve, card["id"], skip_rows=sorted(skipped))
     return _report(desk, "Approved", approval)
 

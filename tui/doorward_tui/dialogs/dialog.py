@@ -1,7 +1,7 @@
 """Dialogs in general, a page to read, and a question that opens on Cancel."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
@@ -20,16 +20,13 @@ Body = Callable[[int], Sequence[Line]]  # the lines at a given width
 
 class Dialog(View, Generic[T]):
     FITS_CONTENT = True
-    IS_INLINE = False  # in the footer's place, leaving the panel readable
+    IS_INLINE = False  # drawn by the footer, leaving the panel readable
     TAKES_TEXT = False
 
     def __init__(self, desk: Desk, title: str) -> None:
         super().__init__(desk)
         self.border_title = Content(one_line(title[:200]))
         self.answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-
-    def place(self) -> Awaitable[object]:
-        return (self.desk if self.IS_INLINE else self.desk.deck).mount(self)
 
     def finish(self, answer: T) -> None:
         self.desk.close(self)

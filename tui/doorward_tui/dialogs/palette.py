@@ -45,6 +45,6 @@ class Palette(Dialog[Key]):
 async def open_palette(desk: Desk) -> None:
     # A decision is left to its own key: the palette hides the card, which may change meanwhile.
     deciding = [key.help for key in desk.active.key_map() if key.decides]
-    commands = {key.help: key for key in desk.key_map() if key.help and key.when and key.help not in deciding}
+    commands = {key.help: key for key in desk.key_map() if key.help and key.help not in deciding}
     chosen = await desk.ask(Palette(desk, list(commands.values())))
     desk.perform(chosen.run)

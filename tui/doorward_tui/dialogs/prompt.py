@@ -10,10 +10,8 @@ from doorward_tui.widgets.lines import Line, Span, muted
 
 
 class Prompt(Dialog[str]):
-    DEFAULT_CLASSES = "inline"
     IS_INLINE = True
     TAKES_TEXT = True
-    TONE = "bar"
 
     def __init__(
         self, desk: Desk, label: str, text: str, hint: str, changed: Callable[[str], None] = lambda text: None
@@ -25,6 +23,9 @@ class Prompt(Dialog[str]):
     def draw(self, width: int, height: int) -> list[Line]:
         entry = self._editor.draw(width - len(self._label) - len(self._hint))
         return [[Span(self._label, "accent bold"), *entry, muted(self._hint)]]
+
+    def redraw(self) -> None:
+        self.desk.footer.redraw()
 
     def key_map(self) -> list[Key]:
         return [Key("enter", "", "", lambda: self.finish(self._editor.text.strip())), self.leave_key()]

@@ -43,17 +43,17 @@ class Trust(Dialog[None]):
         if (looks := (tool and tool["name"], width)) != self._body_of:
             self._body, self._body_of, self._reader.top = self._definition(tool, width), looks, 0
         top.append(rule([muted(f"{len(self._ticked)} of {len(self._tiers)} ticked")], width))
-        return [*top, *self._reader.window(self._body, width, height - len(top))]
+        return [*top, *self._reader.window(self._body, width, height - len(top), "f")]
 
     def key_map(self) -> list[Key]:
         has_tool = self._rows.selected is not None
         return [
-            Key("enter x", "tick", "", self._toggle, has_tool),
+            Key("space enter", "tick", "", self._toggle, has_tool),
             Key("right l", "tier", "", partial(self._shift_tier, 1), has_tool),
             Key("left h", "", "", partial(self._shift_tier, -1), has_tool),
             Key("A", "tick all", "", self._tick_all, has_tool),
             Key("s", "save", "", self._save),
-            Key("space pagedown", "scroll", "", partial(self._reader.turn, 1)),
+            Key("f pagedown", "scroll", "", partial(self._reader.turn, 1)),
             Key("b pageup", "", "", partial(self._reader.turn, -1)),
             Key("escape q ctrl+c", "close", "", self._leave),
             *movement(self._rows.move, self.page),

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from doorward.api.messages import JsonObject, SavedRequest, WorkbenchResult, WorkbenchTool
+from doorward.api.messages import CardField, JsonObject, SavedRequest, WorkbenchResult, WorkbenchTool
 from doorward.errors import DoorwardError
 from doorward_tui.desk import Desk, Dismissed
 from doorward_tui.dialogs.arguments import ArgumentFields
@@ -41,15 +41,15 @@ async def run_saved(desk: Desk, saved: SavedRequest) -> None:
 
         def body(width: int) -> list[Line]:
             warning = warning_lines([f"The client {saved['author']} wrote this. It will run as you."], width)
-            return [*warning, *saved_lines(saved, width)]
+            return [*warning, *field_lines(saved_fields(saved), width)]
 
         await desk.ask(Confirm(desk, "Run a client's draft?", body, "Go on"))
     await run(desk, saved["source"], saved["tool"], saved["arguments"])
 
 
-def saved_lines(saved: SavedRequest, width: int) -> list[Line]:
+def saved_fields(saved: SavedRequest) -> list[CardField]:
     call = text_field("Call", f"{saved['tool']} on {saved['source']}")
-    return field_lines([call, *value_fields(saved["arguments"])], width)
+    return [call, *value_fields(saved["arguments"])]
 
 
 async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> None:

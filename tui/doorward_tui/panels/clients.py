@@ -74,7 +74,7 @@ class Clients(Panel):
             ),
             Key(
                 "o",
-                "end overlap",
+                "end old",
                 "End its old token now",
                 on_client(_end_overlap),
                 bool(client and client["tokens"][1:]),

@@ -55,9 +55,9 @@ class History(Panel):
         widths = {
             "TIME": column_width((wording.clock(row["time"], seconds=True) for row in (rows[0], rows[-1])), 16),
             "OUTCOME": 11,
-            "CLIENT": column_width((row["client"] or "" for row in rows), 12, least=6),
-            "SOURCE": column_width((row["source"] or "" for row in rows), 12, least=6) if width >= 90 else 0,
-            "TOOL": column_width((row["tool"] or "" for row in rows), 24, least=4) if width >= 110 else 0,
+            "CLIENT": column_width((row["client"] or "" for row in rows), 12, least=6) + 1,
+            "SOURCE": column_width((row["source"] or "" for row in rows), 12, least=6) + 1 if width >= 90 else 0,
+            "TOOL": column_width((row["tool"] or "" for row in rows), 24, least=4) + 1 if width >= 110 else 0,
         }
         titles = [
             Span("  "),
@@ -119,7 +119,6 @@ class History(Panel):
             except DoorwardError as error:
                 self._problem = error.message
             self.redraw()
-            self.desk.footer.redraw()
             await asyncio.sleep(_PAUSE_SECONDS)
         self._is_reading = False
 

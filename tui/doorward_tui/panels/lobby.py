@@ -29,10 +29,10 @@ def _steps(status: Status) -> list[Step]:
 
 def _standing(status: Status) -> str:
     if not status["enabled"]:
-        return "Doorward is off, so no client can connect. Turn it on in 2 Permissions."
+        return "Doorward is off, so no client can connect. Press 2 to turn it on."
     if status["read_only"]:
-        return "Reads run by themselves and writes are refused. Allow writes in 2 Permissions."
-    return "Reads run by themselves. A call that needs your approval will appear here."
+        return "Reads run by themselves, and writes are refused. Press 2 to allow them."
+    return "Reads run by themselves. A call that needs you will appear here."
 
 
 class Lobby:

@@ -1,5 +1,6 @@
 """The tail of the daemon's log, or of a source's."""
 
+import re
 from functools import partial
 
 from doorward.api.messages import LogTail, Topic
@@ -12,6 +13,7 @@ from doorward_tui.widgets.lines import Line, Span, joined, muted, spread, width_
 
 _LEVELS = ("", "info", "warning", "error")
 _MARKS = {"warning": ("▲ ", "warn"), "error": ("✕ ", "bad"), "debug": ("  ", "muted")}
+_STAMP = re.compile(r"\[?\d[-\d:/T., ]{7,}Z?\]? *")
 _CUT = "cut at 200 lines or 64 KiB"
 
 
@@ -127,4 +129,5 @@ class Logs(Panel):
 
 def _wrap_line(text: str, level: str, width: int) -> list[Line]:
     mark, tone = _MARKS.get(level, ("  ", ""))
-    return wrap([Span(text, tone)], width, [Span(mark, tone)], [Span("↳ ", "faint")])
+    stamp = found[0] if (found := _STAMP.match(text)) else ""
+    return wrap([muted(stamp), Span(text[len(stamp) :], tone)], width, [Span(mark, tone)], [Span("↳ ", "faint")])

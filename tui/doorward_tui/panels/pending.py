@@ -16,7 +16,6 @@ from doorward_tui.widgets.scrolling import Reader, Rows
 from doorward_tui.wording import TIER_TONES
 
 STEADY_SECONDS = 0.7  # longer than a keyboard's delay before it repeats a key
-_QUEUE_ROWS = 5
 _URGENT_SECONDS = 20
 
 
@@ -60,9 +59,9 @@ class Pending(Panel):
             return [*lines, *self.empty("", "", width)] if self.filter else self._lobby.draw(width, height)
         cards = self._queue.items
         if len(cards) > 1 and not self._is_open:
-            client_width = column_width((each["client"] for each in cards), 12)
-            render = partial(self._queue_row, client_width=client_width, width=width - 3)
-            lines += self._queue.window(render, width, min(_QUEUE_ROWS, height // 4), active=self.is_current)
+            client_width = column_width((each["client"] for each in cards), 12) + 1
+            render = partial(self._queue_row, client_width=client_width, width=width - 4)
+            lines += self._queue.window(render, width, height // 4, active=self.is_current)
             lines.append(rule([muted(f"{self._queue.at + 1} of {len(cards)}")], width))
         skipped, cursor = self._skipped.get(card["id"], frozenset()), self._row if self._is_open else None
         if (looks := (card["id"], card["revision"], width, skipped, cursor)) != self._body_of:
@@ -71,7 +70,7 @@ class Pending(Panel):
         left_out = [Span(f" · {len(skipped)} unticked", "warn")] if skipped else []
         state = [presence, Span(" · ", "faint"), self._time_left(card), muted(" left")]
         lines.append(spread([*card_heading(card), *left_out], state, width))
-        scroll_key = "pgdn" if self._is_ticking else "space"
+        scroll_key = "f" if self._is_ticking else "space"
         return [*lines, *self._reader.window(self._body.lines, width, height - len(lines), scroll_key)]
 
     def key_map(self) -> list[Key]:
@@ -98,11 +97,11 @@ class Pending(Panel):
             Key("space", "tick", "", self._tick_row, self._is_ticking),
             Key("escape enter", "back", "", self._toggle_open, self._is_open),
             Key("enter", opening, "Give the card the whole panel; tick a batch's rows", self._toggle_open, is_card),
-            Key("space pagedown ctrl+f", "", "Scroll the card down", partial(self._turn, 1), is_card),
+            Key("space f pagedown ctrl+f", "", "Scroll the card down", partial(self._turn, 1), is_card),
             Key("b pageup ctrl+b", "", "Scroll the card up", partial(self._turn, -1), is_card),
             *([] if is_card or self.filter else self._lobby.key_map()),
             *movement(self._move, self.page),
-            *self.filter_keys("filter" if len(self.link.cards) > _QUEUE_ROWS else ""),
+            *self.filter_keys(""),
         ]
 
     @property
@@ -119,7 +118,7 @@ class Pending(Panel):
             self.entered()
 
     def _queue_row(self, card: Card, client_width: int, width: int) -> Line:
-        tier = cell(card["tier"], 9, TIER_TONES[card["tier"]])
+        tier = cell(card["tier"], 10, TIER_TONES[card["tier"]])
         flag = Span("▲ " if card["warnings"] else "", "warn")
         return spread(
             [*tier, *cell(card["client"], client_width), flag, Span(card["summary"])], [self._time_left(card)], width

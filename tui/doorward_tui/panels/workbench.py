@@ -7,7 +7,7 @@ from doorward.api.messages import SavedRequest, Topic, WorkbenchTool
 from doorward.errors import DoorwardError, NotFound
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
-from doorward_tui.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_lines
+from doorward_tui.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_fields
 from doorward_tui.panels.panel import Panel
 from doorward_tui.widgets.card import field_lines, text_field
 from doorward_tui.widgets.keys import Key, movement
@@ -61,12 +61,11 @@ class Workbench(Panel):
             return [] if self._tools is None else [*top, *self.empty("No tools to run.", _ADVICE, width)]
         below = height // 4 + 1
         names = [*(tool["tool"] for tool in self._tools or ()), *(saved["name"] for saved in self._saved)]
-        render = partial(_entry_row, name_width=column_width(names, width // 3 + 4), width=width - 1)
+        render = partial(_entry_row, name_width=column_width(names, width // 3 + 4) + 1, width=width - 1)
         top += self._rows.window(render, width, height - below - len(top))
-        if entry.saved:
-            details = saved_lines(entry.saved, width)
-        else:
-            details = field_lines([text_field("Does", entry.tool["description"][:2000] if entry.tool else "")], width)
+        fields = saved_fields(entry.saved) if entry.saved else []
+        fields += [text_field("Does", entry.tool["description"])] if entry.tool else []
+        details = field_lines([{**field, "text": field["text"][: width * below]} for field in fields[:below]], width)
         details = details if len(details) < below else [*details[: below - 2], [muted("…")]]
         return [*padded(top, height - below), rule([], width), *details]
 
@@ -113,20 +112,22 @@ class Workbench(Panel):
         await self._load()
 
     async def _delete(self, saved: SavedRequest) -> None:
-        await self.desk.ask(Confirm(self.desk, f"Delete {saved['name']}?", partial(saved_lines, saved), "Delete"))
+        await self.desk.ask(
+            Confirm(self.desk, f"Delete {saved['name']}?", partial(field_lines, saved_fields(saved)), "Delete")
+        )
         await self.desk.call(self.api.delete_request, saved["id"])
         await self._load()
 
 
 def _entry_row(entry: Entry, name_width: int, width: int) -> Line:
     if saved := entry.saved:
-        kind = cell("★ favourite" if saved["favourite"] else "draft", 11, "warn" if saved["favourite"] else "muted")
+        kind = cell("★ favourite" if saved["favourite"] else "draft", 12, "warn" if saved["favourite"] else "muted")
         author = [] if saved["author"] == OPERATOR else [Span(f"by {saved['author']} ", "warn")]
         return [*cell(saved["name"], name_width), *kind, *author, muted(f"{saved['tool']} on {saved['source']}")]
     if tool := entry.tool:
         return [
             *cell(tool["tool"], name_width),
-            *cell(tool["tier"], 11, TIER_TONES[tool["tier"]]),
+            *cell(tool["tier"], 12, TIER_TONES[tool["tier"]]),
             muted(tool["description"]),
         ]
     return rule([Span(entry.heading, "bold")], width)

@@ -74,15 +74,17 @@ def _health(source: SourceStatus) -> str:
 
 
 class Tabs(Bar):
+    TONE = "bar"
+    MARGIN = 0
+
     def draw(self, width: int, height: int) -> list[Line]:
         current, tabs = self.desk.deck.current_name, []
-        is_roomy = width >= sum(len(name) + 4 for name in PANELS) - 2
+        is_roomy = width >= sum(len(name) + 4 for name in PANELS)
         for number, name in enumerate(PANELS, 1):
-            label = f" {name}" if is_roomy or name == current else ""
-            tones = ("accent bold here", "accent bold here") if name == current else ("accent", "muted")
-            tab = [Span(str(number), tones[0]), Span(label, tones[1])]
-            tabs.append(toned(tab, "", partial(self.desk.press, str(number))))
-        return [joined(tabs, "   " if width >= 100 else "  ")]
+            label = f"{name} " if is_roomy or name == current else ""
+            tab = [Span(f" {number} ", "accent"), muted(label)]
+            tabs += toned(tab, "here" if name == current else "", partial(self.desk.press, str(number)))
+        return [tabs]
 
 
 class Banner(Bar):
@@ -120,9 +122,15 @@ class Footer(Bar):
             self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
+        if self.desk.dialogs and self.desk.dialogs[-1].IS_INLINE:
+            return self.desk.active.draw(width, 1)
         if self._notice:
             return _capped(_notice(*self._notice, width))
-        hints = [self._hint(key.shown[0], key.hint, key) for key in self.desk.key_map() if key.hint and key.when]
+        hints, taken = [], set[str]()
+        for key in self.desk.key_map():
+            if key.hint and key.shown[0] not in taken:
+                hints.append(self._hint("←→" if key.shown[0] == "→" else key.shown[0], key.hint, key))
+            taken.update(key.shown)
         always = [] if self.desk.dialogs else [("!", "all off"), (":", "commands"), ("?", "help"), ("q", "quit")]
         ends = [self._hint(name, hint) for name, hint in always]
         for spare in (1, 2, 0):  # the panel's own keys matter more than any of these but help

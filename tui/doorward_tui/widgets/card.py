@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from doorward.api.messages import Card, CardField, CardRow, JsonObject
+from doorward.api.messages import Card, CardField, JsonObject
 from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
 from doorward_tui.wording import TIER_TONES, as_json
 
@@ -22,7 +22,7 @@ def tier_badge(tier: str) -> Span:
 
 
 def card_heading(card: Card) -> list[Span]:
-    route = [Span(card["client"], "bold"), muted(" → "), Span(card["source"])]
+    route = [Span(card["client"], "bold"), muted(" → "), Span(", ".join(_sources(card)))]
     return [tier_badge(card["tier"]), Span(" "), *route]
 
 
@@ -30,14 +30,13 @@ def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int
     summary = wrap([Span(card["summary"], "bold")], width, [Span("┃ ", TIER_TONES[card["tier"]])])
     warnings = warning_lines(card["warnings"], width)
     lines = [*summary, *warnings] if len(summary) <= 3 else [*warnings, *summary]  # nothing pushes a warning away
-    lines.append(BLANK)
+    lines += [BLANK] if card["rows"] or card["fields"] else []
     starts = []
-    for at, row in enumerate(card["rows"]):
+    for at in range(len(card["rows"])):
         starts.append(len(lines))
-        lines += _batch_row(row, at, width, at not in skipped, at == cursor)
+        lines += _batch_row(card, at, width, at not in skipped, at == cursor)
     call = f"{card['tool']} · over {card['transport']} · id {card['id']}"
-    lines += [BLANK] if starts else []
-    return CardBody([*lines, *field_lines([*card["fields"], text_field("Call", call)], width)], starts)
+    return CardBody([*lines, *field_lines(card["fields"], width), BLANK, *wrap([muted(call)], width)], starts)
 
 
 def text_field(label: str, text: str) -> CardField:
@@ -90,11 +89,19 @@ def _value_lines(field: CardField) -> Iterator[list[Span]]:
         start = end + 1
 
 
-def _batch_row(row: CardRow, at: int, width: int, is_ticked: bool, has_cursor: bool) -> list[Line]:
-    tick = Span(f"{'›' if has_cursor else ' '}[{'x' if is_ticked else ' '}]", "accent bold" if has_cursor else "")
-    start = [tick, muted(f"{at + 1:>3} "), Span("┃ ", TIER_TONES[row["tier"]])]
-    indent = Span(" " * 8)
-    about = [Span(row["summary"], "" if is_ticked else "muted"), Span(f" {row['tier']}", TIER_TONES[row["tier"]])]
-    details = [*warning_lines(row["warnings"], width - 10), *field_lines(row["fields"], width - 10)]
-    summary = wrap([*about, muted(f" on {row['source']}")], width, start, [indent, start[-1]])
+def _batch_row(card: Card, at: int, width: int, is_ticked: bool, has_cursor: bool) -> list[Line]:
+    """A row names its tier and source only where the rows differ in them; the heading has them otherwise."""
+    row, tone = card["rows"][at], TIER_TONES[card["rows"][at]["tier"]]
+    tick = Span(f"{'›' if has_cursor else ' '} [{'x' if is_ticked else ' '}]", "accent bold" if has_cursor else "")
+    tier = cell(row["tier"], 9, tone) if any(other["tier"] != card["tier"] for other in card["rows"]) else []
+    start = [tick, muted(f"{at + 1:>3} "), *tier]
+    indent, bar = Span(" " * width_of(start)), Span("┃ ", tone)
+    fields = [*row["fields"], *([text_field("On", row["source"])] if len(_sources(card)) > 1 else [])]
+    room = width - len(indent.text) - 2
+    summary = wrap([Span(row["summary"], "" if is_ticked else "muted")], width, [*start, bar], [indent, bar])
+    details = [*warning_lines(row["warnings"], room), *field_lines(fields, room)]
     return [*summary, *([indent, Span("  "), *detail] for detail in details)]
+
+
+def _sources(card: Card) -> list[str]:
+    return sorted({row["source"] for row in card["rows"]}) or [card["source"]]

@@ -80,8 +80,8 @@ class Rows(Generic[T]):
         thumb = round(self.top * (height - size) / (total - height)) if total > height else 0
         lines: list[Line] = []
         for y, item in enumerate(self.items[self.top : self.top + height]):
-            bar = " " if total <= height or not scroll_bar else "┃" if thumb <= y < thumb + size else "│"
-            row = self._row(item, render(item), width - 1, self.top + y == self.at, active)
+            bar = "" if total <= height or not scroll_bar else "┃" if thumb <= y < thumb + size else "│"
+            row = self._row(item, render(item), width - len(bar), self.top + y == self.at, active)
             lines.append([*row, Span(bar, "muted" if bar == "┃" else "faint")])
         return lines
 

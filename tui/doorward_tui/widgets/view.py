@@ -1,7 +1,9 @@
-"""The base of all that is on screen: a widget that draws itself as lines, and sends only those that changed."""
+"""The base of all that is on screen: a widget that draws itself as lines, and sends only what changed."""
 
 import time
 from collections.abc import Awaitable, Callable
+from itertools import takewhile, zip_longest
+from operator import eq
 from typing import TYPE_CHECKING, Any, cast
 
 from rich.segment import Segment
@@ -25,6 +27,7 @@ class View(Widget):
     ALLOW_SELECT = False
     FITS_CONTENT = False
     TONE = ""
+    MARGIN = 1
 
     def __init__(self, desk: "Desk") -> None:
         super().__init__()
@@ -36,9 +39,10 @@ class View(Widget):
         self._strips: list[Strip] = []
         self._tick: Timer | None = None
         self._counting = False
+        self._drawn_size = Size()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        """The lines to show, inside a margin of one cell."""
+        """The lines to show, inside the margin."""
         raise NotImplementedError
 
     def key_map(self) -> list[Key]:
@@ -75,31 +79,32 @@ class View(Widget):
         self.run_worker(cast(Any, work), exclusive=True)
 
     def redraw(self) -> None:
-        width = self.size.width
-        if not width or not self.display:
+        if not self.display:
             return
-        self._counting = False
         before = self._strips
-        self._lines = [[Span(" "), *fit(row, width - 2), Span(" ")] for row in self._drawn(width)]
-        self._strips = [self._paint(row, width) for row in self._lines]
+        self._draw_strips()
         if self.FITS_CONTENT and len(self._lines) != self.size.height:
             self.clear_cached_dimensions()
             self.refresh(layout=True)
-        for y in range(max(len(before), len(self._strips))):
-            if before[y : y + 1] != self._strips[y : y + 1]:
-                self.refresh(Region(0, y, width, 1))
-        self._place_cursor()
-        if self._counting and self._tick is None:
-            self._tick = self.set_timer(1.01 - time.time() % 1, self._count_down)
+        for y, (old, new) in enumerate(zip_longest(before, self._strips, fillvalue=Strip([]))):
+            if old != new:
+                same = sum(
+                    kept.cell_length for kept, _ in takewhile(lambda pair: eq(*pair), zip(old, new, strict=False))
+                )
+                self.refresh(Region(same, y, self.size.width - same, 1))
+        if self is self.desk.active:
+            self.desk.footer.redraw()  # which keys work depends on what was drawn
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_size != self.size:
+            self._draw_strips()
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         return self._strips[y] if y < len(self._strips) else self._paint([Span(" " * self.size.width)], self.size.width)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._drawn(width))
-
-    def on_resize(self) -> None:
-        self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
@@ -124,9 +129,20 @@ class View(Widget):
             self.wheel(step)
             self.redraw()
 
+    def _draw_strips(self) -> None:
+        # Also before the first layout: keys typed ahead act on what would have been drawn.
+        self._drawn_size, self._counting = self.size, False
+        width = self.size.width or self.app.size.width
+        margin = Span(" " * self.MARGIN)
+        self._lines = [[margin, *fit(row, width - 2 * self.MARGIN), margin] for row in self._drawn(width)]
+        self._strips = [self._paint(row, width) for row in self._lines]
+        self._place_cursor()
+        if self._counting and self._tick is None:
+            self._tick = self.desk.set_timer(1.01 - time.time() % 1, self._count_down)
+
     def _drawn(self, width: int) -> list[Line]:
-        height = self.desk.deck.size.height - 2 if self.FITS_CONTENT else self.size.height
-        return self.draw(max(width - 2, 10), max(height, 4))
+        height = self.desk.deck.size.height - 2 if self.FITS_CONTENT else self.size.height or self.app.size.height
+        return self.draw(max(width - 2 * self.MARGIN, 10), max(height, 4))
 
     def _paint(self, spans: Line, width: int) -> Strip:
         look, veil = self.app.theme, "veiled" if self.is_veiled else ""

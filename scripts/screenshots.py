@@ -1,0 +1,129 @@
+"""Plays the demo, walks through the console at two sizes, and saves a PNG of each panel."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from html import escape
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from textual.pilot import Pilot
+
+from doorward.api.client import OperatorApi
+from doorward_tui.app import Console
+from doorward_tui.demo import Demo, running_demo
+
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 10, 20, 8
+SVG = "http://www.w3.org/2000/svg"
+FONT = 'font-family="DejaVu Sans Mono, Noto Sans Mono CJK SC, Noto Color Emoji" font-size="16.6"'
+SETTLING_SECONDS = 0.8
+SCENES_WITH_CARDS = 6
+
+# For each picture, the keys that lead to it from the one before.
+TOUR = {
+    "pending": "1 j",
+    "batch": "j j enter j space",
+    "second-step": "escape g j . a",
+    "permissions": "escape 2",
+    "history": "3",
+    "call": "/ d e p l o y enter . enter",
+    "logs": "escape escape 4 right",
+    "clients": "5",
+    "connect": "y",
+    "sources": "escape 6 j",
+    "trust": "enter",
+    "workbench": "escape 7",
+    "form": "/ s e n d _ m enter enter",
+    "help": "escape escape 1 ?",
+}
+WIDE_TOUR = {
+    "overview": "4 right 1 j",
+    "pending": "z",
+    "permissions": "2",
+    "history": "3",
+    "logs": "4",
+    "clients": "5",
+    "sources": "6 j",
+    "trust": "enter",
+    "workbench": "escape 7",
+    "light": "1 z T",
+}
+
+
+def save_png(app: Console, path: Path) -> None:
+    """Textual's own SVG sizes text by characters, which breaks the grid wherever there is Chinese."""
+    rows = app.screen._compositor.render_strips()
+    width, height = app.size.width * CELL_WIDTH + 2 * MARGIN, len(rows) * CELL_HEIGHT + 2 * MARGIN
+    shapes = [shape for y, row in enumerate(rows) for shape in _shapes(list(row), MARGIN + y * CELL_HEIGHT)]
+    page = f'<rect width="100%" height="100%" rx="8" fill="{app.current_theme.background}"/>'
+    svg = f'<svg xmlns="{SVG}" width="{width}" height="{height}" {FONT}>{page}{"".join(shapes)}</svg>'
+    subprocess.run(["rsvg-convert", "-o", str(path)], input=svg.encode(), check=True)
+
+
+def _shapes(segments: list[Segment], top: int) -> Iterator[str]:
+    left = MARGIN
+    for text, style, _ in segments:
+        assert style and style.color and style.bgcolor
+        ink, paper = (colour.get_truecolor().hex for colour in (style.color, style.bgcolor))
+        ink, paper = (paper, ink) if style.reverse else (ink, paper)
+        width = cell_len(text) * CELL_WIDTH
+        yield f'<rect x="{left}" y="{top}" width="{width}" height="{CELL_HEIGHT}" fill="{paper}"/>'
+        if style.underline:
+            yield f'<rect x="{left}" y="{top + CELL_HEIGHT - 2}" width="{width}" height="1" fill="{ink}"/>'
+        weight = "bold" if style.bold else "normal"
+        for character in text:
+            if character != " ":
+                yield f'<text x="{left}" y="{top + 15}" fill="{ink}" font-weight="{weight}">{escape(character)}</text>'
+            left += cell_len(character) * CELL_WIDTH
+
+
+async def _until(condition: Callable[[], object]) -> None:
+    async with asyncio.timeout(120):
+        while not condition():
+            await asyncio.sleep(0.1)
+
+
+async def _dress(api: OperatorApi) -> None:
+    """Gives the panels what a day's work would have left in them."""
+    api.set_switch("allow_dangerous", False)
+    api.set_switch("allow_dangerous", True, 15 * 60)
+    api.add_rule({"tool": "send_message", "when": {"scene_type": "group", "scene_id": [30002, 30003]}, "then": "allow"})
+    api.add_rule({"tool": "mute_group_member", "when": {"user_id": 20001}, "then": "deny"})
+    api.rotate("assistant", overlap_seconds=3600)
+    announcement = {"scene_type": "group", "scene_id": 30001, "message": "新版本已发布。The release is out."}
+    api.save_request("Announce a release", "main", "send_message", announcement, True)
+    api.save_request("Members of the main group", "main", "get_group_member_list", {"group_id": 30001}, False)
+    await _until(lambda: any(card["tool"] == "notes__write_note" for card in api.pending()))
+    api.approve(
+        next(card["id"] for card in api.pending() if card["tool"] == "notes__write_note"),
+        grant={"uses": 2, "seconds": 900},
+    )
+    await _until(lambda: len(api.pending()) >= SCENES_WITH_CARDS)
+
+
+async def _walk(pilot: Pilot[None], app: Console, tour: dict[str, str], folder: Path) -> None:
+    await _until(lambda: app.link.cards)
+    for name, keys in tour.items():
+        for key in [*keys.split(), "."]:
+            await (pilot.pause(SETTLING_SECONDS) if key == "." else pilot.press(key))
+        app.desk.footer.clear_notice()
+        await pilot.pause()
+        save_png(app, folder / f"{name}-{app.size.width}x{app.size.height}.png")
+
+
+async def _shoot(demo: Demo, folder: Path) -> None:
+    with OperatorApi(demo.paths) as api:
+        await _dress(api)
+    for size, tour in (((80, 24), TOUR), ((160, 48), WIDE_TOUR)):
+        app = Console(demo.paths)
+        async with app.run_test(size=size) as pilot:
+            await _walk(pilot, app, tour, folder)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(exist_ok=True)
+    with running_demo(pace=0.1) as demo:
+        asyncio.run(_shoot(demo, folder))

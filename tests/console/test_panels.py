@@ -1,0 +1,217 @@
+"""The panels other than the pending one, by key press against a real daemon."""
+
+import asyncio
+import csv
+import json
+import shlex
+import sys
+import tomllib
+
+import pytest
+
+from tests.console.person import console
+from tests.support import eventually
+from tests.support.scene import body, send
+
+pytestmark = pytest.mark.anyio
+
+
+def config(scene):
+    return tomllib.loads(scene.daemon.paths.config.read_text())
+
+
+async def test_timed_unlock_scopes_and_rules(scene):
+    scene.set(policy={"read_only": True, "allow_dangerous": False})
+    async with console(scene.daemon) as person:
+        await person.press("2 j t enter")
+        await person.sees("WRITES ON  15m left")
+        assert config(scene)["policy"]["read_only"] is True
+
+        await person.press("G enter")
+        await person.sees("Tools of ai")
+        await person.press("/")
+        await person.type("kick")
+        await person.press("enter space")
+        await person.sees("Closed by clients.ai.tools_blacklist")
+        await person.press("enter e")
+        await person.sees("Scope of ai")
+        await person.press("tab tab")
+        await person.fill("group:30001")
+        await person.sees("1 tool closed · 1 chat")
+        assert config(scene)["clients"]["ai"] == {"tools_blacklist": ["kick_group_member"], "chats": ["group:30001"]}
+
+        await person.press("n left tab")
+        await person.fill("send_mesage", "", "", "scene_id = 30001, 30002")
+        await person.sees("Did you mean send_message?")
+        await person.press("up up up up")
+        await person.fill("send_message")
+        await person.sees("deny  send_message if scene_id = 30001, 30002")
+        await person.press("c tab")
+        await person.fill("send_message", json.dumps(send()))
+        await person.sees("It would be refused", "of config.toml")
+        await person.press("escape G x y")
+        await eventually(lambda: not scene.api.permissions()["rules"])
+
+
+async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_drawn(scene):
+    async with console(scene.daemon) as person:
+        await person.press("5 n")
+        await person.type("cursor")
+        await person.press("tab right enter")
+        await person.sees("Tick the tools")
+        await person.press("/")
+        await person.type("get_group_list")
+        await person.press("enter space enter")
+        await person.sees("● Cursor", "only time")
+        await person.press("y")
+        await person.sees("Sent to your clipboard")
+        entry = json.loads(person.app.clipboard)["mcpServers"]["doorward"]
+        token = entry["headers"]["Authorization"].removeprefix("Bearer ")
+        assert token[-20:] not in person.app.export_screenshot()
+        await person.press("tab tab y")
+        await eventually(lambda: '"command": "ssh"' in person.app.clipboard)
+        await person.press("escape G")
+        async with scene.client(token=token) as client:
+            assert [tool.name for tool in (await client.list_tools()).tools if "group" in tool.name] == [
+                "get_group_list"
+            ]
+            await body(client, "get_group_list")
+        await person.sees("last used")
+
+        await person.press("r")
+        await person.sees("was last used at")
+        await person.fill("10m")
+        await person.sees("only time")
+        await person.press("escape")
+        await person.sees("Close without the token?")
+        await person.press("y")
+        await person.sees("Old token", "ends in 10m")
+        await person.press("o y")
+        await person.sees("Token", no="Old token")
+        await person.press("x y")
+        await person.sees("✕ revoked")
+
+
+async def test_history_follows_pauses_pages_searches_and_exports(scene, tmp_path):
+    scene.set(clients={"pager": {}})
+    async with console(scene.daemon) as person, scene.client("pager") as client:
+        scene.api.set_switch("read_only", True)
+        await body(client, "send_message", send(message="=明天开会吗"))
+        for _ in range(110):
+            await body(client, "get_login_info")
+        await person.press("3 f")
+        await person.fill("pager")
+        await person.sees("client pager", "following", "✓ ok")
+        await body(client, "get_friend_list")
+        await person.sees("friends")
+
+        await person.press("j")
+        await body(client, "get_group_list")
+        await person.sees("paused", "friends", no="groups")
+        for _ in range(30):
+            if "refused" not in person.screen:
+                await person.press("pagedown")
+                await person.pilot.pause(0.1)
+        await person.sees("✕ refused")
+        await person.press("g")
+        await person.sees("following", "groups", no="refused")
+        await person.press("G")
+        await person.sees("✕ refused")
+
+        await person.press("/")
+        await person.type("开会")
+        await person.press("enter")
+        await person.sees("✕ refused", no="✓ ok")
+        await person.press("e right tab")
+        await person.fill(str(tmp_path / "calls"))
+        await person.sees("Exported to")
+        with (tmp_path / "calls.csv").open(encoding="utf-8-sig") as file:
+            assert [row["tool"] for row in csv.DictReader(file)] == ["send_message"]
+        await person.press("e tab")
+        await person.fill(str(tmp_path / "calls.csv"))
+        await person.sees("exists already")
+        await person.press("escape v")
+        await person.sees("The record is intact")
+
+
+async def test_the_log_tail_follows_pauses_filters_and_survives_rotation(scene, tmp_path):
+    log = tmp_path / "bot.log"
+    log.write_bytes(b"".join(b"[info] line %d\n" % number for number in range(300)) + b"[error] bad \xff byte\n")
+    scene.set(main={"log_file": str(log)})
+    async with console(scene.daemon) as person:
+        await person.press("4 right")
+        await person.sees("cut at 200 lines or 64 KiB", "✕ [error] bad", "line 299")
+        await person.press("f f")
+        await person.sees("warning and up", "bad", no="line 299")
+        await person.press("f f /")
+        await person.type("line 25")
+        await person.sees("line 251", no="line 299")
+        await person.press("escape")
+        await person.sees("line 299")
+        await person.press("space")
+        log.rename(tmp_path / "old.log")
+        log.write_text("[info] after rotation\n")
+        await eventually(lambda: "rotation" in str(person.app.desk.active._latest))
+        await person.sees("paused", "line 299", no="after rotation")
+        await person.press("space")
+        await person.sees("following", "after rotation")
+
+
+async def test_an_upstream_is_added_trusted_and_removed(scene):
+    async with console(scene.daemon) as person:
+        await person.press("6 u")
+        await person.fill("notes", shlex.join([sys.executable, "-m", "doorward.simulator.notes"]))
+        await person.sees("Tools of notes", "+ new", "Read one note", "0 of 3 ticked")
+        await person.press("space j space right s")
+        await person.sees("Trust notes?", "As read", "As dangerous")
+        await person.press("y")
+        await person.sees("Trusted.")
+        assert config(scene)["upstreams"]["notes"]["tiers"] == {"read_note": "read", "write_note": "dangerous"}
+        await person.press("G x y")
+        await person.sees("notes is removed")
+        assert [source["name"] for source in scene.api.status()["sources"]] == ["main"]
+
+
+async def test_the_workbench_runs_through_the_gate_and_keeps_requests(scene):
+    message = send()
+    async with console(scene.daemon) as person:
+        await person.press("7")
+        await person.sees("Tools of main")
+        await person.press("/")
+        await person.type("send_message")
+        await person.press("enter enter")
+        await person.sees("scene_type *")
+        await person.press("space tab")
+        await person.sees("● group")
+        await person.fill("30001", message["message"])
+        await person.sees("Run this call?", "示例开发群")
+        await person.press("enter")
+        await eventually(lambda: not scene.api.pending())
+        await person.sees("scene_type *", no="Running")
+        assert scene.times_sent(message) == 0
+        await person.press("enter")
+        await person.sees("Run this call?")
+        await person.press("y")
+        await person.sees("It ran", "message_id")
+        assert scene.times_sent(message) == 1
+        await person.press("escape ctrl+s")
+        await person.fill("Greeting")
+        await person.sees("Greeting", "draft")
+        await person.press("g f")
+        await person.sees("★ favourite")
+        await person.press("x y")
+        await eventually(lambda: not scene.api.saved_requests())
+
+
+async def test_a_clients_draft_shows_its_author_before_it_runs(scene):
+    async with console(scene.daemon) as person, scene.client() as client:
+        draft = {"name": "Look", "tool": "get_group_info", "arguments": {"group_id": 30002}}
+        saving = asyncio.ensure_future(body(client, "save_request", draft))
+        scene.api.approve((await scene.daemon.card(tool="save_request"))["id"])
+        await saving
+        await person.press("7")
+        await person.sees("by ai")
+        await person.press("enter")
+        await person.sees("The client ai wrote this", "30002", "› Cancel ‹")
+        await person.press("y")
+        await person.sees("It ran", "Sample Ops")
