@@ -5,14 +5,14 @@ Both are started as a client would start them, in front of the same daemon, and 
 
 import json
 import statistics
-import tempfile
 import time
 
 from doorward.simulator import Simulator
+from tests.bench.support.daemons import quiet_daemon
 from tests.bench.support.installs import installed
 from tests.bench.support.usage import verdict
 from tests.endpoint.wire import Bridge, call, initialize
-from tests.support.daemon import DOORWARD, Daemon, bot_config
+from tests.support.daemon import DOORWARD, bot_config
 
 ROUNDS = 9
 CALLS = 300
@@ -34,11 +34,7 @@ def measure(daemon, command):
 
 def main():
     peer = installed("mcp-proxy") / "mcp-proxy"
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Simulator() as bot,
-        Daemon(folder, bots={"main": bot_config(bot)}, clients={"ai": {}}) as daemon,
-    ):
+    with Simulator() as bot, quiet_daemon(bots={"main": bot_config(bot)}) as daemon:
         daemon.wait_for_sources()
         # mcp-proxy logs each request unless told not to, and would fill its pipe.
         options = ["--transport", "streamablehttp", "--log-level", "ERROR"]

@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
@@ -12,10 +11,11 @@ from typing import NamedTuple
 
 import uvloop
 
+from tests.bench.support.daemons import quiet_daemon
 from tests.bench.support.installs import PEERS, installed
 from tests.bench.support.usage import cpu_seconds, rss_megabytes, verdict
 from tests.endpoint.wire import HANDSHAKE, MODERN, VERSIONS
-from tests.support import Daemon, wait_until
+from tests.support import wait_until
 from tests.support.load import run_load
 from tests.upstream.rough import trust
 
@@ -43,10 +43,7 @@ class Figures(NamedTuple):
 @contextmanager
 def doorward():
     upstream = {"command": ECHO[0], "args": ECHO[1:], "prefix": "", "tiers": {"echo": "read"}}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Daemon(folder, upstreams={"echo": upstream}, clients={"ai": {}}) as daemon,
-    ):
+    with quiet_daemon(upstreams={"echo": upstream}) as daemon:
         trust(daemon, "echo")
         yield Gateway("Doorward", daemon.wait_for_sources().process, daemon.url, daemon.token("ai"), VERSIONS)
 

@@ -1,0 +1,171 @@
+"""Every bot and built-in tool through HTTP, SSE and stdio: on small inputs, usual ones, and ten times the usual.
+
+A time is a whole round trip, the simulated bot's work included. For a non-read it is the challenge and its replay.
+CPU is the daemon's alone.
+"""
+
+import json
+import time
+from collections import defaultdict
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from itertools import product
+from statistics import median
+
+from doorward.simulator import Simulator
+from tests.bench.support.daemons import quiet_daemon
+from tests.bench.support.usage import cpu_seconds, verdict
+from tests.bench.support.workload import GROUP, USER, Workload
+from tests.endpoint.wire import HANDSHAKE, Bridge, Http, call, initialize, request
+from tests.support import OPEN, bot_config
+
+ROUNDS, SHOWN = 7, 12
+SCALES = 0, 1, 10
+TRANSPORTS = "http", "sse", "stdio"
+LOG_LINE = "01-02 15:04:05 [info] sample | 接收 <- 群聊 [Sample(30001)] [Member(20002)] hello there\n"
+
+
+class Client:
+    """Confirms its own challenges. `ask` sends one message and gives the reply."""
+
+    def __init__(self, ask):
+        self.ask = ask
+
+    def run(self, tool, arguments=None):
+        result = self.ask(call(tool, arguments))["result"]
+        if token := result["structuredContent"].get("confirmToken"):
+            result = self.ask(call(tool, {**arguments, "confirm_token": token}))["result"]
+        assert not result["isError"], (tool, result["structuredContent"])
+        return result["structuredContent"]
+
+
+@contextmanager
+def clients(daemon):
+    """One for each transport, on connections that are kept alive."""
+    with (
+        Http(daemon, HANDSHAKE) as http,
+        Http(daemon, None) as sse,
+        Bridge(daemon) as bridge,
+        closing(HTTPConnection("127.0.0.1", http.port, timeout=30)) as connection,
+    ):
+        stream, address = sse.open_sse()
+        bridge.ask(initialize())
+
+        def post(path, headers, message):
+            connection.request("POST", path, json.dumps(message).encode(), headers)
+            return connection.getresponse().read()
+
+        def over_http(message):
+            return json.loads(post("/mcp", http.headers, message))
+
+        def over_sse(message):
+            post(address, sse.headers, message)
+            return stream.event()
+
+        yield dict(zip(TRANSPORTS, map(Client, (over_http, over_sse, bridge.ask)), strict=True))
+
+
+def cases(client, work):
+    """For each tool and action, a function that sets the scene and gives the tool and its arguments."""
+    tools = {tool["name"]: tool["inputSchema"] for tool in client.ask(request("tools/list"))["result"]["tools"]}
+
+    def plain(tool):
+        bots = tools[tool]["properties"].get("bot", {}).get("enum")
+        return tool, work.arguments(tool, tools[tool]) | ({"bot": "qq" if "qq" in bots else bots[0]} if bots else {})
+
+    def action(name, schema):
+        return "call_action", {"bot": "qq", "action": name, "params": work.arguments(name, schema)}
+
+    def subscribed():
+        return {"subscription_id": client.run("subscribe_events")["subscriptionId"]}
+
+    def say_something():
+        for _ in range(work.size["events"]):
+            work.qq.say(USER, "Hello there, 大家好", GROUP)
+        client.run("get_status", {"bot": "qq"})  # its reply follows the events
+
+    def save(name):
+        return "save_request", {"name": name, "tool": "send_message", "arguments": plain("send_message")[1]}
+
+    def batch():
+        rows = (plain("send_message") for _ in range(work.size["batch rows"]))
+        return "call_batch", {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in rows]}
+
+    polled = subscribed()
+    say_something()
+    for number in range(work.size["saved requests"]):
+        client.run(*save(f"draft {number}"))
+    sent = client.run("list_call_history", {"limit": 1})["calls"][0]["id"]
+    found = {tool: partial(plain, tool) for tool in tools if tool != "call_action"} | {
+        "get_call": lambda: ("get_call", {"id": sent}),
+        "poll_events": lambda: ("poll_events", {**polled, "cursor": 0}),
+        "unsubscribe_events": lambda: ("unsubscribe_events", subscribed()),
+        "save_request": partial(save, "draft 0"),
+        "call_batch": batch,
+    }
+    found = {"poll_events": found["poll_events"]} | found  # before other calls add events
+    policy = client.run("get_security_policy")
+    for name in policy["readOnlyActions"] + policy["sideEffectActions"] + policy["dangerousActions"]:
+        schema = client.run("describe_action", {"bot": "qq", "action": name})["data"]["params"]
+        found[f"call_action {name}"] = partial(action, name, schema)
+    return found
+
+
+class Site:
+    """A daemon and its bots at one scale, and what has been measured there."""
+
+    def __init__(self, stack, scale):
+        qq, guilds = stack.enter_context(Simulator()), stack.enter_context(Simulator("onebot12"))
+        work = Workload(scale, qq, guilds)
+        bots = {"qq": bot_config(qq, allow_upload=True, log_file="bot.log"), "guilds": bot_config(guilds)}
+        daemon = stack.enter_context(quiet_daemon(bots=bots, policy=OPEN, clients={"ai": {"confirm": "token"}}))
+        (daemon.paths.root / "bot.log").write_text(LOG_LINE * work.size["log lines"])
+        self.process = daemon.process
+        self.clients = stack.enter_context(clients(daemon.wait_for_sources()))
+        for _ in range(work.size["requests"]):
+            work.friend_request()
+        for _ in range(work.size["calls on record"]):
+            self.clients["http"].run("get_login_info", {"bot": "qq"})
+        self.cases = cases(self.clients["http"], work)
+        self.waits = defaultdict(list)  # by case and transport, in milliseconds
+        self.costs = defaultdict(list)  # by case, in milliseconds of the daemon's CPU
+
+    def measure(self, name):
+        for transport, client in self.clients.items():
+            tool, arguments = self.cases[name]()
+            before, began = cpu_seconds(self.process), time.perf_counter()
+            body = client.run(tool, arguments)
+            self.waits[name, transport].append((time.perf_counter() - began) * 1000)
+            time.sleep(0.001)  # a process's clock is brought up to date when it rests
+            self.costs[name].append((cpu_seconds(self.process) - before) * 1000)
+            if tool == "subscribe_events":
+                client.run("unsubscribe_events", {"subscription_id": body["subscriptionId"]})
+
+    def figures(self, name):
+        return [*(median(self.waits[name, transport]) for transport in TRANSPORTS), median(self.costs[name])]
+
+
+def main():
+    with ExitStack() as stack:
+        *_, usual, large = sites = [Site(stack, scale) for scale in SCALES]
+        for name, _, site in product(usual.cases, range(ROUNDS), sites):
+            site.measure(name)
+
+    names = sorted(large.cases, key=lambda name: large.figures(name)[-1], reverse=True)
+    rows = {name: [figure for site in sites for figure in site.figures(name)] for name in names}
+    print(f"{len(names)} tools and actions. Milliseconds, median of {ROUNDS} interleaved rounds.")
+    print(f"{'':36}{'small':>28}{'usual':>28}{'ten times the usual':>28}")
+    print(f"{'':36}" + "".join(f"{column:>7}" for column in (*TRANSPORTS, "CPU")) * len(sites))
+    middle = map(median, zip(*rows.values(), strict=True))
+    for name, figures in [("the median tool", middle), *rows.items()][: SHOWN + 1]:
+        print(f"{name:36}" + "".join(f"{figure:7.1f}" for figure in figures))
+    growth = {name: large.figures(name)[-1] / usual.figures(name)[-1] for name in names}
+    steepest = max(names, key=growth.get)
+    print(f"Steepest growth of CPU for ten times the input: {growth[steepest]:.1f}x, by {steepest}.")
+    too_steep = [name for name in names if growth[name] > SCALES[-1]]
+    print(f"Growing faster than their input: {', '.join(too_steep) or 'none'}.{verdict(not too_steep)}")
+
+
+if __name__ == "__main__":
+    main()
