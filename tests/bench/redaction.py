@@ -34,6 +34,11 @@ HOSTILE = (
     "pass ",
     "curl ",
     "a:",
+    "cookie: the a",
+    "cookie: [REDACTED] ",
+    "token=[REDACTED]",
+    "eyJaaaaaaaaa-AKIAA1A1A1A1A1A1A1A1-",
+    '"value":[{"name":"token"},',
 )
 
 

@@ -32,6 +32,7 @@ prose = st.lists(st.sampled_from([*WORDS, "0a1b" * 10, "\n", "\\"]), max_size=8)
 SYNTAX = ["token", "密码", "=", ":", '"', "'", '"""', "\\", "\n", "\r", " ", "[", "]", "{", "|", "@", "é", "a1", "--"]
 SYNTAX += ['"token":', "token=", "mysql://", "/srv/a", "  at a:1:2", "\ud800", "A" * 16, "cookie: ", "<secret>", "</"]
 SYNTAX += ["-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"]
+SYNTAX += ['"name":"token",', "value: ", '"value":', "- ", "\ntoken:\n", "\\n", "mysql -p", "password '"]
 noise = st.lists(st.sampled_from(SYNTAX), max_size=12).map("".join)
 
 

@@ -1,6 +1,7 @@
 import copy
 import json
 import re
+from base64 import b64encode
 
 import pytest
 from mcp import types
@@ -50,6 +51,32 @@ def test_media_and_its_structured_copy_pass_unchanged(redactor):
     ]
     result = {"content": blocks, "structuredContent": {"content": blocks}}
     assert clean(redactor, result) == (result, False, False)
+
+
+def blob_result(content, mime_type):
+    resource = {"uri": "demo://a", "mimeType": mime_type, "blob": b64encode(content).decode()}
+    blocks = [{"type": "resource", "resource": {key: value for key, value in resource.items() if value}}]
+    return {"content": blocks, "structuredContent": {"content": blocks}}
+
+
+@pytest.mark.parametrize(
+    "mime_type", ["text/plain", "application/json", "application/x-yaml", "image/svg+xml", "application/x-sh", None]
+)
+def test_a_blob_of_text_is_masked_and_so_is_its_copy(redactor, mime_type):
+    cleaned = clean(redactor, blob_result("名 password=hunter2".encode(), mime_type))
+    assert cleaned == (blob_result(f"名 password={R}".encode(), mime_type), True, False)
+
+
+def test_a_stray_byte_does_not_hide_a_blob_of_text(redactor):
+    cleaned = clean(redactor, blob_result(b"caf\xe9 password=hunter2", "text/plain"))
+    assert cleaned.value == blob_result(f"caf\ufffd password={R}".encode(), "text/plain")
+
+
+@pytest.mark.parametrize(
+    ("content", "mime_type"), [(b"token=x", "image/png"), (b"\xff token=x", None), (b"caf\xe9", "text/plain")]
+)
+def test_other_blobs_pass_unchanged(redactor, content, mime_type):
+    assert clean(redactor, blob_result(content, mime_type)) == (blob_result(content, mime_type), False, False)
 
 
 def test_a_field_merely_named_like_media_is_masked(redactor):

@@ -71,6 +71,31 @@ MASKED = [
     "Error: no such group\n    «at find (/opt/a.js:1:2)\n    at async /opt/b.js:3:4»\nnext",
     'Traceback (most recent call last):\n  «File "/srv/a.py", line 1, in f\n    g()\n    ^^^»\nKeyError: 1',
     "java.io.IOException: full\n\t«at a.b.C.run(C.java:10)»",
+    'Cookie: «a="' + "b" * 400 + '"; c=d»',
+    "https://«0a1b2c3d4e5f6a7b8c»@github.com/a https://«0a1b2c3d4e5f6a7b8c»:«x-oauth-basic»@«github.com»/a",
+    "mysql://«db»:3306/prod?user=a@b.com",
+]
+
+# These are also tried as a string in JSON, which is how the text copy of a structured result carries them.
+SET_APART = [
+    '{"env":[{"name":"DB_PASSWORD","value":"«a b»"},{"name":"LANG","value":"C"}],"args":["--token","«x»","-v"]}',
+    '[{"value": "C", "name": "LANG"}, {"value": "«a}b»", "name": "API_KEY"}, {"value": "C", "name": "TZ"}]',
+    '{"Key": "/prod/db password", "tags": {"a": 1}, "Value": "«x»"}',
+    "[{'name': '密码', 'value': '«x»'}], ['--api-key', '«x»']",
+    "env:\n  - name: DB_PASSWORD\n    value: «abc»\n  - name: LANG\n    value: C",
+    "- value: «abc»\r\n  name: API_KEY # ours\r\n- value: C\r\n  name: LANG",
+    "- name: TLS_KEY\n  value: |\n    «one\n    two»\n- name: LANG",
+    "args:\n  - --token\n  - «abc»\n  - --port\n  - '1'",
+    '<add key="ApiKey" value="«abc»"/><add key="Mode" value="fast"/>',
+    "<property>\n  <name>db.password</name>\n  <value>«abc»</value>\n</property>",
+    "a: 1\ntoken:\n  «abc»\nb: 2",
+    "a:\n  api_keys:\n    - «one\n    - two»\n  b: 2",
+    "define('DB_PASSWORD','«x»'); xhr.setRequestHeader(\"X-Api-Key\", \"«x»\")",
+    "$ mysql -uroot -P3306 -p«pw» prod\nmysqldump -p'«a b»' prod; sshpass -p «pw» ssh a; redis-cli -a «pw»",
+    "CREATE USER a PASSWORD '«it''s»'; ALTER USER b IDENTIFIED WITH sha2 BY '«x»';",
+    "wifi密码 «abc123»，新密码«abc123»",
+    "client-key-data: «LS0tLS1CRUdJTg==»\nclient-certificate-data: LS0t",
+    "MONGO_PASS=«a» API_KEY_2=«a» GITHUB_TOKEN_CI=«a» OPENAI_KEY=«a» PASS=«a» PASSWORD_PROD=«a» password2: «a»",
 ]
 
 UNCHANGED = [
@@ -86,15 +111,34 @@ UNCHANGED = [
     "Wrong token: check the settings. Sent\n  at 12:30:45",
     "We meet\n  at noon (12:30)",
     "git@example.com:team/repo.git token::Kind",
+    "https://example.com:8080?email=a@b.com https://first.last-of-many@example.com/a",
+    "use --token to authenticate, or pass --password and --user",
+    'secrets = "none"',
+    "PRIMARY_KEY=id SORT_KEY=time MAX_TOKENS=5 TOKEN_FILE=a.txt TOKEN_URL=https://example.com PASS=3 FAIL=0",
+    '["--token", "--verbose"] ["password", "email"] add_argument("--token", "-t", help="x")',
+    '[{"name": "token", "in": "query"}, {"name": "LANG", "value": "C"}, {"name": "token"}]',
+    "- name: API_KEY\n  valueFrom:\n    secretKeyRef: {}\n- name: LANG\n  value: C",
+    "credentials:\n  user: me\nif not token:\n    return\ntoken:\n    The one to use",
+    "mysql -u root -p prod && mkdir -pv a, 密码 忘了, print('Your password ', 'x')",
 ]
 
 
-@pytest.mark.parametrize("case", MASKED)
+def before_and_after(case):
+    parts = case.replace("»", "«").split("«")
+    return "".join(parts), "".join(R if n % 2 else part for n, part in enumerate(parts))
+
+
+@pytest.mark.parametrize("case", MASKED + SET_APART)
 def test_masks_the_secret_and_keeps_the_rest(redactor, case):
-    expected = "".join(R if n % 2 else part for n, part in enumerate(case.replace("»", "«").split("«")))
-    masked = redactor.text(case.replace("«", "").replace("»", ""))
-    assert masked == expected
-    assert redactor.text(masked) == masked
+    text, expected = before_and_after(case)
+    assert redactor.text(text) == expected
+    assert redactor.text(expected) == expected
+
+
+@pytest.mark.parametrize("case", SET_APART)
+def test_a_text_is_masked_alike_when_json_carries_it(redactor, case):
+    text, expected = before_and_after(case)
+    assert json.loads(redactor.text(json.dumps({"a": text}))) == {"a": expected}
 
 
 @pytest.mark.parametrize("text", UNCHANGED)
@@ -142,6 +186,8 @@ def test_code_without_literals_is_unchanged(redactor):
         if token == "else" or line == "-----BEGIN PRIVATE KEY-----" or line == "-----END PRIVATE KEY-----": ...
         dependencies = {"jsonwebtoken": "^9.0.2"}
         API_KEY=$API_KEY
+        STORAGE_KEY, settings = "settings", dict(TOKEN=token, SECRET_KEY=key)
+        THEME_KEY = "app-theme"
     """)
     folder = Path(json.__file__).parent.parent
     source += "".join((folder / name).read_text() for name in ("smtplib.py", "ftplib.py", "argparse.py", "netrc.py"))
@@ -161,6 +207,31 @@ def test_code_without_literals_is_unchanged(redactor):
 )
 def test_code_loses_its_literals(redactor, line):
     assert "hunter2" not in redactor.text(line.format("hunter2"), CODE)
+
+
+@pytest.mark.parametrize("start", ["", "+", "-", "+export ", "     3\t", "      - ", "# "])
+def test_code_loses_the_value_of_a_variable_wherever_its_line_starts(redactor, start):
+    assert redactor.text(f"a\n{start}DB_PASSWORD=word\n", CODE) == f"a\n{start}DB_PASSWORD={R}\n"
+
+
+@pytest.mark.parametrize("piece", ["cookie: the a", f"token={R}", f"cookie: {R} ", "token:a1b2c3d4,{x}"])
+@pytest.mark.parametrize("style", [Style(), CODE])
+def test_a_long_run_of_names_without_secrets_hides_nothing_after_it(redactor, piece, style):
+    assert redactor.text(piece * 1000 + "\nTOKEN=abc", style).endswith(f"\nTOKEN={R}")
+
+
+def test_a_stock_password_is_masked_only_in_its_place():
+    redactor, question = Redactor(), "how do I tune postgres? The primary key in postgres is slow"
+    redactor.add_secret("postgres")
+    assert redactor.text(question) == question and not redactor.holds_own_secret(question)
+    assert redactor.text("postgres://postgres:postgres@db") == f"postgres://postgres:{R}@{R}"
+    assert redactor.text("wrong password postgres") == f"wrong password {R}"
+
+
+def test_a_token_is_never_taken_for_a_stock_password():
+    redactor = Redactor()
+    redactor.add_secret("secret", is_token=True)
+    assert redactor.text("got secret") == f"got {R}" and redactor.holds_own_secret("got secret")
 
 
 def test_a_held_secret_is_masked_in_every_spelling():

@@ -29,6 +29,56 @@ def test_names_and_values_in_lists_are_masked(redactor):
     assert [pair["value"] for pair in redactor.clean(pairs).value] == [R, "C"]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "MONGO_PASS",
+        "API_KEY_2",
+        "GITHUB_TOKEN_CI",
+        "OPENAI_KEY",
+        "STRIPE_KEY_LIVE",
+        "PASS",
+        "RABBITMQ_DEFAULT_PASS",
+        "PASSWORD_PROD",
+        "password2",
+        "token_prod",
+        "PASSWORD_RESET_TOKEN",
+        "COSMOS_PRIMARY_KEY",
+        "client-key-data",
+    ],
+)
+def test_a_name_is_judged_alike_as_a_field_and_in_text(redactor, name):
+    value = {name: "x", "env": [{"name": name, "value": "x"}], "line": f"{name}=x"}
+    expected = {name: R, "env": [{"name": name, "value": R}], "line": f"{name}={R}"}
+    assert redactor.clean(value).value == expected == json.loads(redactor.text(json.dumps(value)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "PASSWORD_FILE",
+        "SSH_KEY_PATH",
+        "TOKEN_URL",
+        "PRIMARY_KEY",
+        "SORT_KEY",
+        "MAX_TOKENS",
+        "MAX_TOKENS_2",
+        "JWT_PUBLIC_KEY",
+        "JWT_ALGORITHM",
+        "ACCESS_TOKEN_EXPIRE_MINUTES",
+        "PASSWORD_FILE_PROD",
+        "BYPASS_CACHE",
+        "TOKENIZERS_PARALLELISM",
+        "KEY",
+        "pass2",
+        "cache_key",
+    ],
+)
+def test_a_name_that_only_speaks_of_a_secret_keeps_its_value(redactor, name):
+    value = {name: "x", "env": [{"name": name, "value": "x"}], "line": f"{name}=x"}
+    assert not redactor.clean([value, json.dumps(value)]).masked
+
+
 def test_ordinary_fields_survive(redactor):
     value = {
         **dict.fromkeys(("flag", "subscriptionId", "fingerprint", "message_id", "sha256", "session_id"), "0a1b" * 16),

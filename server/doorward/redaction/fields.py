@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from doorward.redaction.literals import is_placeholder
+from doorward.redaction.literals import UNSET, is_placeholder
 from doorward.redaction.marks import REDACTED
-from doorward.redaction.names import is_sensitive
+from doorward.redaction.names import LABEL_FIELDS, VALUE_FIELDS, is_sensitive
 from doorward.redaction.rules import Style
 from doorward.redaction.scanner import well_formed
 from doorward.redaction.survey import CONTAINERS, SEQUENCES
@@ -14,6 +14,7 @@ from doorward.redaction.survey import CONTAINERS, SEQUENCES
 _ID_KEY = re.compile(r"(?:^|_)(?:ids?|uin|qq|flag|seq|time)$|[a-z]Id$")
 _OPAQUE = re.compile(r"[\w.+/-]+=*", re.ASCII)
 _CURSOR_KEY = re.compile(r"(?i)(?:next_?)?(?:cursor|page_?token)")
+_LONGEST_KEY = 64  # a key is read again for each item of its list
 
 
 class Rewriter:
@@ -54,11 +55,11 @@ class Rewriter:
         for key, value in fields.items():
             if self._by_name and (
                 (key in self._sensitive_keys and not _describes(key, value, parent))
-                or (key == "value" and _names_a_secret(fields))
+                or (key in VALUE_FIELDS and _names_a_secret(fields))
             ):
                 value = self._hide(value)
             elif value in changes if isinstance(value, str) else isinstance(value, CONTAINERS):
-                value = self.rewrite(value, key)
+                value = self.rewrite(value, key[-_LONGEST_KEY:])
             if key in changes:
                 key = self.rewrite(key)
                 if key in rewritten or key in fields:
@@ -67,7 +68,7 @@ class Rewriter:
         return rewritten
 
     def _hide(self, value: Any) -> Any:
-        if value is None or isinstance(value, bool) or value in ("", REDACTED, [], {}):
+        if value is None or isinstance(value, bool) or value in ("", UNSET, REDACTED, [], {}):
             return value
         if self._style.code and isinstance(value, str) and is_placeholder(value.encode(errors="replace")):
             return self.rewrite(value)
@@ -77,14 +78,13 @@ class Rewriter:
 
 def _names_a_secret(fields: dict[str, Any]) -> bool:
     """As in a list of headers or variables: {"name": "API_KEY", "value": "abc"}."""
-    name = fields.get("name", fields.get("key"))
-    return isinstance(name, str) and is_sensitive(name)
+    return any(isinstance(name := fields.get(label), str) and is_sensitive(name) for label in LABEL_FIELDS)
 
 
 def _describes(key: str, value: Any, parent: str) -> bool:
     """The schema of a secret, or a count of passed tests."""
     return (parent == "properties" and isinstance(value, dict) and "type" in value) or (
-        key == "pass" and isinstance(value, int)
+        key.lower() == "pass" and isinstance(value, int)
     )
 
 

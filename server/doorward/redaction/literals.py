@@ -4,6 +4,8 @@ import re
 
 from doorward.redaction.names import is_sensitive
 
+UNSET = "none"  # as in `secrets = "none"`
+
 _PLACEHOLDER = re.compile(
     rb"""\{\w*+[^{}]*+\} | \A\$[A-Z_(] | \A\$[a-z_]++\Z | %[sr(] | <[\w ]++>   # a template
       | \A\#[0-9a-fA-F]{6}\Z | \A[~^>=<]*+\d++\.\d++\.[\dx]++\Z                # a colour, a version

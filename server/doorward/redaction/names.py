@@ -3,18 +3,29 @@
 import re
 from functools import lru_cache
 
-_KEY_KINDS = "api|access|secret|private|signing|encryption|master|session|client|app|auth|license|account|ssh|aes"
-_PASS_OWNERS = "db|user|smtp|mail|admin|root|mysql|redis|pg|ftp|ssh|proxy|auth"
-CHINESE_NAMES = ("密码", "密碼", "口令", "密钥", "秘钥", "私钥", "令牌", "凭证")
+_KEY_KINDS = (
+    "api|access|secret|private|signing|encryption|master|session|client|app|auth|license|account|ssh|aes|preshared"
+)
+_PASS_OWNERS = "db|user|smtp|mail|admin|root|mysql|mongo|redis|pg|ftp|ssh|proxy|auth"
+CHINESE_PASSWORDS = ("密码", "密碼", "口令", "密钥", "秘钥")
+CHINESE_NAMES = (*CHINESE_PASSWORDS, "私钥", "令牌", "凭证")
 
-# How a sensitive name ends. Valid for RE2 and for `re`.
-NAME_ENDING = (
+# The fields of an entry such as {"name": "API_KEY", "value": "abc"}.
+LABEL_FIELDS = ("name", "key", "Name", "Key", "ParameterKey")
+VALUE_FIELDS = ("value", "Value", "ParameterValue")
+
+_WORD = (
     rf"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credential|authorization|cookie|(?:{_KEY_KINDS})[_. -]?key"
     r"|[rs]key|bkn|csrf|jwt|mnemonic|sess(?:ion)?id|(?:password|secret|token)[_-]?(?:value|hash)|secret[_-]?key[_-]?base"
-    rf"|{'|'.join(CHINESE_NAMES)})s?"
+    rf"|(?:client|private)[_-]?key[_-]?data|{'|'.join(CHINESE_NAMES)})s?"
 )
+_COPY = r"(?:[_-]?\d+|[_-](?:prod|production|staging))"  # which of several: password2, token_prod
 
-_SENSITIVE = re.compile(rf"{NAME_ENDING}\Z")
+# How every sensitive name ends, and some others too. Valid for RE2 and for `re`, ignoring case.
+NAME_ENDING = rf"(?:{_WORD}|(?-i:_KEYS?)){_COPY}?(?-i:_[A-Z0-9_]+)?"
+
+_SENSITIVE = re.compile(rf"{_WORD}\Z")
+_LAST_COPY = re.compile(rf"(?i){_COPY}\Z")
 _HARMLESS = re.compile(
     r"""(?:
         (?:^|_)(?:(?:next)?page|next|continuation|pagination|cursor|sync|progress|cancellation|max|per|[be]os)_?token
@@ -30,16 +41,58 @@ _PASS = re.compile(rf"(?:{_PASS_OWNERS})_?pass\Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[. -]")
 _LONGEST_NAME = 64
 
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*+\Z")
+_SECRET_VARIABLE = re.compile(r"(?:_KEYS?|(?:^|_)PASS)\Z")
+_HARMLESS_VARIABLE = re.compile(
+    r"""(?:^(?:TABLE_|DB_)?PRIMARY   # a service's primary key, as in COSMOS_PRIMARY_KEY, is a secret
+      | (?:^|_)(?:SORT|PARTITION|FOREIGN|UNIQUE|RANGE|ROW|INDEX|CACHE|OBJECT|ROUTING|IDEMPOTENCY|PROJECT|ISSUE|SPACE
+                 |PUBLIC|PUB|PUBLISHABLE|HOST|DUP|DUPLICATE|HOT|SHORTCUT)
+    )_KEYS?\Z | (?:^|_)(?:FIRST|SECOND|LAST|SINGLE|MULTI|RENDER|PROXY_BY|LOW|HIGH|TESTS?)_PASS\Z""",
+    re.VERBOSE,
+)
+# After a sensitive word these make the name that of a fact about the secret: TOKEN_FILE, PASSWORD_MIN_LENGTH.
+_ABOUT_A_SECRET = re.compile(
+    r"""(?:FILE|FILENAME|PATH|DIR|URL|URI|ENDPOINT|HOST|PORT|DOMAIN|REGION|ARN|ADDRESS|LOCATION|STORE|STORAGE|CACHE
+      |NAME|ID|USER|USERNAME|HEADER|FIELD|PARAM|PREFIX|ENV|VAR|COMMAND|CMD|HELPER|PROVIDER|BACKEND|SOURCE|MANAGER
+      |PUBLIC|TYPE|KIND|MODE|METHOD|FORMAT|ENCODING|VERSION|ALG|ALGO|ALGORITHM|ISSUER|AUDIENCE|SCOPE|ORIGIN|POLICY|STRATEGY
+      |TTL|AGE|EXPIRY|EXPIRE|EXPIRATION|LIFETIME|TIMEOUT|INTERVAL|TIME|MS|SECOND|MINUTE|HOUR|DAY|ROUND
+      |LENGTH|LEN|SIZE|COUNT|LIMIT|MAX|MIN|RATE|BUDGET|USAGE|COST|THRESHOLD|THROUGH|PATTERN|REGEX|RE|PROMPT|LABEL
+      |ENABLED?|DISABLED?|REQUIRED|SECURE|SAMESITE|HTTPONLY|CHECK|CHECKING|AUTHENTICATION
+      |ERROR|EXPIRED|INVALID|MISSING|FAILED|MISMATCH|FOUND|RESET|CHANGED|REVOKED|DENIED)S?""",
+    re.VERBOSE,
+)
+
 
 def is_sensitive(name: str) -> bool:
     return _is_sensitive(name[-_LONGEST_NAME:])
 
 
-@lru_cache(maxsize=4096)
-def _is_sensitive(name: str) -> bool:
-    if not _SENSITIVE.search(name.lower()):
+def ends_as_a_secret(name: str) -> bool:
+    """Surer than `is_sensitive`, which also takes names such as STORAGE_KEY and TOKEN_START."""
+    stem = _LAST_COPY.sub("", name[-_LONGEST_NAME:])
+    if not _SENSITIVE.search(stem.lower()):
         return False
-    words = _WORD_BREAK.sub("_", name).lower()
+    words = _WORD_BREAK.sub("_", stem).lower()
     if words.endswith("pass"):
         return name == "pass" or bool(_PASS.search(words))
     return not (words.endswith(("session_id", "session_ids")) or _HARMLESS.search(words))
+
+
+@lru_cache(maxsize=4096)
+def _is_sensitive(name: str) -> bool:
+    variable = _VARIABLE.search(name)
+    if variable and "_" in variable[0]:
+        return _is_secret_variable(variable[0])
+    return name.lstrip("-") == "PASS" or ends_as_a_secret(name)
+
+
+def _is_secret_variable(name: str) -> bool:
+    """In UPPER_SNAKE the sensitive word may stand anywhere, so words are dropped from the end until it shows."""
+    while name:
+        stem = name.rstrip("0123456789")
+        if ends_as_a_secret(stem) or (_SECRET_VARIABLE.search(stem) and not _HARMLESS_VARIABLE.search(stem)):
+            return True
+        name, _, last = name.rpartition("_")
+        if _ABOUT_A_SECRET.fullmatch(last):
+            break
+    return False

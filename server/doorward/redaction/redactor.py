@@ -1,6 +1,7 @@
 """The one redactor behind results, events, errors, the record and logs."""
 
 import threading
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -8,11 +9,12 @@ from pydantic_core import to_json
 from doorward.redaction import results
 from doorward.redaction.bounds import TOOL_BOUNDS, Bounds, fit_bytes, fit_nodes
 from doorward.redaction.fields import Rewriter
-from doorward.redaction.names import is_sensitive
+from doorward.redaction.held import held_rules
+from doorward.redaction.names import VALUE_FIELDS, is_sensitive
 from doorward.redaction.places import PLACE_RULES
 from doorward.redaction.rules import PLAIN, Rule, Style
 from doorward.redaction.scanner import Scanner, well_formed
-from doorward.redaction.secrets import SECRET_RULES, held_rules
+from doorward.redaction.secrets import SECRET_RULES
 from doorward.redaction.survey import UNLIMITED, survey
 
 # A result within these is within every upstream limit, whatever its characters.
@@ -34,10 +36,13 @@ class Redactor:
         self._lock = threading.Lock()
         self._scanner: Scanner | None = None
 
-    def add_secret(self, value: str) -> None:
-        """Masks `value` from now on. A replaced secret may still be valid somewhere, so none is ever forgotten."""
+    def add_secret(self, value: str, *, is_token: bool = False) -> None:
+        """Masks `value` from now on. A replaced secret may still be valid somewhere, so none is ever forgotten.
+
+        A stock password such as "postgres" is masked only where it is used as one, unless it `is_token`.
+        """
         if secret := well_formed(value).strip():
-            rules = dict.fromkeys(held_rules(secret))
+            rules = dict.fromkeys(held_rules(secret, is_token))
             with self._lock:
                 if not rules.keys() <= self._held.keys():
                     self._held |= rules
@@ -73,7 +78,8 @@ class Redactor:
             style = Style(show_paths=style.show_paths)  # an error is the server's own words, not source code
         keys, texts, small = survey(result, _SMALL_NODES, results.MAX_DEPTH)
         texts |= keys
-        if small and sum(map(len, texts)) <= _SMALL_CHARACTERS and not self._rewriter(keys, texts, style):
+        small_and_plain = small and "blob" not in keys and sum(map(len, texts)) <= _SMALL_CHARACTERS
+        if small_and_plain and not self._rewriter(keys, texts, style):
             return Cleaned(result, False, False)
 
         too_deep = not small and not survey(result, UNLIMITED, results.MAX_DEPTH)[2]
@@ -81,7 +87,8 @@ class Redactor:
             result = fit_nodes(result, UNLIMITED, results.MAX_DEPTH)
         shell = results.Shell(result, self.holds_own_secret)
         keys, texts, _ = survey(shell.payloads)
-        rewriter = self._rewriter(keys, (texts - shell.media) | keys, style)
+        blobs = results.masked_blobs(shell.text_blobs, partial(self.text, style=style))
+        rewriter = self._rewriter(keys, (texts - shell.media) | keys, style, blobs)
         result = shell.fill(rewriter.rewrite(shell.payloads) if rewriter else shell.payloads)
         cut = results.bound_result(result)
         return Cleaned(result, rewriter is not None and rewriter.masked, cut or too_deep)
@@ -95,11 +102,13 @@ class Redactor:
         """Where `text` has something that looks like a secret, in characters. Paths and addresses do not count."""
         return (self._scanner or self._build()).secret_spans(text)
 
-    def _rewriter(self, keys: set[str], texts: set[str], style: Style) -> Rewriter | None:
-        """None when a value with these keys and texts needs no change."""
-        changes = (self._scanner or self._build()).changes(texts, style)
+    def _rewriter(
+        self, keys: set[str], texts: set[str], style: Style, blobs: dict[str, str] | None = None
+    ) -> Rewriter | None:
+        """None when a value with these keys and texts needs no change. `blobs` are changes already known."""
+        changes = (self._scanner or self._build()).changes(texts, style) | (blobs or {})
         sensitive_keys = set(filter(is_sensitive, keys))
-        if changes or sensitive_keys or "value" in keys or "\n--" in "\n" + "\n".join(texts):
+        if changes or sensitive_keys or not keys.isdisjoint(VALUE_FIELDS) or "\n--" in "\n" + "\n".join(texts):
             return Rewriter(changes, sensitive_keys, style, self.holds_own_secret)
         return None
 

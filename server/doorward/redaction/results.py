@@ -1,6 +1,8 @@
 """An upstream's MCP result: masked and cut only in ways that leave it valid."""
 
+import binascii
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from typing import Any
 
@@ -17,12 +19,12 @@ _ENVELOPE_BYTES = 4096  # what a structured copy may add around the text
 
 Object = dict[str, Any]
 
-_LISTS = ("content", "contents", "messages", "resources", "resourceTemplates", "prompts", "tools")
+_LISTS = ("content", "contents", "messages", "resources", "resourceTemplates", "prompts")
 _WRAPPERS = ("content", "resource")  # a prompt message wraps a block, and a block may wrap a resource
-_KEYWORD_FIELDS = ("type", "role", "resultType", "cacheScope")
-_KEYWORDS = frozenset(
-    {"text", "image", "audio", "resource", "resource_link", "user", "assistant", "complete", "public", "private"}
-)
+_KEYWORD_FIELDS = ("type", "role")
+_KEYWORDS = frozenset({"text", "image", "audio", "resource", "resource_link", "user", "assistant"})
+_TEXT_TYPE = re.compile(r"(?i)^text/|json|ya?ml|[/+]xml\b")
+_MEDIA_TYPE = re.compile(r"(?i)(?:image|audio)/")
 _MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
 
 
@@ -32,6 +34,7 @@ class Shell:
     def __init__(self, result: Object, is_own_secret: Callable[[str], bool]) -> None:
         self.payloads: list[Object] = []
         self.media: set[str] = set()
+        self.text_blobs: dict[str, str] = {}  # the text that each spells
         self._objects: list[Object] = []
         self._is_own_secret = is_own_secret
         self._split(result, "")
@@ -55,8 +58,12 @@ class Shell:
             elif place and key in _WRAPPERS and isinstance(value, dict):
                 kept[key] = self._split(value, key)
             elif place and key == _media_key(fields) and isinstance(value, str) and value.isascii():
-                kept[key] = value
                 self.media.add(value)
+                if key == "blob" and (text := _blob_text(value, str(fields.get("mimeType")))):
+                    self.text_blobs[value] = text
+                    payload[key] = value
+                else:
+                    kept[key] = value
             elif isinstance(value, str) and (
                 (key in _KEYWORD_FIELDS and value in _KEYWORDS)
                 or (not place and key == "nextCursor" and value.isprintable() and not self._is_own_secret(value))
@@ -65,6 +72,13 @@ class Shell:
             else:
                 payload[key] = value
         return kept
+
+
+def masked_blobs(text_blobs: dict[str, str], mask: Callable[[str], str]) -> dict[str, str]:
+    """The new form of each blob that needs one."""
+    return {
+        blob: b64encode(masked.encode()).decode() for blob, text in text_blobs.items() if (masked := mask(text)) != text
+    }
 
 
 def bound_result(result: Object) -> bool:
@@ -156,6 +170,17 @@ def _media_key(fields: Object) -> str | None:
     if fields.get("type") in ("image", "audio"):
         return "data"
     return "blob" if "uri" in fields else None
+
+
+def _blob_text(blob: str, mime_type: str) -> str | None:
+    """Servers call any file they do not know application/octet-stream, so the bytes have a say too."""
+    is_text = _TEXT_TYPE.search(mime_type)
+    if not is_text and _MEDIA_TYPE.match(mime_type):
+        return None
+    try:
+        return b64decode(blob + "==").decode(errors="replace" if is_text else "strict")
+    except (binascii.Error, UnicodeDecodeError):
+        return None
 
 
 def _valid_uri(uri: str) -> str:

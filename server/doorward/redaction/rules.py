@@ -20,6 +20,16 @@ BORDER = b"\xff"
 ESCAPE = r"\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2}|\x1b\[[\d;]*m"
 WORD_START = rf"(?:\b|{ESCAPE})"
 
+# In JSON carried as text, each of these may be escaped.
+QUOTE = r"""\\*["']"""
+LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
+BLANK = r"(?:\s|\\+[nrt])"
+
+
+def in_any_spelling(words: Iterable[str]) -> str:
+    """A pattern for Chinese words, which JSON may spell as \\uXXXX."""
+    return "|".join(word + "|" + "".join(rf"\\+u{ord(letter):x}" for letter in word) for word in words)
+
 
 @dataclass(frozen=True)
 class Style:

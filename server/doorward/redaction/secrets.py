@@ -1,16 +1,26 @@
-"""Secrets known by their form, and those that Doorward holds."""
+"""Secrets known by their form, or by the command that they stand in."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, quote_plus
 
-import re2
-
-from doorward.redaction.literals import is_placeholder
-from doorward.redaction.pairs import PAIR_RULE
-from doorward.redaction.rules import BORDER, MASK, WORD_START, Kind, Rule, Span, Style
+from doorward.redaction.entries import ENTRY_RULE
+from doorward.redaction.literals import is_placeholder, is_unlike_a_word
+from doorward.redaction.names import CHINESE_PASSWORDS
+from doorward.redaction.pairs import PAIR_RULES
+from doorward.redaction.rules import (
+    BLANK,
+    BORDER,
+    MASK,
+    QUOTE,
+    WORD_START,
+    Kind,
+    Rule,
+    Span,
+    Style,
+    in_any_spelling,
+    last_group,
+)
 
 TOKEN_PREFIX = "dwt_"
 
@@ -27,8 +37,9 @@ _VENDOR_KEYS = (
     r"(?:npm|hf|gsk|r8|dop_v1|shpat|lin_api|ntn)_[A-Za-z0-9]{30,}|(?:xai|pplx)-[A-Za-z0-9]{40,}",
     r"pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}|hvs\.[\w-]{24,}|AGE-SECRET-KEY-1\w{40,}",
     r"SG\.[\w-]{20,}\.[\w-]{20,}",  # SendGrid
-    r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*[\w-]|eyJ[\w-]{8,}\.eyJ[\w-]+",  # JWT
 )
+# Apart from the keys, or the search for each of them would first follow an unfinished JWT to its end.
+_JWT = r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*[\w-]|eyJ[\w-]{8,}\.eyJ[\w-]+"
 _WEBHOOKS = (
     r"hooks\.slack\.com/(?:services|workflows)/|discord(?:app)?\.com/api/webhooks/"
     r"|open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/"
@@ -52,6 +63,22 @@ _CONNECTION = rf"""(?i)(?:{WORD_START}(?:{_DATABASES})(?:\+\w+)?://|\w://[^\s:/"
 _ADDRESS = re.compile(rf"(?i)(?:({_DATABASES})(?:\+\w{{1,20}})?)?://".encode())
 _HOSTS = re.compile(rf"{_HOST}(?:(?::\d+)?,{_HOST}(?=[:/]))*+".encode())
 _AUTHORITY = re.compile(rb"[^/<>]*+")
+_QUERY_WITHOUT_LOGIN = re.compile(rf"{_HOST}(?::\d{{1,5}})?(?:/[^?#@]*+)?[?#][\w.%\[\]-]++=".encode())  # a:80?to=b@c
+
+# Commands and statements that take a password without naming it in a pair.
+_SAME_COMMAND = r"(?:[^\n|;&\\]|\\[^n])*?"
+_ARGUMENT = rf"""(?:{QUOTE}([^\n"'\\]+){QUOTE}|([^\s"'`\\]+))"""
+_IN_SQL = r"""'((?:[^\s,)']|'')(?:[^\n']|'')*)'"""
+_COMMANDS = (
+    rf"""curl [^\n]*?(?:-u|--user)[ =](?:{QUOTE})?[\w.@-]+:([^\s"'\\]+)""",
+    rf"(?:mysql|mariadb)(?:-?(?:dump|admin|import|check))?(?: {_SAME_COMMAND})? -p{_ARGUMENT}",
+    rf"(?:requirepass|masterauth) {_ARGUMENT}",
+    rf"sshpass -p *{_ARGUMENT}",
+    rf"redis-cli(?: {_SAME_COMMAND})? -a +{_ARGUMENT}",
+    rf"""login [^\s\\]+{BLANK}+password ([^\s"\\]*\d[^\s"\\]*)""",  # .netrc
+    rf"(?i:password(?: +|\( *)){_IN_SQL}",
+    rf"""(?i:identified (?:with \w+ )?by +)(?:{_IN_SQL}|\\*"([^\n"\\]+)\\*")""",
+)
 
 
 def _is_key_body(body: bytes, style: Style) -> bool:
@@ -96,7 +123,7 @@ def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[
             # People do not escape a database's password. In other URLs a slash ends the host.
             if not is_database and (authority := _AUTHORITY.match(data, start, end)):
                 end = authority.end()
-            credentials = data[start:end].rpartition(b"@")[0]
+            credentials = b"" if _QUERY_WITHOUT_LOGIN.match(data, start, end) else data[start:end].rpartition(b"@")[0]
             user, _, password = credentials.partition(b":")
             if style.has_placeholders and is_placeholder(password):
                 continue
@@ -109,12 +136,23 @@ def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[
                 yield *hosts.span(), MASK
 
 
-def _passwords(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
-    """Masks every group, of which the first is a password."""
+def _go_connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    """The password, and then the host."""
     for match in matches:
         if not (style.has_placeholders and is_placeholder(match[1])):
-            for group in (1,) if style.definition else range(1, match.re.groups + 1):
+            for group in (1,) if style.definition else (1, 2):
                 yield match.start(group), match.end(group), MASK
+
+
+def _arguments(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    """Masks the one group that took part in the match."""
+    for match in matches:
+        if not (style.code and is_placeholder(match[match.lastindex])):
+            yield match.start(match.lastindex), match.end(match.lastindex), MASK
+
+
+def _unlike_words(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+    return last_group(data, (match for match in matches if is_unlike_a_word(match[1])), style)
 
 
 def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
@@ -126,8 +164,10 @@ def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span
 SECRET_RULES = (
     Rule(rf"{TOKEN_PREFIX}[\w-]{{43,}}", kind=Kind.OWN),
     Rule(r"dw[tc]_[\w-]{30,}"),  # confirm tokens, and client tokens that have lost their end
-    PAIR_RULE,
+    *PAIR_RULES,
+    ENTRY_RULE,
     Rule(rf"{WORD_START}({'|'.join(_VENDOR_KEYS)})"),
+    Rule(rf"{WORD_START}({_JWT})"),
     Rule(r"\d{8}:(AA[\w-]{30,})"),  # Telegram
     Rule(rf"(?:{_WEBHOOKS})([\w/-]{{16,}})"),
     Rule(
@@ -138,41 +178,12 @@ SECRET_RULES = (
     Rule(r"""二维码解码URL[:：] *([^\s"\\]+)"""),  # whoever opens this link logs the bot in
     Rule(KEY_MARKER, _private_keys),
     Rule(_CONNECTION, _connections),
-    Rule(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _passwords),  # Go's form of a connection string
-    Rule(r"""\bcurl [^\n]*?(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"'\\]+)""", _passwords, Kind.CONTEXT),
+    Rule(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _go_connections),
+    Rule(r"https?://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _bearers),  # a token in place of the user
+    Rule(
+        rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*([\w+/@#!$%^*~-][\w+/=@#!$%^*~.-]*[\w=@#!$%^~])",
+        _unlike_words,
+        Kind.CONTEXT,
+    ),
+    *(Rule(WORD_START + command, _arguments, Kind.CONTEXT) for command in _COMMANDS),
 )
-
-_ALWAYS_DISTINCT = 12  # longer than any QQ number
-_SHORTEST_DISTINCT = 8
-_SHORTEST_WORD = 6
-_NAMED = r"(?i:token|password|secret|key|bearer|密码|令牌)[^\d\n]{1,12}?"
-
-
-def held_rules(secret: str) -> Iterator[Rule]:
-    """The shorter a secret, the likelier that the same characters turn up by chance, and the more context it needs."""
-    if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret):
-        secret = header[1]
-    lines = secret.splitlines()
-    if len(lines) > 1:  # logs are written a line at a time
-        for line in lines:
-            if len(line.strip()) >= 2 * _ALWAYS_DISTINCT and not line.startswith("-----"):
-                yield from held_rules(line.strip())
-    forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
-    is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
-    if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
-        yield Rule(forms, kind=Kind.OWN)
-        return
-    start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
-    end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
-    if len(secret) >= _SHORTEST_WORD:
-        yield Rule(f"{start}({forms}){end}", kind=Kind.FORM if secret.isdigit() else Kind.OWN)
-    else:
-        yield Rule(f"{_NAMED}{start}({forms}){end}")
-
-
-def _forms(secret: str) -> set[str]:
-    in_urls = {quote(secret), quote(secret, safe=""), quote(secret, safe="!*'()"), quote_plus(secret)}
-    in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
-    in_json = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
-    in_json |= {form.replace("/", "\\/") for form in in_json}
-    return {secret, *in_urls, *in_json, *(json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json)}

@@ -1,0 +1,55 @@
+"""The secrets that Doorward holds, in every spelling."""
+
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus
+
+import re2
+
+from doorward.redaction.rules import WORD_START, Kind, Rule
+
+_ALWAYS_DISTINCT = 12  # longer than any QQ number
+_SHORTEST_DISTINCT = 8
+_SHORTEST_WORD = 6
+_NAMED = r"(?i:token|password|secret|key|bearer|密码|令牌)[^\d\n]{1,12}?"
+
+# Everybody knows these, and they are everyday words: "how do I tune postgres?" gives nothing away.
+_STOCK_PASSWORD = re.compile(
+    r"(?i)root|admin|administrator|user|guest|pass|passwd|password|secret|default|example|test|testing|demo|dev|local"
+    r"|postgres|postgresql|mysql|mariadb|redis|mongo|mongodb|rabbitmq|elastic|oracle|neo4j|clickhouse|cassandra|docker"
+)
+_JUST_NAMED = r"""(?i:token|password|bearer|密码|令牌)[ :="']{1,4}"""
+
+
+def held_rules(secret: str, is_token: bool = False) -> Iterator[Rule]:
+    """The shorter a secret, the likelier that the same characters turn up by chance, and the more context it needs."""
+    if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret):
+        secret = header[1]
+    if not is_token and _STOCK_PASSWORD.fullmatch(secret):
+        yield Rule(rf"{_JUST_NAMED}({secret})\b", kind=Kind.CONTEXT)
+        return
+    lines = secret.splitlines()
+    if len(lines) > 1:  # logs are written a line at a time
+        for line in lines:
+            if len(line.strip()) >= 2 * _ALWAYS_DISTINCT and not line.startswith("-----"):
+                yield from held_rules(line.strip())
+    forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
+    is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
+    if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
+        yield Rule(forms, kind=Kind.OWN)
+        return
+    start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
+    end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
+    if len(secret) >= _SHORTEST_WORD:
+        yield Rule(f"{start}({forms}){end}", kind=Kind.FORM if secret.isdigit() else Kind.OWN)
+    else:
+        yield Rule(f"{_NAMED}{start}({forms}){end}")
+
+
+def _forms(secret: str) -> set[str]:
+    in_urls = {quote(secret), quote(secret, safe=""), quote(secret, safe="!*'()"), quote_plus(secret)}
+    in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
+    in_json = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    in_json |= {form.replace("/", "\\/") for form in in_json}
+    return {secret, *in_urls, *in_json, *(json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json)}
