@@ -47,9 +47,10 @@ async def find_access(config: BotConfig, services: Services) -> Access:
     """A token written in the URL moves to a header, where no log of the bot's or a proxy's picks it up."""
     url, token = split_token(config.url or "")
     for secret in token, unquote(urlsplit(url).password or ""):
-        services.redactor.add_secret(secret)
+        services.redactor.add_secret(secret, is_token=True)
     if config.token is not None:
         token = await services.secrets.resolve(config.token)
+        services.redactor.add_secret(token, is_token=True)
     if not (token.isascii() and token.isprintable()):
         raise ConfigError("The bot's token holds a line break or a character outside ASCII, so no header can carry it.")
     if config.listen and not token:
