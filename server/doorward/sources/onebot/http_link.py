@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import NoReturn
 
-import httpx
+import httpx2
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown
@@ -37,21 +37,21 @@ class HttpLink(Link):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Wire]:
         try:
-            base = httpx.URL(self._url)
-        except httpx.InvalidURL as error:
+            base = httpx2.URL(self._url)
+        except httpx2.InvalidURL as error:
             raise unreachable(self._url, error) from None
-        async with httpx.AsyncClient(
+        async with httpx2.AsyncClient(
             headers=self._headers,
             trust_env=False,
             verify=self._tls,
-            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
         ) as client:
             yield HttpWire(client, base, self._protocol, self._listener)
 
 
 class HttpWire(Wire):
-    def __init__(self, client: httpx.AsyncClient, base: httpx.URL, protocol: int, listener: Listener) -> None:
+    def __init__(self, client: httpx2.AsyncClient, base: httpx2.URL, protocol: int, listener: Listener) -> None:
         self._client = client
         self._base = base
         self._protocol = protocol
@@ -87,11 +87,12 @@ class HttpWire(Wire):
     async def carry_events(self) -> NoReturn:
         try:
             await (self._poll() if self._protocol == 12 else self._stream())
-        except (httpx.HTTPError, OutcomeUnknown, TimeoutError):
+        except (httpx2.HTTPError, OutcomeUnknown, TimeoutError):
             raise LinkDown("The bot's event stream broke off.") from None
+        self.has_events = False
         raise await asyncio.shield(self._fault)
 
-    def _at(self, name: str) -> httpx.URL:
+    def _at(self, name: str) -> httpx2.URL:
         return self._base.copy_with(path=f"{self._base.path.rstrip('/')}/{name}")
 
     async def _post(self, envelope: JsonObject) -> tuple[int, JsonObject | None]:
@@ -105,9 +106,9 @@ class HttpWire(Wire):
                     body += chunk
                     if len(body) > LARGEST_FRAME:
                         raise OutcomeUnknown(f"The bot's reply is over {LARGEST_FRAME >> 20} MiB.")
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise unreachable(str(url), error) from None
-        except httpx.HTTPError:
+        except httpx2.HTTPError:
             raise OutcomeUnknown("The link to the bot dropped before it answered.") from None
         if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise WrongToken
