@@ -20,8 +20,8 @@ _LABEL = (
 _VALUE_FIELD = re.compile(
     rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(VALUE_FIELDS)})({QUOTE}|) *+((?:=>|[:=>]) *+)".encode()
 )
-# Between two fields of one entry may stand other fields, and objects and elements that close again.
-_WITHIN_ENTRY = re.compile(rb"\{[^{}\xff]*+\}|</\w++>|<\w*+>?(?![\w ])")
+# Between two fields of one entry may stand other fields: strings, and objects and elements that close again.
+_WITHIN_ENTRY = re.compile(rb"""[:=] ?(\\*+["'])[^\n\xff]*?(?<!\\)\1|\{[^{}\xff]*+\}|</\w++>|<\w*+>?(?![\w ])""")
 _ENTRY_END = re.compile(rb"[{}<>\xff](?<!=>)|\n\s*+- |\n\r?\n|:\r?\n")
 _ESCAPED_BREAK = re.compile(rb"(?<!\\)(?:\\++r)?\\++n")
 _LONGEST_GAP = 512

@@ -69,6 +69,7 @@ _QUERY_WITHOUT_LOGIN = re.compile(rf"{_HOST}(?::\d{{1,5}})?(?:/[^?#@]*+)?[?#][\w
 _SAME_COMMAND = r"(?:[^\n|;&\\]|\\[^n])*?"
 _ARGUMENT = rf"""(?:{QUOTE}([^\n"'\\]+){QUOTE}|([^\s"'`\\]+))"""
 _IN_SQL = r"""'((?:[^\s,)']|'')(?:[^\n']|'')*)'"""
+_IDENTIFIED = r"(?:IDENTIFIED|(?i:(?:create user|alter user|grant) [^\n;]*?identified))"
 _COMMANDS = (
     rf"""curl [^\n]*?(?:-u|--user)[ =](?:{QUOTE})?[\w.@-]+:([^\s"'\\]+)""",
     rf"(?:mysql|mariadb)(?:-?(?:dump|admin|import|check))?(?: {_SAME_COMMAND})? -p{_ARGUMENT}",
@@ -77,7 +78,7 @@ _COMMANDS = (
     rf"redis-cli(?: {_SAME_COMMAND})? -a +{_ARGUMENT}",
     rf"""login [^\s\\]+{BLANK}+password ([^\s"\\]*\d[^\s"\\]*)""",  # .netrc
     rf"(?i:password(?: +|\( *)){_IN_SQL}",
-    rf"""(?i:identified (?:with \w+ )?by +)(?:{_IN_SQL}|\\*"([^\n"\\]+)\\*")""",
+    rf"""{_IDENTIFIED}(?i: (?:with \w+ )?by +)(?:{_IN_SQL}|\\*"([^\n"\\]+)\\*")""",
 )
 
 

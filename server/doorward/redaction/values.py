@@ -7,7 +7,7 @@ import re
 
 from doorward.redaction.literals import UNSET, is_bare_literal, is_placeholder, is_unlike_a_word
 from doorward.redaction.names import ends_as_a_secret
-from doorward.redaction.rules import BORDER, LINE_BREAK, MASK, Span, Style
+from doorward.redaction.rules import BLANK, BORDER, LINE_BREAK, MASK, Span, Style
 
 _OPENING_QUOTE = re.compile(rb"""(?:[rbuf]{1,2}(?=["']))?(\\{0,15}+)("{3}|'{3}|["'`])""")
 _QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
@@ -15,7 +15,7 @@ _QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
 _BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}]|\n(?![\s"'{}\]])|(?<!\\)(\\*+)(["'])""")
 _TIMESTAMP = re.compile(rb"\[?\d\d+[-:/]\d\d")
 _AFTER_CLOSING_QUOTE = re.compile(rb"""[\r\n]|\Z|, |[,:] ?\\*+"|:[\d\[{tfn]|[)\]}]++(?:[\s,;:.]|\\*+"|\Z)""")
-_SPACE = re.compile(rb"\s*+")
+_SPACE = re.compile(rf"{BLANK}*+".encode())
 _WIDE_SPACE = re.compile(rb"\xc2\xa0|\xe3\x80\x80")
 _NUMBER = re.compile(rb"-?\d[\d.]*+(?=\s*+[,}\]])")
 
@@ -34,7 +34,7 @@ _BLOCK_START = re.compile(rf"[|>][+-]?({LINE_BREAK})( {{1,80}}+)".encode())
 _NO_FIELD = r"""(?![#\s\xff]|["']?[\w./-]{1,80}+["']?:(?:\s|\\+[rn]|\Z))"""
 _LIST_START = re.compile(rf"({LINE_BREAK})( {{0,80}}+- ){_NO_FIELD}".encode())
 _NEXT_LINE = re.compile(rf"{LINE_BREAK} ++(?!- ){_NO_FIELD}".encode())
-_LINE_START = re.compile(rb"(?:\A|\n|\\n)[ -]*+\Z")
+_LINE_START = re.compile(rb'(?:\A|\n|\\n|")[ -]*+\Z')
 
 _NO_VALUE = re.compile(rb"(?i)null|none|nil|true|false|undefined|expired|invalid|missing|required|\*+|[\W_]{0,3}")
 # "Wrong token: check the settings", or a description indented below a parameter's name
