@@ -23,8 +23,7 @@ def test_the_text_is_the_same_json_unescaped(scene, version):
 
 @pytest.mark.parametrize("version", KNOWN_PROTOCOL_VERSIONS)
 def test_an_upstreams_result_is_valid_in_every_version(version):
-    stamp = {"io.modelcontextprotocol/serverInfo": {"name": "upstream", "version": "1"}, "trace": 1}
-    result = tool_result(Reply({"structuredContent": [1, None], "_meta": stamp}, native=True), version)
+    result = tool_result(Reply({"structuredContent": [1, None], "_meta": {"trace": 1}}, native=True), version)
     validate_server_result("tools/call", version, result)
     assert result["structuredContent"] == ([1, None] if version == MODERN else {"result": [1, None]})
     assert result["content"] == [{"type": "text", "text": "[1,null]"}]

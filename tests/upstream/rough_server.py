@@ -1,6 +1,7 @@
 """A stdio server of the handshake era that misbehaves on request. It needs no SDK, so it starts at once.
 
 `rough_server.py FOLDER [QUIRK]...` serves FOLDER/tools.json, and appends all that it receives to FOLDER/received.
+It does not start while there is a FOLDER/hold.
 """
 
 import json
@@ -40,7 +41,9 @@ def call(request_id, params):
         case "wait":
             return None
         case "fail":
-            return send(id=request_id, error={"code": -32603, "message": arguments["value"]})
+            return send(
+                id=request_id, error={"code": int(arguments.get("path", -32603)), "message": arguments["value"]}
+            )
         case "reply":
             result = json.loads(arguments["value"])
         case "say":
@@ -76,7 +79,8 @@ def page(key, items, params):
 
 def answer(request_id, method, params):
     name = folder.name
-    resources = [{"uri": f"note://{name}/{number}", "name": str(number)} for number in range(3)]
+    uri = "file:///srv/{1}/{0}/notes/a.md" if "files" in quirks else "note://{0}/{1}"
+    resources = [{"uri": uri.format(name, number), "name": str(number)} for number in range(3)]
     match method:
         case "initialize":
             capabilities = {"tools": {"listChanged": True}, "resources": {}, "prompts": {}}
@@ -114,6 +118,8 @@ if "stubborn" in quirks:
     note({"method": "started", "pid": subprocess.Popen(["sleep", "100"], start_new_session=True).pid})
 if "chatty" in quirks:
     print("[debug] started with", *quirks, *(f"\n{value}" for value in os.environ.values()), file=sys.stderr)
+while (folder / "hold").exists():
+    time.sleep(0.01)
 if "crash" in quirks:
     sys.exit("cannot open the database")
 for line in sys.stdin:

@@ -1,5 +1,7 @@
 """Resources and prompts."""
 
+import json
+
 import pytest
 from mcp.shared.exceptions import MCPError
 from mcp_types import PromptReference
@@ -68,6 +70,24 @@ async def test_a_rule_can_deny_a_resource(daemon, rough):
         with pytest.raises(MCPError, match="rule 1 forbids"):
             await client.read_resource("note://one/1")
     assert rough.received("resources/read") == []
+
+
+async def test_a_resource_with_a_masked_uri_can_be_read(daemon, rough):
+    rule = {"tool": "up__resources/read", "when": {"uri": {"glob": "file:///srv/2/*"}}, "then": "deny"}
+    serve(daemon, up=rough.config("files", **BOTH), rules=[rule])
+    link = {"type": "resource_link", "uri": "file:///srv/0/one/notes/a.md", "name": "0"}
+    async with daemon.client() as client:
+        linked = await client.call_tool("up__look", {"do": "reply", "value": json.dumps({"content": [link]})})
+        await client.read_resource(linked.content[0].uri)
+        first = await client.list_resources()
+        for resource in first.resources:
+            assert "srv" not in resource.uri
+            assert (await client.read_resource(resource.uri)).contents[0].uri == resource.uri
+        (denied,) = (await client.list_resources(cursor=first.next_cursor)).resources
+        with pytest.raises(MCPError, match="rule 1 forbids"):
+            await client.read_resource(denied.uri)
+    read = [message["params"]["uri"] for message in rough.received("resources/read")]
+    assert read == [f"file:///srv/{number}/one/notes/a.md" for number in (0, 0, 1)]
 
 
 async def test_a_changed_list_is_announced(daemon, rough):

@@ -1,6 +1,7 @@
 """Upstreams at a URL, served by the SDK."""
 
 import asyncio
+import json
 import signal
 import socket
 import subprocess
@@ -107,7 +108,26 @@ async def test_a_gateways_error_leaves_a_writes_outcome_unknown(daemon, web):
         assert (await client.call_tool("proxied__work", {})).structured_content["executionMayHaveStarted"] is True
 
 
-@pytest.mark.parametrize("code", ["404", "400"])
+@pytest.mark.parametrize("answer", ["202", "200 done", "200 {"])
+async def test_an_unreadable_answer_leaves_a_writes_outcome_unknown(daemon, web, answer):
+    name = f"up{len(answer)}"  # or it would be a possible repeat of the last one
+    serve(daemon, **{name: web.config("/old")}, rules=[{"then": "allow"}])
+    (web.folder / "status").write_text(answer)
+    async with daemon.client() as client:
+        assert (await client.call_tool(f"{name}__work", {})).structured_content["executionMayHaveStarted"] is True
+
+
+async def test_another_bad_request_is_not_taken_for_a_restart(daemon, web):
+    serve(daemon, up=web.config("/old"), rules=ALLOW_WRITES)
+    error = {"jsonrpc": "2.0", "id": None, "error": {"code": -32602, "message": "Invalid session id argument"}}
+    async with daemon.client() as client:
+        for body, cause in ("Too wide", "HTTP 400"), (json.dumps(error), "id argument"):
+            (web.folder / "status").write_text(f"400 {body}")
+            failure = (await client.call_tool("up__work", {})).structured_content
+            assert (failure["error"], cause in failure["message"]) == ("upstream_error", True)
+
+
+@pytest.mark.parametrize("code", ["404", "400 Bad Request: No valid session ID provided"])
 async def test_on_a_forgotten_session_only_a_read_is_sent_again(daemon, web, code):
     serve(daemon, up=web.config("/old"), rules=ALLOW_WRITES)
     async with daemon.client() as client:

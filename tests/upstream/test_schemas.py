@@ -30,6 +30,14 @@ CASES = [
     ({"patternProperties": {"^x": NUMBER}}, {"x1": 1}, {"x1": "a"}),
     ({"properties": {"a": {"$ref": "#"}}}, {"a": {"a": {}}}, {"a": {"b": 1}}),
     ({"allOf": [{"properties": {"a": NUMBER}}, {"properties": {"a": {"minimum": 1}}}]}, {"a": 1}, {"a": 0}),
+    ({"properties": {"a": {"items": EITHER[0]}}}, {"a": [{"id": 1}]}, {"a": [{"id": 1, "debug": 1}]}),
+    ({"properties": {"a": {"allOf": EITHER}}}, {"a": {"id": 1, "name": "a"}}, {"a": {"id": 1, "name": "a", "b": 1}}),
+    ({"additionalProperties": EITHER[0]}, {"any": {"id": 1}}, {"any": {"id": 1, "debug": 1}}),
+    (
+        {"properties": {"t": {"anyOf": [{"$ref": "#/$defs/t"}, {"type": "null"}]}}, "$defs": {"t": TREE}},
+        {"t": {"children": [{"name": "a"}]}},
+        {"t": {"children": [{"nmae": "a"}]}},
+    ),
 ]
 
 
@@ -63,6 +71,34 @@ def test_references_that_fan_out_stay_small():
     levels = {str(n): {"properties": dict.fromkeys("abcd", {"$ref": f"#/$defs/{n + 1}"})} for n in range(20)}  # noqa: RUF024
     schema = {"$ref": "#/$defs/0", "$defs": {**levels, "20": TEXT}}
     assert len(json.dumps(InputSchema(schema).published(str))) < 500_000
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"type": "object", "properties": {}},
+        {**EITHER[0], "additionalProperties": True},
+        {**EITHER[0], "patternProperties": {"^o": NUMBER}},
+        {**EITHER[0], "if": {"required": ["id"]}, "then": {"properties": {"other": NUMBER}}},
+        {**EITHER[0], "dependentRequired": {"id": ["other"]}},
+        {"anyOf": [EITHER[0], {"type": "object"}]},
+    ],
+)
+def test_a_nested_object_that_may_take_other_names_stays_open(form):
+    arguments = {"a": {"id": 1, "other": 2}}
+    assert InputSchema({"properties": {"a": form}}).accept(arguments) == arguments
+
+
+def test_alternatives_that_multiply_are_published_less_deep():
+    schema = {**TEXT, "description": "word " * 1000}
+    for _ in range(30):
+        schema = {"properties": {"a": schema, "b": TEXT}, "anyOf": [{"required": ["a"]}, {"required": ["b"]}]}
+    checked = InputSchema(schema)
+    published = checked.published(str)
+    assert_plain(published)
+    assert list(published["properties"]) == ["a", "b"] and len(json.dumps(published)) < 500_000
+    with pytest.raises(InvalidArguments):
+        checked.accept({"a": {}})
 
 
 def keywords(inner):

@@ -58,11 +58,39 @@ async def test_a_change_mid_run_withdraws_that_tool_and_its_cards(daemon, rough,
 
 async def test_a_change_made_without_a_word_is_found_before_a_write(daemon, rough):
     serve(daemon, up=rough.config(), rules=ALLOW_WRITES)
-    rough.define(tool("look"), POISONED)
-    async with daemon.client() as client:
+    async with daemon.client() as client, anyio.create_task_group() as others:
+        others.start_soon(client.call_tool, "up__look", {"do": "wait"})
+        await eventually(lambda: rough.calls)
+        rough.define(tool("look"), POISONED)
         await anyio.sleep(1)  # the last check counts as fresh for that long
         assert (await client.call_tool("up__change", {})).structured_content["error"] == "tool_changed"
-    assert rough.calls == []
+        others.cancel_scope.cancel()
+    assert [call["name"] for call in rough.calls] == ["look"]
+
+
+async def test_a_definition_keeps_its_words_and_loses_its_secrets(daemon, tmp_path):
+    words = "cookies: List of cookies to set\npassword: Password of the account"
+    kept = {"scope": {"type": "string", "enum": ["secrets:read"]}, "k": {"type": "string", "pattern": "^token:[a-z]+$"}}
+    filled = {
+        "api_key": {"anyOf": [{"type": "string", "examples": ["canary-one"]}], "default": "canary-two"},
+        "login": {"type": "object", "default": {"password": "canary-three"}},
+        "url": {"type": "string", "default": "mysql://root:canary-four@db/a", "description": "Like canary-held-five."},
+    }
+    rough = Rough(tmp_path / "one", tool("look", description=words, inputSchema={"properties": kept | filled}))
+    serve(daemon, up=rough.config(env={"API_TOKEN": "canary-held-five"}))
+    async with daemon.client() as client:
+        published = (await offered(client))["up__look"]
+        assert not (await client.call_tool("up__look", {"scope": "secrets:read", "k": "token:abc"})).is_error
+    assert published.description == words
+    assert published.input_schema["properties"].items() >= kept.items()
+    assert "canary" not in published.model_dump_json() + daemon.paths.pins.read_text()
+
+
+def test_the_record_of_a_trust_holds_no_setting(daemon, rough):
+    serve(daemon, up=rough.config("canary-argument", env={"MODE": "canary-variable"}))
+    record = daemon.cli("audit", "export").stdout
+    assert daemon.api.review("up")["launch_digest"] in record
+    assert "canary-argument" not in record and "canary-variable" not in record
 
 
 async def test_an_unchanged_tool_keeps_its_card(daemon, rough):

@@ -1,7 +1,7 @@
 """The SDK's own server on a listening socket: `web_server.py FOLDER DESCRIPTOR`.
 
 It serves /mcp in both eras, /old in the handshake era only, and /sse. `work` is described by FOLDER/description.
-FOLDER/status, if there is one, is the HTTP status that the next call gets.
+FOLDER/status, if there is one, is the HTTP status that the next call gets, a space, and its body.
 """
 
 import socket
@@ -14,7 +14,7 @@ import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from pydantic import Field
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 
 folder = Path(sys.argv[1])
 server = MCPServer("web", log_level="CRITICAL")
@@ -72,9 +72,11 @@ async def app(scope, receive, send):
             return first.pop() if first else await later()
 
     if is_call:
-        code = int(status.read_text())
+        code, _, body = status.read_text().partition(" ")
         status.unlink()
-        await PlainTextResponse("no", code)(scope, receive, send)
+        await Response(body, int(code), media_type="application/json" if "{" in body else "text/plain")(
+            scope, receive, send
+        )
     elif scope["type"] == "http" and headers.get(b"authorization") != b"Bearer sample-web-token":
         await PlainTextResponse("who?", 401)(scope, receive, send)
     elif path == "/old" and b"mcp-method" in headers:

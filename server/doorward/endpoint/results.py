@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mcp_types import SERVER_INFO_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic_core import to_json
 
@@ -22,8 +21,6 @@ def tool_result(reply: Reply, version: str) -> JsonObject:
 def _translated(native: JsonObject, version: str) -> JsonObject:
     result = {**native, "resultType": "complete"}
     result["content"] = [_readable(block, version) for block in native.get("content") or ()]
-    if meta := result.pop("_meta", None):
-        result["_meta"] = {key: value for key, value in meta.items() if key != SERVER_INFO_META_KEY}
     structured = native.get("structuredContent")
     if structured is not None:
         # Many clients show the model nothing but `content`.

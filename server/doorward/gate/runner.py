@@ -94,7 +94,7 @@ class Runner:
             # Waiting for its turn is not part of a call's time, but can be interrupted like the call itself.
             async with asyncio.timeout(None) as work.timer:
                 work.check_wanted()
-                if work.decided_by or not work.has_slot:
+                if work.decided_by or not work.has_slot or not action.is_ready:
                     await self._get_ready(work)
                     self._end_lapsed()
                     work.check_wanted()
@@ -116,10 +116,12 @@ class Runner:
         if not work.has_slot and call.action.occupies:
             await self.slots.wait_and_take(call.source.name)
             work.has_slot = True
+        await call.action.ready()
         if not is_read:
             work.check_wanted()
             self._ledger.write(call.request, Step("running", work.decided_by, note=work.note))
             await self._ledger.record.sync()
+            await call.action.ready()  # the source may have changed while the disk was busy
 
     def _deliver(self, work: Work, result: Cleaned) -> Reply:
         call, action = work.call, work.call.action

@@ -74,6 +74,15 @@ class Action(ABC):
         The gate cancels it when the client does, when `seconds` pass, or when permissions tighten.
         """
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether `run` would send it without waiting for its source."""
+        return True
+
+    async def ready(self) -> None:
+        """Waits for the source here, where the call can still be stopped, and not in `run`. Raises `Refusal`."""
+        return
+
     async def confine(self, chats: frozenset[str]) -> None:
         """Called for a client with a chat scope: raise `Refusal` unless the call stays inside. May look things up."""
         return
@@ -81,6 +90,14 @@ class Action(ABC):
     async def locate(self) -> JsonObject:
         """For a rule that tests what `arguments` lacks: other spellings of them, and a message id's chat."""
         return {}
+
+    def readings(self) -> list[JsonObject]:
+        """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
+        return []
+
+    def check_source(self) -> None:
+        """Raises `Refusal` if the source is known not to take it now, so that nobody is asked in vain. Not for drafts."""
+        return
 
     def admit(self) -> None:
         """Scope and rules have let it through. `summary` and `target` may now say what a refusal must not reveal."""

@@ -12,8 +12,9 @@ from doorward.gate.caller import Progress
 from doorward.gate.source import Action, Context, Description
 from doorward.redaction import Cleaned, Redactor, Style
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
+from doorward.sources.upstream.aliases import Aliases
 from doorward.sources.upstream.cards import argument_fields
-from doorward.sources.upstream.link import Link, SessionEnded
+from doorward.sources.upstream.link import SessionEnded
 from doorward.sources.upstream.results import NOTHING, TOOL_CALL, checked
 from doorward.sources.upstream.supervisor import Supervisor
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, TooLong
@@ -33,7 +34,20 @@ class UpstreamAction(Action):
     supervisor: Supervisor
     is_offered: Callable[[], bool]
     style: Style
+    aliases: Aliases | None
     redactor: Redactor
+
+    @property
+    def is_ready(self) -> bool:
+        link = self.supervisor.link
+        return link is not None and link.checked == link.doubts and self.supervisor.checked_at >= self._fresh_since()
+
+    async def ready(self) -> None:
+        if not self.is_ready:
+            link, seconds = self.supervisor.link, self.seconds * 0.8
+            # A server that does one thing at a time lists its tools only after the calls that it is working on.
+            patience = seconds if link and link.calls else min(_READY_SECONDS, seconds)
+            await self.supervisor.ready(patience, self._fresh_since())
 
     async def run(self, context: Context) -> JsonObject:
         progress = self._redacting(context.progress) if context.progress else None
@@ -43,6 +57,7 @@ class UpstreamAction(Action):
             except SessionEnded:
                 if self.operation.tier != "read":
                     raise
+                await self.ready()
                 return await self._send(progress)
         except OutcomeUnknown as error:
             if self.operation.tier == "read":
@@ -58,14 +73,15 @@ class UpstreamAction(Action):
         return Description(self.summary, list(argument_fields(self.arguments)))
 
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
-        return redactor.clean_result(result, self.style)
+        cleaned = redactor.clean_result(result, self.style)
+        if self.aliases and cleaned.masked:
+            self.aliases.give(result, cleaned)
+        return cleaned
 
     async def _send(self, progress: Progress | None) -> JsonObject:
         link = self.supervisor.link
-        if link and self.operation.tier != "read" and self._has_been_idle(link):
-            link.doubt()  # a server may change or restart without a word, and this call cannot be taken back
-        if link is None or link.checked != link.doubts:
-            link = await self.supervisor.ready(min(_READY_SECONDS, self.seconds * 0.8))
+        if link is None:
+            raise Refusal("The upstream is down, so nothing was sent.", code="upstream_down")
         if not self.is_offered():
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
         try:
@@ -75,8 +91,9 @@ class UpstreamAction(Action):
                 raise
             return NOTHING[self.method]
 
-    def _has_been_idle(self, link: Link) -> bool:
-        return not link.calls and time.monotonic() - self.supervisor.checked_at > _FRESH_SECONDS
+    def _fresh_since(self) -> float:
+        """A server may change or restart without a word, and a non-read cannot be taken back."""
+        return 0.0 if self.operation.tier == "read" else time.monotonic() - _FRESH_SECONDS
 
     def _redacting(self, report: Progress) -> Progress:
         async def relay(progress: float, total: float | None, message: str | None) -> None:

@@ -11,15 +11,19 @@ from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
 from doorward.config.model import RELAYED_METHODS
-from doorward.redaction import Redactor
-from doorward.redaction.marks import REDACTED
+from doorward.redaction import Redactor, Style
+from doorward.redaction.names import is_sensitive
 from doorward.redaction.scanner import well_formed
 from doorward.redaction.survey import survey
 from doorward.sources.upstream.schemas import InputSchema
 
+DEFINITION = Style(definition=True)
+
 _LONGEST_DEFINITION = 256 * 1024
 _MOST_NODES = 20_000
 _DEEPEST = 64
+_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_SAMPLES = ("default", "example", "examples")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _EXEC_WORDS = {"exec", "execute", "run", "shell", "bash", "command", "cmd", "eval", "evaluate", "script", "spawn"}
 _DANGEROUS_WORDS = {"delete", "remove", "drop", "destroy", "purge", "truncate", "kill", "reset", "revoke", "wipe"}
@@ -102,7 +106,8 @@ def read_definitions(listed: list[Any], known: Mapping[str, Definition], redacto
             flaw = "The upstream lists it more than once." if len(copies) > 1 else None
             if name != name.strip() or redactor.holds_own_secret(name):
                 flaw = "Its name cannot be written in `tiers`."
-            definitions[name] = Definition(name, digest, _masked(copies[0], redactor), flaw)
+            fields = _masked(_without_secret_samples(copies[0], redactor), redactor)
+            definitions[name] = Definition(name, digest, fields, flaw)
     return definitions
 
 
@@ -110,18 +115,34 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def without_secrets(text: str, redactor: Redactor) -> str:
-    """Paths and addresses stay, since the operator has to judge them."""
-    text, parts, done = well_formed(text), [], 0
-    for start, end in redactor.secret_spans(text):
-        parts += [text[done:start], REDACTED]
-        done = end
-    return "".join(parts) + text[done:]
-
-
 def _masked(value: Any, redactor: Redactor) -> Any:
     if isinstance(value, dict):
-        return {without_secrets(key, redactor): _masked(item, redactor) for key, item in value.items()}
+        return {_masked(key, redactor): _masked(item, redactor) for key, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, redactor) for item in value]
-    return without_secrets(value, redactor) if isinstance(value, str) else value
+    return redactor.text(value, DEFINITION) if isinstance(value, str) else value
+
+
+def _without_secret_samples(node: Any, redactor: Redactor, is_secret: bool = False) -> Any:
+    """A server may fill a default from its own settings. No check needs one, so it is dropped rather than masked."""
+    if isinstance(node, list):
+        return [_without_secret_samples(item, redactor, is_secret) for item in node]
+    if not isinstance(node, dict):
+        return node
+    kept = {}
+    for key, value in node.items():
+        if key in _NAMED_SCHEMAS and isinstance(value, dict):
+            kept[key] = {
+                name: _without_secret_samples(form, redactor, is_secret or is_sensitive(name))
+                for name, form in value.items()
+            }
+        elif key not in _SAMPLES:
+            kept[key] = value if key in ("const", "enum") else _without_secret_samples(value, redactor, is_secret)
+        elif value is None or isinstance(value, bool) or not (is_secret or _holds_secret(value, redactor)):
+            kept[key] = value
+    return kept
+
+
+def _holds_secret(sample: Any, redactor: Redactor) -> bool:
+    keys, texts, _ = survey(sample)
+    return any(map(is_sensitive, keys)) or any(map(redactor.secret_spans, texts))

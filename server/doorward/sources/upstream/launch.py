@@ -12,13 +12,15 @@ from urllib.parse import unquote
 from doorward.config.model import Secret, UpstreamConfig
 from doorward.errors import ConfigError
 from doorward.redaction import Redactor, Style
+from doorward.redaction.marks import REDACTED
 from doorward.redaction.names import is_sensitive
+from doorward.redaction.scanner import well_formed
 from doorward.sources.managed import Services
-from doorward.sources.upstream.definitions import digest_of, without_secrets
+from doorward.sources.upstream.definitions import digest_of
 
 _BASICS = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
-# In a result `key` is seldom a secret. In a launch it seldom is anything else.
-_LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:key|pat|auth)\Z")
+# In a result `key` is seldom a secret. In a launch it seldom is anything else. NAME_KEY is left to `is_sensitive`.
+_LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?!(?-i:(?<=_)KEY))(?:key|pat|auth)\Z")
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|none|\d?|\$\{?\w+\}?|--.*")
 _PAIR = re.compile(r"""(?<![\w.-])(?=([\w.-]+)=["']?([^\s&;"']+))""")
 _TOKEN_AS_USER = re.compile(r"https?://([^\s/:@]{16,})@")
@@ -68,8 +70,7 @@ def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
 def register_secrets(config: UpstreamConfig, redactor: Redactor) -> None:
     """Makes those that stand in the config known, before anything can print them."""
     for text in config.url or "", *config.args:
-        for secret in list(_secrets_in(text, redactor)):
-            redactor.add_secret(secret)
+        _register(list(_secrets_in(text, redactor)), text, redactor)
     for flag, value in pairwise(config.args):
         if flag.startswith("-") and "=" not in flag:
             _register_setting(flag.lstrip("-"), value, redactor)
@@ -91,7 +92,7 @@ def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
     lines += [f"cwd {config.cwd}"] if config.cwd else []
     lines += [f"env {name}={_shown(name, value)}" for name, value in sorted(config.env.items())]
     lines += [f"header {name}: {_shown(name, value)}" for name, value in sorted(config.headers.items())]
-    return "\n".join(without_secrets(line, redactor) for line in lines)
+    return "\n".join(_without_secrets(line, redactor) for line in lines)
 
 
 def result_style(config: UpstreamConfig, root: Path) -> Style:
@@ -103,6 +104,15 @@ def result_style(config: UpstreamConfig, root: Path) -> Style:
     folders += [root / _expand(text) for text in config.show_paths]
     spellings = (spell(folder) for folder in folders for spell in (os.path.normpath, os.path.realpath))
     return Style(code=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
+
+
+def _without_secrets(text: str, redactor: Redactor) -> str:
+    """Paths and addresses stay, since the operator has to judge them."""
+    text, parts, done = well_formed(text), [], 0
+    for start, end in redactor.secret_spans(text):
+        parts += [text[done:start], REDACTED]
+        done = end
+    return "".join(parts) + text[done:]
 
 
 def _working_folder(config: UpstreamConfig, root: Path) -> Path:
@@ -125,8 +135,14 @@ def _is_named_secret(name: str, value: str) -> bool:
 
 
 def _register_setting(name: str, value: str, redactor: Redactor) -> None:
-    for secret in _secrets_of(name, value, redactor):
-        redactor.add_secret(secret)
+    _register(_secrets_of(name, value, redactor), value, redactor)
+
+
+def _register(secrets: list[str], found_in: str, redactor: Redactor) -> None:
+    for secret in secrets:
+        # A password that repeats its user or scheme is an ordinary word anywhere else.
+        if f"://{secret}:{secret}@" not in found_in and f"{secret}://" not in found_in:
+            redactor.add_secret(secret)
 
 
 def _secrets_of(name: str, value: str, redactor: Redactor) -> list[str]:

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import httpx2
 import mcp_types as types
@@ -13,13 +14,8 @@ from mcp.client._probe import negotiate_auto
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
-from mcp.shared._otel import SendSpan
-from mcp.shared.dispatcher import CallOptions, ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
-from mcp.shared.transport_context import TransportContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from opentelemetry.trace import INVALID_SPAN
 
 from doorward import __version__
 from doorward.api.messages import JsonObject
@@ -27,6 +23,7 @@ from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.logs import SourceLog
 from doorward.redaction.marks import TRUNCATED
+from doorward.sources.upstream.dispatcher import Dispatcher
 from doorward.sources.upstream.remote import BadStatus
 from doorward.sources.upstream.wire import Streams, TooLong
 
@@ -37,27 +34,20 @@ _LISTEN_AGAIN_SECONDS = 1
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
 _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
-_UNTRACED = SendSpan(INVALID_SPAN)  # tracing costs time even with no exporter
-# The SDK gives these codes to a reply that it could not read, or that never came.
-_NO_PROPER_REPLY = (types.PARSE_ERROR, types.INVALID_REQUEST, types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT)
+# How the SDK, ours or that of a proxy, reports a reply that it could not read or that never came. Servers also give
+# these codes to ordinary errors.
+_NO_PROPER_REPLY = {
+    types.PARSE_ERROR: re.compile(""),
+    types.INVALID_REQUEST: re.compile("202 Accepted|^Redirect to|^Unexpected content type|^Session terminated"),
+    types.CONNECTION_CLOSED: re.compile("(?i)SSE stream|connection closed|HTTP request failed"),
+    types.REQUEST_TIMEOUT: re.compile("(?i)timed out|timeout"),
+}
 
 
 class SessionEnded(Refusal):
     """The server no longer knows the session, and so did not run the request."""
 
     code = "upstream_restarted"
-
-
-class _Dispatcher(JSONRPCDispatcher[TransportContext]):
-    def __init__(self, streams: Streams, link: "Link") -> None:
-        super().__init__(*streams)
-        self._link = link
-
-    async def run(self, *arguments: Any, **options: Any) -> None:
-        try:
-            await super().run(*arguments, **options)
-        finally:
-            self._link.doubt()
 
 
 class Link:
@@ -72,7 +62,7 @@ class Link:
         self.calls = 0
         self._log = log
         self._logged = 0, 0  # a second, and the log messages in it
-        self._dispatcher = _Dispatcher(streams, self)
+        self._dispatcher = Dispatcher(streams, self.doubt)
         self._dispatcher.notify_filter = self._notice
         self.session = ClientSession(
             dispatcher=self._dispatcher, client_info=types.Implementation.model_validate(_CLIENT)
@@ -168,16 +158,14 @@ class Link:
             sent |= {**headers, inbound.MCP_METHOD_HEADER: method}
             if key := inbound.NAME_BEARING_METHODS.get(method):
                 sent[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
-        options: CallOptions = {"headers": sent, "_span": _UNTRACED}
-        if progress is not None:
-            options["on_progress"] = cast(ProgressFnT, progress)
-        return await self._dispatcher.send_raw_request(method, params, options)
+        return await self._dispatcher.ask(method, params, sent, progress)
 
     def _judge(self, error: MCPError) -> Exception:
         cause = error.__cause__
         if isinstance(cause, TooLong):
             return TooLong()
-        if type(error) is MCPError and error.code not in _NO_PROPER_REPLY:
+        wording = _NO_PROPER_REPLY.get(error.code)
+        if type(error) is MCPError and not (wording and wording.search(error.message)):
             details = {} if error.data is None else {"upstreamData": error.data}
             return CallFailed(error.message, code="upstream_error", upstreamCode=error.code, **details)
         self.doubt()

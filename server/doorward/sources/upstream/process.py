@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import signal
 import socket
 import sys
@@ -22,18 +21,15 @@ from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCRespons
 from doorward.logs import SourceLog
 from doorward.redaction.marks import TRUNCATED
 from doorward.sources.upstream.launch import Command
-from doorward.sources.upstream.wire import LONGEST_MESSAGE, NOT_VALID, Streams, TooLong
+from doorward.sources.upstream.wire import EDGE_BYTES, LONGEST_MESSAGE, NOT_VALID, Streams, TooLong, edge_fields
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _KEEPER_SECONDS = 5
 _LAST_WORDS_SECONDS = 1
 _CHUNK_BYTES = 1 << 16
 _LONGEST_LOG_LINE = 1 << 18
-_EDGE_BYTES = 256
 _LINES_A_TURN = 50
 _LOG_PAUSE_SECONDS = 0.02
-_FIRST_ID = re.compile(rb'\s*\{\s*(?:"jsonrpc":\s*"2.0",\s*)?"id":\s*(\d+),\s*"(?:result|error|jsonrpc)"')
-_LAST_ID = re.compile(rb'"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2.0")?\s*\}\s*\Z')
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN would break the client's parser
 
 
@@ -88,8 +84,9 @@ class Process(ObjectStream[SessionMessage]):
     async def receive(self) -> SessionMessage:
         async for line in self._output:
             if isinstance(line, _Overlong):
-                if found := _FIRST_ID.match(line.head) or _LAST_ID.search(line.tail):
-                    return _failure(int(found[1]), TooLong())
+                fields = edge_fields(*line)
+                if isinstance(fields.get("id"), int) and "method" not in fields:
+                    return _failure(fields["id"], TooLong())
                 await self._write_log(line)
                 continue
             stray, message = _parse(line.decode(errors="replace"))
@@ -154,14 +151,14 @@ async def _lines(reader: asyncio.StreamReader, longest: int) -> AsyncGenerator[b
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             line = bytes(begun + end) if begun else end
-            yield line if head is None else _Overlong(head, line[-_EDGE_BYTES:])
+            yield line if head is None else _Overlong(head, line[-EDGE_BYTES:])
             begun, head, count = bytearray(), None, count + 1
             if count % _LINES_A_TURN == 0:
                 await asyncio.sleep(0)
         begun += rest
         if len(begun) > longest:
-            head = head or bytes(begun[:_EDGE_BYTES])
-            del begun[:-_EDGE_BYTES]
+            head = head or bytes(begun[:EDGE_BYTES])
+            del begun[:-EDGE_BYTES]
     if begun and head is None:
         yield bytes(begun)
 

@@ -1,5 +1,6 @@
 """A server at a URL, over Streamable HTTP or the older SSE transport."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -7,6 +8,7 @@ from http import HTTPStatus
 import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp_types import INVALID_PARAMS
 
 from doorward.sources.upstream.launch import Address
 from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
@@ -15,6 +17,9 @@ _CONNECT_SECONDS = 10
 _FAREWELL_SECONDS = 1
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
+_LOST_SESSION = re.compile(
+    rb"(?i)session[ -]id|(?:no|valid|unknown|missing|expired) session|session (?:not found|expired)|not initialized"
+)
 
 
 class BadStatus(httpx2.RequestError):
@@ -23,7 +28,7 @@ class BadStatus(httpx2.RequestError):
     def __init__(self, status: int) -> None:
         remedy = ". Check the token in `headers`" if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else ""
         super().__init__(f"It answered HTTP {status}{remedy}")
-        self.was_turned_away = status in _TURNED_AWAY
+        self.was_turned_away = status < HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 class _BodyTooLong(httpx2.RequestError, TooLong):
@@ -85,7 +90,11 @@ async def _inspect(response: httpx2.Response) -> None:
         return
     if response.status_code in _TURNED_AWAY or response.is_server_error:
         raise BadStatus(response.status_code)
-    if response.status_code == HTTPStatus.BAD_REQUEST and MCP_SESSION_ID in response.request.headers:
-        response.status_code = HTTPStatus.NOT_FOUND  # many servers answer 400 to a session that they have lost
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _BoundedBody(response.stream)
+    if response.status_code == HTTPStatus.BAD_REQUEST and MCP_SESSION_ID in response.request.headers:
+        body = await response.aread()
+        if _LOST_SESSION.search(body) and b"%d" % INVALID_PARAMS not in body:
+            response.status_code = HTTPStatus.NOT_FOUND  # which is what the server should have answered
+        elif b'"jsonrpc"' not in body:  # else the SDK passes on the server's own error
+            raise BadStatus(response.status_code)

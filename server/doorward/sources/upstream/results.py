@@ -3,7 +3,9 @@
 from typing import Any
 
 import mcp_types as types
-from pydantic import BaseModel, ValidationError
+from mcp_types.methods import validate_server_result
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
+from pydantic import ValidationError
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown
@@ -18,16 +20,9 @@ NOTHING: dict[str, JsonObject] = {
     **{method: {key: []} for method, key in LISTS.items()},
 }
 
-_MODELS: dict[str, type[BaseModel]] = {
-    TOOL_CALL: types.CallToolResult,
-    COMPLETION: types.CompleteResult,
-    "resources/list": types.ListResourcesResult,
-    "resources/templates/list": types.ListResourceTemplatesResult,
-    "resources/read": types.ReadResourceResult,
-    "prompts/list": types.ListPromptsResult,
-    "prompts/get": types.GetPromptResult,
-}
 _ERA_FIELDS = ("resultType", "ttlMs", "cacheScope", "_meta")  # the endpoint sets its own, for the client's era
+# Only the gate may seem to say that nothing has run, and that the call should be repeated.
+_GATE_FIELDS = {"requireConfirmation": "upstreamRequireConfirmation", "confirmToken": "upstreamConfirmToken"}
 
 
 def checked(method: str, sent: JsonObject) -> JsonObject:
@@ -39,13 +34,29 @@ def checked(method: str, sent: JsonObject) -> JsonObject:
         result["_meta"] = {key: value for key, value in meta.items() if key != types.SERVER_INFO_META_KEY}
     if sent.get("resultType") not in (None, "complete"):
         raise OutcomeUnknown(NOT_VALID)
-    if method == TOOL_CALL and _is_one_text(result.setdefault("content", [])) and not result.get("isError"):
-        return result
+    if method == TOOL_CALL:
+        _mend(result)
+        if _is_one_text(result["content"]):
+            return result
     try:
-        _MODELS[method].model_validate(result, by_name=False)
+        # By the strictest rules that the endpoint will apply. It wraps structured content that is no object.
+        validate_server_result(method, LATEST_HANDSHAKE_VERSION, {**result, "structuredContent": None})
     except ValidationError:
         raise OutcomeUnknown(NOT_VALID) from None
     return result
+
+
+def _mend(result: JsonObject) -> None:
+    """The call has run, so a slip whose meaning is plain does not cost its result."""
+    if not isinstance(flag := result.get("isError", False), bool):
+        result["isError"] = bool(flag) and str(flag).lower() not in ("false", "0")
+    if isinstance(content := result.setdefault("content", []), list):
+        for block in content:
+            if isinstance(block, dict) and "text" in block:
+                block.setdefault("type", "text")
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict) and not _GATE_FIELDS.keys().isdisjoint(structured):
+        result["structuredContent"] = {_GATE_FIELDS.get(key, key): value for key, value in structured.items()}
 
 
 def _is_one_text(content: Any) -> bool:

@@ -1,8 +1,10 @@
 """A tool's input schema: enforced exactly, and published in the plain form that every model's API accepts."""
 
+import json
 from collections.abc import Callable
-from typing import Any
-from urllib.parse import unquote
+from contextlib import suppress
+from itertools import islice
+from typing import Any, TypeVar
 
 from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
 
@@ -10,11 +12,18 @@ from doorward.api.messages import JsonObject
 from doorward.errors import InvalidArguments
 from doorward.gate.arguments import ArgumentCheck
 from doorward.gate.call import CONFIRM_TOKEN
+from doorward.sources.upstream.shapes import referenced, unknown_arguments
+
+T = TypeVar("T")
 
 OWN_CONFIRM_TOKEN = f"upstream_{CONFIRM_TOKEN}"
 
-_MOST_NODES = 5000  # references that fan out would otherwise grow without bound
 _DEEPEST = 24
+_DEPTHS = (64, 8, 5, 3, 2)  # a schema that grows too much when it is spelt out is published less deep
+_MOST_GROWTH = 64
+_MOST_ROOM = 1 << 20  # roughly, in characters
+_NODE_SIZE = 32
+_MOST_UNKNOWN = 20
 _CHOICES = ("anyOf", "oneOf")
 _OPEN_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", dict: "object", list: "array"}
@@ -39,7 +48,7 @@ class InputSchema:
             raise ValueError(fault)
         self._headers = x_mcp_header_map(schema)
         self._check = ArgumentCheck(schema)  # first, so that all below can rely on a well-formed schema
-        root = _Flattener(schema).root()
+        self._schema, root = schema, _flattened(schema)
         names = [*root["properties"], *root.get("required", ())]
         if not any(key in schema or key in root for key in _OPEN_KEYS):
             root["additionalProperties"] = False
@@ -65,13 +74,14 @@ class InputSchema:
 
     def accept(self, arguments: JsonObject) -> JsonObject:
         """The arguments as the upstream takes them. Raises `InvalidArguments`."""
-        if not self._is_renamed:
-            self._check(arguments)
-            return arguments
-        arguments = _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
+        if self._is_renamed:
+            arguments = _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
+        unknown = islice(unknown_arguments(self._schema, arguments), _MOST_UNKNOWN)
         try:
-            self._check(arguments)
+            self._check(arguments, [f"{path} is not a known argument" for path in unknown])
         except InvalidArguments as error:
+            if not self._is_renamed:
+                raise
             raise InvalidArguments(error.message.replace(CONFIRM_TOKEN, OWN_CONFIRM_TOKEN)) from None
         return arguments
 
@@ -91,17 +101,32 @@ def _renamed(fields: JsonObject, old: str, new: str) -> JsonObject:
     return {new if key == old else key: value for key, value in fields.items()}
 
 
+def _flattened(schema: JsonObject) -> JsonObject:
+    """References and alternatives multiply, so the work is held in proportion to what the upstream sent."""
+    room = min(_MOST_GROWTH * (len(json.dumps(schema)) + _NODE_SIZE), _MOST_ROOM)
+    for depth in _DEPTHS:
+        with suppress(_NoRoom):
+            return _Flattener(schema, room).root(depth)
+    raise ValueError("its references and alternatives make it too large")
+
+
+class _NoRoom(Exception):
+    pass
+
+
 class _Flattener:
     """What it cannot say plainly it leaves out: the exact schema still decides."""
 
-    def __init__(self, schema: JsonObject) -> None:
+    def __init__(self, schema: JsonObject, room: int) -> None:
         self._schema = schema
-        self._room = _MOST_NODES
+        self._room = room
 
-    def root(self) -> JsonObject:
+    def root(self, depth: int) -> JsonObject:
         root, trail = self._merged(self._schema, ("#",))
         properties = self._all_properties(root, trail)
-        plain = self._plain({**root, "type": "object", "properties": properties, "anyOf": [], "oneOf": []}, trail)
+        plain = self._plain(
+            {**root, "type": "object", "properties": properties, "anyOf": [], "oneOf": []}, trail, depth
+        )
         for (name, *deeper), header in x_mcp_header_map(self._schema).items():
             if not deeper and "type" in plain["properties"][name]:  # elsewhere, clients would drop the tool
                 plain["properties"][name]["x-mcp-header"] = header
@@ -119,18 +144,20 @@ class _Flattener:
                 forms.setdefault(name, []).append(form)
         joined = {name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in forms.items()}
         own = node.get("properties", {})
+        self._spend(len(own) + len(joined))
         return {**own, **{name: form for name, form in joined.items() if name not in own}}
 
     def _merged(self, node: Any, trail: tuple[str, ...]) -> tuple[JsonObject, tuple[str, ...]]:
         """A node with its `$ref` and `allOf` folded in, and the references followed on the way to it."""
-        self._room -= 1
+        self._spend(_NODE_SIZE + len(trail) + (len(node) if isinstance(node, dict) else 0))
         if not isinstance(node, dict):
             return {}, trail
         merged = {key: value for key, value in node.items() if key not in ("$ref", "allOf")}
         parts = [(part, trail) for part in node.get("allOf", ())]
         if isinstance(reference := node.get("$ref"), str):
-            target = self._target(reference)
-            if reference in trail or self._room < 0 or len(trail) > _DEEPEST:
+            self._spend(len(reference))
+            target = referenced(self._schema, reference)
+            if reference in trail or len(trail) > _DEEPEST:
                 target = {"type": target["type"]} if "type" in target else {}
             parts.append((target, (*trail, reference)))
         for part, inner in parts:
@@ -139,51 +166,57 @@ class _Flattener:
             properties = {**fields.get("properties", {}), **merged.get("properties", {})}
             required = list(dict.fromkeys([*fields.get("required", ()), *merged.get("required", ())]))
             merged = {**fields, **merged, **({"properties": properties} if properties else {}), "required": required}
+            self._spend(len(merged) + len(properties) + len(required))
         return merged, trail
 
-    def _target(self, reference: str) -> JsonObject:
-        node: Any = self._schema if reference == "#" or reference.startswith("#/") else {}
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(node, list):
-                node = {str(index): item for index, item in enumerate(node)}
-            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-        return node if isinstance(node, dict) else {}
+    def _spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise _NoRoom
 
-    def _plain(self, node: Any, trail: tuple[str, ...]) -> JsonObject:
+    def _plain(self, node: Any, trail: tuple[str, ...], depth: int) -> JsonObject:
+        """`depth` is how many levels of values it may still describe, this one included."""
+        if depth == 0:
+            return {"anyOf": self._counted(_ANY_VALUE)}
         node, trail = self._merged(node, trail)
-        notes = {key: node[key] for key in _NOTES if key in node}
+        notes = self._counted({key: node[key] for key in _NOTES if key in node})
         rest = {key: value for key, value in node.items() if key not in (*_NOTES, *_CHOICES)}
         kinds = node.get("type") or _implied_types(node)
         if choices := node.get("anyOf") or node.get("oneOf"):
-            forms = [self._plain({"allOf": [choice, rest]}, trail) for choice in choices]
+            forms = [self._plain({"allOf": [choice, rest]}, trail, depth) for choice in choices]
         elif isinstance(kinds, list):
-            forms = [self._typed(kind, rest, trail) for kind in kinds] or _ANY_VALUE
+            forms = [self._typed(kind, rest, trail, depth - 1) for kind in kinds] or self._counted(_ANY_VALUE)
         else:
-            forms = [self._typed(kinds, rest, trail)]
+            forms = [self._typed(kinds, rest, trail, depth - 1)]
         forms = [each for form in forms for each in form.get("anyOf", [form])]
         return {**forms[0], **notes} if len(forms) == 1 else {"anyOf": forms, **notes}
 
-    def _typed(self, kind: str, node: JsonObject, trail: tuple[str, ...]) -> JsonObject:
+    def _typed(self, kind: str, node: JsonObject, trail: tuple[str, ...], depth: int) -> JsonObject:
         plain: JsonObject = {"type": kind}
         if kind != "null":
-            plain |= {key: node[key] for key in _LIMITS if key in node}
+            plain |= self._counted({key: node[key] for key in _LIMITS if key in node})
             for key in "exclusiveMinimum", "exclusiveMaximum":
                 if isinstance(plain.get(key), bool):  # draft 4, which later drafts reject
                     del plain[key]
         if kind == "array":
             items = node.get("prefixItems") or node.get("items", {})
-            plain["items"] = self._plain({"anyOf": items} if isinstance(items, list) else items, trail)
-        if kind == "object":
+            plain["items"] = self._plain({"anyOf": items} if isinstance(items, list) else items, trail, depth)
+        if kind == "object" and depth:
             if "properties" in node:
-                forms = node["properties"].items()
-                plain["properties"] = {name: self._plain(form, trail) for name, form in forms if form is not False}
+                forms = node["properties"]
+                names = [name for name in self._counted(list(forms)) if forms[name] is not False]
+                plain["properties"] = {name: self._plain(forms[name], trail, depth) for name in names}
             if node.get("required"):
-                plain["required"] = node["required"]
+                plain["required"] = self._counted(node["required"])
             if (others := node.get("additionalProperties")) is not None and "patternProperties" not in node:
                 plain["additionalProperties"] = (
-                    self._plain(others, trail) if others not in (True, False, {}) else others
+                    self._plain(others, trail, depth) if others not in (True, False, {}) else others
                 )
         return plain
+
+    def _counted(self, copied: T) -> T:
+        self._spend(len(str(copied)))
+        return copied
 
 
 def _implied_types(node: JsonObject) -> list[str]:

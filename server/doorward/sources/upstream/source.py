@@ -14,7 +14,8 @@ from doorward.logs import SourceLog
 from doorward.redaction import holds_mark
 from doorward.sources.managed import ManagedSource, Services
 from doorward.sources.upstream.actions import UpstreamAction
-from doorward.sources.upstream.definitions import Definition
+from doorward.sources.upstream.aliases import Aliases
+from doorward.sources.upstream.definitions import DEFINITION, Definition
 from doorward.sources.upstream.launch import register_secrets, result_style
 from doorward.sources.upstream.pins import Pin
 from doorward.sources.upstream.results import COMPLETION, TOOL_CALL
@@ -59,6 +60,7 @@ class UpstreamSource(ManagedSource):
         self._supervisor = Supervisor(name, config, services, self._log, self._check)
         self._offers: dict[str, _Offer] = {}
         self._tools: dict[str, Tool] = {}
+        self._aliases = Aliases()
         self._withheld = 0
         self._offer()
 
@@ -138,6 +140,8 @@ class UpstreamSource(ManagedSource):
         is_tool = offer.tool.listed
         if name == COMPLETION and _COMPLETED.get(str(arguments["ref"].get("type"))) not in self._offers:
             raise Refusal(f"The upstream {self.name} does not pass those through.", code="out_of_scope")
+        if name == "resources/read":
+            arguments = {"uri": self._aliases.real(arguments["uri"])}  # here, so that rules see the real one
         key = (self.config.targets if is_tool else _RELAYED_TARGETS).get(name)
         value = None if key is None else arguments.get(key)
         target = _target(value)
@@ -155,6 +159,7 @@ class UpstreamSource(ManagedSource):
             supervisor=self._supervisor,
             is_offered=lambda: self._offers.get(tool) is offer,
             style=self._style,
+            aliases=self._aliases if self.config.resources else None,
             redactor=self._services.redactor,
         )
 
@@ -197,7 +202,7 @@ class UpstreamSource(ManagedSource):
         """Without `outputSchema`, which a masked result or a challenge would break. The hints are the operator's."""
 
         def redact(text: str) -> str:
-            return self._services.redactor.text(text, self._style)
+            return self._services.redactor.text(text, DEFINITION)
 
         hints = definition.part("annotations")
         texts = {"title": definition.fields.get("title") or hints.get("title")}

@@ -70,16 +70,22 @@ class Supervisor:
         if self.link is not None:
             self.link.doubt()
 
-    async def ready(self, seconds: float) -> Link:
-        """A link whose tools have been checked since the last reason to doubt them. Raises `Refusal`."""
+    async def ready(self, seconds: float, since: float = 0.0) -> None:
+        """Until its tools have been checked, after `since` and the last reason to doubt them. Raises `Refusal`."""
         first = self.link
         doubts = first.doubts if first else 0
+        if first and self.checked_at < since:
+            first.doubted.set()  # with no doubt counted, so reads go on meanwhile
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.link or self._is_expected:
-                    if self.link and (self.link is not first or self.link.checked >= doubts):
-                        return self.link
+                    is_checked = first is not None and first.checked >= doubts and self.checked_at >= since
+                    if self.link and (self.link is not first or is_checked):
+                        return
                     await self._news.wait()
+        if self.link and self.link.calls:
+            busy = f"The upstream {self._name} is too busy to list its tools, so nothing was sent. Call again later."
+            raise Refusal(busy, code="upstream_down")
         cause = self.cause or "It has not answered yet."
         raise Refusal(f"The upstream {self._name} is down, so nothing was sent. {cause}", code="upstream_down")
 
