@@ -53,7 +53,9 @@ async def trust(desk: Desk, name: str, launch_digest: str, tools: dict[str, Trus
         desk.parts.settings.edit(edits, desk.authorise)
     source.accept(pin)
     chosen = ", ".join(f"{tool} ({tier})" for tool, tier in tiers.items() if tier) or "its launch"
-    details = {"launch": pin.launch, "tools": tools}
+    # The record is kept for good, and arguments, variables and headers may hold a secret that nothing recognises.
+    command = source.config.command or urlsplit(source.config.url or "").hostname
+    details = {"command": command, "launch_digest": pin.launch_digest, "tools": tools}
     summary = f"The operator trusted the upstream {name}: {chosen}."
     desk.parts.services.journal.note("permission", summary, source=name, details=details)
     return _review(desk, name)
