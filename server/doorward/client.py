@@ -20,9 +20,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 from mcp_types import CallToolResult, TextContent, Tool, jsonrpc_message_adapter
+from pydantic_core import to_json
 
 from doorward import bridge
-from doorward.errors import DaemonUnavailable, DoorwardError, InvalidInput, OutcomeUnknown, Refusal
+from doorward.errors import DaemonUnavailable, DoorwardError, InvalidArguments, InvalidInput, OutcomeUnknown, Refusal
 from doorward.paths import Paths
 
 __all__ = ["Challenge", "Connection", "Outcome", "connect_http", "connect_stdio"]
@@ -105,6 +106,10 @@ class Connection:
         confirms itself goes ahead only if `confirm` returns True. Raises `OutcomeUnknown` if the connection breaks.
         """
         arguments = dict(arguments or {})
+        try:
+            to_json([tool, arguments])
+        except ValueError as error:  # in the SDK's own task, it would end the whole connection
+            return _refused(InvalidArguments.code, f"Invalid arguments: they cannot be sent as JSON. {error}")
         outcome = await self._send(tool, arguments)
         if (challenge := _challenge(tool, arguments, outcome)) is None:
             return outcome

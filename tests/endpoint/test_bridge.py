@@ -55,6 +55,17 @@ def test_bad_lines_get_errors_and_the_next_line_works(scene):
     assert not reply["result"]["isError"]
 
 
+def test_a_request_that_cannot_be_read_is_refused_by_its_id(scene):
+    lines = []
+    for value in "x" * 1_100_000, "cut \ud83d":
+        for order in ("jsonrpc", "id", "method", "params"), ("method", "params", "jsonrpc", "id"):
+            for request_id in len(lines), f'a"{len(lines)}':
+                message = call("get_status", {"text": value, "id": -1}, id=request_id)
+                lines.append({key: message[key] for key in order})
+    lines.append({"jsonrpc": "2.0", "id": "no method"})
+    assert [reply["id"] for reply in replies_to(scene, *lines) if "error" in reply] == [line["id"] for line in lines]
+
+
 def test_open_requests_are_bounded(scene):
     with scene.daemon.operator_present(), Bridge(scene.daemon) as bridge:
         scene.set(rules=[{"tool": "send_message", "when": {"scene_id": 30002}, "then": "allow"}])

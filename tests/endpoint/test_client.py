@@ -34,6 +34,9 @@ async def test_reads_and_refusals_are_outcomes(connect):
         refused = await doorward.call("send_message")
         assert (refused.ok, refused.error) == (False, "invalid_arguments")
         assert "scene_id" in refused.message
+        assert "1 MiB" in (await doorward.call("get_status", {"long": "x" * 2**20})).message
+        assert (await doorward.call("get_status", {"cut": "\ud83d"})).error == "invalid_arguments"
+        assert (await doorward.call("get_status")).ok
 
 
 async def test_a_call_waits_for_the_operators_decision(scene, connect):

@@ -62,6 +62,18 @@ def test_a_connection_is_refused_when_all_the_others_are_at_work(scene):
         assert http.call("get_status").status == 200
 
 
+def test_an_offer_to_upgrade_is_passed_over(scene):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    with ExitStack() as stack, Http(scene.daemon, None) as http:
+        http.headers |= offer
+        assert "result" in http.post(initialize()).json()
+        replies = stack.enter_context(connect(stack, http.port, whole_request(http, initialize()) * 2).makefile("rb"))
+        for _ in range(2):
+            assert replies.readline().startswith(b"HTTP/1.1 200")
+            assert "result" in json.loads(replies.read(int(parse_headers(replies)["content-length"])))
+        assert http.send("CONNECT").status == 400
+
+
 def test_a_connection_is_kept_alive_after_a_reply_and_after_a_refusal(scene):
     with Http(scene.daemon, HANDSHAKE) as http:
         sent = http.send("POST", body=b"x" * 2**21)

@@ -15,6 +15,7 @@ from doorward.endpoint.session import DuplexSession
 from doorward.errors import DoorwardError, Refusal
 from doorward.gate.caller import Caller
 from doorward.serving import private_socket
+from doorward.sources.upstream.wire import EDGE_BYTES
 
 _GREETING_SECONDS = 10
 _FAREWELL_SECONDS = 2
@@ -37,19 +38,19 @@ class _Pipe:
 
     async def read_line(self) -> bytes:
         """Empty once the bridge is gone. A line that is too long is passed over, and raises `Rejection`."""
-        is_too_long = False
+        head = tail = b""
         while True:
             try:
                 line = await self._reader.readuntil(b"\n")
             except asyncio.LimitOverrunError as overrun:
-                is_too_long = True
-                await self._reader.readexactly(overrun.consumed)
+                part = await self._reader.readexactly(overrun.consumed)
+                head, tail = head or part[:EDGE_BYTES], part[-EDGE_BYTES:]
             except (asyncio.IncompleteReadError, OSError):
                 self._lose()
                 return b""
             else:
-                if is_too_long:
-                    raise too_large()
+                if head:
+                    raise too_large(head, tail + line)
                 return line
 
     async def send(self, message: bytes) -> None:
@@ -140,6 +141,8 @@ class Bridges:
                 if not line.isspace():
                     session.receive(message := decode(line))
             except Rejection as rejection:
+                if rejection.to in session.open_requests:  # a misread id must not fail a call that may yet run
+                    rejection.to = None
                 await pipe.send(rejection.encode(message.id if message else None))
             await asyncio.sleep(0)  # a full buffer must not starve the calls that it has started, or other clients
         # The input has ended. Reading on is how a bridge that dies while it waits is noticed.

@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError
+from doorward.sources.upstream.wire import edge_fields
 
 LARGEST_MESSAGE = 1024 * 1024
 _DEEPEST = 32
@@ -47,8 +48,10 @@ class Message(NamedTuple):
         return isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta and self.method != "initialize"
 
 
-def too_large() -> Rejection:
-    return Rejection(413, "The message is larger than 1 MiB. Send less in one call.", INVALID_REQUEST)
+def too_large(head: bytes = b"", tail: bytes = b"") -> Rejection:
+    """On a stream, only its id tells a client which request was refused. The message's two ends give it."""
+    message = "The message is larger than 1 MiB. Send less in one call."
+    return Rejection(413, message, INVALID_REQUEST, to=edge_fields(head, tail).get("id"))
 
 
 def busy(message: str) -> Rejection:
@@ -59,11 +62,14 @@ def decode(data: bytes) -> Message:
     try:
         body = from_json(data.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
-        raise Rejection(400, f"The message is not valid JSON in UTF-8: {error}.", PARSE_ERROR) from None
+        text = f"The message is not valid JSON in UTF-8: {error}."
+        raise Rejection(400, text, PARSE_ERROR, to=edge_fields(data, data).get("id")) from None
     if isinstance(body, list):
         raise Rejection(400, "JSON-RPC batches are not accepted. Send one message at a time.", INVALID_REQUEST)
     if not isinstance(body, dict) or not isinstance(method := body.get("method"), str):
-        raise Rejection(400, "The message must be a JSON-RPC object with a method.", INVALID_REQUEST)
+        is_request = isinstance(body, dict) and body.keys().isdisjoint(("result", "error"))
+        to = body["id"] if is_request and type(body.get("id")) in (str, int) else None
+        raise Rejection(400, "The message must be a JSON-RPC object with a method.", INVALID_REQUEST, to=to)
     request_id, params = body.get("id"), body.get("params")
     if type(request_id) not in (str, int) and ("id" in body or not method.startswith("notifications/")):
         raise Rejection(400, "A request needs a string or integer id. Nothing ran.", INVALID_REQUEST)

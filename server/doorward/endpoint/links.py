@@ -6,6 +6,7 @@ from http import HTTPStatus
 from time import monotonic
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from doorward.endpoint.jsonrpc import Rejection
@@ -67,7 +68,8 @@ class Link(HttpToolsProtocol):
         self.lost.set_result(None)
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(data)
         self._framing_bytes += len(data)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
             self._turn_away(Rejection(431, "The request's headers are larger than 64 KiB."))
@@ -81,6 +83,8 @@ class Link(HttpToolsProtocol):
             self._waiting_since, self._patience = monotonic(), _READ_SECONDS
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():  # `_parse` reads it again
+            return
         self._is_reading_head = False
         super().on_headers_complete()
         self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
@@ -90,6 +94,8 @@ class Link(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         super().on_message_complete()
         if not self.cycle.response_complete:
             self._waiting_since = None
@@ -117,6 +123,21 @@ class Link(HttpToolsProtocol):
     @property
     def _is_at_work(self) -> bool:
         return self.is_authenticated and (self._waiting_since is None or self.transport.get_write_buffer_size() > 0)
+
+    def _parse(self, data: bytes) -> None:
+        """The parser drops the body of a request that offers an upgrade, as Java's client does unasked with h2c."""
+        while data and len(self.pipeline) <= _MOST_PIPELINED:
+            try:
+                self.parser.feed_data(data)
+                return
+            except (HttpParserError, HttpParserUpgrade) as error:
+                if isinstance(error, HttpParserError) or self.parser.get_method() == b"CONNECT":
+                    self.send_400_response("Invalid HTTP request received.")
+                    return
+                start = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+                headers = [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+                data = b"\r\n".join([start, *headers, b"", data[error.args[0] :]])
+                self.parser = HttpRequestParser(self)
 
     def _check_deadlines(self) -> None:
         now, since = monotonic(), self._waiting_since
