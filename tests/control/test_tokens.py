@@ -1,11 +1,9 @@
-import shutil
-import subprocess
-
 import httpx
 import pytest
 
 from doorward.errors import DoorwardError
 from tests.support import Daemon, eventually, wait_until
+from tests.support.keyrings import secret_service
 from tests.support.scene import body, send
 
 pytestmark = pytest.mark.anyio
@@ -77,23 +75,8 @@ async def test_a_whitelist_is_never_emptied(scene):
     assert [each["tool"] for each in scene.api.tool_access("ai") if each["allowed"]] == ["get_group_list"]
 
 
-@pytest.fixture
-def secret_service(tmp_path):
-    """The environment of a private bus with an unlocked gnome-keyring, and the process that holds it open."""
-    if not (shutil.which("dbus-run-session") and shutil.which("gnome-keyring-daemon")):
-        pytest.skip("needs dbus and gnome-keyring")
-    (runtime := tmp_path / "run").mkdir(mode=0o700)
-    env = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(runtime)}
-    unlock = "printf pass | gnome-keyring-daemon --unlock --components=secrets >/dev/null"
-    script = f"{unlock}; echo $DBUS_SESSION_BUS_ADDRESS; cat"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["dbus-run-session", "--", "sh", "-c", script], env=env, text=True, **pipes) as session:
-        yield {**env, "DBUS_SESSION_BUS_ADDRESS": session.stdout.readline().strip()}, session
-
-
-def test_with_a_real_keyring_a_token_is_shown_again_and_a_failed_write_keeps_the_old_one(tmp_path, secret_service):
-    env, session = secret_service
-    with Daemon(tmp_path / "data", env=env) as daemon:
+def test_with_a_real_keyring_a_token_is_shown_again_and_a_failed_write_keeps_the_old_one(tmp_path):
+    with secret_service(tmp_path) as (env, session), Daemon(tmp_path / "data", env=env) as daemon:
         api = daemon.api
         assert api.status()["secrets"] == "keyring"
         url, first = api.set_switch("enabled", True)["url"], api.add_client("ai")["token"]
