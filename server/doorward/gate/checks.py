@@ -48,6 +48,7 @@ def prepare(request: Request, offers: Offers, redactor: Redactor, *, draft: bool
 async def check(request: Request, offers: Offers, redactor: Redactor) -> Call:
     """Raises `Refusal`."""
     call = await check_reach(prepare(request, offers, redactor), offers)
+    call.action.check_source()
     if isinstance(call.action, Batch):
         call.rows = [await _check_row(Request(request.caller, *row), offers, redactor) for row in call.action.calls]
     return call
@@ -80,9 +81,11 @@ async def _confine(action: Action, chats: frozenset[str], client: str) -> None:
 
 
 async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
-    if rules.keys <= action.arguments.keys():
-        return rules.decide(action.arguments)
-    return rules.decide({**await action.locate(), **action.arguments})
+    arguments, parameters = action.arguments, action.operation.parameters
+    lacking = rules.keys - arguments.keys()
+    if lacking and (parameters is None or not lacking.isdisjoint(parameters)):
+        arguments = await action.locate() | arguments
+    return rules.decide(arguments, action.readings())
 
 
 async def _check_row(request: Request, offers: Offers, redactor: Redactor) -> Call | RefusedRow:
@@ -91,6 +94,8 @@ async def _check_row(request: Request, offers: Offers, redactor: Redactor) -> Ca
         action = row.action
         if action.operation.tier == "exec" or isinstance(action, Batch) or not row.tool.listed or not action.occupies:
             raise InvalidArguments(f"{row.tool.name} cannot be part of a batch. Call it alone.")
-        return await check_reach(row, offers)
+        await check_reach(row, offers)
+        action.check_source()
+        return row
     except DoorwardError as refusal:
         return RefusedRow(request, refusal)

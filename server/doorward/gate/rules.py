@@ -104,6 +104,10 @@ class Rule:
         return all(test.holds(arguments, surely=self.then == "allow") for test in self.tests)
 
 
+def _rank(rule: Rule) -> tuple[int, int]:
+    return _STRENGTH[rule.then], rule.index
+
+
 class RuleSet:
     """The rules that concern one client's use of one operation, each filed under its most telling test."""
 
@@ -131,9 +135,16 @@ class RuleSet:
         else:
             self._by_literal[test.key].append((test.literal, rule))
 
-    def decide(self, arguments: JsonObject) -> Rule | None:
-        ranked = sorted(set(self._candidates(arguments)), key=lambda rule: (_STRENGTH[rule.then], rule.index))
-        return next((rule for rule in ranked if rule.matches(arguments)), None)
+    def decide(self, arguments: JsonObject, readings: Sequence[JsonObject] = ()) -> Rule | None:
+        """Another reading of some arguments can bring on a deny or an ask, but never an allow."""
+        others = [self._strongest(arguments | reading) for reading in readings]
+        found = [self._strongest(arguments), *(rule for rule in others if rule and rule.then != "allow")]
+        return min(filter(None, found), key=_rank, default=None)
+
+    def _strongest(self, arguments: JsonObject) -> Rule | None:
+        return next(
+            (rule for rule in sorted(set(self._candidates(arguments)), key=_rank) if rule.matches(arguments)), None
+        )
 
     def _candidates(self, arguments: JsonObject) -> Iterator[Rule]:
         yield from self._always

@@ -96,7 +96,7 @@ class Action(ABC):
         return []
 
     def check_source(self) -> None:
-        """Raises `Refusal` if the source is known not to take it now, so that nobody is asked in vain. Not for drafts."""
+        """Raises `Refusal` if the source is known not to take it now, so that nobody is asked in vain."""
         return
 
     def admit(self) -> None:
