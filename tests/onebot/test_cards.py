@@ -67,6 +67,39 @@ def test_an_upload_shows_its_content(rig, desk):
     assert fields_of(rig.api.pending()[0]) == {"File name": "a.txt", "Size": "2 bytes", "Content": "hi"}
 
 
+def test_a_card_promises_nothing_that_bots_ignore(rig, desk):
+    desk[1].ask("call_action", action="set_group_special_title", params={**ALICE, "special_title": "A", "duration": 60})
+    desk[1].ask("leave_group", group_id=30001, is_dismiss=True)
+    title, leave = rig.api.pending()
+    assert title["warnings"] == ["Bots ignore the duration, so the title will stay."]
+    assert leave["summary"].startswith("Leave")
+
+
+def test_what_the_bot_cannot_take_makes_no_card(rig):
+    bot = rig.bot("main", "lagrange", allow_upload=True)
+    rig.apply(clients={"ai": {}})
+    ai, hello = rig.client(), {"scene_type": "group", "scene_id": 30001, "message": "hello"}
+    assert ai.ask("upload_file", scene_type="group", scene_id=30001, name="a", content="x")["error"] == "unsupported"
+    token = ai.ask("send_message", **hello)["confirmToken"]
+    rig.api.approve(rig.api.pending()[0]["id"])
+    bot.stop()
+    wait_until(lambda: "refused" in rig.status("main")["detail"])
+    for reply in (
+        ai.ask("send_message", **hello, confirm_token=token),
+        ai.ask("kick_group_member", **ALICE),
+        ai.ask("call_batch", calls=[{"tool": "kick_group_member", "arguments": ALICE}])["data"]["outcomes"][0][
+            "result"
+        ],
+    ):
+        assert (reply["error"], "Connection refused" in reply["message"]) == ("bot_down", True)
+    assert rig.api.pending() == []
+    rig.api.save_request("later", "main", "kick_group_member", ALICE, favourite=False)
+    assert ai.ask("save_request", name="later", tool="kick_group_member", arguments=ALICE)["requireConfirmation"]
+    bot.start()
+    rig.wait_for("main", "online")
+    assert "data" in ai.ask("send_message", **hello, confirm_token=token)
+
+
 def test_a_flag_that_was_never_seen_is_flagged(rig, desk):
     desk[1].ask("handle_friend_request", flag="unheard-of", approve=True)
     assert "cannot say whom" in rig.api.pending()[0]["warnings"][0]

@@ -167,6 +167,35 @@ def test_rules_see_through_surfaces_segments_and_bare_ids(rig, bot):
     assert ai.call("handle_friend_request", flag="unheard-of", approve=True)["error"] == "unverifiable"
 
 
+def test_nothing_that_a_reader_skips_hides_a_word_from_a_rule(rig, bot):
+    rules = [
+        {"tool": "send_message", "when": {"scene_id": 30001}, "then": "allow"},
+        {"tool": "send_message", "when": {"message": {"glob": "ping"}}, "then": "allow"},
+        {"when": {"message": {"glob": "sale*"}}, "then": "ask"},
+        *({"when": {key: {"glob": "*casino*"}}, "then": "deny"} for key in ("message", "card", "content")),
+    ]
+    rig.apply(rules=rules)
+    ai, face, at = rig.client(), segment("face", id=14), segment("at", qq=20002)
+    for reply in (
+        *(
+            ai.ask("send_message", **GROUP, message=[segment("text", text="cas"), wedge, segment("text", text="ino")])
+            for wedge in (face, at, segment("text", text="\u200b\ufe0f"))
+        ),
+        ai.ask("set_group_card", **ALICE, card="cas\u2060ino"),
+        ai.ask("upload_file", **GROUP, name="a.txt", content="Y2FzaW5v", base64=True),
+    ):
+        assert reply["error"] == "denied_by_rule"
+    assert ai.ask("send_message", **GROUP, message=[at, segment("text", text=" sale")])["confirmedBy"] == "operator"
+    pinged = ai.ask("send_message", scene_type="group", scene_id=30002, message=[at, segment("text", text="ping")])
+    assert pinged["requireConfirmation"]
+    assert "data" in ai.ask("send_message", **GROUP, message=[at, face])
+
+
+def test_a_rule_on_text_alone_needs_no_chat(rig, bot):
+    rig.apply(rules=[{"when": {"message": {"glob": "*casino*"}}, "then": "deny"}])
+    assert "data" in rig.client().act("get_forward_msg", id=FORWARD_ID)
+
+
 def test_a_rule_on_what_no_call_has_is_an_error(rig, bot):
     for when in {"duration": {"min": 2592001}}, {"durration": 5}:
         with pytest.raises(DoorwardError, match="can never match"):

@@ -172,6 +172,28 @@ def test_an_outage_is_recorded_once_and_the_tools_stay(rig):
     assert not bot.calls("send_group_msg")
 
 
+def test_a_write_waits_for_a_link_that_is_only_reconnecting(rig):
+    bot = rig.bot("main")
+    rig.apply()
+    ai, hold = rig.client(), bot.hold("get_login_info")
+    bot.drop_connections()
+    rig.wait_for("main", "down")
+    token = ai.ask("send_message", **HELLO)["confirmToken"]
+    with ThreadPoolExecutor() as pool:
+        replay = pool.submit(ai.ask, "send_message", **HELLO, confirm_token=token)
+        wait_until(lambda: not rig.api.pending())
+        hold.release()
+        assert "data" in replay.result()
+    assert len(bot.calls("send_group_msg")) == 1
+
+
+def test_a_link_without_events_says_so(rig):
+    rig.bot("main", "lagrange", "http")
+    rig.apply()
+    wait_until(lambda: "no events" in rig.status("main")["detail"])
+    assert "no events" in rig.client().call("list_requests")["note"]
+
+
 def test_a_log_out_shows_and_flapping_does_not_flood_the_record(rig):
     bots = [rig.bot(name, name) for name in ("lagrange", "onebot12")]
     rig.apply()

@@ -8,6 +8,9 @@ import pytest
 
 from doorward.errors import DoorwardError
 from tests.onebot.rig import TOKEN, free_port
+from tests.onebot.scripted import make_certificate, tls_front
+from tests.support import Daemon
+from tests.support.keyrings import secret_service
 
 
 @pytest.fixture
@@ -85,6 +88,34 @@ def test_a_reload_reads_the_token_file_again(rig, tmp_path):
     file.write_text(TOKEN)
     rig.api.reload()
     rig.wait_for("main", "online")
+
+
+def test_tls_links_with_the_token_in_a_real_keyring(bot, tmp_path):
+    certificate = make_certificate(tmp_path)
+    with (
+        secret_service(tmp_path) as (env, _),
+        tls_front(bot.ws_url, certificate) as wss,
+        tls_front(bot.http_url, certificate) as https,
+        Daemon(tmp_path / "data", env=env | {"SSL_CERT_FILE": str(certificate)}) as daemon,
+    ):
+        for name, url in ("wss", wss), ("https", https):
+            with pytest.raises(DoorwardError, match=r"certificate of localhost.*mismatch.*SSL_CERT_FILE"):
+                daemon.api.add_bot(name, {"url": url.replace("127.0.0.1", "localhost"), "token": TOKEN})
+            assert daemon.api.add_bot(name, {"url": url, "token": TOKEN})["secret_store"] == "the keyring"
+        daemon.wait_for_sources()
+        assert daemon.api.set_bot_token("wss", TOKEN)["secret_store"] == "the keyring"
+        daemon.wait_for_sources()
+        assert not [
+            path for path in daemon.paths.root.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()
+        ]
+
+
+def test_import_names_a_shared_address_after_the_account_that_answers(rig, bot, tmp_path):
+    for account, token in (10000, TOKEN), (9999, "an-old-token"), (10001, TOKEN):
+        server = {"enable": True, "port": port_of(bot.ws_url), "token": token}
+        (tmp_path / f"onebot11_{account}.json").write_text(json.dumps({"network": {"websocketServers": [server]}}))
+    assert "10001 answers" in rig.api.import_bots(str(tmp_path / "onebot11_10000.json"))["skipped"][0]
+    assert [each["name"] for each in rig.api.import_bots(str(tmp_path))["added"]] == ["qq10001"]
 
 
 def test_import_reads_a_folder_as_people_keep_it(rig, bot, tmp_path):

@@ -11,21 +11,17 @@ from doorward.config.model import BotConfig, SecretReference
 from doorward.config.parse import parse_config
 from doorward.control.parts import Desk
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
-from doorward.sources.onebot.connection import split_token, try_link
+from doorward.sources.onebot.connection import Answerer, split_token, try_link
 from doorward.sources.onebot.frames import LinkDown, WrongToken
-from doorward.sources.onebot.napcat import read_napcat_config
+from doorward.sources.onebot.napcat import name_of, read_napcat_config
+
+_UNTESTED = "The link was not tested."
 
 
 async def add_bot(desk: Desk, name: str, setup: BotSetup, check: bool = True) -> SourceAdded:
     desk.authorise()
-    table: JsonObject = {key: value.strip() if isinstance(value, str) else value for key, value in setup.items()}
-    url, token_in_url = split_token(table.get("url", ""))
-    token = table.pop("token", "") or token_in_url
-    desk.parts.services.redactor.add_secret(token)
-    table = {key: value for key, value in {**table, "url": url}.items() if value != ""}
-    _check_is_free(desk, name)
-    config = parse_config({"bots": {name: {**table, **({"token": token} if token else {})}}}).bots[name]
-    detail = await _test(desk, name, config) if check else "The link was not tested."
+    table, token, config = _read_setup(desk, name, setup)
+    detail = await _test(desk, name, config) if check else _UNTESTED
 
     def edits(reference: JsonObject) -> list[Edit]:
         _check_is_free(desk, name)  # again: the link test took time
@@ -42,9 +38,7 @@ async def set_bot_token(desk: Desk, name: str, token: str, check: bool = True) -
     old = _configured(desk, name)
     # A bot that dials in cannot be asked, and its port is in use.
     is_tested = check and not old.listen
-    detail = (
-        await _test(desk, name, old.model_copy(update={"token": token})) if is_tested else "The link was not tested."
-    )
+    detail = await _test(desk, name, old.model_copy(update={"token": token})) if is_tested else _UNTESTED
     old = _configured(desk, name)
     place = await _save(desk, name, token, lambda reference: [Edit(("bots", name, "token"), reference["token"])])
     if all(bot.token != old.token for bot in desk.parts.settings.config.bots.values()):
@@ -55,45 +49,60 @@ async def set_bot_token(desk: Desk, name: str, token: str, check: bool = True) -
 async def import_bots(desk: Desk, path: str) -> Imported:
     desk.authorise()
     found, skipped = await asyncio.to_thread(read_napcat_config, Path(path))
-    added = []
+    answerers, added = {}, []
     for name, setup in found.items():
-        address = setup.get("url"), setup.get("listen")
-        twin = next(
-            (key for key, bot in desk.parts.settings.config.bots.items() if (bot.url, bot.listen) == address), None
-        )
-        if twin is not None:
-            skipped.append(f"{name}: the bot {twin} already has its address.")
-            continue
         try:
-            added.append(await _add_even_if_down(desk, name, setup))
+            _check_is_new(desk, setup)
+            answerers[name] = await _ask_who_answers(desk, name, setup)
+        except DoorwardError as error:
+            skipped.append(f"{name}: {error}")
+    # Accounts that take turns on one install share a port, so the one that answers there goes first.
+    for name in sorted(answerers, key=lambda name: name != name_of(answerers[name].account)):
+        account, detail = answerers[name]
+        try:
+            if account and name not in (name_of(account), name_of("")):
+                raise InvalidInput(f"The account {account} answers at its address.")
+            _check_is_new(desk, found[name])
+            added.append(await add_bot(desk, name, found[name], check=False) | {"detail": detail})
         except DoorwardError as error:
             skipped.append(f"{name}: {error}")
     return {"added": added, "skipped": list(map(desk.parts.services.redactor.text, skipped))}
 
 
-async def _add_even_if_down(desk: Desk, name: str, setup: BotSetup) -> SourceAdded:
-    """The address and token come from the bot's own file, so there is no slip of the hand for a test to catch."""
+def _read_setup(desk: Desk, name: str, setup: BotSetup) -> tuple[JsonObject, str, BotConfig]:
+    """The table to save, the token to keep apart from it, and both together."""
+    table: JsonObject = {key: value.strip() if isinstance(value, str) else value for key, value in setup.items()}
+    url, token_in_url = split_token(table.get("url", ""))
+    token = table.pop("token", "") or token_in_url
+    desk.parts.services.redactor.add_secret(token)
+    table = {key: value for key, value in {**table, "url": url}.items() if value != ""}
+    _check_is_free(desk, name)
+    return table, token, parse_config({"bots": {name: {**table, **({"token": token} if token else {})}}}).bots[name]
+
+
+def _check_is_new(desk: Desk, setup: BotSetup) -> None:
+    for name, bot in desk.parts.settings.config.bots.items():
+        if (bot.url, bot.listen) == (setup.get("url"), setup.get("listen")):
+            raise InvalidInput(f"The bot {name} already has its address.")
+
+
+async def _ask_who_answers(desk: Desk, name: str, setup: BotSetup) -> Answerer:
+    """A bot that is down is still imported: its own file holds no slip of the hand for a test to catch."""
+    _, _, config = _read_setup(desk, name, setup)
     try:
-        return await add_bot(desk, name, setup)
-    except _Unanswered as fault:
-        return {**await add_bot(desk, name, setup, check=False), "detail": f"Added, but it is down. {fault.cause}"}
-
-
-class _Unanswered(DoorwardError):
-    code = "bot_down"
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause} Nothing was changed.")
-        self.cause = cause
+        account, detail = await try_link(name, config, desk.parts.services)
+    except LinkDown as fault:
+        account, detail = "", f"It is down. {fault}"
+    return Answerer(account, desk.parts.services.redactor.text(detail))
 
 
 async def _test(desk: Desk, name: str, config: BotConfig) -> str:
     redact = desk.parts.services.redactor.text
     try:
-        return redact(await try_link(name, config, desk.parts.services))
+        return redact((await try_link(name, config, desk.parts.services)).detail)
     except LinkDown as fault:
         cause = "Wrong token: the bot refused it." if isinstance(fault, WrongToken) else redact(fault.message)
-        raise _Unanswered(cause) from None
+        raise LinkDown(f"{cause} Nothing was changed.") from None
 
 
 async def _save(desk: Desk, name: str, token: str, edits: Callable[[JsonObject], list[Edit]]) -> str | None:

@@ -4,12 +4,13 @@ import asyncio
 from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
-from doorward.errors import OutcomeUnknown
+from doorward.errors import OutcomeUnknown, Refusal
 from doorward.gate.source import Action, Context, Description
 from doorward.sources.onebot import places
 from doorward.sources.onebot.bot import Bot
 from doorward.sources.onebot.cards import Wording
 from doorward.sources.onebot.entries import Entry, Job
+from doorward.sources.onebot.readings import readings_of
 
 _LIKE = (("scene_type", "scene_id"), ("group_id",), ("user_id",))  # the first that a call has names its chat
 
@@ -28,6 +29,21 @@ class BotAction(Action):
     def admit(self) -> None:
         self._name(self._wording.place, with_names=True)
 
+    def check_source(self) -> None:
+        entry, bot = self._job.entry, self._job.bot
+        if entry.needs_link:
+            bot.connection.check_reachable()
+        if bot.runs_on(*entry.impossible_on):
+            raise Refusal(f"{bot.connection.identity.implementation} cannot take {entry.name}.", code="unsupported")
+
+    @property
+    def is_ready(self) -> bool:
+        return not self._job.bot.connection.is_connecting
+
+    async def ready(self) -> None:
+        await self._job.bot.connection.settle()
+        self.check_source()
+
     async def run(self, context: Context) -> JsonObject:
         job = self._job._replace(chats=context.chats)
         try:
@@ -41,6 +57,9 @@ class BotAction(Action):
 
     async def locate(self) -> JsonObject:
         return await places.spellings(self._job.bot, self.arguments)
+
+    def readings(self) -> list[JsonObject]:
+        return readings_of(self.arguments)
 
     def describe(self) -> Description:
         return self._wording.describe()

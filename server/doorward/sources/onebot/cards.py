@@ -13,17 +13,9 @@ from doorward.sources.onebot.content import as_words, ids_in, outgoing
 from doorward.sources.onebot.entries import Entry
 from doorward.sources.onebot.places import Place, kept_request, remembered_place, stated_place
 from doorward.sources.onebot.shapes import as_text
-from doorward.sources.onebot.writes import UPLOAD, file_content
+from doorward.sources.onebot.writes import FREE_TEXTS, UPLOAD, file_content
 from doorward.times import describe_duration
 
-_FREE_TEXTS = {
-    "card": "New card",
-    "group_name": "New name",
-    "special_title": "New title",
-    "remark": "Remark",
-    "reason": "Reason",
-    "name": "File name",
-}
 _MOST_NAMED_MENTIONS = 10
 
 
@@ -51,7 +43,7 @@ class Wording:
         chat = next((label("user" if kind == "private" else kind, key) for kind, key in place.chats), "")
         user = label("user", place.user) if place.user else ""
         words = {**arguments, "chat": chat, "user": user}
-        words |= {key: memory.quote(arguments[key]) for key in _FREE_TEXTS if key in arguments}
+        words |= {key: memory.quote(arguments[key]) for key in FREE_TEXTS if key in arguments}
         if "guild_id" in arguments:
             words["guild"] = label("guild", arguments["guild_id"])
         if "duration" in arguments:
@@ -66,7 +58,7 @@ class Wording:
 
     def describe(self) -> Description:
         arguments, bot = self.arguments, self.bot
-        fields = [_field(label, arguments[key]) for key, label in _FREE_TEXTS.items() if arguments.get(key)]
+        fields = [_field(label, arguments[key]) for key, label in FREE_TEXTS.items() if arguments.get(key)]
         warnings = list(self._warnings)
         if "message" in arguments:
             fields += self._outgoing(warnings)
@@ -76,6 +68,8 @@ class Wording:
             fields += self._applicant(warnings)
         if self.entry.name == "leave_group":
             warnings.append("If the bot owns this group, leaving may dissolve it.")
+        if "special_title" in arguments and arguments["duration"] >= 0:
+            warnings.append("Bots ignore the duration, so the title will stay.")
         if bot.connection.state != "online":
             warnings.append(f"The bot is not online. {bot.connection.detail}")
         return Description(self.summary(self.place, with_names=True), fields + self._found, tuple(warnings))

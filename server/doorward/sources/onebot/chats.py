@@ -57,7 +57,10 @@ class Memory:
         message_id, user_id = as_text(raw.get("message_id")), as_id(sender.get("user_id") or raw.get("user_id"))
         chat = _chat_of(raw, user_id, account) or known_chat or self.message_chats.get(message_id)
         segments = received(raw.get("message", raw.get("content")))
-        self.learn("user", user_id, nickname := nickname_of(sender))
+        is_temporary = raw.get("sub_type") == "group"  # NapCat gives every such sender the same made-up name
+        nickname = (is_temporary and self.names.get(("user", user_id))) or nickname_of(sender)
+        if not is_temporary:
+            self.learn("user", user_id, nickname)
         if chat is not None:
             self.message_chats.put(message_id, chat)
             self.learn_forwards(segments, frozenset({chat}))

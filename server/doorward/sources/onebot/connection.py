@@ -17,6 +17,7 @@ from doorward.sources.onebot.http_link import HttpLink
 from doorward.sources.onebot.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after
 from doorward.sources.onebot.shapes import as_object, as_text, objects
 from doorward.sources.onebot.websocket_links import ForwardLink, ReverseLink
+from doorward.times import Deadline
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ _FIRST_RETRY_SECONDS = 0.25
 _LAST_RETRY_SECONDS = 5
 _WRONG_TOKEN_RETRY_SECONDS = 10
 _STEADY_SECONDS = 10
-_FIRST_ATTEMPT_SECONDS = 3  # how long a call made during start-up waits for the link
+_MOMENT_SECONDS = 6  # how long calls wait for a new or lost link; a bot that dials in tries every 5 s
 _LONGEST_QUIET_SECONDS = 35
 _SHORTEST_PROBE_SECONDS = 2
 
@@ -36,6 +37,11 @@ class Identity(NamedTuple):
     nickname: str = ""
     implementation: str = ""
     version: str = ""
+
+
+class Answerer(NamedTuple):
+    account: str  # empty if nobody could be asked
+    detail: str
 
 
 class Access(NamedTuple):
@@ -88,7 +94,16 @@ class Connection:
         self.state: State = "connecting"
         self._wire: Wire | None = None
         self._cause = f"Waiting for the bot to dial ws://127.0.0.1:{port}." if port else "Connecting."
-        self._attempted.clear()
+        self._expect_link()
+
+    @property
+    def is_connecting(self) -> bool:
+        """The link is new or just lost, and no attempt to make it has failed yet."""
+        return not (self._attempted.is_set() or self._moment.passed)
+
+    @property
+    def hears_events(self) -> bool:
+        return self._wire is not None and self._wire.has_events
 
     @property
     def detail(self) -> str:
@@ -96,22 +111,31 @@ class Connection:
             return self._cause
         account, nickname, implementation, version = self.identity
         who = f"{nickname} ({account}) on {implementation or f'OneBot {self._config.protocol}'} {version}".strip()
-        return who if self.state == "online" else f"Connected, but logged out: {who}. Log the account in again."
+        if self.state != "online":
+            return f"Connected, but logged out: {who}. Log the account in again."
+        return who if self.hears_events else f"{who}. This HTTP port brings no events; a WebSocket does."
+
+    async def settle(self) -> None:
+        if self.is_connecting:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._attempted.wait(), self._moment.left)
+
+    def check_reachable(self) -> None:
+        if self._wire is None and not self.is_connecting:
+            raise self._refusal(self._cause)
 
     async def call(self, action: str, params: JsonObject, seconds: float) -> Any:
         """Sends once. Raises `Refusal` if it was not sent, else `CallFailed` or `OutcomeUnknown`."""
-        if not self._attempted.is_set() and not self._config.listen:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._attempted.wait(), _FIRST_ATTEMPT_SECONDS)
+        await self.settle()
+        if self._wire is None:
+            raise self._refusal(self._cause)
         try:
-            if self._wire is None:
-                raise LinkDown(self._cause)
             return await self._ask(self._wire, action, params, seconds)
         except LinkDown as fault:
-            raise Refusal(f"The bot {self._name} is down. {fault.message}", code=fault.code) from None
+            raise self._refusal(fault.message) from None
 
-    async def try_once(self, access: Access) -> str:
-        """Connects once and says what answered. Raises `LinkDown`."""
+    async def try_once(self, access: Access) -> Answerer:
+        """Raises `LinkDown`."""
         link = self._link(access)
         try:
             if isinstance(link, ReverseLink):
@@ -119,7 +143,7 @@ class Connection:
             else:
                 async with link.open() as wire:
                     await self._greet(wire)
-            return self.detail
+            return Answerer(self.identity.account, self.detail)
         finally:
             await link.close()
 
@@ -129,7 +153,7 @@ class Connection:
             while True:
                 began = time.monotonic()
                 fault = await self._attempt(link)
-                self.set_down(fault.message)
+                self.set_down(fault.message, may_pass=self._wire is not None and not isinstance(fault, WrongToken))
                 if time.monotonic() - began > _STEADY_SECONDS or self._config.listen:
                     pause = _FIRST_RETRY_SECONDS
                 await asyncio.sleep(_WRONG_TOKEN_RETRY_SECONDS if isinstance(fault, WrongToken) else pause)
@@ -138,10 +162,13 @@ class Connection:
             self.start_afresh()
             await link.close()
 
-    def set_down(self, cause: str) -> None:
+    def set_down(self, cause: str, *, may_pass: bool = False) -> None:
         is_news = (self.state, self._cause) != ("down", cause)
         self._wire, self.state, self._cause = None, "down", cause
-        self._attempted.set()
+        if may_pass:
+            self._expect_link()
+        else:
+            self._attempted.set()
         if is_news:
             self._changed()
 
@@ -152,6 +179,13 @@ class Connection:
             self._set_logged_in(any(entry.get("online") is not False for entry in own))
         elif not self.identity.implementation.startswith("Lagrange"):  # which says online whatever happens
             self._set_logged_in(fields.get("online") is not False)
+
+    def _expect_link(self) -> None:
+        self._moment = Deadline(_MOMENT_SECONDS)
+        self._attempted.clear()
+
+    def _refusal(self, cause: str) -> Refusal:
+        return Refusal(f"The bot {self._name} is down. {cause}", code=LinkDown.code)
 
     def _set_logged_in(self, logged_in: bool) -> None:
         state: State = "online" if logged_in else "logged_out"
@@ -266,6 +300,6 @@ class Connection:
         self._listener(event)
 
 
-async def try_link(name: str, config: BotConfig, services: Services) -> str:
+async def try_link(name: str, config: BotConfig, services: Services) -> Answerer:
     """What answers at this address. Raises `LinkDown`."""
     return await Connection(name, config, lambda _: None, lambda: None).try_once(await find_access(config, services))

@@ -73,6 +73,8 @@ class Entry:
     ignored: Mapping[str, Argument] = field(default_factory=dict)  # checked, then dropped
     actions: Mapping[str, Form | None] = field(default_factory=dict)
     is_tool: bool = True
+    needs_link: bool = True
+    impossible_on: tuple[str, ...] = ()  # implementations that would misread it, by the start of their name
     also: tuple[str, ...] = ()  # another operation that this one is a part of
     scenes: tuple[str, ...] = ()  # for one that takes `scene_type`: each is an operation of its own
     check: Callable[[JsonObject], object] | None = None  # of arguments that depend on each other

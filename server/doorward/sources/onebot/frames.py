@@ -15,6 +15,10 @@ _UNKNOWN_ACTION = (404, 1404, 10002)
 # Lagrange's code for no answer from QQ, and OneBot 12's for a crashed handler and for network faults.
 _NO_VERDICT = frozenset({9000, 20002, *range(33000, 34000)})
 _TIMED_OUT = re.compile(r"time-?out|timed out|超时", re.IGNORECASE)
+# Failures that can come after a write has taken effect: a broken link to the platform, go-cqhttp's missing receipt,
+# and NapCat's not seeing a new card in time.
+_UNCONFIRMED = re.compile(r"ECONNRESET|EPIPE|socket hang up|SEND_MSG_API_ERROR|未生效")
+_CRASHED = 200  # with no text: Lagrange's answer to any exception, at whatever point
 
 
 class LinkDown(DoorwardError):
@@ -65,7 +69,9 @@ def data_of(action: str, reply: JsonObject) -> Any:
         reply.get("msg"),
         None if status in ("ok", "failed") else status,
     )
-    cause = next((text.strip() for text in texts if isinstance(text, str) and text.strip()), "it gave no reason")
-    if retcode in _NO_VERDICT or _TIMED_OUT.search(cause):
+    causes = [text.strip() for text in texts if isinstance(text, str) and text.strip()]
+    cause = causes[0] if causes else "it gave no reason"
+    is_in_doubt = any(map(_UNCONFIRMED.search, causes)) if causes else retcode == _CRASHED
+    if retcode in _NO_VERDICT or _TIMED_OUT.search(cause) or (is_in_doubt and not action.startswith(("get_", "can_"))):
         raise OutcomeUnknown(f"The bot got no verdict on {action} from its platform (retcode {retcode}): {cause}")
     raise CallFailed(f"The bot failed {action} (retcode {retcode}): {cause}", code="bot_error", retcode=retcode)

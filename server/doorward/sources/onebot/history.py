@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed
-from doorward.sources.onebot.chats import Message
+from doorward.sources.onebot.chats import Chat, Message
 from doorward.sources.onebot.content import as_words
 from doorward.sources.onebot.entries import SCENE_ID, Entry, Job, in_scene
 from doorward.sources.onebot.shapes import Shape, as_number, as_object, as_text, objects, rows_that_fit
@@ -43,12 +43,31 @@ def _anchor(raw: JsonObject) -> str:
     return as_text(raw.get("message_seq") or raw.get("message_id"))
 
 
-def _order(raw: JsonObject) -> tuple[int, int]:
-    """Ids are hashes and many messages share a second, so ties go by the true sequence, or stay as they came."""
+def _sequence(raw: JsonObject) -> int:
+    """The true one, or 0."""
     sequence = as_text(
         raw.get("real_seq") or (raw.get("message_seq") != raw.get("message_id") and raw.get("message_seq"))
     )
-    return as_number(raw.get("time")), int(sequence) if sequence.isdecimal() else 0
+    return int(sequence) if sequence.isdecimal() else 0
+
+
+def _oldest_first(raws: list[JsonObject], chat: Chat) -> list[JsonObject]:
+    """A group is paged by its sequence, which times need not follow. Ties stay as they came: ids are hashes."""
+    if chat.kind == "group" and all(map(_sequence, raws)):
+        return sorted(raws, key=_sequence)
+    return sorted(raws, key=lambda raw: (as_number(raw.get("time")), _sequence(raw)))
+
+
+async def _check_cursor(job: Job, cursor: str) -> None:
+    """Lagrange reads the private chat that the anchor is in, whichever was asked for."""
+    if job.scene.kind == "private" and job.bot.runs_on("Lagrange"):
+        chat = job.bot.memory.message_chats.get(cursor)
+        with suppress(CallFailed):
+            chat = chat or (await job.bot.fetch_message(cursor))[1].chat
+        if chat != job.scene:
+            raise CallFailed(
+                "That cursor is not known to be from this chat. Start again without one.", code="not_found"
+            )
 
 
 async def _fetch(job: Job, anchor: str | None, count: int) -> list[_Found]:
@@ -61,15 +80,17 @@ async def _fetch(job: Job, anchor: str | None, count: int) -> list[_Found]:
     if anchor is not None:  # each implementation reads its own two of these
         params |= {"message_seq": anchor, "message_id": anchor, "reverse_order": True, "reverseOrder": True}
     try:
-        raws = sorted(objects(as_object(await job.send(params, action)).get("messages")), key=_order)
+        raws = _oldest_first(objects(as_object(await job.send(params, action)).get("messages")), chat)
     except CallFailed as failure:
-        if anchor is None and "消息" in failure.message and "不存在" in failure.message:  # NapCat's empty chat
+        # NapCat fails when it finds nothing, and in the same words for a cursor that it has forgotten.
+        is_callers = anchor is not None and anchor == job.arguments.get("cursor")
+        if not is_callers and "消息" in failure.message and "不存在" in failure.message:
             return []
         raise
     anchors = [_anchor(raw) for raw in raws]
     found = []
     for raw in raws[: anchors.index(anchor) if anchor in anchors else None]:
-        message = bot.memory.read_message({**raw, "target_id": chat.id}, bot.account, chat)
+        message = bot.memory.read_message(raw, bot.account, chat)
         found.append(_Found(raw, message, _anchor(raw), as_number(raw.get("time"))))
     return [each for each in reversed(found) if each.message.chat == chat and each.anchor.lstrip("-").isdecimal()]
 
@@ -78,6 +99,8 @@ async def _collect(job: Job) -> tuple[list[_Found], str | None]:
     """Newest first, and where to go on if the search was broken off. One more than the limit shows that more exist."""
     arguments, cursor = job.arguments, job.arguments.get("cursor")
     anchor = None if cursor == "0" else cursor
+    if anchor is not None:
+        await _check_cursor(job, anchor)
     since = moment_of(arguments["since"]) if "since" in arguments else -inf
     until = moment_of(arguments["until"]) if "until" in arguments else inf
     kept: list[_Found] = []

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from ssl import SSLError
+from ssl import SSLCertVerificationError, SSLError
 from typing import NoReturn
 from urllib.parse import urlsplit
 
@@ -24,6 +24,7 @@ class Wire(ABC):
     """One open connection."""
 
     heard_at = 0.0  # monotonic time of the last sign of life
+    has_events = True
 
     @abstractmethod
     async def request(self, envelope: JsonObject) -> JsonObject:
@@ -52,8 +53,13 @@ def overdue_after(event: JsonObject) -> float | None:
 def unreachable(url: str, error: BaseException) -> LinkDown:
     while not getattr(error, "errno", None) and (inner := error.__cause__ or error.__context__):
         error = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner
+    place = urlsplit(url).netloc.rpartition("@")[2]
+    if isinstance(error, SSLCertVerificationError):
+        return LinkDown(
+            f"The certificate of {place} is not trusted: {error.verify_message.rstrip('.')}. Use the host name that it "
+            "is for; for a private one, start the daemon with SSL_CERT_FILE naming its authority."
+        )
     number = error.errno or 0 if isinstance(error, OSError) and not isinstance(error, SSLError) else 0
     is_late = isinstance(error, TimeoutError | CancelledError)
     cause = "no answer" if is_late else os.strerror(number) if number > 0 else str(error)
-    place = urlsplit(url).netloc.rpartition("@")[2]
     return LinkDown(f"Cannot connect to {place}: {cause}. Check that the bot runs and that its `url` is right.")

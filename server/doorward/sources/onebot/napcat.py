@@ -19,6 +19,10 @@ _EVERY_INTERFACE = ("", "0.0.0.0", "::", "[::]")
 _LOOPBACK = ("127.0.0.1", "localhost")
 
 
+def name_of(account: str) -> str:
+    return f"qq{account}" if account else "napcat"
+
+
 def read_napcat_config(path: Path) -> tuple[dict[str, BotSetup], list[str]]:
     """A set-up for each account by name, and what was skipped. Raises `InvalidInput` if no file can be read."""
     files = _account_files(path) if path.is_dir() else [path]
@@ -31,7 +35,7 @@ def read_napcat_config(path: Path) -> tuple[dict[str, BotSetup], list[str]]:
             unreadable.append(error.message)
             continue
         account = re.search(r"onebot11_([0-9]{1,20})", file.name)
-        name = f"qq{account[1]}" if account else "napcat"
+        name = name_of(account[1] if account else "")
         if name in found:
             skipped.append(f"{file.name}: another file is for the same account.")
         elif setup is None:

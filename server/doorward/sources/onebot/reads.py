@@ -142,14 +142,13 @@ async def _requests(job: Job) -> JsonObject:
         for each in requests.of(job.bot.account)
         if job.may_see(*each.chat)
     ]
-    return page(job, rows, shapes.REQUEST)
+    gap = {} if job.bot.connection.hears_events else {"note": "The link brings no events now, so some may be missing."}
+    return page(job, rows, shapes.REQUEST) | gap
 
 
-def _read(
-    name: str, about: str, summary: str, run: Run, v11: str | None, v12: str | None, **arguments: Argument
-) -> Entry:
+def _read(name: str, about: str, summary: str, run: Run, v11: str | None, v12: str, **arguments: Argument) -> Entry:
     """One whose OneBot 11 action, if it has one, takes the same arguments."""
-    wire = {protocol: action for protocol, action in ((11, v11), (12, v12)) if action is not None}
+    wire = {11: v11, 12: v12} if v11 else {12: v12}
     actions = {v11: None} if v11 else {}
     return Entry(
         name=name, tier="read", about=about, summary=summary, run=run, wire=wire, arguments=arguments, actions=actions
@@ -312,14 +311,15 @@ READS = (
         channel_id=CHANNEL_ID,
         **PAGING,
     ),
-    _read(
-        "list_requests",
-        "Friend and join requests that are still open, oldest first, each with the flag that answers it.",
-        "List the open requests",
-        _requests,
-        "",
-        None,
-        **PAGING,
+    Entry(
+        name="list_requests",
+        tier="read",
+        about="Friend and join requests that are still open, oldest first, each with the flag that answers it.",
+        summary="List the open requests",
+        run=_requests,
+        wire={11: ""},
+        arguments=PAGING,
+        needs_link=False,
     ),
     _capability("can_send_image", "images"),
     _capability("can_send_record", "voice messages"),

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorward.errors import StorageError
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 MOST_REQUESTS = 2000
 _KEPT_SECONDS = 30 * 86400
+_REPEAT_SECONDS = 600
 _SAVE_GAP_SECONDS = 0.2
 
 
@@ -31,6 +32,10 @@ class OpenRequest:
     @property
     def chat(self) -> Chat:
         return Chat("group", self.group_id) if self.group_id else Chat("private", self.user_id)
+
+    @property
+    def asker(self) -> tuple[object, ...]:
+        return self.account, self.user_id, self.group_id, self.is_invitation
 
 
 class Requests:
@@ -59,9 +64,10 @@ class Requests:
         return [each for each in self._open if each.time > oldest and account in ("", each.account)]
 
     def add(self, request: OpenRequest) -> bool:
-        """False if it is known. A person who asks again replaces their earlier request."""
-        earlier = [each for each in self._open if each.user_id == request.user_id and each.chat == request.chat]
-        if any(each.flag == request.flag for each in earlier):
+        """False if it was just reported. Asking again replaces the earlier request, and may reuse its flag."""
+        earlier = [each for each in self._open if each.asker == request.asker]
+        recent = (each for each in earlier if request.time - each.time < _REPEAT_SECONDS)
+        if any(replace(each, time=request.time) == request for each in recent):
             return False
         for each in earlier:
             self._open.remove(each)

@@ -22,6 +22,15 @@ from doorward.sources.onebot.entries import (
 from doorward.sources.onebot.shapes import as_object, as_text
 from doorward.sources.onebot.values import FILE_NAME, NAME, OPAQUE_ID, STRING, SWITCH, TEXT, Argument, choice, integer
 
+# Arguments that people will read, each with its label on a card.
+FREE_TEXTS = {
+    "card": "New card",
+    "group_name": "New name",
+    "special_title": "New title",
+    "remark": "Remark",
+    "reason": "Reason",
+    "name": "File name",
+}
 _LONGEST_MUTE = 30 * 86400
 _MEMBER = {"group_id": GROUP_ID, "user_id": USER_ID}
 _MESSAGE = Argument(MESSAGE, "Plain text, or a list of text, at, face and reply segments. No CQ codes or media.")
@@ -128,10 +137,6 @@ def file_content(arguments: JsonObject) -> bytes:
 async def _upload(job: Job) -> JsonObject:
     chat, name = job.scene, job.arguments["name"]
     encoded = base64.b64encode(file_content(job.arguments)).decode()
-    if job.bot.runs_on("Lagrange", "go-cqhttp"):
-        raise Refusal(
-            "This bot uploads only files from its own disk, which Doorward never asks for.", code="unsupported"
-        )
     if job.bot.config.protocol == 11:
         params = {
             "group_id" if chat.kind == "group" else "user_id": chat.id,
@@ -168,6 +173,7 @@ UPLOAD = Entry(
     run=_upload,
     wire={11: "", 12: "upload_file"},
     check=file_content,
+    impossible_on=("Lagrange", "go-cqhttp"),  # which upload only from their own disk
     arguments={
         "scene_type": Argument(choice("group", "private"), "The kind of chat."),
         "scene_id": SCENE_ID,
@@ -298,8 +304,11 @@ WRITES = (
         run=_leave,
         wire={11: "set_group_leave", 12: "leave_group"},
         about="Make the bot leave a group. If it is the owner, this may dissolve the group.",
-        summary=_by("is_dismiss", "Dissolve {chat}", "Leave {chat}"),
-        arguments={"group_id": GROUP_ID, "is_dismiss": Argument(SWITCH, "Dissolve it.").optional(False)},
+        summary=_by("is_dismiss", "Leave {chat} and ask to dissolve it", "Leave {chat}"),
+        arguments={
+            "group_id": GROUP_ID,
+            "is_dismiss": Argument(SWITCH, "Ask to dissolve it. Most bots ignore this.").optional(False),
+        },
     ),
     _entry(
         "handle_friend_request",
