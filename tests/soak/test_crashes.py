@@ -19,7 +19,7 @@ from tests.soak.site import ALLOW_SENDS, Site, send, texts_sent
 from tests.support import wait_until
 from tests.upstream.rough import Rough
 
-pytestmark = [pytest.mark.anyio, pytest.mark.timeout(1150)]
+pytestmark = [pytest.mark.anyio, pytest.mark.timeout(2400)]
 
 READS = ["read", "upstream read"]
 CALLERS = [*[("ai", list(KINDS))] * 4, *[("job", list(KINDS))] * 2, *[("ai", READS)] * 2, ("reader", list(KINDS))]

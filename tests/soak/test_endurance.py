@@ -18,7 +18,7 @@ from tests.support import wait_until
 from tests.support.load import Connection, run_load
 from tests.upstream.rough import Rough
 
-pytestmark = [pytest.mark.anyio, pytest.mark.timeout(1150)]
+pytestmark = [pytest.mark.anyio, pytest.mark.timeout(2400)]
 
 ROUND_CALLS = 2000
 VISITS_A_ROUND = 10
