@@ -39,6 +39,7 @@ HOSTILE = (
     "token=[REDACTED]",
     "eyJaaaaaaaaa-AKIAA1A1A1A1A1A1A1A1-",
     '"value":[{"name":"token"},',
+    '"name":"token",' * 33 + '}"value":1',
 )
 
 
@@ -105,7 +106,7 @@ def main():
         ("member list", 10, lambda size: rows(size, member), redactor.clean),
         ("chat history", 10, lambda size: rows(size, message), redactor.clean),
         ("text dense with secrets", 100, lambda size: as_result(dense(size)), redactor.clean_result),
-        *((repr(bit), "-", lambda size, bit=bit: bit * (size // len(bit)), redactor.text) for bit in HOSTILE),
+        *((repr(bit)[:27], "-", lambda size, bit=bit: bit * (size // len(bit)), redactor.text) for bit in HOSTILE),
     ):
         small, large = (milliseconds(lambda v=make(size), clean=clean: clean(v)) for size in (SIZE, 4 * SIZE))  # noqa: B008
         print(f"{name:<28}{small:8.2f} ms{target:>6} ms{large:8.2f} ms")
