@@ -119,6 +119,7 @@ def test_a_changed_launch_withdraws_everything_but_a_rotated_token_does_not(daem
     serve(daemon, up=rough.config(env={"API_TOKEN": "first-sample-token"}))
     serve(daemon, [], up=rough.config(env={"API_TOKEN": "second-sample-token"}))
     assert daemon.api.review("up")["launch_difference"] is None
+    assert daemon.api.review("up")["launch"].endswith("env API_TOKEN=(a secret)")
     serve(daemon, [], up=rough.config(env={"API_TOKEN": "second-sample-token", "MODE": "loose"}, resources=True))
     assert "+env MODE=loose" in daemon.api.review("up")["launch_difference"]
     assert (status(daemon)["state"], status(daemon)["tools"], len(notes("definition"))) == ("untrusted", 0, 1)

@@ -90,9 +90,12 @@ def launch_digest(config: UpstreamConfig) -> str:
 def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
     lines = [config.url or join([config.command or "", *config.args])]
     lines += [f"cwd {config.cwd}"] if config.cwd else []
-    lines += [f"env {name}={_shown(name, value)}" for name, value in sorted(config.env.items())]
-    lines += [f"header {name}: {_shown(name, value)}" for name, value in sorted(config.headers.items())]
-    return "\n".join(_without_secrets(line, redactor) for line in lines)
+    lines = [_without_secrets(line, redactor) for line in lines]
+    for form, settings in ("env {}={}", config.env), ("header {}: {}", config.headers):
+        for name, value in sorted(settings.items()):
+            line = form.format(name, shown := _shown(name, value))
+            lines.append(_without_secrets(line, redactor) if shown == value else line)
+    return "\n".join(lines)
 
 
 def result_style(config: UpstreamConfig, root: Path) -> Style:
