@@ -23,32 +23,30 @@ SCENES_WITH_CARDS = 6
 
 # For each picture, the keys that lead to it from the one before.
 TOUR = {
-    "pending": "1 j",
-    "batch": "j j enter j space",
-    "second-step": "escape g j . a",
+    "call": "3 / r e l e a s e space t o n i g h t enter . j enter",
+    "pending": "escape escape 1 j j",
+    "batch": "k enter j space",
+    "second-step": "escape g . a",
     "permissions": "escape 2",
-    "history": "3",
-    "call": "/ d e p l o y enter . enter",
-    "logs": "escape escape 4 right",
+    "logs": "4 right",
     "clients": "5",
-    "connect": "y",
+    "connect": "y right",
     "sources": "escape 6 j",
     "trust": "enter",
     "workbench": "escape 7",
-    "form": "/ s e n d _ m enter enter",
-    "help": "escape escape 1 ?",
+    "form": "g e",
+    "help": "escape 1 ?",
 }
 WIDE_TOUR = {
     "overview": "4 right 1 j",
-    "pending": "z",
+    "light": "T",
+    "pending": "T z",
     "permissions": "2",
     "history": "3",
     "logs": "4",
     "clients": "5",
     "sources": "6 j",
-    "trust": "enter",
-    "workbench": "escape 7",
-    "light": "1 z T",
+    "workbench": "7",
 }
 
 
@@ -80,7 +78,7 @@ def _shapes(segments: list[Segment], top: int) -> Iterator[str]:
 
 
 async def _until(condition: Callable[[], object]) -> None:
-    async with asyncio.timeout(120):
+    async with asyncio.timeout(180):
         while not condition():
             await asyncio.sleep(0.1)
 
@@ -95,12 +93,13 @@ async def _dress(api: OperatorApi) -> None:
     announcement = {"scene_type": "group", "scene_id": 30001, "message": "新版本已发布。The release is out."}
     api.save_request("Announce a release", "main", "send_message", announcement, True)
     api.save_request("Members of the main group", "main", "get_group_member_list", {"group_id": 30001}, False)
-    await _until(lambda: any(card["tool"] == "notes__write_note" for card in api.pending()))
-    api.approve(
-        next(card["id"] for card in api.pending() if card["tool"] == "notes__write_note"),
-        grant={"uses": 2, "seconds": 900},
-    )
-    await _until(lambda: len(api.pending()) >= SCENES_WITH_CARDS)
+    await _until(lambda: len(api.pending()) == SCENES_WITH_CARDS)
+    cards = {card["tool"]: card["id"] for card in api.pending()}
+    api.approve(cards["notes__write_note"], grant={"seconds": 900})
+    api.approve(cards["handle_group_request"])
+    api.approve(cards["send_message"])
+    api.deny(cards["notes__run_command"], "Not that note.")
+    await _until(lambda: len(api.pending()) == SCENES_WITH_CARDS - 1)
 
 
 async def _walk(pilot: Pilot[None], app: Console, tour: dict[str, str], folder: Path) -> None:
@@ -116,7 +115,7 @@ async def _walk(pilot: Pilot[None], app: Console, tour: dict[str, str], folder: 
 async def _shoot(demo: Demo, folder: Path) -> None:
     with OperatorApi(demo.paths) as api:
         await _dress(api)
-    for size, tour in (((80, 24), TOUR), ((160, 48), WIDE_TOUR)):
+    for size, tour in (((80, 24), {"history": "3"}), ((160, 48), WIDE_TOUR), ((80, 24), TOUR)):
         app = Console(demo.paths)
         async with app.run_test(size=size) as pilot:
             await _walk(pilot, app, tour, folder)
@@ -125,5 +124,5 @@ async def _shoot(demo: Demo, folder: Path) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
-    with running_demo(pace=0.1) as demo:
+    with running_demo(pace=0.3) as demo:
         asyncio.run(_shoot(demo, folder))

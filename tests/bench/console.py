@@ -150,7 +150,7 @@ def main(calls):
         bots = {"main": bot_config(bot)}
         for name, size in (("small", 2**10), ("large", 2**30)):
             bots[name] = bot_config(other, log_file=write_log(Path(folder, f"{name}.log"), size))
-        daemon = Daemon(Path(folder, "data"), bots=bots, clients={"ai": {}}, policy=OPEN)
+        daemon = Daemon(Path(folder, "data"), bots=bots, clients={"ai": {"sources": ["main"]}}, policy=OPEN)
         fill(daemon.paths.record, calls)
         print(f"{calls:,} calls on record")
         with daemon:

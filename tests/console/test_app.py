@@ -135,7 +135,8 @@ async def test_hostile_text_in_every_field_of_every_panel(scene):
     app.link._store = lambda topic, news: real_store(topic, poisoned(news, filler))
     tour = {
         "1": "WRITE", "2": "Switches", "G k": "Scopes", "enter": "ticked", "escape 3": "OUTCOME",
-        "g enter": "lines below", "escape 4": "daemon", "5": "CLIENT", "e": "Sources", "escape 6": "SOURCE", "G enter": "Says",
+        "g enter": "lines below", "escape 4": "daemon", "5": "CLIENT", "e": "Sources", "escape 6": "SOURCE",
+        "G enter": "Says",
         "escape 7": "Saved", "g e": "scene_id", "escape x": "Delete",
     }  # fmt: skip
     async with scene.client() as client:

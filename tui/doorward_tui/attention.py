@@ -8,6 +8,7 @@ from doorward.api.messages import Topic
 from doorward.errors import DoorwardError
 from doorward_tui.link import in_thread
 from doorward_tui.terminal import set_title
+from doorward_tui.wording import tally
 
 if TYPE_CHECKING:
     from doorward_tui.desk import Desk
@@ -40,6 +41,8 @@ class Attention:
         elif topic == "status" and not self._is_attached:
             self._is_attached = True
             self.touch()
+            if self._link.cards and self._link.absence and (news := tally(self._link.absence)):
+                self._desk.say(f"While you were away: {news}. w shows more.", "warn")  # a card covers the full account
         elif topic == "pending":
             waiting = {card["id"] for card in self._link.cards if card["transport"] != "workbench"}
             if waiting - self._seen:

@@ -51,8 +51,8 @@ def rule_text(rule: Rule) -> str:
 
 def _parse_value(text: str) -> Any:
     for candidate in (text, f"[{text}]"):
-        with suppress(ValueError):
-            return json.loads(candidate)
+        with suppress(ValueError, RecursionError):
+            return json.loads(candidate, parse_constant=str)
     if (bounds := _RANGE.fullmatch(text)) and any(bounds.groups()):
         return {
             key: float(bound) if "." in bound else int(bound)

@@ -68,7 +68,7 @@ def handle_signals(app: App[Any]) -> None:
 
 
 def set_title(app: App[Any], title: str) -> None:
-    app.title = title
+    app.set_reactive(App.title, title)  # assigning it would repaint the whole screen
     if app._driver is not None:
         app._driver.write(f"\x1b]2;{one_line(title)}\x1b\\")
 

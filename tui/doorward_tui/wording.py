@@ -5,7 +5,7 @@ import math
 import time
 from datetime import datetime
 
-from doorward.api.messages import TIERS, ClientScope, SourceStatus, Status
+from doorward.api.messages import TIERS, Absence, ClientScope, SourceStatus, Status
 from doorward_tui.widgets.lines import Span
 
 _NEAR_SECONDS = 180 * 86400
@@ -90,3 +90,8 @@ def scope_text(scope: ClientScope) -> str:
         scope.get("confirm") == "token" and "confirms by itself",
     ]
     return " · ".join(part for part in parts if isinstance(part, str))
+
+
+def tally(absence: Absence) -> str:
+    counts = [f"{count:,} {outcome}" for outcome, count in absence["calls"].items()]
+    return ", ".join([*counts, *([counted(len(absence["events"]), "event")] if absence["events"] else [])])

@@ -9,13 +9,8 @@ from doorward_tui.dialogs.dialog import WidePage
 from doorward_tui.widgets.lines import BLANK, Line, Span, joined, muted, wrap
 
 
-def tally(absence: Absence) -> str:
-    counts = [f"{count:,} {outcome}" for outcome, count in absence["calls"].items()]
-    return ", ".join([*counts, *([wording.counted(len(absence["events"]), "event")] if absence["events"] else [])])
-
-
 def absence_lines(absence: Absence, width: int, *, cut: bool = False) -> list[Line]:
-    if absence["since_at"] is None or not tally(absence):
+    if absence["since_at"] is None or not wording.tally(absence):
         return []
 
     def entry(row: HistoryRow) -> list[Line]:
@@ -35,7 +30,7 @@ def absence_lines(absence: Absence, width: int, *, cut: bool = False) -> list[Li
 
 async def open_absence(desk: Desk) -> None:
     absence = desk.link.absence
-    if absence is None or not tally(absence):
+    if absence is None or not wording.tally(absence):
         desk.say("Nothing happened while you were away.")
     else:
         await desk.ask(WidePage(desk, "Since the last visit", partial(absence_lines, absence)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from doorward.api.messages import Approval, Card, GrantTerms, Rule
+from doorward.api.messages import Approval, Card, GrantTerms, Rule, Topic
 from doorward.errors import InvalidInput
 from doorward.times import parse_duration
 from doorward_tui.desk import Desk
@@ -13,20 +13,27 @@ from doorward_tui.widgets.lines import Line
 from doorward_tui.wording import counted
 
 
-async def review(desk: Desk, card: Card, title: str, verb: str, skipped: Collection[int] = ()) -> None:
-    """The whole card once more, with the cursor on Cancel."""
+class Review(Confirm):
+    """The whole card once more, with the cursor on Cancel. Names that are looked up meanwhile are filled in."""
 
-    def body(width: int) -> list[Line]:
-        return [card_heading(card), *card_body(card, width, skipped).lines]
+    def __init__(self, desk: Desk, card: Card, title: str, verb: str, skipped: Collection[int] = ()) -> None:
+        def body(width: int) -> list[Line]:
+            latest = next((each for each in desk.link.cards if each["id"] == card["id"]), card)
+            return [card_heading(latest), *card_body(latest, width, skipped).lines]
 
-    await desk.ask(Confirm(desk, title, body, verb, risky=_is_risky(card)))
+        super().__init__(desk, title, body, verb, risky=_is_risky(card))
+
+    def heard(self, topic: Topic) -> None:
+        if topic == "pending":
+            self.body.cache_clear()
+            self.redraw()
 
 
 async def approve(desk: Desk, card: Card, skipped: Collection[int]) -> Rule | None:
     if _is_risky(card):
         rows = len(card["rows"])
         what = f"{rows - len(skipped)} of these {rows} calls" if rows else f"this {card['tier']} call"
-        await review(desk, card, f"Approve {what}?", "Approve", skipped)
+        await desk.ask(Review(desk, card, f"Approve {what}?", "Approve", skipped))
     approval = await desk.call(desk.link.api.approve, card["id"], skip_rows=sorted(skipped))
     return _report(desk, "Approved", approval)
 
@@ -41,7 +48,7 @@ async def grant(desk: Desk, card: Card) -> Rule | None:
     reach = Choice("Covers", options, hint="" if card["target"] else "This call has no target to hold a grant to.")
 
     async def submit() -> Approval:
-        if uses.value and not uses.value.isdecimal():
+        if uses.value and not (uses.value.isdecimal() and len(uses.value) < 10):
             raise InvalidInput("Uses is a whole number, or empty for no limit.")
         terms: GrantTerms = {
             "seconds": parse_duration(length.value),

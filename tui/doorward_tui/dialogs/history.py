@@ -48,7 +48,7 @@ def _detail_lines(detail: HistoryDetail, width: int) -> list[Line]:
     fields = [text_field(label, " · ".join(filter(None, parts))) for label, parts in facts.items() if any(parts)]
     lines = [*wrap([Span(row["summary"], "bold")], width, [Span("┃ ", "accent")]), *field_lines(fields, width)]
     sections = {
-        "Timeline": [line for step in detail["steps"] for line in _step_lines(step, width)],
+        "Timeline": _timeline(detail["steps"], width),
         "Arguments" if row["kind"] == "call" else "Details": _value_lines(row["arguments"], width),
         "Result": [line for step in detail["steps"] for line in _value_lines(step["result"], width)],
     }
@@ -57,11 +57,17 @@ def _detail_lines(detail: HistoryDetail, width: int) -> list[Line]:
     return lines
 
 
-def _step_lines(step: HistoryStep, width: int) -> list[Line]:
-    outcome = wording.outcome(step["outcome"])
-    start = [muted(time.strftime("%H:%M:%S ", wording.local_time(step["time"]))), *cell(outcome.text, 11, outcome.tone)]
-    notes = [step["decided_by"] and f"decided by {step['decided_by']}", step["error"], step["note"]]
-    return wrap([Span(" · ".join(filter(None, notes)))], width, start, [*cell("", 18), Span("│ ", "faint")])
+def _timeline(steps: list[HistoryStep], width: int) -> list[Line]:
+    lines, decider, bar = [], None, Span("│ ", "faint")
+    for step in steps:
+        outcome, when = wording.outcome(step["outcome"]), time.strftime("%H:%M:%S ", wording.local_time(step["time"]))
+        is_decision = step["decided_by"] not in (None, decider)
+        decider = step["decided_by"] or decider
+        text = " · ".join(filter(None, [f"decided by {decider}" * is_decision, step["error"], step["note"]]))
+        lines += wrap(
+            [Span(text)], width, [muted(when), *cell(outcome.text, 11, outcome.tone), bar], [*cell("", 20), bar]
+        )
+    return lines
 
 
 def _value_lines(value: Any, width: int) -> list[Line]:

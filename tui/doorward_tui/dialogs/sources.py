@@ -35,9 +35,8 @@ async def add_bot(desk: Desk) -> None:
     check = Choice("Link test", ["must pass", "skip"], hint="Skip it to add a bot that is down now.")
 
     async def submit() -> SourceAdded:
-        setup: BotSetup = (
-            {"listen": int(address.value)} if address.value.isdecimal() else {"url": address.value or _USUAL_ADDRESS}
-        )
+        is_port = address.value.isdecimal() and len(address.value) < 10
+        setup: BotSetup = {"listen": int(address.value)} if is_port else {"url": address.value or _USUAL_ADDRESS}
         setup["protocol"] = int(protocol.value)
         if token.value:
             setup["token"] = token.value

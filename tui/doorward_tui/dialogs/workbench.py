@@ -6,7 +6,7 @@ from doorward.api.messages import CardField, JsonObject, SavedRequest, Workbench
 from doorward.errors import DoorwardError
 from doorward_tui.desk import Desk, Dismissed
 from doorward_tui.dialogs.arguments import ArgumentFields
-from doorward_tui.dialogs.decisions import review
+from doorward_tui.dialogs.decisions import Review
 from doorward_tui.dialogs.dialog import Confirm, WidePage
 from doorward_tui.dialogs.fields import Choice, Text
 from doorward_tui.dialogs.form import Form
@@ -55,9 +55,11 @@ def saved_fields(saved: SavedRequest) -> list[CardField]:
 async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> None:
     api = desk.link.api
     result = await desk.call(api.run, source, tool, arguments)
-    if card := result["card"]:
+    if result["is_error"] and result["body"].get("error") == "denied":  # the gate had kept an earlier Cancel to tell
+        result = await desk.call(api.run, source, tool, arguments)
+    while card := result["card"]:
         try:
-            await review(desk, card, "Run this call?", "Run")
+            await desk.ask(Review(desk, card, "Run this call?", "Run"))
             await desk.call(api.approve, card["id"])
         except Dismissed:
             with suppress(DoorwardError):  # it may have expired meanwhile

@@ -12,7 +12,7 @@ from doorward_tui.widgets.keys import FAR, Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, spread, wrap
 from doorward_tui.widgets.scrolling import Rows
 
-_PAUSE_SECONDS = 0.25  # between live updates, each of which redraws the page
+_PAUSE_SECONDS = 0.3  # between live updates, each of which redraws the page
 _ADVICE = "Every call appears here, redacted, with its outcome and who decided."
 
 
@@ -27,8 +27,12 @@ class History(Panel):
         self._problem: str | None = None  # None until the first page is in
 
     def renew(self) -> None:
-        self._is_following = True
         self._read_now()
+
+    def set_filter(self, text: str) -> None:
+        self._rows.move(-FAR)
+        self._is_following, self._wants_oldest = True, False
+        super().set_filter(text)
 
     def heard(self, topic: Topic) -> None:
         if topic == "history":
@@ -156,7 +160,7 @@ class History(Panel):
         from doorward_tui.dialogs.history import ask_criteria
 
         self._criteria, self._narrowing = await ask_criteria(self.desk, self._criteria)
-        self.renew()
+        self.set_filter(self.filter)
 
     async def _export(self) -> None:
         from doorward_tui.dialogs.history import export
@@ -175,7 +179,7 @@ class History(Panel):
 
 
 def _history_row(row: HistoryRow, widths: list[int]) -> Line:
-    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(f"· {row['kind'][:9]}")
+    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(row["kind"])
     columns = [
         muted(wording.clock(row["time"], seconds=True)),
         outcome,

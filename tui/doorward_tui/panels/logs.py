@@ -30,9 +30,13 @@ class Logs(Panel):
 
     def renew(self) -> None:
         self.workers.cancel_node(self)
-        self._frozen, self._back, self._is_streaming = None, 0, self.display
+        self._is_streaming = self.display
         if self.display:
             self.restart(self._stream)
+
+    def set_filter(self, text: str) -> None:
+        self._frozen, self._back = None, 0
+        super().set_filter(text)
 
     def heard(self, topic: Topic) -> None:
         if topic != "status" or self.link.status is None:
@@ -107,11 +111,11 @@ class Logs(Panel):
 
     def _choose(self, source: str | None) -> None:
         self._source, self._latest = source, None
-        self.renew()
+        self.set_filter(self.filter)
 
     def _raise_level(self) -> None:
         self._level = (self._level + 1) % len(_LEVELS)
-        self.renew()
+        self.set_filter(self.filter)
 
     async def _stream(self) -> None:
         try:

@@ -30,6 +30,10 @@ class Panel(View):
     def is_veiled(self) -> bool:
         return any(not dialog.IS_INLINE for dialog in self.desk.dialogs)
 
+    @property
+    def takes_clicks(self) -> bool:
+        return not self.desk.dialogs
+
     def set_shown(self, is_shown: bool) -> None:
         if is_shown != self.display:
             self.display = is_shown
@@ -42,11 +46,11 @@ class Panel(View):
         """The keys have come to this panel, from another or from a dialog."""
 
     def on_mouse_down(self) -> None:
-        if not self.desk.dialogs:
+        if self.takes_clicks:
             self.desk.deck.show(type(self).__name__)
 
     def on_click(self, event: events.Click) -> None:
-        if event.chain == 2 and not self.desk.dialogs:
+        if event.chain == 2 and self.takes_clicks:
             self.call_later(self.desk.press, "enter")
 
     def filter_keys(self, hint: str = "filter") -> list[Key]:

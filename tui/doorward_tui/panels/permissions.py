@@ -55,7 +55,7 @@ class Permissions(Panel):
     def key_map(self) -> list[Key]:
         kind, _, item = self._rows.selected or Entry("", None, None)
         return [
-            Key("space enter", "toggle", "Flip a switch", partial(self._flip, item), kind == "switch", decides=True),
+            Key("space", "toggle", "Flip a switch", partial(self._flip, item), kind == "switch", decides=True),
             Key("t", "for a time", "Turn a switch on for a time", partial(self._unlock, item), kind == "switch"),
             Key("x", "revoke", "Revoke a grant", partial(self._revoke, item), kind == "grant", decides=True),
             Key("enter", "tools", "Choose the tools of a scope", partial(self._choose_tools, item), kind == "scope"),

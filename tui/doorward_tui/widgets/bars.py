@@ -1,5 +1,6 @@
 """The rows above and below the panels."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,9 @@ class Bar(View):
         if topic != "history":
             self.redraw()
 
+    def going_to(self, panel: str) -> Callable[[], object]:
+        return lambda: self.desk.dialogs or self.desk.deck.show(panel)
+
     def wheel(self, step: int) -> None:
         """A bar has nothing to scroll."""
 
@@ -39,7 +43,7 @@ class Header(Bar):
         if (status := self.link.status) is None:
             return [[*name, Span(" NO DAEMON ", "bad badge") if self.link.is_lost else muted("Attaching…")]]
         mode, count = wording.mode(status), len(self.link.cards)
-        left = [*name, Span(f" {mode.text} ", f"{mode.tone} badge", partial(self.desk.press, "2"))]
+        left = [*name, Span(f" {mode.text} ", f"{mode.tone} badge", self.going_to("Permissions"))]
         if status["unlocks"]:
             left.append(Span(f" {self.countdown(min(status['unlocks'].values()))} left", f"{mode.tone} bold"))
         pending = Span(f" ◆ {count} pending ", "warn badge") if count else muted("0 pending")
@@ -47,13 +51,11 @@ class Header(Bar):
         room = width - width_of([*left, pending]) - 5
         choices = [(url, True), (url.removeprefix("http://").removesuffix("/mcp"), True)]
         for address, by_name in [*choices, (choices[1][0], False)]:
-            sources = toned(self._sources(status, by_name), "", partial(self.desk.press, "6"))
+            sources = toned(self._sources(status, by_name), "", self.going_to("Sources"))
             if len(address) + width_of(sources) <= room:
                 break
         return [
-            spread(
-                [*left, muted(f"  {address}  "), *sources], toned([pending], "", partial(self.desk.press, "1")), width
-            )
+            spread([*left, muted(f"  {address}  "), *sources], toned([pending], "", self.going_to("Pending")), width)
         ]
 
     def _sources(self, status: Status, by_name: bool) -> Line:
@@ -83,7 +85,7 @@ class Tabs(Bar):
         for number, name in enumerate(PANELS, 1):
             label = f"{name} " if is_roomy or name == current else ""
             tab = [Span(f" {number} ", "accent"), muted(label)]
-            tabs += toned(tab, "here" if name == current else "", partial(self.desk.press, str(number)))
+            tabs += toned(tab, "here" if name == current else "", self.going_to(name))
         return [tabs]
 
 

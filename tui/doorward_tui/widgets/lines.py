@@ -41,8 +41,10 @@ def toned(spans: Line, tone: str, click: Callable[[], object] | None = None) -> 
 def fit(spans: Line, width: int) -> list[Span]:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
     longest = 4 * width + 8  # more than can fit, even with combining marks
-    clean = _clean(span._replace(text=span.text[:longest]) for span in spans)
-    text = "".join(span.text for span in clean)
+    clean, text = spans, "".join([span.text[:longest] for span in spans])
+    if HIDDEN.search(text):
+        clean = _clean(Span(span.text[:longest], span.tone, span.click) for span in spans)
+        text = "".join([span.text for span in clean])
     if (used := cell_len(text)) <= width and len(text) < longest:
         return [*clean, Span(" " * (width - used))]
     if width < 1:

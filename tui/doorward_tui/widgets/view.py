@@ -37,6 +37,8 @@ class View(Widget):
         self.steady_at = 0.0  # keys that decide are ignored until then
         self._lines: list[Line] = []
         self._strips: list[Strip] = []
+        self._blank = Strip([])
+        self._painted: dict[object, Strip] = {}  # the last frame's lines, most of which the next has too
         self._tick: Timer | None = None
         self._counting = False
         self._drawn_size = Size()
@@ -69,6 +71,10 @@ class View(Widget):
     def is_veiled(self) -> bool:
         return False
 
+    @property
+    def takes_clicks(self) -> bool:
+        return True
+
     def countdown(self, end: float) -> str:
         """Drawing with this keeps the view ticking. Without it, nothing is redrawn until something happens."""
         self._counting = True
@@ -87,7 +93,7 @@ class View(Widget):
             self.clear_cached_dimensions()
             self.refresh(layout=True)
         for y, (old, new) in enumerate(zip_longest(before, self._strips, fillvalue=Strip([]))):
-            if old != new:
+            if old is not new and old != new:
                 same = sum(
                     kept.cell_length for kept, _ in takewhile(lambda pair: eq(*pair), zip(old, new, strict=False))
                 )
@@ -101,16 +107,16 @@ class View(Widget):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        return self._strips[y] if y < len(self._strips) else self._paint([Span(" " * self.size.width)], self.size.width)
+        return self._strips[y] if y < len(self._strips) else self._blank
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._drawn(width))
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at is None or at.y >= len(self._lines) or self.is_veiled:
+        if at is None or at.y >= len(self._lines) or not self.takes_clicks:
             return
-        x = at.x
+        x = at.x - self.MARGIN
         for span in self._lines[at.y]:
             x -= width_of([span])
             if x < 0:
@@ -133,9 +139,12 @@ class View(Widget):
         # Also before the first layout: keys typed ahead act on what would have been drawn.
         self._drawn_size, self._counting = self.size, False
         width = self.size.width or self.app.size.width
-        margin = Span(" " * self.MARGIN)
-        self._lines = [[margin, *fit(row, width - 2 * self.MARGIN), margin] for row in self._drawn(width)]
-        self._strips = [self._paint(row, width) for row in self._lines]
+        self._lines, known = self._drawn(width), self._painted
+        setting = width, self.app.theme, self.is_veiled
+        keys = [(setting, *[span[:2] for span in row]) for row in self._lines]
+        self._strips = [known.get(key) or self._paint(row, width) for key, row in zip(keys, self._lines, strict=True)]
+        self._painted = dict(zip(keys, self._strips, strict=True))
+        self._blank = self._paint([], width)
         self._place_cursor()
         if self._counting and self._tick is None:
             self._tick = self.desk.set_timer(1.01 - time.time() % 1, self._count_down)
@@ -146,6 +155,8 @@ class View(Widget):
 
     def _paint(self, spans: Line, width: int) -> Strip:
         look, veil = self.app.theme, "veiled" if self.is_veiled else ""
+        margin = Span(" " * self.MARGIN)
+        spans = [margin, *fit(spans, width - 2 * self.MARGIN), margin]
         segments = [Segment(span.text, style_of(look, f"{self.TONE} {span.tone} {veil}")) for span in spans]
         return Strip(segments, width).simplify()
 
@@ -154,7 +165,7 @@ class View(Widget):
         for y, row in enumerate(self._lines):
             for at, span in enumerate(row):
                 if "caret" in span.tone:
-                    self.app.cursor_position = self.content_region.offset + Offset(width_of(row[:at]), y)
+                    self.app.cursor_position = self.content_region.offset + Offset(self.MARGIN + width_of(row[:at]), y)
 
     def _count_down(self) -> None:
         self._tick = None
