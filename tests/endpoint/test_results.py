@@ -4,8 +4,7 @@ import pytest
 from mcp_types.methods import validate_server_result
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
-from doorward.endpoint.results import tool_result
-from doorward.gate.caller import Reply
+from doorward.endpoint.results import upstream_result
 from tests.endpoint.wire import MODERN, VERSIONS, Http
 
 AUDIO = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}
@@ -23,7 +22,7 @@ def test_the_text_is_the_same_json_unescaped(scene, version):
 
 @pytest.mark.parametrize("version", KNOWN_PROTOCOL_VERSIONS)
 def test_an_upstreams_result_is_valid_in_every_version(version):
-    result = tool_result(Reply({"structuredContent": [1, None], "_meta": {"trace": 1}}, native=True), version)
+    result = upstream_result({"structuredContent": [1, None], "_meta": {"trace": 1}}, version)
     validate_server_result("tools/call", version, result)
     assert result["structuredContent"] == ([1, None] if version == MODERN else {"result": [1, None]})
     assert result["content"] == [{"type": "text", "text": "[1,null]"}]
@@ -35,6 +34,6 @@ def test_an_upstreams_result_is_valid_in_every_version(version):
     [("2024-11-05", ["text", "text"]), ("2025-03-26", ["audio", "text"]), ("2025-06-18", ["audio", "resource_link"])],
 )
 def test_content_that_a_version_lacks_becomes_text(version, kinds):
-    result = tool_result(Reply({"content": [AUDIO, LINK], "isError": True}, True, native=True), version)
+    result = upstream_result({"content": [AUDIO, LINK], "isError": True}, version)
     assert [block["type"] for block in result["content"]] == kinds
     assert result["isError"]

@@ -40,6 +40,7 @@ class Exchange:
         self.progress_token = progress_token_from_params(message.params)
         self.task: asyncio.Task[Any] | None = None  # set while a cancel can reach it
         self.is_cancelled = False
+        self.structured = b""  # goes round the SDK, which would copy every node of it, and into the reply as it is
         self._outlet = outlet
         self._lane = lane
 

@@ -84,8 +84,10 @@ def decode(data: bytes) -> Message:
     return Message(request_id, method, params)
 
 
-def encode_result(request_id: RequestId | None, result: JsonObject) -> bytes:
-    return to_json({"jsonrpc": "2.0", "id": request_id, "result": result}, inf_nan_mode="null")
+def encode_result(request_id: RequestId | None, result: JsonObject, structured: bytes = b"") -> bytes:
+    """`structured` is JSON already. It becomes the `structuredContent` of a result that has other fields."""
+    reply = to_json({"jsonrpc": "2.0", "id": request_id, "result": result}, inf_nan_mode="null")
+    return b'%b,"structuredContent":%b}}' % (reply.removesuffix(b"}}"), structured) if structured else reply
 
 
 def encode_notification(method: str, params: JsonObject | None) -> bytes:

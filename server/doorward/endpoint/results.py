@@ -11,14 +11,14 @@ from doorward.gate.caller import Reply
 _VERSIONS_WITHOUT = {"audio": ("2024-11-05",), "resource_link": ("2024-11-05", "2025-03-26")}
 
 
-def tool_result(reply: Reply, version: str) -> JsonObject:
-    if reply.native:
-        return _translated(reply.body, version)
-    content = [_as_text(reply.body)]
-    return {"resultType": "complete", "content": content, "structuredContent": reply.body, "isError": reply.is_error}
+def own_result(reply: Reply) -> tuple[JsonObject, bytes]:
+    """Of a bot or built-in tool, or a refusal: the result without its structured content, and that as JSON."""
+    structured = to_json(reply.body, inf_nan_mode="null")
+    content = [{"type": "text", "text": structured.decode()}]
+    return {"resultType": "complete", "content": content, "isError": reply.is_error}, structured
 
 
-def _translated(native: JsonObject, version: str) -> JsonObject:
+def upstream_result(native: JsonObject, version: str) -> JsonObject:
     result = {**native, "resultType": "complete"}
     result["content"] = [_readable(block, version) for block in native.get("content") or ()]
     structured = native.get("structuredContent")

@@ -31,9 +31,9 @@ from pydantic import ValidationError
 from doorward import __version__
 from doorward.api.messages import JsonObject
 from doorward.endpoint.exchange import Exchange
-from doorward.endpoint.jsonrpc import Rejection, busy
+from doorward.endpoint.jsonrpc import Rejection, busy, encode_result
 from doorward.endpoint.notices import Notices
-from doorward.endpoint.results import tool_result
+from doorward.endpoint.results import own_result, upstream_result
 from doorward.endpoint.streams import Streams
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
@@ -95,14 +95,15 @@ class Service:
                 raise rejection_of(mismatch)
         return self._modern_runners[route.protocol_version]
 
-    async def answer(self, exchange: Exchange, runner: Runner) -> JsonObject:
+    async def answer(self, exchange: Exchange, runner: Runner) -> bytes:
         """Raises `Rejection`. Nothing pauses between here and the gate, so calls reach it in the order they came."""
         _, method, params = exchange.message
         exchange.task = task = asyncio.current_task()
         try:
             if exchange.is_cancelled:
                 raise asyncio.CancelledError
-            return await runner.on_request(exchange, method, params)
+            result = await runner.on_request(exchange, method, params)
+            return encode_result(exchange.request_id, result, exchange.structured)
         except asyncio.CancelledError:
             if not exchange.is_cancelled or (task and task.uncancel()):
                 raise
@@ -123,7 +124,9 @@ class Service:
     async def _call_tool(self, context: Context, params: CallToolRequestParams) -> JsonObject:
         exchange = exchange_of(context)
         reply = await self.gate.call(exchange.caller, params.name, params.arguments or {}, exchange.line)
-        if reply.is_error and not reply.native:
+        if reply.native:
+            return upstream_result(reply.body, context.protocol_version)
+        if reply.is_error:
             code = reply.body.get("error")
             if code == "unknown_tool":
                 raise Rejection(200, reply.body["message"], INVALID_PARAMS, {"error": code})
@@ -132,7 +135,8 @@ class Service:
             if _needs_undeclared_capability(reply.body, params):
                 fault = reply.body["message"], MISSING_REQUIRED_CLIENT_CAPABILITY, reply.body["upstreamData"]
                 raise Rejection(400, *fault)
-        return tool_result(reply, context.protocol_version)
+        result, exchange.structured = own_result(reply)
+        return result
 
     async def _listen(self, context: Context, params: SubscriptionsListenRequestParams) -> JsonObject:
         exchange = exchange_of(context)

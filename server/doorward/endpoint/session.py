@@ -12,7 +12,7 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from doorward.api.messages import JsonObject
 from doorward.endpoint.exchange import Exchange, Outlet
-from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_notification, encode_result
+from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_notification
 from doorward.endpoint.service import Service
 from doorward.endpoint.streams import Stream
 from doorward.gate.caller import Caller, Lane
@@ -97,7 +97,7 @@ class DuplexSession(Session):
             # HTTP+SSE is older than the envelope. Its clients fall back to the handshake when discovery fails.
             is_modern = self._is_bridge and exchange.message.has_envelope
             runner = self._service.modern_runner(exchange) if is_modern else self.runner
-            reply = encode_result(exchange.request_id, await self._service.answer(exchange, runner))
+            reply = await self._service.answer(exchange, runner)
         except Rejection as rejection:
             reply = rejection.encode(exchange.request_id)
         try:

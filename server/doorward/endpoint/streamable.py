@@ -6,7 +6,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from doorward.endpoint.exchange import Exchange
 from doorward.endpoint.http import HttpRequest
-from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_result
+from doorward.endpoint.jsonrpc import Message, Rejection, busy
 from doorward.endpoint.service import Runner, Service, rejection_of
 from doorward.endpoint.session import Session
 from doorward.gate.caller import Caller, Cut
@@ -65,7 +65,7 @@ class StreamableHttp:
 
     async def _open_session(self, request: HttpRequest, caller: Caller, message: Message) -> None:
         session = Session(self._service, caller)
-        result = await self._service.answer(Exchange(caller, message, request), session.runner)
+        reply = await self._service.answer(Exchange(caller, message, request), session.runner)
         sessions = self._sessions.setdefault(caller.name, {})
         if len(sessions) >= _MOST_SESSIONS:
             idle = next((each for each in sessions.values() if not each.open_requests and not each.stream), None)
@@ -73,7 +73,7 @@ class StreamableHttp:
                 raise busy(f"This client has {_MOST_SESSIONS} sessions in use. Close one first.")
             self._end(idle)
         sessions[session.id] = session
-        await request.respond(200, encode_result(message.id, result), [(b"mcp-session-id", session.id.encode())])
+        await request.respond(200, reply, [(b"mcp-session-id", session.id.encode())])
 
     async def _serve_in_session(self, request: HttpRequest, session: Session, message: Message) -> None:
         if message.id is None:
@@ -90,7 +90,7 @@ class StreamableHttp:
 
     async def _answer(self, request: HttpRequest, exchange: Exchange, runner: Runner) -> bytes:
         request.keep_alive()
-        return encode_result(exchange.request_id, await self._service.answer(exchange, runner))
+        return await self._service.answer(exchange, runner)
 
     async def _stream_notices(self, request: HttpRequest, session: Session) -> None:
         _require_stream(request)
