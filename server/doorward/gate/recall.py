@@ -1,7 +1,7 @@
 """What the gate remembers of recent calls, to catch repeats and to warn on a card."""
 
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -27,7 +27,8 @@ class Fading(Generic[T]):
 
     def __init__(self, seconds: float, most: int = 4096) -> None:
         self._seconds, self._most = seconds, most
-        self._entries: dict[object, tuple[Deadline, T]] = {}
+        # Not a dict, which finds its first entry only by passing over all that were deleted before it.
+        self._entries: OrderedDict[object, tuple[Deadline, T]] = OrderedDict()
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -36,7 +37,7 @@ class Fading(Generic[T]):
         self._entries.pop(key, None)
         self._entries[key] = Deadline(self._seconds, never_early=True), value
         while len(self._entries) > self._most or next(iter(self._entries.values()))[0].passed:
-            del self._entries[next(iter(self._entries))]
+            self._entries.popitem(last=False)
 
     def get(self, key: object) -> T | None:
         entry = self._entries.get(key)
