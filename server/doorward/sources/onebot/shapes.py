@@ -7,10 +7,14 @@ from pydantic_core import to_json
 
 from doorward.api.messages import JsonObject
 from doorward.redaction import TOOL_BOUNDS
+from doorward.redaction.survey import CONTAINERS
 
 # Less than the output cap, because a mask can be longer than what it hides, and a batch adds its own wrapping.
 _PAGE_BYTES = TOOL_BOUNDS.max_bytes // 2
 _PAGE_NODES = TOOL_BOUNDS.max_nodes - 64
+# Tuples, because a union is built anew for each field of each row.
+_WORDS = (str, int)
+_SCALARS = (str, int, float)
 _IN_ONEBOT_12 = {"nickname": "user_name", "card": "user_displayname", "remark": "user_remark"}
 
 
@@ -23,7 +27,7 @@ def objects(value: Any) -> list[JsonObject]:
 
 
 def as_text(value: Any) -> str:
-    return str(value) if isinstance(value, str | int) else ""
+    return str(value) if isinstance(value, _WORDS) else ""
 
 
 def as_id(value: Any) -> str:
@@ -48,8 +52,8 @@ class Shape(NamedTuple):
     def project(self, raw: JsonObject, *, native: bool) -> JsonObject:
         projected = {}
         for key, origin in zip(self.native, self.native, strict=True) if native else self.named.items():
-            value = raw.get(origin, raw.get(_IN_ONEBOT_12.get(origin, origin)))
-            if isinstance(value, str | int | float):
+            value = raw.get(origin if origin in raw else _IN_ONEBOT_12.get(origin, origin))
+            if isinstance(value, _SCALARS):
                 projected[key] = str(value) if not native and key.endswith("_id") else value
         return projected
 
@@ -89,4 +93,4 @@ def rows_that_fit(rows: list[JsonObject]) -> int:
 
 def _nodes(value: JsonObject | list[Any]) -> int:
     parts = value.values() if isinstance(value, dict) else value
-    return 1 + sum(_nodes(part) if isinstance(part, dict | list) else 1 for part in parts)
+    return 1 + len(value) + sum([_nodes(part) - 1 for part in parts if isinstance(part, CONTAINERS)])
