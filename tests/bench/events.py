@@ -9,9 +9,9 @@ from tests.bench.support.far_bot import far_bot
 from tests.bench.support.usage import cpu_seconds, rss_megabytes, verdict
 from tests.support.load import Connection
 
-RATE, SECONDS, SUBSCRIBERS, UNHEARD_SECONDS = 2000, 30, 32, 5
+RATE, SECONDS, SUBSCRIBERS, UNHEARD_SECONDS = 2000, 60, 32, 5
 TOTAL = RATE * SECONDS
-SETTLED_SECONDS, FLAT_MEGABYTES = 5, 3
+SETTLED_SECONDS, FLAT_MEGABYTES = 30, 3  # SQLite's page caches take that long to fill with the polls
 POLL_PAUSE_SECONDS = 0.1
 
 
