@@ -48,16 +48,20 @@ async def test_only_a_deliberate_key_decides(scene):
 
         await person.type("a")
         await person.sees("Pasted text is ignored")
-        await person.decide("x")
+        await person.decide("s")
+        await person.press("p b a")  # typed on as if a prompt had opened
+        await person.sees("too soon")
+        await person.decide("k")
         for key in [events.Key(letter, letter) for letter in "aaa"]:  # a paste that the terminal did not mark
             person.app.post_message(key)
         await person.sees("all at once")
 
+        await person.decide("k")
         pressed_meanwhile = events.Key("a", "a")
         scene.api.deny(scene.api.pending()[0]["id"])  # as a second console would
         await person.sees(second["message"])
         person.app.post_message(pressed_meanwhile)
-        await person.sees("just changed")
+        await person.sees("too soon")
 
         await person.decide("d")
         await person.sees("Reason")

@@ -28,7 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _BURST_SECONDS = 0.004  # no hand types two keys this close together
-_REPEAT_SECONDS = 0.2  # longer than the gap between the repeats of a key held down
+_STRAY_SECONDS = 0.6  # longer than the gap between the letters of a word, or the repeats of a key held down
 
 
 class Dismissed(Exception):
@@ -46,7 +46,7 @@ class Desk(Screen[None], inherit_bindings=False):
         self.deck = Deck(self)
         self.footer = Footer(self)
         self._bars = [Header(self), Tabs(self), Banner(self), self.footer]
-        self._key_at = self._burst_at = 0.0
+        self._key_at = self._burst_at = self._stray_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield from [*self._bars[:-1], self.deck, self.footer]
@@ -86,10 +86,13 @@ class Desk(Screen[None], inherit_bindings=False):
         keys = view.key_map() if view else self.key_map()
         view = view or self.active
         key = next((key for key in keys if key.when and name in key.names.split()), None)
+        at = at or time.monotonic()
+        if not view.TAKES_TEXT and (at - self._stray_at < _STRAY_SECONDS or (key is None and len(name) == 1)):
+            self._note_stray(view, at)
         if key is None:
             self.perform(partial(view.typed, name))
         elif key.decides:
-            self.perform(partial(self._decide, key, view, at or time.monotonic()))
+            self.perform(partial(self._decide, key, view, at))
         else:
             self.perform(key.run)
 
@@ -144,10 +147,15 @@ class Desk(Screen[None], inherit_bindings=False):
         if self._burst_at >= at:
             self.say("Ignored: those keys came all at once, like pasted text.", "warn")
         elif at < view.steady_at and key.names != ALL_OFF:
-            view.steady_at = max(view.steady_at, time.monotonic() + _REPEAT_SECONDS)
-            self.say("Ignored: the card has just changed. Read it, then press again.", "warn")
+            self._note_stray(view, at)
+            self.say("Ignored: that came too soon after a change. Pause, then press again.", "warn")
         elif view is self.active and isawaitable(rest := key.run()):
             await rest
+
+    def _note_stray(self, view: View, at: float) -> None:
+        """Someone who types on, say a reason after an ignored `d`, must not approve with the next `a`."""
+        self._stray_at = at
+        view.steady_at = max(view.steady_at, at + _STRAY_SECONDS)
 
     async def _finish(self, rest: Awaitable[object]) -> None:
         try:

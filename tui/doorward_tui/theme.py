@@ -40,13 +40,21 @@ THEMES = [
 
 def _tones(look: str) -> dict[str, str]:
     if look not in _COLOURS:
-        return {**_SHAPES, "selected": "reverse", "faint": "dim", "veiled": "dim", "entry": "underline"}
+        return {
+            **_SHAPES,
+            "selected": "reverse",
+            "faint": "dim",
+            "example": "dim",
+            "veiled": "dim",
+            "entry": "underline",
+        }
     colour = _COLOURS[look]
     return {
         **colour,
         **_SHAPES,
         "page": f"{colour['text']} on {colour['page']}",
         "bar": f"on {colour['bar']}",
+        "example": colour["muted"],
         "here": f"bold {colour['accent']} on {colour['page']}",
         "entry": f"on {colour['bar']}",
         "selected": f"on {colour['selected']}",

@@ -75,7 +75,7 @@ async def add_client(desk: Desk, known: ClientInfo | None = None) -> None:
         "Name",
         known["name"] if known else "",
         required=True,
-        example="cursor",
+        example="like cursor",
         hint="One client for each app or task, so that each can be revoked alone.",
     )
     scope = ScopeFields(desk, {**known["scope"], "expires": None} if known else {})

@@ -21,7 +21,6 @@ Body = Callable[[int], Sequence[Line]]  # the lines at a given width
 class Dialog(View, Generic[T]):
     FITS_CONTENT = True
     IS_INLINE = False  # drawn by the footer, leaving the panel readable
-    TAKES_TEXT = False
 
     def __init__(self, desk: Desk, title: str) -> None:
         super().__init__(desk)

@@ -38,6 +38,8 @@ async def edit_rule(desk: Desk, rule: Rule | None = None, *, is_new: bool = True
         if len(dict(pairs)) < len(pairs):
             raise InvalidInput("An argument can have only one condition. List its values with commas.")
         made: JsonObject = {key: names for key, field in subjects.items() if (names := items_of(field.value))}
+        if not (made or pairs):
+            raise InvalidInput("Say what the rule is about: a tool, client, source or condition.")
         made = {key: names[0] if len(names) == 1 else names for key, names in made.items()}
         made |= {"when": dict(pairs), "then": then.value}
         await desk.call(desk.link.api.add_rule, cast(Rule, made), replacing=None if is_new else rule)
@@ -49,7 +51,7 @@ async def edit_rule(desk: Desk, rule: Rule | None = None, *, is_new: bool = True
 
 async def explain_call(desk: Desk) -> None:
     client = Choice("Client", desk.link.client_names)
-    tool = Text("Tool", required=True, example="send_message")
+    tool = Text("Tool", required=True, example="like send_message")
     arguments = Text("Arguments", "{}", hint="As JSON. Nothing is sent.")
 
     async def submit() -> None:

@@ -60,8 +60,8 @@ async def replace_bot_token(desk: Desk, name: str) -> None:
 
 
 async def add_upstream(desk: Desk) -> None:
-    name = Text("Name", required=True, example="files", hint="Its tools are offered as NAME__TOOL.")
-    example = "npx -y @modelcontextprotocol/server-filesystem /srv/docs"
+    name = Text("Name", required=True, example="like files", hint="Its tools are offered as NAME__TOOL.")
+    example = "like uvx mcp-server-git"
     launch = Text(
         "Command or URL", required=True, example=example, hint="A command as in a shell, or an http(s) address."
     )

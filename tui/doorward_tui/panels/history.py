@@ -50,6 +50,8 @@ class History(Panel):
             *(f"{key} {text}" for key, text in self._criteria.items()),
         ]
         top: list[Line] = [[muted("Filter "), Span(" · ".join(terms), "warn bold")]] if terms else []
+        if self._problem and self.link.is_lost:  # the banner says so
+            return top
         if self._problem:
             return [*top, *wrap([Span(self._problem, "bad")], width, [Span("✕ ", "bad")], [Span("  ")])]
         if not (rows := self._rows.items):

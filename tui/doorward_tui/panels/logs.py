@@ -50,7 +50,7 @@ class Logs(Panel):
     def draw(self, width: int, height: int) -> list[Line]:
         tail = self._frozen or self._latest
         top = [self._heading(tail, width), *self.filter_rows()]
-        if tail is None:
+        if tail is None or (tail["problem"] and self.link.is_lost):  # the banner says so
             return top
         if not tail["lines"]:
             title = (
@@ -79,7 +79,8 @@ class Logs(Panel):
     def _heading(self, tail: LogTail | None, width: int) -> Line:
         state = [[Span(f"{_LEVELS[self._level]} and up", "warn")] if self._level else []]
         state.append([muted("cut")] if tail and tail["truncated"] else [])
-        state.append([Span("‖ paused", "warn bold")] if self._frozen else [Span("● following", "good")])
+        if self._frozen or self._is_streaming:
+            state.append([Span("‖ paused", "warn bold") if self._frozen else Span("● following", "good")])
         tabs = joined(([self._tab(name)] for name in self._sources), " ")
         if width_of([*tabs, *joined(state)]) >= width:
             tabs = [muted("‹"), self._tab(self._source), muted("›")]
@@ -123,8 +124,9 @@ class Logs(Panel):
                 self.api.follow_logs(self._source, contains=self.filter, level=_LEVELS[self._level]), self._take
             )
         except DoorwardError as error:
-            self._take({"lines": [], "truncated": False, "problem": error.message})
+            self._latest = {"lines": [], "truncated": False, "problem": error.message}
         self._is_streaming = False
+        self.redraw()
 
     def _take(self, tail: LogTail) -> None:
         self._latest = tail

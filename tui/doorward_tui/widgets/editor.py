@@ -31,9 +31,9 @@ class Editor:
     def draw(self, width: int, *, active: bool = True, secret: bool = False, example: str = "") -> Line:
         text = "•" * len(self.text) if secret else self.text
         if not active:
-            return fit([Span(text) if text else muted(example)], width)
+            return fit([Span(text) if text else Span(example, "example")], width)
         if not text:
-            return fit([Span(example[:1] or " ", "caret"), muted(example[1:])], width)
+            return fit([Span(example[:1] or " ", "caret"), Span(example[1:], "example")], width)
         before, caret = text[max(0, self._at - width) : self._at], Span(text[self._at : self._at + 1] or " ", "caret")
         while before and width_of([Span(before), caret]) > width - 2:
             before = before[1:]

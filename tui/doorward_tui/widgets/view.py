@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class View(Widget):
     ALLOW_SELECT = False
     FITS_CONTENT = False
+    TAKES_TEXT = False
     TONE = ""
     MARGIN = 1
 
