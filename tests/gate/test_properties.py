@@ -244,3 +244,12 @@ def test_the_index_of_rules_finds_what_trying_each_would():
 def test_a_respelt_path_gains_nothing(then, path, matches):
     rule = Rule(0, RuleConfig.model_validate({"when": {"path": {"glob": "docs/*"}}, "then": then}))
     assert (RuleSet([rule]).decide({"path": path}) is rule) == matches
+
+
+def test_among_many_globs_each_is_still_found():
+    globs = ["x?", *(f"*word {number} here*" for number in range(500))]
+    configs = (RuleConfig.model_validate({"when": {"text": {"glob": glob}}, "then": "deny"}) for glob in globs)
+    rules = RuleSet([Rule(index, config) for index, config in enumerate(configs)])
+    texts = ["xy", *(f"说 word {number} here!" for number in range(500))]
+    assert [rules.decide({"text": text}).index for text in texts] == list(range(501))
+    assert rules.decide({"text": "word 500 here"}) is None

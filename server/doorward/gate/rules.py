@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import inf, nan
 from typing import Any
 
@@ -12,6 +12,8 @@ from doorward.api.messages import JsonObject
 from doorward.config.model import Condition, Pattern, RuleConfig
 from doorward.gate.source import Operation
 
+_PIECE = 3
+_FEW_PIECES = 100  # searching for each of so few is quicker than cutting the text up
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
 
 
@@ -108,6 +110,27 @@ def _rank(rule: Rule) -> tuple[int, int]:
     return _STRENGTH[rule.then], rule.index
 
 
+class Literals:
+    """Globs by a few characters that any match must hold, so that a text is searched for few of them."""
+
+    def __init__(self) -> None:
+        self._by_piece: dict[str, list[tuple[str, Rule]]] = {}
+
+    def add(self, literal: str, rule: Rule) -> None:
+        rarest = min(_pieces(literal), key=lambda piece: (len(self._by_piece.get(piece, ())), piece), default="")
+        self._by_piece.setdefault(rarest, []).append((literal, rule))
+
+    def found_in(self, text: str) -> list[Rule]:
+        pieces: Collection[str] = self._by_piece
+        if len(pieces) > _FEW_PIECES:
+            pieces = self._by_piece.keys() & {"", *_pieces(text)}
+        return [rule for piece in pieces for literal, rule in self._by_piece[piece] if literal in text]
+
+
+def _pieces(text: str) -> set[str]:
+    return {text[at : at + _PIECE] for at in range(len(text) - _PIECE + 1)}
+
+
 class RuleSet:
     """The rules that concern one client's use of one operation, each filed under its most telling test."""
 
@@ -116,7 +139,7 @@ class RuleSet:
         self.keys = frozenset(test.key for rule in rules for test in rule.tests)
         self._always = [rule for rule in rules if not rule.tests]
         self._by_value: dict[tuple[str, str], list[Rule]] = defaultdict(list)
-        self._by_literal: dict[str, list[tuple[str, Rule]]] = defaultdict(list)
+        self._by_literal: dict[str, Literals] = defaultdict(Literals)
         self._by_range: dict[str, list[tuple[float, float, Rule]]] = defaultdict(list)
         variety: dict[str, set[object]] = defaultdict(set)
         for rule in rules:
@@ -133,7 +156,7 @@ class RuleSet:
         elif test.range is not None:
             self._by_range[test.key].append((*test.range, rule))
         else:
-            self._by_literal[test.key].append((test.literal, rule))
+            self._by_literal[test.key].add(test.literal, rule)
 
     def decide(self, arguments: JsonObject, readings: Sequence[JsonObject] = ()) -> Rule | None:
         """Another reading of some arguments can bring on a deny or an ask, but never an allow."""
@@ -151,7 +174,8 @@ class RuleSet:
         for key in self.keys:
             for text in _spellings(_texts(arguments, key)):
                 yield from self._by_value.get((key, text), ())
-                yield from [rule for literal, rule in self._by_literal.get(key, ()) if literal in text]
+                if literals := self._by_literal.get(key):
+                    yield from literals.found_in(text)
                 if ranges := self._by_range.get(key):
                     number = _as_number(text)
                     yield from [rule for low, high, rule in ranges if low <= number <= high]
