@@ -120,6 +120,7 @@ async def test_a_batch_has_one_card_and_an_outcome_for_each_row(scene):
         await body(client, "call_batch", calls)
         (card,) = scene.api.pending()
         assert (card["tier"], len(card["rows"])) == ("write", 3)
+        assert card["summary"] == "Run a batch: 2 × send_message, 1 × get_login_info"
         scene.api.approve(card["id"], skip_rows=[1])
         outcomes = (await body(client, "call_batch", calls))["data"]["outcomes"]
     errors = [outcome["result"].get("error") for outcome in outcomes]

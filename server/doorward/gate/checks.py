@@ -1,5 +1,6 @@
 """Steps 2 to 4 of the pipeline: source and scope, switches, arguments, chat scope and rules. They change nothing."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from doorward.api.messages import TIERS, JsonObject
@@ -51,6 +52,10 @@ async def check(request: Request, offers: Offers, redactor: Redactor) -> Call:
     call.action.check_source()
     if isinstance(call.action, Batch):
         call.rows = [await _check_row(Request(request.caller, *row), offers, redactor) for row in call.action.calls]
+        # Only checked rows are named: a refused one's tool is the client's own text.
+        tally = Counter(part.action.operation.name for part in call.parts)
+        kinds = ", ".join(f"{count} × {name}" for name, count in tally.most_common())
+        call.action.summary = f"Run a batch: {kinds or 'no valid call'}"
     return call
 
 

@@ -79,8 +79,7 @@ def _prepare_batch(builtin: Builtin, _: Workings, arguments: JsonObject, __: Cal
     calls = [(call["tool"], call.get("arguments", {})) for call in arguments["calls"]]
     if any(CONFIRM_TOKEN in inner for _, inner in calls):
         raise InvalidArguments(f"Invalid arguments: {CONFIRM_TOKEN} belongs beside `calls`, not inside one of them.")
-    summary = f"Run a batch of {len(calls)} call{'' if len(calls) == 1 else 's'}"
-    return Batch(operation=builtin.operation, arguments=arguments, summary=summary, calls=calls, occupies=False)
+    return Batch(operation=builtin.operation, arguments=arguments, summary="Run a batch", calls=calls, occupies=False)
 
 
 SAVE_REQUEST = Builtin(
