@@ -104,12 +104,13 @@ async def approvals(daemon, bot, terminal):
 
 
 def searches(terminal):
+    """The filter's line is drawn together with its rows, so it marks the first page."""
     terminal.send(b"3")
     cases = {
-        "search 开会": (b"/", "开会", b"", "明天下午三点开会"),
-        "search sched": (b"/", "sched", b"", "please review"),
+        "search 开会": (b"/", "开会", b"", "“开会”"),
+        "search sched": (b"/", "sched", b"", "“sched”"),
         "search with no match": (b"/", "火锅", b"", "Nothing matches"),
-        "filter by client": (b"f", "cline", b"\r", "cline  "),
+        "filter by client": (b"f", "cline", b"\r", "client cline"),
         "filter with no match": (b"f", "nobody", b"\r", "Nothing matches"),
     }
     for what, (opening, text, ending, landmark) in cases.items():

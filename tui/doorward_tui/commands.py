@@ -25,7 +25,6 @@ def general_keys(desk: "Desk") -> list[Key]:
         return lambda: getattr(import_module(f"doorward_tui.dialogs.{module}"), name)(desk)
 
     return [
-        Key("S", "start the daemon", "Start the daemon again", partial(_start_daemon, desk), when=not is_up),
         *(Key(str(at), "", f"Go to {name}", partial(deck.show, name)) for at, name in enumerate(PANELS, 1)),
         Key("tab", "", "Next panel", partial(deck.step, 1)),
         Key("shift+tab", "", "", partial(deck.step, -1)),
@@ -39,6 +38,7 @@ def general_keys(desk: "Desk") -> list[Key]:
         Key("", "", "Add a bot", opening("sources", "add_bot"), when=is_up),
         Key("", "", "Add a client", opening("clients", "add_client"), when=is_up),
         Key("", "", "Reload config.toml", partial(_reload, desk), when=is_up),
+        Key("S", "start the daemon", "Start the daemon again", partial(_start_daemon, desk), when=not is_up),
         Key("q ctrl+c ctrl+q", "", "Quit; the daemon keeps running", desk.app.exit),
     ]
 

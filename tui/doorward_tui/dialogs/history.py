@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -75,8 +76,10 @@ def _value_lines(value: Any, width: int) -> list[Line]:
     return field_lines(value_fields(values), width)
 
 
-async def ask_criteria(desk: Desk, before: dict[str, str]) -> tuple[dict[str, str], HistoryQuery]:
-    """The criteria as typed, and as a query."""
+async def ask_criteria(
+    desk: Desk, before: dict[str, str], apply: Callable[[dict[str, str], HistoryQuery], Awaitable[None]]
+) -> None:
+    """`apply` gets the criteria as typed, and as a query."""
     moment = "Like 2h for two hours ago, 2027-01-31 or 2027-01-31T14:30."
     hints = {
         "client": ", ".join(desk.link.client_names)[:70],
@@ -92,7 +95,7 @@ async def ask_criteria(desk: Desk, before: dict[str, str]) -> tuple[dict[str, st
         **{key: Choice(key.title(), ["any", *names], before.get(key)) for key, names in options.items()},
     }
 
-    async def submit() -> tuple[dict[str, str], HistoryQuery]:
+    async def submit() -> None:
         typed = {
             key: field.value
             for key, field in fields.items()
@@ -103,9 +106,9 @@ async def ask_criteria(desk: Desk, before: dict[str, str]) -> tuple[dict[str, st
         }
         if "show" in query:
             query["kinds"] = _KINDS[query.pop("show")]
-        return typed, cast(HistoryQuery, query)
+        await apply(typed, cast(HistoryQuery, query))
 
-    return await desk.ask(Form(desk, "Filter the history", list(fields.values()), "Apply", submit))
+    await desk.ask(Form(desk, "Filter the history", list(fields.values()), "Apply", submit))
 
 
 async def export(desk: Desk, query: HistoryQuery) -> None:

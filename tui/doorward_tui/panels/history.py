@@ -22,6 +22,7 @@ class History(Panel):
         self._criteria: dict[str, str] = {}  # as typed
         self._narrowing: HistoryQuery = {}
         self._rows: Rows[HistoryRow] = Rows(lambda row: row["id"])
+        self._terms = ""  # the filter that the rows in hand were read with
         self._is_following = True
         self._wants_oldest = self._has_newer = self._has_older = self._is_stale = self._is_reading = False
         self._problem: str | None = None  # None until the first page is in
@@ -30,8 +31,7 @@ class History(Panel):
         self._read_now()
 
     def set_filter(self, text: str) -> None:
-        self._rows.move(-FAR)
-        self._is_following, self._wants_oldest = True, False
+        self._follow()
         super().set_filter(text)
 
     def heard(self, topic: Topic) -> None:
@@ -45,11 +45,8 @@ class History(Panel):
             self._read_now()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        terms = [
-            *([f"“{self.filter}”"] if self.filter else []),
-            *(f"{key} {text}" for key, text in self._criteria.items()),
-        ]
-        top: list[Line] = [[muted("Filter "), Span(" · ".join(terms), "warn bold")]] if terms else []
+        terms = self._terms
+        top: list[Line] = [[muted("Filter "), Span(terms, "warn bold")]] if terms else []
         if self._problem and self.link.is_lost:  # the banner says so
             return top
         if self._problem:
@@ -111,6 +108,10 @@ class History(Panel):
             if abs(step) == FAR or not self._is_reading:
                 self._read_now()
 
+    def _follow(self) -> None:
+        self._rows.move(-FAR)
+        self._is_following, self._wants_oldest = True, False
+
     def _read_now(self) -> None:
         self._is_stale = self._is_reading = self.display
         if self.display:
@@ -135,6 +136,8 @@ class History(Panel):
             **self._whole_query,
             "limit": (1 if was_following else 3) * max(self.size.height, 24) + 10,
         }
+        terms = [f"“{self.filter}”" if self.filter else "", *(" ".join(pair) for pair in self._criteria.items())]
+        asked = self._whole_query
         newer: list[HistoryRow] = []
         older: list[HistoryRow] = []
         if was_following or cursor is None:
@@ -143,6 +146,9 @@ class History(Panel):
             newer = await self.desk.call(self.api.history, {**query, "after": 0 if to_oldest else cursor["id"]})
             if not to_oldest:
                 older = await self.desk.call(self.api.history, {**query, "before": cursor["id"] + 1})
+        if asked != self._whole_query:  # the filter has changed meanwhile
+            return
+        self._terms = " · ".join(filter(None, terms))
         self._has_newer, self._has_older = len(newer) == query["limit"], len(older) == query["limit"]
         self._rows.fill([{**row, "arguments": {}} for row in [*reversed(newer), *older]])
         if to_oldest or self._is_following:
@@ -161,8 +167,13 @@ class History(Panel):
     async def _edit_criteria(self) -> None:
         from doorward_tui.dialogs.history import ask_criteria
 
-        self._criteria, self._narrowing = await ask_criteria(self.desk, self._criteria)
-        self.set_filter(self.filter)
+        await ask_criteria(self.desk, self._criteria, self._narrow)
+
+    async def _narrow(self, criteria: dict[str, str], query: HistoryQuery) -> None:
+        """Reads before the form closes, so that the screen is painted once."""
+        self._criteria, self._narrowing = criteria, query
+        self._follow()
+        await self._read()
 
     async def _export(self) -> None:
         from doorward_tui.dialogs.history import export
