@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from mcp.server.connection import Connection
+from mcp.server.lowlevel import Server
+from mcp.server.runner import ServerRunner
 from mcp_types.methods import validate_server_result
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
 from doorward.endpoint.results import upstream_result
+from doorward.endpoint.runner import Runner
 from tests.endpoint.wire import MODERN, VERSIONS, Http
 
 AUDIO = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}
@@ -37,3 +41,16 @@ def test_content_that_a_version_lacks_becomes_text(version, kinds):
     result = upstream_result({"content": [AUDIO, LINK], "isError": True}, version)
     assert [block["type"] for block in result["content"]] == kinds
     assert result["isError"]
+
+
+@pytest.mark.parametrize("version", KNOWN_PROTOCOL_VERSIONS)
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"isError": True}, {"structuredContent": {"a": None}}, {"structuredContent": [1]}, {"unknown": 1}],
+    ids=str,
+)
+def test_a_result_of_one_text_is_shaped_as_the_sdk_would(version, more):
+    result = upstream_result({"content": [{"type": "text", "text": "你好"}], **more}, version)
+    parts = Server("sample"), Connection.from_envelope(version, None, None), None
+    ours, theirs = (kind(*parts)._serialize("tools/call", version, result) for kind in (Runner, ServerRunner))
+    assert ours == theirs

@@ -7,7 +7,7 @@ from typing import Any
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
-from mcp.server.runner import ServerRunner, modern_error_data
+from mcp.server.runner import modern_error_data
 from mcp.shared.inbound import (
     ERROR_CODE_HTTP_STATUS,
     InboundLadderRejection,
@@ -34,6 +34,7 @@ from doorward.endpoint.exchange import Exchange
 from doorward.endpoint.jsonrpc import Rejection, busy, encode_result
 from doorward.endpoint.notices import Notices
 from doorward.endpoint.results import own_result, upstream_result
+from doorward.endpoint.runner import Runner
 from doorward.endpoint.streams import Streams
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
@@ -50,7 +51,6 @@ INSTRUCTIONS = (
 _CANCELLED = -32800
 
 Context = ServerRequestContext[Any, Exchange]
-Runner = ServerRunner[Any]
 
 
 def exchange_of(context: Context) -> Exchange:

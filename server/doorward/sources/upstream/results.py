@@ -36,7 +36,7 @@ def checked(method: str, sent: JsonObject) -> JsonObject:
         raise OutcomeUnknown(NOT_VALID)
     if method == TOOL_CALL:
         _mend(result)
-        if _is_one_text(result["content"]):
+        if is_one_text(result["content"]):
             return result
     try:
         # By the strictest rules that the endpoint will apply. It wraps structured content that is no object.
@@ -59,7 +59,7 @@ def _mend(result: JsonObject) -> None:
         result["structuredContent"] = {_GATE_FIELDS.get(key, key): value for key, value in structured.items()}
 
 
-def _is_one_text(content: Any) -> bool:
+def is_one_text(content: Any) -> bool:
     """The usual result, which needs no model."""
     match content:
         case [{"type": "text", "text": str(), **rest}]:
