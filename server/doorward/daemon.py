@@ -105,7 +105,7 @@ class Daemon:
             keyring=keyring,
             port=self._port,
             problems=self._problems,
-            stop=self.stopping.set,
+            stopping=self.stopping,
             temporary=temporary,
         )
         self._alerts = None if temporary else Alerts(self._parts)
@@ -126,9 +126,10 @@ class Daemon:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
         listener = private_socket(self._parts.services.paths.control_socket)
-        control = HttpServer(ControlApp(self._parts), listener, timeout_keep_alive=3600, timeout_graceful_shutdown=0.2)
+        control = HttpServer(ControlApp(self._parts), listener, timeout_keep_alive=3600)
         await control.open()
         cleanup.push_async_callback(control.close)
+        cleanup.callback(self._gate.changes.tell, "status")  # wakes each live stream, which then ends
         cleanup.push_async_callback(self._gate.stop)
         cleanup.callback(asyncio.create_task(self._keep_house()).cancel)
 
@@ -144,16 +145,15 @@ class Daemon:
     def _follow(self, change: Change) -> None:
         config = self._settings.config
         if change.keys:
-            cause = "A timed unlock ended" if change.lapse else "Reloaded" if change.reloaded else "Set by the operator"
             lines = describe(change, config)
-            self._journal.note("permission", f"{cause}: {'; '.join(lines[:5])}", details={"changes": lines})
+            self._journal.note("permission", f"{change.cause}: {'; '.join(lines[:5])}", details={"changes": lines})
         self._record.retention_days = config.server.retention_days
         self._roster.follow(config, reloaded=change.reloaded)
         self._wake.set()
 
     async def _keep_house(self) -> None:
         problems: list[str] = []
-        last_use = saved_use = self._tokens.last_use
+        last_use = saved_use = self._gate.identities.last_use
         next_save, loop = Deadline(_TOKEN_USE_SAVE_SECONDS), asyncio.get_running_loop()
         while True:
             timer = loop.call_later(_SWEEP_SECONDS, self._wake.set)
@@ -166,7 +166,7 @@ class Daemon:
                 log.exception("Housekeeping failed")
             if problems != (problems := self._problems()):
                 self._gate.changes.tell("status")
-            if last_use != (last_use := self._tokens.last_use):
+            if last_use != (last_use := self._gate.identities.last_use):
                 self._gate.changes.tell("permissions")
             if next_save.passed and saved_use != last_use:
                 self._tokens.save()

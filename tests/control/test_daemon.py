@@ -150,3 +150,15 @@ def test_removing_a_source_takes_it_out_of_scopes_but_not_out_of_rules(scene):
     assert scene.api.permissions()["clients"][0]["scope"]["sources"] == ["main"]
     with pytest.raises(DoorwardError, match="still named elsewhere"):
         scene.api.remove_source("main")
+
+
+def test_stopping_ends_the_live_streams_without_an_error(tmp_path):
+    with Daemon(tmp_path, clients={}) as daemon:
+        streams = [iter(daemon.api.watch(console=True)), iter(daemon.api.follow_logs())]
+        for stream in streams:
+            next(stream)
+        daemon.api.stop()
+        for stream in streams:
+            list(stream)
+        assert daemon.process.wait(30) == 0
+    assert "[error]" not in daemon.paths.daemon_log.read_text()

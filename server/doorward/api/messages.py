@@ -156,6 +156,7 @@ class ClientInfo(TypedDict):
     state: Literal["active", "expired", "revoked"]
     scope: ClientScope
     tokens: list[TokenInfo]  # newest first
+    last_used_at: float | None  # with any token, or over the bridge since the daemon started
     in_keyring: bool
 
 

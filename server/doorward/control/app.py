@@ -44,7 +44,7 @@ class ControlApp:
         request = Request(scope, receive)
         try:
             answer = await self._start(request)
-            if inspect.isasyncgen(answer):
+            if isinstance(answer, AsyncGenerator):
                 return await _stream(answer, await anext(answer, None), receive, send)
             response = Response(json.dumps(await answer))
         except ClientDisconnect:

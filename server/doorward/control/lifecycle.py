@@ -16,7 +16,7 @@ async def reload(desk: Desk) -> Status:
 
 
 async def stop(desk: Desk) -> None:
-    desk.parts.stop()
+    desk.parts.stopping.set()
 
 
 async def unlock(desk: Desk, passphrase: str) -> str:

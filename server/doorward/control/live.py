@@ -38,7 +38,7 @@ class Watcher:
         self._wake.set()
 
     async def news(self) -> AsyncGenerator[tuple[Topic, object], None]:
-        while True:
+        while not self._parts.stopping.is_set():
             self._wake.clear()
             for topic in _STATE_TOPICS:
                 if topic in self._stale:

@@ -4,6 +4,7 @@ An operation is `async def name(desk: Desk, ...)`, listed in its module's `OPERA
 Its annotations check the request. It returns JSON or, for a stream, yields it, and may raise `DoorwardError`.
 """
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -43,7 +44,7 @@ class Parts:
     keyring: Keyring
     port: Port
     problems: Callable[[], list[str]]
-    stop: Callable[[], None]
+    stopping: asyncio.Event
     temporary: bool
 
 

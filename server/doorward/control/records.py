@@ -56,7 +56,7 @@ async def follow_logs(
 ) -> AsyncIterator[LogTail]:
     seen: object = None
     sent = None
-    while True:
+    while not desk.parts.stopping.is_set():
         try:
             version: object = (path := _log_path(desk, source)), log_version(path)
         except (NotFound, StorageError) as error:

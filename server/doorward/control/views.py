@@ -44,8 +44,10 @@ def permissions_of(parts: Parts) -> Permissions:
 
 def _client(parts: Parts, name: str) -> ClientInfo:
     config, tokens = parts.settings.config.clients[name], parts.gate.identities.tokens.of(name)
+    uses = [parts.gate.identities.last_calls.get(name), *(token.last_used_at for token in tokens)]
     return {
         "name": name,
+        "last_used_at": max(filter(None, uses), default=None),
         "state": "revoked" if config.revoked else "expired" if has_expired(config) else "active",
         "scope": cast(ClientScope, config.model_dump(mode="json", include=set(ClientScope.__annotations__))),
         "tokens": [

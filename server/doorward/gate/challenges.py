@@ -10,6 +10,7 @@ from typing import Literal
 
 from doorward.api.messages import Card, Outcome
 from doorward.audit import Step
+from doorward.config.model import OPERATOR
 from doorward.errors import DoorwardError, NotFound, Refusal
 from doorward.gate.call import Call
 from doorward.gate.caller import Line, Reply
@@ -132,7 +133,7 @@ class Challenges:
             challenge.reply = self._ledger.refuse(challenge.call.request, cause, outcome, decided_by)
             self._settle(challenge, "ended")
         # A denial stays until the client has heard it, or its next call would only make the same card again.
-        if outcome != "denied":
+        if outcome != "denied" or challenge.call.client == OPERATOR:
             self.forget(challenge)
 
     def forget(self, challenge: Challenge) -> None:

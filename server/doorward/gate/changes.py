@@ -19,6 +19,7 @@ class Change:
     rules: list[str] = field(default_factory=list)  # each added or removed one, in words
     lapse: bool = False  # a timed unlock ran out, which spares subscriptions and calls already sent
     reloaded: bool = False
+    cause: str = ""  # for the record
 
     def mark(self, key: str, clients: Iterable[str], *, looser: bool, tighter: bool) -> None:
         if looser or tighter:

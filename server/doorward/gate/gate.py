@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable
 
 from doorward.api.messages import JsonObject, Topic
@@ -92,6 +93,7 @@ class Gate:
         if CONFIRM_TOKEN in arguments:
             arguments = {key: value for key, value in arguments.items() if key != CONFIRM_TOKEN}
         request = Request(caller, tool, arguments)
+        self.identities.last_calls[caller.name] = time.time()
         # Its place in the lane is taken first: a check may pause for a look-up, and later calls must not overtake it.
         ahead, leave_lane = line.lane.join() if line.lane else _NO_LANE
         try:

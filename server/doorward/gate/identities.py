@@ -19,11 +19,16 @@ _FAILURES_BEFORE_ALARM = 5
 class Identities:
     def __init__(self, tokens: TokenStore, policy: Callable[[], Policy], journal: Journal) -> None:
         self.tokens = tokens
+        self.last_calls: dict[str, float] = {}  # by client: the bridge has no token to keep that time
         self._policy = policy
         self._journal = journal
         self._failures: Counter[str] = Counter()
         self._counting = Deadline(0)
         self._alarmed = False
+
+    @property
+    def last_use(self) -> float:
+        return max([self.tokens.last_use, *self.last_calls.values()])
 
     def by_token(self, secret: str, transport: str) -> Caller:
         """Raises `Refusal`, and counts the failure."""

@@ -49,7 +49,7 @@ class Settings:
             self.file.save(edits, skip_missing=False)
         else:
             self._unsaved += edits
-        self._adopt(values, lasting)
+        self._adopt(values, lasting, "Set by the operator")
         self.save_again()
         if self.problem:
             raise DoorwardError(self.problem, code="unsaved")
@@ -70,7 +70,7 @@ class Settings:
         if switch_value(self._lasting, key) == LOOSE[key]:
             self.edit([switch_edit(key, not LOOSE[key])], authorise)
         else:
-            self._adopt(self.values, self._lasting)
+            self._adopt(self.values, self._lasting, "Unlocked for a time")
 
     def lock_down(self) -> None:
         self.set_switches({key: not LOOSE[key] for key in SWITCHES}, lambda: None)
@@ -80,7 +80,7 @@ class Settings:
         lasting = self._parse_file(values)
         if compare(self._lasting, lasting).loosens:
             authorise()
-        self._adopt(values, lasting, reloaded=True)
+        self._adopt(values, lasting, "Reloaded", reloaded=True)
         self.save_again()
 
     def end_lapsed_unlocks(self) -> None:
@@ -88,7 +88,7 @@ class Settings:
         for key in lapsed:
             del self.unlocks[key]
         if lapsed:
-            self._adopt(self.values, self._lasting, lapse=True)
+            self._adopt(self.values, self._lasting, "A timed unlock ended", lapse=True)
 
     def save_again(self) -> None:
         try:
@@ -114,13 +114,15 @@ class Settings:
         self._check(config)
         return config
 
-    def _adopt(self, values: JsonObject, lasting: Config, *, lapse: bool = False, reloaded: bool = False) -> None:
+    def _adopt(
+        self, values: JsonObject, lasting: Config, cause: str, *, lapse: bool = False, reloaded: bool = False
+    ) -> None:
         old = self.config
         self.values, self._lasting, self.config = values, lasting, lasting
         if self.unlocks:
             self.config = parse_config(_edited(values, [switch_edit(key, LOOSE[key]) for key in self.unlocks]))
         change = compare(old, self.config)
-        change.lapse, change.reloaded = lapse, reloaded
+        change.cause, change.lapse, change.reloaded = cause, lapse, reloaded
         self.changes.tell(change)
 
 

@@ -139,14 +139,18 @@ def _find(api: OperatorApi, name: str) -> ClientInfo:
 
 
 def _rows(info: ClientInfo) -> list[list[str]]:
-    rows = [[info["name"], info["state"], "none", "", describe_scope(info["scope"])]]
+    rows = [[info["name"], info["state"], "none", _last_use(info["last_used_at"]), describe_scope(info["scope"])]]
     for token in info["tokens"]:
-        used = local_time(token["last_used_at"]) if token["last_used_at"] else "-"
         if token["ends_at"]:
+            used = _last_use(token["last_used_at"])
             rows.append(["", "old token", token["fingerprint"], used, f"works until {local_time(token['ends_at'])}"])
         else:
-            rows[0][2:4] = token["fingerprint"], used
+            rows[0][2] = token["fingerprint"]
     return rows
+
+
+def _last_use(moment: float | None) -> str:
+    return local_time(moment) if moment else "-"
 
 
 def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:

@@ -55,8 +55,6 @@ def saved_fields(saved: SavedRequest) -> list[CardField]:
 async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> None:
     api = desk.link.api
     result = await desk.call(api.run, source, tool, arguments)
-    if result["is_error"] and result["body"].get("error") == "denied":  # the gate had kept an earlier Cancel to tell
-        result = await desk.call(api.run, source, tool, arguments)
     while card := result["card"]:
         try:
             await desk.ask(Review(desk, card, "Run this call?", "Run"))

@@ -40,7 +40,7 @@ class Clients(Panel):
         name_width = column_width(self.link.client_names, 20, least=6) + 1
 
         def render(each: ClientInfo) -> Line:
-            used_at = max((token["last_used_at"] or 0 for token in each["tokens"]), default=0)
+            used_at = each["last_used_at"]
             state, tone = _STATES[each["state"]]
             used = cell(clock(used_at) if used_at else "-", 12, "muted")
             return [
