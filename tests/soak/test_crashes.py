@@ -163,7 +163,7 @@ async def test_crashes_lose_nothing_repeat_nothing_and_loosen_nothing(site, upst
     assert "unexpectedly" not in site.paths.daemon_log.read_text()
 
 
-def test_a_batch_that_a_crash_cut_short_is_not_sent_again_however_many_reads_came_between(tmp_path):
+def test_a_batch_that_a_crash_cut_short_is_not_sent_again_whatever_came_between(tmp_path):
     rows = [("send_message", send("first row")), ("get_group_info", {"group_id": 30001})]
     batch = {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in rows]}
     with Site(tmp_path) as site:
@@ -175,4 +175,8 @@ def test_a_batch_that_a_crash_cut_short_is_not_sent_again_however_many_reads_cam
         site.daemon.kill()
         held.release()
         site.daemon.start()
-        assert site.call("call_batch", batch).get("possibleRepeat") and texts_sent(site.bot) == {"first row": 1}
+        for _ in range(150):
+            site.write()
+        site.daemon.kill()
+        site.daemon.start()
+        assert site.call("call_batch", batch).get("possibleRepeat") and texts_sent(site.bot)["first row"] == 1

@@ -11,11 +11,12 @@ from doorward.errors import RecordError
 from doorward.gate.call import Call, identity
 from doorward.gate.caller import Reply
 from doorward.gate.ledger import Ledger
-from doorward.times import Deadline
+from doorward.times import Deadline, parse_moment
 
 _DOUBT_SECONDS = 3600
 _RECENT_SECONDS = 600
 _LAST_BEFORE_CRASH = 100
+_MOST_CRASHES = 16
 _UNDELIVERED = "undelivered"
 _NEVER_ANSWERED = "it ran, but the client never got the answer"
 
@@ -131,15 +132,28 @@ class Recall:
         """A client that retries across a restart must not have its write run twice under an allow rule."""
         record, since = self._ledger.record, time.time() - _DOUBT_SECONDS
         record.edition()  # opening it is what marks the calls that a crash cut short
+        for before in reversed(self._crashes(since)):
+            for tier in TIERS[1:]:
+                last = record.rows(
+                    {"tier": tier, "outcome": "ok", "since": since, "before": before, "limit": _LAST_BEFORE_CRASH}
+                )
+                self._inherit(last, "the daemon crashed soon after, perhaps before it answered")
         self._inherit(record.rows({"outcome": "unknown", "since": since, "limit": 1000}), "its outcome is unknown")
         unanswered = record.rows({"outcome": "ok", "search": _UNDELIVERED, "since": since, "limit": 1000})
         self._inherit([row for row in unanswered if row["error"] == _UNDELIVERED], _NEVER_ANSWERED)
-        last_run = record.rows({"kinds": ["daemon"], "limit": 1})
-        if last_run and not last_run[0]["arguments"].get("clean_stop"):
-            for tier in TIERS[1:]:
-                last = record.rows({"tier": tier, "outcome": "ok", "since": since, "limit": _LAST_BEFORE_CRASH})
-                self._inherit(last, "the daemon crashed soon after, perhaps before it answered")
         self._has_inherited = True
+
+    def _crashes(self, since: float) -> list[int]:
+        """The position after each recent one, newest first. A client may retry only after a further restart."""
+        record, crashes = self._ledger.record, []
+        start: int | None = record.position + 1
+        for row in record.rows({"kinds": ["daemon"]}):
+            if start is not None and not row["arguments"].get("clean_stop"):
+                crashes.append(start)
+            if parse_moment(row["time"]) < since:
+                break
+            start = row["id"] if "enabled" in row["arguments"] else None  # a start notes the switches
+        return crashes[:_MOST_CRASHES]
 
     def _inherit(self, rows: list[HistoryRow], cause: str) -> None:
         for row in rows:
