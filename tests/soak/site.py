@@ -1,9 +1,12 @@
 """A working installation to put through a fault, and the checks that every fault shares."""
 
 import itertools
+import random
 import socket
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+
+import psutil
 
 from doorward.simulator import Simulator
 from tests.endpoint.wire import Http
@@ -23,6 +26,14 @@ def texts_sent(bot):
     return Counter(params["message"][0]["data"]["text"] for params in bot.calls("send_group_msg"))
 
 
+def lasting_port():
+    """Below the range that the system hands out, where another test could be given it while the daemon is off."""
+    for port in random.sample(range(20000, 32000), 20):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
+
+
 class Site(ExitStack):
     """One bot and two clients: `ai`, which may send to one group unasked, and `job`, which is there to be revoked."""
 
@@ -33,6 +44,8 @@ class Site(ExitStack):
         self.daemon.command = command or self.daemon.command
         self.api, self.cli, self.paths = self.daemon.api, self.daemon.cli, self.daemon.paths
         self._tables = {"clients": {"ai": {}, "job": {}}, "policy": OPEN, "rules": [ALLOW_SENDS], **tables}
+        self.port = lasting_port()
+        self._tables["server"] = {"port": self.port, **tables.get("server", {})}
 
     def __enter__(self):
         with ExitStack() as started:
@@ -43,7 +56,6 @@ class Site(ExitStack):
                 trust(self.daemon, name)
             self.daemon.wait_for_sources()
             self.http = {name: started.enter_context(Http(self.daemon, name=name)) for name in self._tables["clients"]}
-            self.port = self.http["ai"].port
             self.push(started.pop_all())
         return self
 
@@ -65,8 +77,8 @@ class Site(ExitStack):
         return [row["summary"] for row in self.api.history({"kinds": list(kinds), "limit": 1000})]
 
     def is_listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        sockets = psutil.Process(self.daemon.process.pid).net_connections("tcp")
+        return any(each.status == psutil.CONN_LISTEN for each in sockets)
 
     def revoke_and_turn_off(self, *, saved=True):
         """Through the real commands, which must say so when they could not save. Gives what the last one said."""
@@ -83,8 +95,10 @@ class Site(ExitStack):
         """Once the fault is gone, a restart keeps what `revoke_and_turn_off` did, and all the rest works."""
         self.daemon.stop()
         self.daemon.start().wait_for_sources()
-        assert not self.api.status()["enabled"] and not self.is_listening()
+        assert not self.api.status()["enabled"]
+        assert not self.is_listening()
         self.api.set_switch("enabled", True)
+        assert self.is_listening()
         assert self.call("get_security_policy", client="job") == {"status": 401}
         assert "data" in self.write()
         wait_until(lambda: not self.problems())
