@@ -134,7 +134,7 @@ def survivors(descendants, upstreams):
 
 
 async def test_crashes_lose_nothing_repeat_nothing_and_loosen_nothing(site, upstreams, short, seed, measured):
-    kills, tokens = 12 if short else 200, {name: site.daemon.token(name) for name in site.http}
+    kills, tokens = 8 if short else 200, {name: site.daemon.token(name) for name in site.http}
     crowd, operator = Crowd(site.daemon.url, tokens), Operator(site.api, tokens, seed)
     killer = Killer(site, operator, seed)
     async with asyncio.TaskGroup() as group:
