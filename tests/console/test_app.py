@@ -45,8 +45,11 @@ async def test_first_run_the_passphrase_and_a_lost_daemon(scene, tmp_path):
 
             daemon.kill()
             await person.sees("NO DAEMON", "S starts it again")
+            told, touch = [], person.app.link.api.touch
+            person.app.link.api.touch = lambda: told.append(touch())
             await asyncio.to_thread(daemon.start)
             await person.sees("READ-ONLY", no="NO DAEMON")
+            await eventually(lambda: told)  # or the new daemon would hold no call for the person who is right here
 
             await person.press("2 j space")
             await person.sees("Unlock")
@@ -67,6 +70,31 @@ async def test_it_says_what_happened_meanwhile(scene):
     await eventually(lambda: scene.last_call()["outcome"] == "expired")
     async with console(scene.daemon) as person:
         await person.sees("While you were away", "- expired ai: Send a message")
+
+
+async def test_a_tightening_that_cannot_be_saved_is_in_force_and_shown(scene):
+    config = scene.daemon.paths.config
+    sound = config.read_text()
+    async with console(scene.daemon) as person:
+        config.write_text(f"{sound}[[[")
+        await person.press("2 j space")
+        await person.sees("READ-ONLY", "not valid TOML", "in force, but not saved")
+        assert person.screen.count("not valid TOML") == 1
+        config.write_text(sound)
+        await person.sees(no="not valid TOML")
+        assert "read_only = true" in config.read_text()
+
+
+async def test_an_alert_rings_and_stays_until_a_key(scene):
+    async with console(scene.daemon) as person:
+        rung = []
+        person.app.bell = lambda: rung.append(True)
+        scene.api.add_bot("absent", {"url": scene.second_bot.ws_url.replace("ws:", "wss:")}, check=False)
+        await person.sees("▲ The bot absent is down")
+        assert (rung, person.app.title) == ([True], "(alert) Doorward")
+        await person.press("j")
+        await person.sees("q quit", no="The bot absent is down")
+        assert person.app.title == "Doorward"
 
 
 async def test_wide_layout_mouse_help_palette_and_themes(scene):

@@ -5,12 +5,15 @@ import csv
 import json
 import shlex
 import sys
+import threading
 import tomllib
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
+from doorward.simulator import Simulator
 from tests.console.person import console
 from tests.support import eventually
 from tests.support.scene import body, send
@@ -92,6 +95,42 @@ async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_draw
         await person.sees("Token", no="Old token")
         await person.press("x y")
         await person.sees("✕ revoked")
+
+
+async def test_a_new_token_is_delivered_though_its_form_was_left(scene):
+    async with console(scene.daemon) as person:
+        answer, rotate = threading.Event(), person.app.link.api.rotate
+        person.app.link.api.rotate = lambda *given, **named: answer.wait(20) and rotate(*given, **named)
+        await person.press("5 r enter escape")
+        await person.sees("n new", no="Overlap")
+        answer.set()
+        await person.sees("Connect ai", "only time")
+
+
+async def test_a_failing_keyring_asks_before_rotating_without_a_copy(scene):
+    scene.set(server={"secrets": "keyring"})
+    tokens = scene.api.permissions()["clients"][0]["tokens"]
+    async with console(scene.daemon) as person:
+        await person.press("5 r enter")
+        await person.sees("without a copy in the keyring?", "› Cancel ‹")
+        assert scene.api.permissions()["clients"][0]["tokens"] == tokens
+        await person.press("y")
+        await person.sees("Connect ai", "only time")
+
+
+async def test_a_napcat_bot_is_imported_and_its_token_replaced(scene, tmp_path):
+    with Simulator(token="right-token") as bot:
+        server = {"enable": True, "port": urlsplit(bot.ws_url).port, "token": "right-token"}
+        (tmp_path / "onebot11_10001.json").write_text(json.dumps({"network": {"websocketServers": [server]}}))
+        async with console(scene.daemon) as person:
+            await person.press("6 i")
+            await person.fill(str(tmp_path))
+            await person.sees("✓ Added", "qq10001")
+            await person.press("escape G r")
+            await person.fill("wrong-token")
+            await person.sees("Token of qq10001", "Wrong token", no="wrong-token")
+            await person.fill("right-token")
+            await person.sees("Its secret is kept", no="right-token")
 
 
 async def test_history_follows_pauses_pages_searches_and_exports(scene, tmp_path):
@@ -190,6 +229,22 @@ async def test_an_upstream_is_added_trusted_changed_and_removed(scene, tmp_path)
         await person.press("escape x y")
         await person.sees("editor is removed")
         assert [source["name"] for source in scene.api.status()["sources"]] == ["main"]
+
+
+async def test_trusting_names_what_passes_through_and_a_changed_tier_is_not_dropped_unasked(scene):
+    notes = {"command": sys.executable, "args": ["-m", "doorward.simulator.notes"], "resources": True}
+    scene.daemon.configure(upstreams={"notes": notes})
+    async with console(scene.daemon) as person:
+        await person.press("6 enter")
+        await person.sees("Tools of notes")
+        await person.press("space left left left s")
+        await person.sees("Its resources pass through")
+        await person.press("y")
+        await person.sees("No client has this source yet")
+        await person.press("enter")
+        await person.sees("✓ trusted")
+        await person.press("right escape")
+        await person.sees("Close without saving?")
 
 
 async def test_an_import_lists_what_it_added_and_skipped(scene, tmp_path):

@@ -90,6 +90,22 @@ async def test_a_dangerous_call_takes_a_second_step_and_two_consoles_stay_in_ste
         await other.sees("Nothing is waiting")
 
 
+async def test_the_second_step_says_when_its_card_has_gone_and_decides_no_other(scene):
+    async with console(scene.daemon) as person, scene.client() as client:
+        calls = [start(client, "kick_group_member", {"group_id": 30001, "user_id": 20007})]
+        await person.sees("DANGEROUS  ai")
+        await person.decide("a")
+        await person.sees("› Cancel ‹")
+        calls.append(start(client, "send_message", send()))
+        await person.sees("2 pending")
+        scene.api.deny(scene.api.pending()[0]["id"])
+        await person.sees("no longer pending", no="Cancel")
+        await person.press("y a escape")
+        await person.sees("a approve", no="no longer pending")
+        scene.api.deny(scene.api.pending()[0]["id"])
+        assert [each["error"] for each in await asyncio.gather(*calls)] == ["denied", "denied"]
+
+
 async def test_a_grant_has_terms_and_can_be_revoked(scene):
     async with console(scene.daemon) as person, scene.client() as client:
         call = start(client, "send_message", send())

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from doorward_tui.desk import Desk
 
 _TOUCH_SECONDS = 20
+_RECENT_SECONDS = 60
 _BELL_SECONDS = 10
 
 
@@ -22,7 +23,8 @@ class Attention:
         self._desk = desk
         self._link = desk.link
         self._seen: set[str] = set()
-        self._touched_at = self._rang_at = -float("inf")
+        self._touched_at = time.monotonic()  # somebody has just started the console
+        self._told_at = self._rang_at = -float("inf")
         self._is_attached = False
         self._has_alert = False
 
@@ -31,16 +33,17 @@ class Attention:
         if self._has_alert:
             self._has_alert = False
             self._retitle()
-        if time.monotonic() - self._touched_at > _TOUCH_SECONDS:
-            self._touched_at = time.monotonic()
-            self._desk.run_worker(self._tell_daemon())
+        self._touched_at = time.monotonic()
+        if self._touched_at - self._told_at > _TOUCH_SECONDS:
+            self._announce()
 
     def heard(self, topic: Topic) -> None:
         if topic == "status" and self._link.is_lost:
-            self._touched_at = -float("inf")
+            self._is_attached = False
         elif topic == "status" and not self._is_attached:
-            self._is_attached = True
-            self.touch()
+            self._is_attached, self._told_at = True, -float("inf")
+            if time.monotonic() - self._touched_at < _RECENT_SECONDS:  # a new daemon has heard of no key
+                self._announce()
             if self._link.cards and self._link.absence and (news := tally(self._link.absence)):
                 self._desk.say(f"While you were away: {news}. w shows more.", "warn")  # a card covers the full account
         elif topic == "pending":
@@ -66,6 +69,10 @@ class Attention:
         title = f"({news}) Doorward" if news else "Doorward"
         if title != self._desk.app.title:
             set_title(self._desk.app, title)
+
+    def _announce(self) -> None:
+        self._told_at = time.monotonic()
+        self._desk.run_worker(self._tell_daemon())
 
     async def _tell_daemon(self) -> None:
         with suppress(DoorwardError):  # the header shows a lost daemon

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 
+UNSAVED = "unsaved"  # the code of a tightening that is in force, though config.toml could not be written
+
 _BURST_SECONDS = 0.004  # no hand types two keys this close together
 _STRAY_SECONDS = 0.6  # longer than the gap between the letters of a word, or the repeats of a key held down
 
@@ -163,7 +165,8 @@ class Desk(Screen[None], inherit_bindings=False):
         except Dismissed:
             pass
         except DoorwardError as error:
-            self.say(error.message, "error")
+            # The banner has the cause of an unsaved change for as long as it lasts.
+            self.say("That is in force, but not saved." if error.code == UNSAVED else error.message, "error")
         self.active.redraw()
 
     def _heard(self, topic: Topic) -> None:

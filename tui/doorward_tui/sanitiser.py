@@ -9,8 +9,9 @@ _FORMATS = (
 )
 # Letters, marks and symbols by category, yet drawn as nothing: fillers, joiners, variation selectors, blanks.
 _BLANKS = r"\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U0001d159"
+_MISMEASURED = r"\u3248-\u324f"  # twice as wide on screen as the width tables say
 
-HIDDEN = re.compile(rf"([\n{_CONTROLS_BUT_NEWLINE}{_FORMATS}{_BLANKS}]+)")
+HIDDEN = re.compile(rf"([\n{_CONTROLS_BUT_NEWLINE}{_FORMATS}{_BLANKS}{_MISMEASURED}]+)")
 
 
 def one_line(text: str) -> str:

@@ -95,3 +95,4 @@ def reveal(app: App[Any], text: str) -> None:
             sys.stdin.buffer.readline()
         signal.signal(signal.SIGINT, usual)
         print("\x1b[2J\x1b[?1049l", end="", flush=True)
+    set_title(app, app.title)

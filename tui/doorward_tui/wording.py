@@ -78,6 +78,12 @@ def items_of(text: str) -> list[str]:
     return [item.strip() for item in text.replace("，", ",").split(",") if item.strip()]
 
 
+def has_words(typed: str, *texts: str) -> bool:
+    """Whether a filter matches: each of its words is somewhere in the texts, in any case."""
+    whole = " ".join(texts).casefold()
+    return all(word in whole for word in typed.casefold().split())
+
+
 def scope_text(scope: ClientScope) -> str:
     sources, tiers, chats = scope.get("sources"), scope.get("tiers"), scope.get("chats")
     only, closed = scope.get("tools_whitelist"), scope.get("tools_blacklist")

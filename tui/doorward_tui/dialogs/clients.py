@@ -79,7 +79,7 @@ async def add_client(desk: Desk, known: ClientInfo | None = None) -> None:
         hint="One client for each app or task, so that each can be revoked alone.",
     )
     scope = ScopeFields(desk, {**known["scope"], "expires": None} if known else {})
-    tools = Choice("Tools", ["all", "only some…"], hint="With only some, you tick them next.")
+    tools = Choice("Tools", ["as before" if known else "all", "only some…"], hint="With only some, you tick them next.")
 
     async def submit() -> IssuedToken:
         chosen = scope.changes()

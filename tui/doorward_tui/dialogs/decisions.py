@@ -8,25 +8,45 @@ from doorward.times import parse_duration
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.prompt import Prompt
-from doorward_tui.widgets.card import card_body, card_heading
+from doorward_tui.widgets.card import card_body, card_heading, warning_lines
+from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line
 from doorward_tui.wording import counted
+
+_GONE = "It is no longer pending: it was decided, withdrawn or has expired."
 
 
 class Review(Confirm):
     """The whole card once more, with the cursor on Cancel. Names that are looked up meanwhile are filled in."""
 
     def __init__(self, desk: Desk, card: Card, title: str, verb: str, skipped: Collection[int] = ()) -> None:
-        def body(width: int) -> list[Line]:
-            latest = next((each for each in desk.link.cards if each["id"] == card["id"]), card)
-            return [card_heading(latest), *card_body(latest, width, skipped).lines]
-
-        super().__init__(desk, title, body, verb, risky=_is_risky(card))
+        super().__init__(desk, title, self._card_lines, verb, risky=_is_risky(card))
+        self._card, self._skipped = card, skipped
+        self._was_listed = self._is_gone = False  # the workbench has its card before the daemon lists it
+        self._catch_up()
 
     def heard(self, topic: Topic) -> None:
         if topic == "pending":
-            self.body.cache_clear()
+            self._catch_up()
             self.redraw()
+
+    def key_map(self) -> list[Key]:
+        return [self.leave_key("close")] if self._is_gone else super().key_map()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        """It stays open when its card goes, so that a key meant for it reaches no other card."""
+        return warning_lines([_GONE], width) if self._is_gone else super().draw(width, height)
+
+    def _catch_up(self) -> None:
+        latest = next((card for card in self.link.cards if card["id"] == self._card["id"]), None)
+        self._is_gone = self._was_listed and latest is None
+        self._was_listed |= latest is not None
+        if latest and latest is not self._card:
+            self._card = latest
+            self.body.cache_clear()
+
+    def _card_lines(self, width: int) -> list[Line]:
+        return [card_heading(self._card), *card_body(self._card, width, self._skipped).lines]
 
 
 async def approve(desk: Desk, card: Card, skipped: Collection[int]) -> Rule | None:

@@ -5,11 +5,11 @@ from functools import partial
 from typing import TypeVar
 
 from doorward.errors import DoorwardError
-from doorward_tui.desk import Desk, Dismissed
+from doorward_tui.desk import UNSAVED, Desk, Dismissed
 from doorward_tui.dialogs.dialog import Dialog
 from doorward_tui.dialogs.fields import Field
 from doorward_tui.widgets.keys import Key
-from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, muted, paragraphs, toned, wrap
+from doorward_tui.widgets.lines import BLANK, Line, Span, brief, cell, column_width, paragraphs, toned, wrap
 from doorward_tui.widgets.scrolling import padded
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Form(Dialog[T]):
         self._is_busy = False
 
     def draw(self, width: int, height: int) -> list[Line]:
-        intro = [*_brief(paragraphs(self._intro[:_LONGEST_TEXT], width), 5), BLANK] if self._intro else []
+        intro = [*brief(paragraphs(self._intro[:_LONGEST_TEXT], width), 5), BLANK] if self._intro else []
         below = self._below(width)
         label_width = column_width((field.label for field in self._fields), 22)
         rows: list[Line] = []
@@ -67,7 +67,7 @@ class Form(Dialog[T]):
             Key("tab down", "next", "", partial(self._go, self._at + 1), when=len(self._fields) > 1),
             Key("shift+tab up", "", "", partial(self._go, self._at - 1), when=len(self._fields) > 1),
             Key("right", hint, "", partial(self.typed, "right")),
-            self.leave_key(),
+            self.leave_key()._replace(run=self._leave),
         ]
 
     def typed(self, name: str) -> None:
@@ -80,17 +80,24 @@ class Form(Dialog[T]):
 
     def _below(self, width: int) -> list[Line]:
         """As tall for every field, so that the form does not jump."""
-        hints = [_brief(paragraphs(field.hint[:_LONGEST_TEXT], width, "muted"), 3) for field in self._fields]
+        hints = [brief(paragraphs(field.hint[:_LONGEST_TEXT], width, "muted"), 3) for field in self._fields]
         tallest = max((len(hint) for hint, field in zip(hints, self._fields, strict=True) if field.hint), default=0)
         if self._is_busy and self._busy:
             return padded([[Span(self._busy, "accent")]], tallest)
         if self._error:
             error = wrap([Span(self._error[:_LONGEST_TEXT], "bad")], width, [Span("✕ ", "bad bold")], [Span("  ")])
-            return padded(_brief(error, 6), tallest)
+            return padded(brief(error, 6), tallest)
         return padded(hints[self._at], tallest) if tallest else []
 
     def _go(self, at: int) -> None:
         self._at, self._error = at % len(self._fields), ""
+
+    def _leave(self) -> None:
+        """What has been asked for cannot be called back, so its answer, such as a new token, is still delivered."""
+        if self._is_busy:
+            self.desk.close(self)
+        else:
+            self.dismiss()
 
     async def _submit(self, submit: Submit[T]) -> None:
         if self._is_busy:
@@ -104,15 +111,12 @@ class Form(Dialog[T]):
         try:
             self.finish(await submit())
         except Dismissed:
-            pass
+            if self not in self.desk.dialogs:
+                self.dismiss()
         except DoorwardError as error:
-            if error.code == "unsaved" or self.answer.done():  # in force already, or nobody is here to read it
+            if error.code == UNSAVED or self not in self.desk.dialogs:  # in force already, or the form was left
                 self.dismiss()
                 raise
             self._error = error.message
         finally:
             self._is_busy = False
-
-
-def _brief(lines: list[Line], most: int) -> list[Line]:
-    return lines if len(lines) <= most else [*lines[: most - 1], [muted("…")]]

@@ -64,7 +64,8 @@ def _timeline(steps: list[HistoryStep], width: int) -> list[Line]:
         outcome, when = wording.outcome(step["outcome"]), time.strftime("%H:%M:%S ", wording.local_time(step["time"]))
         is_decision = step["decided_by"] not in (None, decider)
         decider = step["decided_by"] or decider
-        text = " · ".join(filter(None, [f"decided by {decider}" * is_decision, step["error"], step["note"]]))
+        cause = step["error"] if step["error"] != step["outcome"] else None
+        text = " · ".join(filter(None, [f"decided by {decider}" * is_decision, cause, step["note"]]))
         lines += wrap(
             [Span(text)], width, [muted(when), *cell(outcome.text, 11, outcome.tone), bar], [*cell("", 20), bar]
         )

@@ -6,6 +6,7 @@ from doorward_tui.widgets.editor import Editor
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line, Span, muted, rule, spread
 from doorward_tui.widgets.scrolling import Rows, padded
+from doorward_tui.wording import has_words
 
 
 class Palette(Dialog[Key]):
@@ -37,7 +38,7 @@ class Palette(Dialog[Key]):
     def typed(self, name: str) -> None:
         self._editor.typed(name)
         words = self._editor.text.casefold().split()
-        found = [key for key in self._commands if all(word in key.help.casefold() for word in words)]
+        found = [key for key in self._commands if has_words(self._editor.text, key.help)]
         self._rows.fill(sorted(found, key=lambda key: key.help.casefold().find(words[0]) if words else 0))
         self._rows.at = 0
 

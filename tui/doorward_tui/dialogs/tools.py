@@ -10,7 +10,7 @@ from doorward_tui.dialogs.prompt import Prompt
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, spread
 from doorward_tui.widgets.scrolling import Rows, padded
-from doorward_tui.wording import TIER_TONES
+from doorward_tui.wording import TIER_TONES, has_words
 
 
 class ToolList(Dialog[list[str]]):
@@ -24,8 +24,7 @@ class ToolList(Dialog[list[str]]):
 
     def refill(self, text: str) -> None:
         self.filter = text
-        words = text.casefold().split()
-        self.rows.fill([tool for tool in self.tools if all(word in _label(tool) for word in words)])
+        self.rows.fill([tool for tool in self.tools if has_words(text, tool["tool"], tool["tier"], tool["source"])])
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -108,7 +107,3 @@ async def pick_tools(desk: Desk, sources: list[str], tiers: list[str]) -> list[s
 
 def _in_order(tools: list[ToolAccess]) -> list[ToolAccess]:
     return sorted(tools, key=lambda tool: tool["source"] == "doorward")  # the built-in ones last
-
-
-def _label(tool: ToolAccess) -> str:
-    return f"{tool['tool']} {tool['tier']} {tool['source']}".casefold()

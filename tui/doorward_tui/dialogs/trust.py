@@ -30,8 +30,8 @@ class Trust(Dialog[None]):
         self._rows.fill(sorted(review["tools"], key=lambda tool: tool["state"] != "changed"))
         self._tiers = {tool["name"]: tool["tier"] or tool["suggested_tier"] for tool in review["tools"]}
         # A changed definition starts unticked: trusting it again must be a choice.
-        self._at_first = {tool["name"] for tool in review["tools"] if tool["tier"] and tool["state"] == "trusted"}
-        self._ticked = set(self._at_first)
+        self._ticked = {tool["name"] for tool in review["tools"] if tool["tier"] and tool["state"] == "trusted"}
+        self._at_first = self._chosen()
         self._reader = Reader()
         self._body: list[Line] = []
         self._body_of: object = None
@@ -113,15 +113,16 @@ class Trust(Dialog[None]):
         name = self._rows.items[self._rows.at]["name"]
         self._tiers[name] = TIERS[max(0, min(TIERS.index(self._tiers[name]) + step, len(TIERS) - 1))]
 
+    def _chosen(self) -> dict[str, Tier | None]:
+        return {name: tier if name in self._ticked else None for name, tier in self._tiers.items()}
+
     async def _save(self) -> None:
-        tools = self._review["tools"]
-        chosen: dict[str, Tier | None] = {
-            name: tier if name in self._ticked else None for name, tier in self._tiers.items()
-        }
+        tools, chosen = self._review["tools"], self._chosen()
         groups = {f"As {tier}": [name for name in chosen if chosen[name] == tier] for tier in TIERS}
         groups["Withdrawn"] = [tool["name"] for tool in tools if tool["tier"] and not chosen[tool["name"]]]
         fields = [self._launch(), *(text_field(label, ", ".join(names)) for label, names in groups.items() if names)]
         warnings = ["Tools offered as read run without asking you."] if groups["As read"] else []
+        warnings += [f"Its {kind} pass through, as reads." for kind in self._review["relays"]]
 
         def body(width: int) -> list[Line]:
             return [*warning_lines(warnings, width), *field_lines(fields, width)]
@@ -129,13 +130,15 @@ class Trust(Dialog[None]):
         await self.desk.ask(Confirm(self.desk, f"Trust {self._review['name']}?", body, "Trust"))
         pins = {tool["name"]: TrustedTool(tier=chosen[tool["name"]], digest=tool["digest"]) for tool in tools}
         await self.desk.call(self.api.trust, self._review["name"], self._review["launch_digest"], pins)
-        self.desk.say("Trusted. A client can use it once its scope has this source: e in 5 Clients.", "news")
+        scopes = [client["scope"].get("sources") for client in self.link.permissions["clients"]]
+        is_reached = any(sources is None or self._review["name"] in sources for sources in scopes)
+        self.desk.say("Trusted." if is_reached else "Trusted. No client has this source yet: e in 5 Clients.", "news")
         self.finish(None)
 
     async def _leave(self) -> None:
-        if self._ticked != self._at_first:
+        if self._chosen() != self._at_first:
             await self.desk.ask(
-                Confirm(self.desk, "Close without saving?", "Your ticks are not saved; s saves them.", "Close")
+                Confirm(self.desk, "Close without saving?", "Your choices are not saved; s saves them.", "Close")
             )
         self.dismiss()
 

@@ -7,7 +7,7 @@ from doorward.api.messages import Status
 from doorward_tui.dialogs.absence import absence_lines
 from doorward_tui.panels.panel import Panel
 from doorward_tui.widgets.keys import Key, movement
-from doorward_tui.widgets.lines import BLANK, Line, Span, cell, muted, paragraphs
+from doorward_tui.widgets.lines import BLANK, Line, Span, brief, cell, muted, paragraphs
 from doorward_tui.widgets.scrolling import Rows
 
 
@@ -53,8 +53,7 @@ class Lobby:
         if not status["passphrase"]:
             lines += paragraphs("No passphrase is set; P sets one.", width, "muted", [Span("  ")])
         if self._link.absence and (news := absence_lines(self._link.absence, width - 2, cut=True)):
-            room = max(2, height - len(lines) - 1)
-            news = news if len(news) <= room else [*news[: room - 1], [muted("… w shows it all")]]
+            news = brief(news, height - len(lines) - 1, "… w shows it all")
             lines += [BLANK, *([Span("  "), *row] for row in news)]
         return lines
 

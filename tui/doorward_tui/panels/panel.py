@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 from textual import events
 
 from doorward_tui.widgets.keys import Key
-from doorward_tui.widgets.lines import BLANK, Line, Span, muted, paragraphs, rule
+from doorward_tui.widgets.lines import BLANK, Line, Span, brief, muted, paragraphs, rule
 from doorward_tui.widgets.scrolling import Rows
 from doorward_tui.widgets.view import View
+from doorward_tui.wording import has_words
 
 if TYPE_CHECKING:
     from doorward_tui.desk import Desk
@@ -65,8 +66,7 @@ class Panel(View):
         self.redraw()
 
     def matches(self, *texts: str) -> bool:
-        whole = " ".join(texts).casefold()
-        return all(word in whole for word in self.filter.casefold().split())
+        return has_words(self.filter, *texts)
 
     def filter_rows(self) -> list[Line]:
         return [[muted("Filter "), Span(self.filter, "warn bold")]] if self.filter else []
@@ -89,8 +89,7 @@ class Panel(View):
     ) -> list[Line]:
         top = [*self.filter_rows(), titles]
         top += [*rows.window(render, width, max(2, height // 2 - len(top))), BLANK, rule([Span(name, "bold")], width)]
-        room = height - len(top)
-        return [*top, *(details if len(details) <= room else [*details[: room - 1], [muted("…")]])]
+        return [*top, *brief(details, height - len(top))]
 
     async def type_filter(self) -> None:
         from doorward_tui.dialogs.prompt import Prompt

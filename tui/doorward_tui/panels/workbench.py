@@ -11,7 +11,7 @@ from doorward_tui.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_f
 from doorward_tui.panels.panel import Panel
 from doorward_tui.widgets.card import field_lines, text_field
 from doorward_tui.widgets.keys import Key, movement
-from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, rule
+from doorward_tui.widgets.lines import Line, Span, brief, cell, column_width, muted, rule
 from doorward_tui.widgets.scrolling import Rows, padded
 from doorward_tui.wording import TIER_TONES
 
@@ -66,8 +66,7 @@ class Workbench(Panel):
         fields = saved_fields(entry.saved) if entry.saved else []
         fields += [text_field("Does", entry.tool["description"])] if entry.tool else []
         details = field_lines([{**field, "text": field["text"][: width * below]} for field in fields[:below]], width)
-        details = details if len(details) < below else [*details[: below - 2], [muted("…")]]
-        return [*padded(top, height - below), rule([], width), *details]
+        return [*padded(top, height - below), rule([], width), *brief(details, below - 1)]
 
     def key_map(self) -> list[Key]:
         _, tool, saved = self._rows.selected or Entry()

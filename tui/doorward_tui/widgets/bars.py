@@ -10,7 +10,7 @@ from doorward.api.messages import SourceStatus, Status, Topic
 from doorward_tui import wording
 from doorward_tui.widgets.deck import PANELS
 from doorward_tui.widgets.keys import Key
-from doorward_tui.widgets.lines import Line, Span, joined, muted, spread, toned, width_of, wrap
+from doorward_tui.widgets.lines import Line, Span, brief, joined, muted, spread, toned, width_of, wrap
 from doorward_tui.widgets.view import View
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _NOTICES = {"done": ("✓", "good"), "news": ("✓", "good"), "busy": ("…", "accent"), "error": ("✕", "bad")}
 _NOTICE_SECONDS = 4
-_MOST_ROWS = 4
+_MOST_ROWS = 5
 
 
 class Bar(View):
@@ -96,7 +96,7 @@ class Banner(Bar):
         problems = self.link.status["problems"] if self.link.status else []
         if self.link.is_lost:
             problems = ["The daemon is not answering. Reconnecting by itself; S starts it again."]
-        return _capped([row for text in problems for row in _notice(text, "error", width)])
+        return brief([row for text in problems for row in _notice(text, "error", width)], _MOST_ROWS)
 
 
 class Footer(Bar):
@@ -127,7 +127,7 @@ class Footer(Bar):
         if self.desk.dialogs and self.desk.dialogs[-1].IS_INLINE:
             return self.desk.active.draw(width, 1)
         if self._notice:
-            return _capped(_notice(*self._notice, width))
+            return brief(_notice(*self._notice, width), _MOST_ROWS)
         hints, taken = [], set[str]()
         for key in self.desk.key_map():
             if key.hint and key.shown[0] not in taken:
@@ -152,9 +152,3 @@ class Footer(Bar):
 def _notice(text: str, kind: str, width: int) -> list[Line]:
     sign, tone = _NOTICES.get(kind, ("▲", "warn"))
     return wrap([Span(text[: width * _MOST_ROWS + 1])], width, [Span(f"{sign} ", f"{tone} bold")], [Span("  ")])
-
-
-def _capped(lines: list[Line]) -> list[Line]:
-    if len(lines) <= _MOST_ROWS:
-        return lines
-    return [*lines[: _MOST_ROWS - 1], [*lines[_MOST_ROWS - 1], muted(" …")]]

@@ -53,7 +53,7 @@ def warning_lines(warnings: Iterable[str], width: int) -> list[Line]:
 
 
 def field_lines(fields: list[CardField], width: int) -> list[Line]:
-    short = [field["label"] for field in fields if width_of([Span(field["label"][:99])]) <= _LONGEST_LABEL]
+    short = {field["label"] for field in fields if len(wrap([Span(field["label"][:99])], _LONGEST_LABEL)) == 1}
     label_width, lines = column_width(short, _LONGEST_LABEL, least=1), []
     under = [*cell("", label_width), _BAR]
     for field in fields:

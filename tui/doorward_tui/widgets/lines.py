@@ -88,6 +88,10 @@ def paragraphs(text: str, width: int, tone: str = "", gutter: Line = ()) -> list
     return [row for part in text.split("\n") for row in wrap([Span(part, tone)], width, gutter)]
 
 
+def brief(lines: list[Line], most: int, ending: str = "…") -> list[Line]:
+    return lines if len(lines) <= most else [*lines[: max(1, most - 1)], [muted(ending)]]
+
+
 def _clean(spans: Iterable[Span]) -> list[Span]:
     """An escape gets a tone of its own, which tells it from the same letters typed out."""
     return [
@@ -100,11 +104,12 @@ def _clean(spans: Iterable[Span]) -> list[Span]:
 
 def _fitting(text: str, start: int, width: int) -> int:
     """Where the text from `start` must end to stay within `width` cells."""
-    window = text[start : start + 2 * width]
+    window = text[start : start + width]
     if window.isascii():
-        return start + min(width, len(window))
+        return start + len(window)
     for at, character in enumerate(window):
-        width -= get_character_cell_size(character)
+        # Terminals give up to two cells to skin tones and marks that measure none, which would push text off screen.
+        width -= get_character_cell_size(character) or 2
         if width < 0:
             return start + at
     return start + len(window)
