@@ -100,7 +100,7 @@ async def test_an_alert_rings_and_stays_until_a_key(scene):
 async def test_wide_layout_mouse_help_palette_and_themes(scene):
     async with console(scene.daemon, (160, 48)) as person:
         await person.sees("─ 1 Pending ─", "─ 2 Permissions ─", "─ 3 History ─", "─ 4 Logs ─", scene.daemon.url)
-        await person.pilot.click(offset=(20, 30))
+        await person.pilot.click(offset=(20, 40))
         await person.sees("enter details")
         await person.press("z")
         await person.sees("─ 3 History ─", no="─ 4 Logs ─")

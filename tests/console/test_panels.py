@@ -148,6 +148,8 @@ async def test_history_follows_pauses_pages_searches_and_exports(scene, tmp_path
 
         await person.press("j")
         await body(client, "get_group_list")
+        await eventually(lambda: person.app.desk.active._rows.items[0]["tool"] == "get_group_list")
+        await person.pilot.pause()
         await person.sees("paused", "friends", no="groups")
         for _ in range(30):
             if "refused" not in person.screen:
@@ -233,7 +235,7 @@ async def test_an_upstream_is_added_trusted_changed_and_removed(scene, tmp_path)
 
 async def test_trusting_names_what_passes_through_and_a_changed_tier_is_not_dropped_unasked(scene):
     notes = {"command": sys.executable, "args": ["-m", "doorward.simulator.notes"], "resources": True}
-    scene.daemon.configure(upstreams={"notes": notes})
+    scene.daemon.configure(upstreams={"notes": notes}, clients={"ai": {"sources": []}})
     async with console(scene.daemon) as person:
         await person.press("6 enter")
         await person.sees("Tools of notes")

@@ -57,8 +57,8 @@ def test_the_sanitiser_loads_no_terminal_library():
 @given(st.lists(texts, max_size=3), st.integers(6, 40))
 def test_wrapping_keeps_every_character_and_cutting_says_so(parts, width):
     spans, whole = [Span(part) for part in parts], one_line("".join(parts))
-    lines = wrap(spans, width, [Span("│ ")])
-    assert "".join(plain(line).removeprefix("│ ") for line in lines) == whole
+    lines = wrap(spans, width, [Span("│ ")], [Span("  │ ")])
+    assert "".join(plain(line).partition("│ ")[2] for line in lines) == whole
     assert all(plain(fit(line, width)).startswith(plain(line)) for line in lines)
     cut = plain(fit(spans, width))
     assert cell_len(cut) == width

@@ -60,6 +60,12 @@ class Link:
     def client_names(self) -> list[str]:
         return [client["name"] for client in self.permissions["clients"]]
 
+    def reach_advice(self, source: str) -> str:
+        """A new source is in no client's scope until the operator puts it there."""
+        scopes = [client["scope"].get("sources") for client in self.permissions["clients"]]
+        is_left_out = scopes and all(sources is not None and source not in sources for sources in scopes)
+        return " No client has this source yet: e in 5 Clients." if is_left_out else ""
+
     async def keep(self, tell: Callable[[Topic], None]) -> None:
         """Runs as long as the console does, and attaches again whenever the daemon is back."""
 
@@ -81,6 +87,7 @@ class Link:
         # A damaged record cannot say what happened, and the console is needed most then.
         with suppress(DoorwardError):
             self.absence = self.api.attach()
+            self.absence["calls"].pop("pending", None)  # those have cards, and the count would soon be wrong
 
     def _store(self, topic: Topic, news: Any) -> None:
         if topic == "status":

@@ -33,6 +33,8 @@ class Connection(Dialog[None]):
         ]
         if self._is_only_copy and self._has_token:
             top.append([Span("▲ This is the only time the token can be had. Copy it now.", "warn")])
+        elif self._form.value == "http" and not self._issued["token"]:
+            top.append([Span("▲ The token is not kept. Fill it in, or close this and rotate with r.", "warn")])
         try:
             snippet = self._snippet(_MASK if self._issued["token"] else "")
             text = paragraphs(snippet.text, width, "accent", [Span("  ")])

@@ -31,7 +31,10 @@ async def edit_rule(desk: Desk, rule: Rule | None = None, *, is_new: bool = True
     }
     written = [condition_text(*pair) for pair in start.get("when", {}).items()]
     written += [""] * max(1, 3 - len(written))
-    conditions = [Text("and" if at else "If", text, hint=SYNTAX) for at, text in enumerate(written)]
+    conditions = [
+        Text("and" if at else "If", text, hint=SYNTAX, example="" if at else "always")
+        for at, text in enumerate(written)
+    ]
 
     async def submit() -> None:
         pairs = [parse_condition(field.value) for field in conditions if field.value]

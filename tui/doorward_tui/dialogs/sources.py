@@ -45,7 +45,8 @@ async def add_bot(desk: Desk) -> None:
         return await desk.call(desk.link.api.add_bot, name.value, setup, check=check.at == 0)
 
     fields = [name, address, token, protocol, log_file, check]
-    desk.say(_added(await desk.ask(Form(desk, "Add a bot", fields, "Test and add", submit, busy=_TESTING))), "news")
+    added = await desk.ask(Form(desk, "Add a bot", fields, "Test and add", submit, busy=_TESTING))
+    desk.say(_added(added) + desk.link.reach_advice(added["name"]), "news")
 
 
 async def replace_bot_token(desk: Desk, name: str) -> None:
@@ -54,9 +55,8 @@ async def replace_bot_token(desk: Desk, name: str) -> None:
     async def submit() -> SourceAdded:
         return await desk.call(desk.link.api.set_bot_token, name, token.value)
 
-    desk.say(
-        _added(await desk.ask(Form(desk, f"Token of {name}", [token], "Test and save", submit, busy=_TESTING))), "news"
-    )
+    added = await desk.ask(Form(desk, f"Token of {name}", [token], "Test and save", submit, busy=_TESTING))
+    desk.say(_added(added), "news")
 
 
 async def add_upstream(desk: Desk) -> None:

@@ -130,9 +130,7 @@ class Trust(Dialog[None]):
         await self.desk.ask(Confirm(self.desk, f"Trust {self._review['name']}?", body, "Trust"))
         pins = {tool["name"]: TrustedTool(tier=chosen[tool["name"]], digest=tool["digest"]) for tool in tools}
         await self.desk.call(self.api.trust, self._review["name"], self._review["launch_digest"], pins)
-        scopes = [client["scope"].get("sources") for client in self.link.permissions["clients"]]
-        is_reached = any(sources is None or self._review["name"] in sources for sources in scopes)
-        self.desk.say("Trusted." if is_reached else "Trusted. No client has this source yet: e in 5 Clients.", "news")
+        self.desk.say(f"Trusted.{self.link.reach_advice(self._review['name'])}", "news")
         self.finish(None)
 
     async def _leave(self) -> None:

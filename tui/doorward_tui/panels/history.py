@@ -150,7 +150,9 @@ class History(Panel):
             return
         self._terms = " · ".join(filter(None, terms))
         self._has_newer, self._has_older = len(newer) == query["limit"], len(older) == query["limit"]
+        line = self._rows.at - self._rows.top
         self._rows.fill([{**row, "arguments": {}} for row in [*reversed(newer), *older]])
+        self._rows.top = max(0, self._rows.at - line)  # the page holds still while newer rows come in above it
         if to_oldest or self._is_following:
             self._rows.move(FAR if to_oldest else -FAR)
             self._wants_oldest = False

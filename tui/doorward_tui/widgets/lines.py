@@ -74,13 +74,14 @@ def rule(title: Line, width: int) -> list[Span]:
 
 def wrap(spans: Line, width: int, gutter: Line = (), later: Line | None = None) -> list[Line]:
     """Every character, over as many lines as it takes. `later` is the gutter from the second line on."""
-    clean = _clean(spans)
+    clean, rest = _clean(spans), gutter if later is None else later
     text, room = "".join(span.text for span in clean), max(2, width - width_of(gutter))
+    later_room = room if rest is gutter else max(2, width - width_of(rest))
     ends, start = [], 0
     while (end := _fitting(text, start, room)) < len(text):
         start = text.rfind(" ", (start + end) // 2, end) + 1 or end
         ends.append(start)
-    rest = gutter if later is None else later
+        room = later_room
     return [[*(rest if at else gutter), *part] for at, part in enumerate(_slices(clean, [*ends, len(text)]))]
 
 
