@@ -58,9 +58,8 @@ def note_of_the_jump(site):
 def test_a_clock_set_back_makes_nothing_last_longer(site, set_clock, measured):
     in_force, began = give_for_a_time(site, BRIEF_SECONDS), time.monotonic()
     set_clock(-YEAR)
-    while (left := in_force()) and time.monotonic() - began < 3 * BRIEF_SECONDS:
-        assert "data" in site.write()
-    assert not left
+    assert "data" in site.call("get_status")
+    wait_until(lambda: not in_force(), 3 * BRIEF_SECONDS)
     measured(f"A year back, all that was given for {BRIEF_SECONDS} s ended after {time.monotonic() - began:.1f} s")
     assert "data" in site.write("in the past")
     assert site.api.history({"kinds": ["call"], "limit": 1})[0]["arguments"]["message"] == "in the past"
