@@ -97,6 +97,20 @@ async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_draw
         await person.sees("✕ revoked")
 
 
+async def test_a_client_gets_the_scope_that_its_form_shows(scene):
+    scene.set(ai={"revoked": True, "tiers": ["read"]}, clients={"old": {"revoked": True, "confirm": "token"}})
+    async with console(scene.daemon) as person:
+        await person.press("5 r")
+        await person.sees("Let ai in again", "[ ] write", no="Name")
+        await person.press("enter")
+        await person.sees("Connect ai")
+        await person.press("y escape n")
+        await person.sees("● you, here")
+        await person.fill("old")
+        await person.sees("Connect old")
+        assert config(scene)["clients"] == {"ai": {"tiers": ["read"]}, "old": {"sources": ["main"]}}
+
+
 async def test_a_new_token_is_delivered_though_its_form_was_left(scene):
     async with console(scene.daemon) as person:
         answer, rotate = threading.Event(), person.app.link.api.rotate

@@ -58,10 +58,14 @@ class ScopeFields:
         """Only what was edited, so that the rest stays in config.toml as it is written."""
         return cast(ClientScope, {key: value for key, value in self._values().items() if value != self._at_first[key]})
 
+    def whole(self) -> ClientScope:
+        """All that the form shows, so that nothing else is left over from a revoked client of the same name."""
+        return cast(ClientScope, self._values())
+
     def _values(self) -> JsonObject:
         return {
             "sources": self.sources.values,
-            "tiers": self.tiers.values,
+            "tiers": None if len(self.tiers.values) == len(TIERS) else self.tiers.values,
             "chats": items_of(self._chats.value) or None,
             "expires": self._expires.value or None,
             "confirm": "token" if self._confirm.at else None,
@@ -71,23 +75,19 @@ class ScopeFields:
 
 async def add_client(desk: Desk, known: ClientInfo | None = None) -> None:
     """With `known`, a revoked or expired client is let in again."""
-    name = Text(
-        "Name",
-        known["name"] if known else "",
-        required=True,
-        example="like cursor",
-        hint="One client for each app or task, so that each can be revoked alone.",
-    )
+    hint = "One client for each app or task, so that each can be revoked alone."
+    name = Text("Name", known["name"] if known else "", required=True, example="like cursor", hint=hint)
     scope = ScopeFields(desk, {**known["scope"], "expires": None} if known else {})
     tools = Choice("Tools", ["as before" if known else "all", "only some…"], hint="With only some, you tick them next.")
 
     async def submit() -> IssuedToken:
-        chosen = scope.changes()
+        chosen = scope.changes() if known else scope.whole()
         if tools.at:
             chosen["tools_whitelist"] = await pick_tools(desk, scope.sources.values, scope.tiers.values)
         return await _issue(desk, partial(desk.link.api.add_client, name.value, chosen))
 
-    issued = await desk.ask(Form(desk, "Add a client", [name, tools, *scope.fields], "Add", submit))
+    title, fields = (f"Let {name.value} in again", [tools]) if known else ("Add a client", [name, tools])
+    issued = await desk.ask(Form(desk, title, [*fields, *scope.fields], "Add", submit))
     await desk.ask(Connection(desk, issued, is_new=True))
 
 
