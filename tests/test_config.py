@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from doorward.config.file import ConfigFile, Edit
@@ -212,3 +214,18 @@ def test_an_edit_keeps_windows_line_ends_and_the_next_tables_comment(path):
     path.write_bytes(b'[bots.a]\r\nurl = "ws://a"\r\n\r\n# about b\r\n[bots.b]\r\nurl = "ws://b"\r\n')
     load(path).edit([Edit(("bots", "a"), None)], refuse)
     assert path.read_bytes().strip() == b'# about b\r\n[bots.b]\r\nurl = "ws://b"'
+
+
+@pytest.mark.parametrize(
+    ("lists", "is_slip"),
+    [
+        ('tools_blacklist = ["wrte_file"]', True),
+        ('tools_blacklist = ["write_file", "move_file"]', False),
+        ('[policy]\ntools_blacklist = ["files__Write_File"]', True),
+        ('[policy]\ntools_blacklist = ["files__write_file", "files__read_file"]', False),
+    ],
+)
+def test_a_blacklist_that_nearly_names_an_offered_tool_is_a_fault(path, lists, is_slip):
+    path.write_text(f'[upstreams.files]\ncommand = "x"\ntiers = {{ write_file = "write" }}\n{lists}\n')
+    with pytest.raises(ConfigError, match="but write_file is") if is_slip else nullcontext():
+        assert load(path).config.upstreams

@@ -2,10 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from doorward.api.messages import JsonObject, Tier
-from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, ToolLists, is_one_id
+from doorward.config.model import (
+    BUILTIN_SOURCE,
+    OPERATOR,
+    Config,
+    Pattern,
+    RuleConfig,
+    ToolLists,
+    UpstreamConfig,
+    is_one_id,
+)
 from doorward.config.parse import faulty
 from doorward.errors import suggestion
 from doorward.gate.rules import Test
@@ -62,6 +72,23 @@ def _list_faults(config: Config, offers: list[Offer]) -> Iterator[str]:
             for entry in getattr(lists, list_name):
                 if entry not in known and not entry.startswith(accepted):
                     yield f"{key}.{list_name}: no tool or action is named {entry}.{suggestion(entry, known)}"
+    blacklists = [(key, lists.tools_blacklist) for key, lists, _, accepted in places if accepted]
+    for name, upstream in config.upstreams.items():
+        own = [entry if entry.startswith(f"{name}__") else f"{name}__{entry}" for entry in upstream.tools_blacklist]
+        for key, entries in [*blacklists, (f"upstreams.{name}", own)]:
+            for entry in set(entries) - everything:
+                if meant := _misspelt_tool(entry, name, upstream):
+                    yield f"{key}.tools_blacklist: {entry} is not offered, but {meant} is. Correct or remove it."
+
+
+def _misspelt_tool(entry: str, name: str, upstream: UpstreamConfig) -> str | None:
+    """A tool need not be offered to be blacklisted, but a near miss of one that is would leave that one open."""
+    for prefix in f"{name}__", upstream.prefix:
+        if prefix and entry.startswith(prefix):
+            offered = {tool.lower(): tool for tool in upstream.tiers}
+            if close := get_close_matches(entry.removeprefix(prefix).lower(), offered, n=1, cutoff=0.88):
+                return offered[close[0]]
+    return None
 
 
 def _rule_fault(config: Config, rule: RuleConfig, offers: list[Offer]) -> str | None:

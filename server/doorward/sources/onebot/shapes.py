@@ -1,6 +1,6 @@
 """Projects a bot's objects onto known keys, which leaves out phone numbers, paths and whatever a new version adds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -91,6 +91,6 @@ def rows_that_fit(rows: list[JsonObject]) -> int:
     return len(rows)
 
 
-def _nodes(value: JsonObject | list[Any]) -> int:
+def _nodes(value: JsonObject | Sequence[Any]) -> int:
     parts = value.values() if isinstance(value, dict) else value
     return 1 + len(value) + sum([_nodes(part) - 1 for part in parts if isinstance(part, CONTAINERS)])
