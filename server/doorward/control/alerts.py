@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from typing import Literal
 
+import httpx2
+
 from doorward.api.messages import Alert
 from doorward.config.model import OPERATOR, AlertsConfig
 from doorward.control.parts import Parts
@@ -105,8 +107,6 @@ class Alerts:
             outbox.is_failing = False
 
     async def _post(self, text: str, config: AlertsConfig) -> None:
-        import httpx  # imported late: most daemons have no webhook
-
         if config.webhook is None:
             return
         resolve = self._parts.services.secrets.resolve
@@ -115,12 +115,14 @@ class Alerts:
 
         def post() -> int:
             plain = {"Content-Type": "text/plain; charset=utf-8"}
-            with httpx.stream("POST", url, content=text, headers=plain | headers, timeout=_WEBHOOK_SECONDS) as response:
+            with httpx2.stream(
+                "POST", url, content=text, headers=plain | headers, timeout=_WEBHOOK_SECONDS
+            ) as response:
                 return response.status_code
 
         try:
             status = await asyncio.to_thread(post)  # building a TLS context would stall calls on the loop
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
             raise CallFailed(f"the webhook could not be reached ({type(error).__name__}).") from None
         if status >= 300:
             raise CallFailed(f"the webhook answered HTTP {status}.")
