@@ -220,7 +220,6 @@ async def _serve(paths: Paths, mode: Mode) -> None:
     async with AsyncExitStack() as cleanup:
         await daemon.start(cleanup)
         gc.freeze()  # what start-up made lives for ever, and scanning it again and again shows in p99
-        gc.set_threshold(20_000)  # a call makes many objects, and nearly all are gone before it ends
         if mode is not Mode.FOREGROUND:
             _let_go_of_output()
         await daemon.stopping.wait()
