@@ -77,10 +77,12 @@ async def test_a_tightening_that_cannot_be_saved_is_in_force_and_shown(scene):
     sound = config.read_text()
     async with console(scene.daemon) as person:
         config.write_text(f"{sound}[[[")
-        await person.press("2 j space")
-        await person.sees("READ-ONLY", "not valid TOML", "in force, but not saved")
-        assert person.screen.count("not valid TOML") == 1
-        config.write_text(sound)
+        try:
+            await person.press("2 j space")
+            await person.sees("READ-ONLY", "not valid TOML", "in force, but not saved")
+            assert person.screen.count("not valid TOML") == 1
+        finally:
+            config.write_text(sound)
         await person.sees(no="not valid TOML")
         assert "read_only = true" in config.read_text()
 

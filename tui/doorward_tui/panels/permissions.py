@@ -11,7 +11,7 @@ from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.panels.panel import Panel
 from doorward_tui.widgets.keys import Key, movement
-from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, muted, rule, spread
+from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, joined, muted, rule, spread
 from doorward_tui.widgets.scrolling import Rows
 from doorward_tui.wording import as_json, scope_text
 
@@ -105,9 +105,12 @@ class Permissions(Panel):
             effect = cell(item[1]["then"], 5, _RULE_TONES[item[1]["then"]])
             return [muted(f"{item[0]} "), *effect, Span(rule_text(item[1]))]
         if kind == "scope":
-            name = cell(item["name"] if item else "All clients", column_width(self.link.client_names, 20, least=11) + 1)
+            name = self._client_cell(item["name"] if item else "All clients")
             return [*name, muted(scope_text(item["scope"]) if item else "tools closed here are closed to all")]
         return list(item)
+
+    def _client_cell(self, name: str) -> Line:
+        return cell(name, column_width(self.link.client_names, 20, least=11) + 1)
 
     def _switch_row(self, toggle: Toggle, status: Status, width: int) -> Line:
         is_on = status[toggle.key] == toggle.loose
@@ -122,9 +125,10 @@ class Permissions(Panel):
         uses = f"used {grant['used']}" + (
             "" if grant["uses_left"] is None else f"/{grant['used'] + grant['uses_left']}"
         )
+        target = muted(grant["target"]) if grant["target"] else Span("any target", "warn")
         what = [
-            Span(f"{grant['client']} "),
-            muted(f"{grant['tool']} · {grant['target'] or 'any target'} on {grant['source']}"),
+            *self._client_cell(grant["client"]),
+            *joined([[muted(grant["tool"])], [target], [muted(grant["source"])]]),
         ]
         return spread(what, [muted(f"{uses} · "), Span(f"{self.countdown(grant['expires_at'])} left", "warn")], width)
 

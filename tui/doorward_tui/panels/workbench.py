@@ -59,7 +59,7 @@ class Workbench(Panel):
         top = self.filter_rows()
         if (entry := self._rows.selected) is None:
             return [] if self._tools is None else [*top, *self.empty("No tools to run.", _ADVICE, width)]
-        below = height // 4 + 1
+        below = min(height // 4 + 1, 8)
         names = [*(tool["tool"] for tool in self._tools or ()), *(saved["name"] for saved in self._saved)]
         render = partial(_entry_row, name_width=column_width(names, width // 3 + 4) + 1, width=width - 1)
         top += self._rows.window(render, width, height - below - len(top))
