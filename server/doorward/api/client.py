@@ -20,18 +20,18 @@ T = TypeVar("T")
 class Stream(Generic[T]):
     """Items as the daemon sends them. Iterating blocks; `close` ends it from any thread."""
 
-    def __init__(self, api: "OperatorApi", name: str, arguments: m.JsonObject) -> None:
-        self._request = api, name, arguments
+    def __init__(self, api: "OperatorApi", name: str, arguments: m.JsonObject, timeout: float | None = None) -> None:
+        self._request = api, name, arguments, timeout
         self._socket: socket.socket | None = None
         self._closed = False
 
     def __iter__(self) -> Iterator[T]:
-        api, name, arguments = self._request
+        api, name, arguments, timeout = self._request
         try:
-            with api.respond(name, arguments, timeout=None) as response:
+            with api.respond(name, arguments, timeout) as response:
                 self._socket = response.extensions["network_stream"].get_extra_info("socket")
                 if not self._closed:
-                    yield from (json.loads(line) for line in _lines(response))
+                    yield from (json.loads(line) for line in _lines(response) if line)
         except DaemonUnavailable:
             if not self._closed:
                 raise
@@ -119,7 +119,7 @@ class OperatorApi:
         `status` gives a Status, `permissions` a Permissions, `history` the chain's last position and `alert` an Alert.
         `pending` gives `{"order": [ID, ...], "cards": [Card, ...]}`, whose cards are only the new and changed ones.
         """
-        return Stream(self, "watch", {"console": console})
+        return Stream(self, "watch", {"console": console}, 3 * m.PULSE_SECONDS)
 
     def attach(self) -> m.Absence:
         """Call before `watch(console=True)`."""

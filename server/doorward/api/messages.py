@@ -9,6 +9,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict  # before Python 3.12, pydantic can check no other
 
 SESSION_HEADER = "doorward-session"  # carries what `unlock` gave
+PULSE_SECONDS = 5  # a stream sends an empty line this often, which tells a quiet daemon from a frozen one
 
 JsonObject = dict[str, Any]
 Tier = Literal["read", "write", "dangerous", "exec"]

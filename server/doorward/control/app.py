@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from doorward.api.messages import SESSION_HEADER
+from doorward.api.messages import PULSE_SECONDS, SESSION_HEADER
 from doorward.config.parse import key_name
 from doorward.control import bots, clients, decisions, lifecycle, live, permissions, records, upstreams, workbench
 from doorward.control.parts import Desk, Parts
@@ -77,19 +77,25 @@ async def _stream(items: AsyncGenerator[object, None], first: object, receive: R
 
     async def write() -> None:
         item = first
-        await send({"type": "http.response.start", "status": 200, "headers": []})
         while item is not None:
             await send({"type": "http.response.body", "body": f"{json.dumps(item)}\n".encode(), "more_body": True})
             item = await anext(items, None)
         await send({"type": "http.response.body"})
 
+    async def pulse() -> None:
+        while True:
+            await asyncio.sleep(PULSE_SECONDS)
+            await send({"type": "http.response.body", "body": b"\n", "more_body": True})
+
     async with aclosing(items):
+        await send({"type": "http.response.start", "status": 200, "headers": []})
         writer, leaving = asyncio.create_task(write()), asyncio.ensure_future(receive())
+        pulsing = asyncio.create_task(pulse())
         try:
             await asyncio.wait([writer, leaving], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            writer.cancel()
-            leaving.cancel()
+            for task in writer, leaving, pulsing:
+                task.cancel()
             await asyncio.wait([writer])
     if not writer.cancelled() and writer.exception():
         log.error("A stream to the operator broke off", exc_info=writer.exception())

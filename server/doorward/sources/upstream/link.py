@@ -73,7 +73,8 @@ class Link:
     @property
     def server(self) -> str:
         info = self.session.server_info
-        return f"{info.name} {info.version}, MCP {self._version}" if info else f"MCP {self._version}"
+        name = f"{info.name} {info.version}".strip() if info else ""
+        return f"{name}, MCP {self._version}".removeprefix(", ")
 
     def doubt(self) -> None:
         self.doubts += 1
