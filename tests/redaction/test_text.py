@@ -99,6 +99,7 @@ SET_APART = [
     "wifi密码 «abc123»，新密码«abc123»",
     "client-key-data: «LS0tLS1CRUdJTg==»\nclient-certificate-data: LS0t",
     "MONGO_PASS=«a» API_KEY_2=«a» GITHUB_TOKEN_CI=«a» OPENAI_KEY=«a» PASS=«a» PASSWORD_PROD=«a» password2: «a»",
+    "psk=«a1b2c3»",
 ]
 
 UNCHANGED = [

@@ -16,7 +16,7 @@ VALUE_FIELDS = ("value", "Value", "ParameterValue")
 
 _WORD = (
     rf"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credential|authorization|cookie|(?:{_KEY_KINDS})[_. -]?key"
-    r"|[rs]key|bkn|csrf|jwt|mnemonic|sess(?:ion)?id|(?:password|secret|token)[_-]?(?:value|hash)|secret[_-]?key[_-]?base"
+    r"|[rs]key|bkn|csrf|jwt|psk|mnemonic|sess(?:ion)?id|(?:password|secret|token)[_-]?(?:value|hash)|secret[_-]?key[_-]?base"
     rf"|(?:client|private)[_-]?key[_-]?data|{'|'.join(CHINESE_NAMES)})s?"
 )
 _COPY = r"(?:[_-]?\d+|[_-](?:prod|production|staging))"  # which of several: password2, token_prod

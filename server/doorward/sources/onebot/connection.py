@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 State = Literal["connecting", "online", "logged_out", "down"]
 
+_MOST_EARLY_EVENTS = 1000
 _FIRST_RETRY_SECONDS = 0.25
 _LAST_RETRY_SECONDS = 5
 _WRONG_TOKEN_RETRY_SECONDS = 10
@@ -83,6 +85,8 @@ class Connection:
         self._listener = listener
         self._changed = changed
         self._speaker: JsonObject = {}  # OneBot 12's `self`, for a link that carries several accounts
+        self._own_self: object = None  # the same, also while the link carries only this account
+        self._early: deque[JsonObject] = deque(maxlen=_MOST_EARLY_EVENTS)  # heard before that was known
         self._quiet_seconds: float = _LONGEST_QUIET_SECONDS
         self._new_rhythm = asyncio.Event()
         self._attempted = asyncio.Event()
@@ -241,14 +245,17 @@ class Connection:
             version, status = await ask("get_version"), await ask("get_status")
             if len(own := self._own_accounts(status)) > 1:
                 raise LinkDown("That address serves several accounts. Give each its own, or name its `platform`.")
+            self._own_self = own[0].get("self") if own else None
             if own and len(objects(status["bots"])) > 1:
-                self._speaker = {"self": own[0].get("self")}
+                self._speaker = {"self": self._own_self}
             login = await ask("get_self_info", needed=False)
             account = login.get("user_id") or next((as_object(each.get("self")).get("user_id") for each in own), "")
             found = account, login.get("user_name"), version.get("impl"), version.get("version")
         self.identity = Identity(*map(as_text, found))
         self._wire, self.state = wire, "online"
         self.note_status(status)
+        while self._early:
+            self._hear(self._early.popleft())
 
     def _own_accounts(self, status: JsonObject) -> list[JsonObject]:
         accounts = objects(status.get("bots"))
@@ -291,13 +298,20 @@ class Connection:
                 self._quiet_seconds = quiet
                 self._new_rhythm.set()
             return
-        if self._speaker and event.get("self") != self._speaker["self"]:
+        if self._config.protocol == 12 and self._wire is None:
+            self._early.append(event)
+            return
+        if self._own_self and _account_of(event.get("self")) not in (_account_of(self._own_self), ("", "")):
             return
         if event.get("notice_type") == "bot_offline":
             self._set_logged_in(False)
         elif kind == "message" or event.get("notice_type") == "bot_online":
             self._set_logged_in(True)
         self._listener(event)
+
+
+def _account_of(speaker: object) -> tuple[str, str]:
+    return as_text(as_object(speaker).get("platform")), as_text(as_object(speaker).get("user_id"))
 
 
 async def try_link(name: str, config: BotConfig, services: Services) -> Answerer:
