@@ -19,7 +19,7 @@ from doorward.gate.decisions import Decisions
 from doorward.gate.feed import Feed
 from doorward.gate.flights import Flights
 from doorward.gate.grants import Grants
-from doorward.gate.identities import Identities
+from doorward.gate.identities import Identities, token_ended
 from doorward.gate.journal import Journal
 from doorward.gate.ledger import Ledger
 from doorward.gate.limits import Budget
@@ -27,7 +27,7 @@ from doorward.gate.offers import Offers
 from doorward.gate.policy import Policy, has_expired
 from doorward.gate.presence import Presence
 from doorward.gate.recall import Recall
-from doorward.gate.runner import Runner, Work
+from doorward.gate.runner import INTERNAL_ERROR, Runner, Work
 from doorward.gate.settings import Settings
 from doorward.gate.source import Source
 from doorward.redaction import Redactor
@@ -111,8 +111,7 @@ class Gate:
             return self._ledger.refuse(request, error)
         except Exception:
             log.exception("A call failed unexpectedly")
-            failure = CallFailed("Doorward met an internal error; the operator can see it in the log.", code="internal")
-            return self._ledger.refuse(request, failure)
+            return self._ledger.refuse(request, CallFailed(INTERNAL_ERROR, code="internal"))
         finally:
             leave_lane()
 
@@ -150,10 +149,7 @@ class Gate:
         """With their challenges, grants and streams."""
         tokens = self.identities.tokens.remove(ended)
         for token in tokens:
-            cause = Refusal("The token has been rotated or revoked.", code="unauthorized")
-            self._withdraw(Cut(token.client, True, token.fingerprint), cause, spare_sent=True)
-            self.cuts.tell(Cut(token.client, True, token.fingerprint))
-            self.changes.tell("permissions")
+            self._shut_out(Cut(token.client, True, token.fingerprint), token_ended())
         return tokens
 
     def sweep(self) -> None:
@@ -176,9 +172,7 @@ class Gate:
         self.end_tokens(self.identities.tokens.has_ended)
         expired = {name for name, scope in self.policy.config.clients.items() if has_expired(scope)}
         for name in expired - self._expired:
-            self._withdraw(Cut(name, True), Refusal("The client has expired.", code="client_expired"), spare_sent=True)
-            self.cuts.tell(Cut(name, True))
-            self.changes.tell("permissions")
+            self._shut_out(Cut(name, True), Refusal("The client has expired.", code="client_expired"))
         self._expired = expired
 
     def _apply(self, change: Change) -> None:
@@ -195,6 +189,11 @@ class Gate:
         self._follow_config()
         self.listings_changed.tell(None)
         self.changes.tell("status")
+        self.changes.tell("permissions")
+
+    def _shut_out(self, cut: Cut, cause: Refusal) -> None:
+        self._withdraw(cut, cause, spare_sent=True)
+        self.cuts.tell(cut)
         self.changes.tell("permissions")
 
     def _withdraw(self, cut: Cut, cause: Refusal, *, spare_sent: bool) -> None:

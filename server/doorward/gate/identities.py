@@ -16,6 +16,10 @@ _COUNTING_SECONDS = 60
 _FAILURES_BEFORE_ALARM = 5
 
 
+def token_ended() -> Refusal:
+    return Refusal("The token has been rotated or revoked.", code="unauthorized")
+
+
 class Identities:
     def __init__(self, tokens: TokenStore, policy: Callable[[], Policy], journal: Journal) -> None:
         self.tokens = tokens
@@ -59,7 +63,7 @@ class Identities:
     def check_still_valid(self, caller: Caller) -> None:
         """A session or a slow request can outlive the token that opened it."""
         if caller.fingerprint is not None and not self.tokens.is_live(caller.fingerprint):
-            raise Refusal("The token has been rotated or revoked.", code="unauthorized")
+            raise token_ended()
 
     def count_failure(self, cause: str) -> None:
         """The first is recorded at once and the rest as a count, so that guessing cannot fill the disk."""

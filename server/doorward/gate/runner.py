@@ -19,6 +19,7 @@ from doorward.redaction.survey import survey
 
 log = logging.getLogger(__name__)
 
+INTERNAL_ERROR = "Doorward met an internal error; the operator can see it in the log."
 _BULKY_NODES = 4096
 _BULKY_CHARACTERS = 128 * 1024  # redacting more than this could hold up other calls
 _RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
@@ -152,7 +153,7 @@ class Runner:
         elif not isinstance(error, DoorwardError):
             log.error("%s failed unexpectedly", request.tool, exc_info=error)
             kind = OutcomeUnknown if work.is_sent and not is_read else CallFailed
-            error = kind("Doorward met an internal error; the operator can see it in the log.", code="internal")
+            error = kind(INTERNAL_ERROR, code="internal")
         assert isinstance(error, DoorwardError)
         if isinstance(error, OutcomeUnknown):
             cause = self._ledger.text(error.message)
