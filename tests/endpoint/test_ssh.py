@@ -5,7 +5,6 @@ import json
 import os
 import shlex
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pytest
 from tests.endpoint.wire import Bridge, call, initialize
 from tests.support import wait_until
 from tests.support.daemon import DOORWARD
+from tests.support.ports import free_port
 from tests.support.scene import send
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -34,8 +34,7 @@ def ssh(scene, tmp_path):
     forced = line.replace("PASTE_THE_PUBLIC_KEY_HERE", make_key(tmp_path / "forced"))
     (tmp_path / "authorized_keys").write_text(forced + make_key(tmp_path / "plain"))
     (tmp_path / "known_hosts").write_text(f"sample-host {make_key(tmp_path / 'host')}")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (tmp_path / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/authorized_keys\n"
         "PidFile none\nStrictModes no\nUsePAM no\nAuthenticationMethods publickey\n"

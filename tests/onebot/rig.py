@@ -1,22 +1,17 @@
 """A daemon with bots, and official clients that can be called without `await`."""
 
-import socket
 from contextlib import ExitStack, contextmanager
 
 from anyio.from_thread import start_blocking_portal
 
 from doorward.simulator import Simulator
 from tests.support import OPEN, Daemon, bot_config, wait_until
+from tests.support.ports import free_port
 
 TOKEN = "sample-bot-token"
 ONEBOT_11 = ("napcat", "llonebot", "lagrange", "gocqhttp")
 GREETING = {"get_login_info", "get_version_info", "get_status", "get_version", "get_self_info"}
 FORWARD_ID = "7400000000000000123"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Client:

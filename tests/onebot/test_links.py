@@ -9,8 +9,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from doorward.simulator import IMPLEMENTATIONS
-from tests.onebot.rig import ONEBOT_11, TOKEN, free_port
+from tests.onebot.rig import ONEBOT_11, TOKEN
 from tests.support import wait_until
+from tests.support.ports import free_port
 
 HELLO = {"scene_type": "group", "scene_id": 30001, "message": "hello"}
 

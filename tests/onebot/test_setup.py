@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from doorward.errors import DoorwardError
-from tests.onebot.rig import TOKEN, free_port
+from tests.onebot.rig import TOKEN
 from tests.onebot.scripted import make_certificate, tls_front
 from tests.support import Daemon
 from tests.support.keyrings import secret_service
+from tests.support.ports import free_port
 
 
 @pytest.fixture

@@ -1,16 +1,15 @@
 """A working installation to put through a fault, and the checks that every fault shares."""
 
 import itertools
-import random
-import socket
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import psutil
 
 from doorward.simulator import Simulator
 from tests.endpoint.wire import Http
 from tests.support import OPEN, Daemon, bot_config, wait_until
+from tests.support.ports import free_port
 from tests.upstream.rough import trust
 
 ALLOWED_GROUP = 30001
@@ -26,14 +25,6 @@ def texts_sent(bot):
     return Counter(params["message"][0]["data"]["text"] for params in bot.calls("send_group_msg"))
 
 
-def lasting_port():
-    """Below the range that the system hands out, where another test could be given it while the daemon is off."""
-    for port in random.sample(range(20000, 32000), 20):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise AssertionError("no port is free")
-
-
 class Site(ExitStack):
     """One bot and two clients: `ai`, which may send to one group unasked, and `job`, which is there to be revoked."""
 
@@ -44,7 +35,7 @@ class Site(ExitStack):
         self.daemon.command = command or self.daemon.command
         self.api, self.cli, self.paths = self.daemon.api, self.daemon.cli, self.daemon.paths
         self._tables = {"clients": {"ai": {}, "job": {}}, "policy": OPEN, "rules": [ALLOW_SENDS], **tables}
-        self.port = lasting_port()
+        self.port = free_port()
         self._tables["server"] = {"port": self.port, **tables.get("server", {})}
 
     def __enter__(self):
