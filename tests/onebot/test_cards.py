@@ -43,7 +43,7 @@ def test_a_recall_shows_the_message_and_its_true_chat(rig, desk):
     bot, ai = desk
     message_id = bot.world.history(group_id=30002)[0].id
     ai.ask("delete_message", message_id=message_id, scene_type="group", scene_id=30001)
-    card = card_when(rig, lambda card: "Sample Ops" in card["summary"])
+    card = card_when(rig, lambda card: card["target"])  # set last, when the look-up has ended
     assert card["summary"] == f'Recall message {message_id} from "Alice" (20002) in "Sample Ops" (30002)'
     assert (fields_of(card), card["target"]) == ({"Message": "The backup finished."}, "group:30002")
 
