@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from doorward.api.messages import TIERS, JsonObject
 from doorward.config import model
 from doorward.gate.source import Tool
+from doorward.sources.bots import BOT_TOOLS
+from doorward.sources.bots.surfaces import ACTIONS, surfaces_for
 from doorward.sources.builtin import BUILTIN_TOOLS
-from doorward.sources.onebot import BOT_TOOLS
-from doorward.sources.onebot.surfaces import ACTIONS, surfaces_for
 
 DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Made by scripts/reference. Change the code, not this page. -->"

@@ -4,10 +4,10 @@ import pytest
 
 from doorward.config.file import ConfigFile, Edit
 from doorward.errors import ConfigError, DoorwardError, PassphraseRequired, StorageError
-from doorward.gate.config_check import ConfigCheck
-from doorward.gate.settings import Settings
+from doorward.gate.policy.config_check import ConfigCheck
+from doorward.gate.policy.settings import Settings
+from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS
-from doorward.sources.onebot import BOT_TOOLS
 
 CLEAN = """\
 # mine

@@ -27,20 +27,20 @@ from doorward.control.passphrase import Passphrase
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
 from doorward.errors import DoorwardError, StorageError
-from doorward.gate.changes import Change, describe
-from doorward.gate.config_check import ConfigCheck
-from doorward.gate.feed import Feed
 from doorward.gate.gate import Gate
-from doorward.gate.journal import Journal
-from doorward.gate.settings import Settings
+from doorward.gate.policy.changes import Change, describe
+from doorward.gate.policy.config_check import ConfigCheck
+from doorward.gate.policy.settings import Settings
+from doorward.gate.recorder import EventRecorder
 from doorward.logs import setup_logging
 from doorward.paths import Paths
 from doorward.redaction import Redactor
 from doorward.serving import HttpServer, private_socket
+from doorward.signals import Signal
+from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
 from doorward.sources.managed import Services
-from doorward.sources.onebot import BOT_TOOLS
-from doorward.sources.roster import Roster
+from doorward.sources.manager import SourceManager
 from doorward.times import Deadline, describe_duration
 
 log = logging.getLogger(__name__)
@@ -80,17 +80,19 @@ class Daemon:
         self._settings = settings
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
-        changes: Feed[Topic] = Feed()
+        changes: Signal[Topic] = Signal()
         self._record = Record(paths.record, settings.config.server.retention_days)
-        self._journal = journal = Journal(self._record, redactor, changes)
+        self._recorder = recorder = EventRecorder(self._record, redactor, changes)
         self._tokens = TokenStore(paths.tokens, keyring)
-        self._gate = gate = Gate(settings, self._tokens, journal, redactor, changes)
+        self._gate = gate = Gate(settings, self._tokens, recorder, redactor, changes)
         secrets = Secrets(paths, redactor, keyring, lambda: settings.config)
         services = Services(
-            paths, redactor, secrets, journal, Feed(), lambda: changes.tell("status"), gate.tools_changed
+            paths, redactor, secrets, recorder, Signal(), lambda: changes.emit("status"), gate.tools_changed
         )
-        self._roster = Roster(services, lambda: gate.set_sources([builtin, *self._roster.sources.values()]))
-        builtin = BuiltinSource(gate, self._roster, services)
+        self._source_manager = SourceManager(
+            services, lambda: gate.set_sources([builtin, *self._source_manager.sources.values()])
+        )
+        builtin = BuiltinSource(gate, self._source_manager, services)
         self._hub = builtin.workings.hub
         self._endpoint = Endpoint(gate, settings, paths, self._hub)
         self._port: Port = ClosedPort(self._endpoint) if temporary else self._endpoint
@@ -98,10 +100,10 @@ class Daemon:
             services=services,
             settings=settings,
             gate=gate,
-            roster=self._roster,
+            source_manager=self._source_manager,
             builtin=builtin,
-            passphrase=Passphrase(paths.passphrase, journal),
-            alerts=Feed[Alert](),
+            passphrase=Passphrase(paths.passphrase, recorder),
+            alerts=Signal[Alert](),
             keyring=keyring,
             port=self._port,
             problems=self._problems,
@@ -117,11 +119,11 @@ class Daemon:
         cleanup.push_async_callback(self._tokens.close)
         cleanup.callback(self._settings.save_again)
         if not self._mode.is_temporary:
-            self._journal.note("daemon", f"Doorward {__version__} started", details=self._switches())
-            cleanup.callback(self._journal.note, "daemon", "Doorward stopped", details={"clean_stop": True})
+            self._recorder.note("daemon", f"Doorward {__version__} started", details=self._switches())
+            cleanup.callback(self._recorder.note, "daemon", "Doorward stopped", details={"clean_stop": True})
         if self._mode is not Mode.READING:
-            self._roster.follow(self._settings.config)
-        cleanup.push_async_callback(self._roster.stop)
+            self._source_manager.follow(self._settings.config)
+        cleanup.push_async_callback(self._source_manager.stop)
         if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
@@ -129,7 +131,7 @@ class Daemon:
         control = HttpServer(ControlApp(self._parts), listener, timeout_keep_alive=3600)
         await control.open()
         cleanup.push_async_callback(control.close)
-        cleanup.callback(self._gate.changes.tell, "status")  # wakes each live stream, which then ends
+        cleanup.callback(self._gate.changes.emit, "status")  # wakes each live stream, which then ends
         cleanup.push_async_callback(self._gate.stop)
         cleanup.callback(asyncio.create_task(self._keep_house()).cancel)
 
@@ -146,9 +148,9 @@ class Daemon:
         config = self._settings.config
         if change.keys:
             lines = describe(change, config)
-            self._journal.note("permission", f"{change.cause}: {'; '.join(lines[:5])}", details={"changes": lines})
+            self._recorder.note("permission", f"{change.cause}: {'; '.join(lines[:5])}", details={"changes": lines})
         self._record.retention_days = config.server.retention_days
-        self._roster.follow(config, reloaded=change.reloaded)
+        self._source_manager.follow(config, reloaded=change.reloaded)
         self._wake.set()
 
     async def _keep_house(self) -> None:
@@ -165,9 +167,9 @@ class Daemon:
             except Exception:
                 log.exception("Housekeeping failed")
             if problems != (problems := self._problems()):
-                self._gate.changes.tell("status")
+                self._gate.changes.emit("status")
             if last_use != (last_use := self._gate.identities.last_use):
-                self._gate.changes.tell("permissions")
+                self._gate.changes.emit("permissions")
             if next_save.passed and saved_use != last_use:
                 self._tokens.save()
                 next_save, saved_use = Deadline(_TOKEN_USE_SAVE_SECONDS), last_use
@@ -176,11 +178,11 @@ class Daemon:
         earlier, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
         if abs(jump := self._clock_offset - earlier) > _CLOCK_JUMP_SECONDS:
             how = "forward, or the host slept," if jump > 0 else "back"
-            self._journal.note("daemon", f"The clock jumped {how} by {describe_duration(abs(jump))}")
+            self._recorder.note("daemon", f"The clock jumped {how} by {describe_duration(abs(jump))}")
 
     async def _sweep(self) -> None:
         self._note_clock_jump()
-        self._journal.backlog.sweep()
+        self._recorder.backlog.sweep()
         self._gate.sweep()
         self._hub.sweep()
         self._settings.save_again()

@@ -15,9 +15,9 @@ from tests.bench.support.daemons import quiet_daemon
 from tests.bench.support.installs import PEERS, installed
 from tests.bench.support.usage import cpu_seconds, rss_megabytes, verdict
 from tests.endpoint.wire import HANDSHAKE, MODERN, VERSIONS
+from tests.sources.upstream.rough import trust
 from tests.support import wait_until
 from tests.support.load import run_load
-from tests.upstream.rough import trust
 
 ROUNDS, ROUND_SECONDS, WARM_UP_CALLS, CONNECTIONS = 7, 2, 500, 10
 TARGET_RATIO, TARGET_MEGABYTES = 2, 110

@@ -9,9 +9,9 @@ import pytest
 
 from doorward import times
 from doorward.config.model import RuleConfig
-from doorward.gate.caller import Caller, Line
+from doorward.gate.caller import Caller, LiveRequest
 from doorward.gate.explain import explain
-from doorward.gate.rules import Rule, RuleSet
+from doorward.gate.policy.rules import Rule, RuleSet
 from tests.support.bare_gate import TIER_OF, bare_gate
 
 CLIENTS, CHATS, LIFETIME = ["a", "b"], [1, 2], 120
@@ -124,7 +124,7 @@ async def live_through(draw, gate, settings, arrivals, model):
         foreseen = await explain(gate, settings.file, client, tool, arguments)
         arrivals.clear()
         with_token = {**arguments, "confirm_token": token} if token else arguments
-        body = (await gate.call(Caller(client, "http"), tool, with_token, Line())).body
+        body = (await gate.call(Caller(client, "http"), tool, with_token, LiveRequest())).body
         if not token:
             verdict = "run" if arrivals else "ask" if "confirmToken" in body else "refuse"
             assert (foreseen["verdict"], foreseen["error"]) == (verdict, body.get("error"))

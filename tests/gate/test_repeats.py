@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from doorward.gate.caller import Caller, Lane, Line
+from doorward.gate.caller import Caller, CallOrder, LiveRequest
 from tests.support import OPEN, eventually
 from tests.support.bare_gate import bare_gate
 from tests.support.scene import body, send
@@ -63,13 +63,13 @@ async def test_a_batch_with_an_unknown_row_says_so_and_does_not_send_its_twin(sc
 async def test_an_undelivered_write_is_still_in_doubt_after_a_clean_restart(tmp_path):
     config = {**BARE, "rules": [{"tool": "post", "then": "allow"}]}
     with bare_gate(tmp_path, config) as (gate, _, arrivals):
-        line = Line(lost=asyncio.get_running_loop().create_future())
+        line = LiveRequest(lost=asyncio.get_running_loop().create_future())
         gate.changes.listen(lambda _: arrivals and not line.is_lost and line.lost.set_result(None))
         await gate.call(AI, "post", {"chat": 1}, line)
         await gate.stop()
-        assert (await gate.call(AI, "post", {"chat": 2}, Line())).body["error"] == "stopping"
+        assert (await gate.call(AI, "post", {"chat": 2}, LiveRequest())).body["error"] == "stopping"
     with bare_gate(tmp_path, config) as (gate, _, arrivals):
-        assert (await gate.call(AI, "post", {"chat": 1}, Line())).body["possibleRepeat"]
+        assert (await gate.call(AI, "post", {"chat": 1}, LiveRequest())).body["possibleRepeat"]
         await gate.stop()
 
 
@@ -77,13 +77,13 @@ async def test_identical_calls_on_one_lane_do_not_wait_for_each_other(tmp_path):
     with bare_gate(tmp_path, BARE) as (gate, _, arrivals):
         gate.presence.consoles = 1
         gate.presence.touch()
-        lane, release = Lane(), asyncio.Event()
+        lane, release = CallOrder(), asyncio.Event()
 
         async def slow_report(*_):
             await release.wait()
 
-        first = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, Line(progress=slow_report, lane=lane)))
-        second = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, Line(lane=lane)))
+        first = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(progress=slow_report, lane=lane)))
+        second = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(lane=lane)))
         (challenge,) = await eventually(lambda: [each for each in gate.challenges.pending() if each.waiters == 2])
         gate.decisions.approve(challenge.id)
         assert not (await asyncio.wait_for(second, 30)).is_error
@@ -97,7 +97,7 @@ async def test_a_held_call_does_not_run_once_its_timed_unlock_has_ended(tmp_path
         gate.presence.consoles = 1
         gate.presence.touch()
         settings.unlock("read_only", 60, lambda: None)
-        call = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, Line()))
+        call = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest()))
         (challenge,) = await eventually(gate.challenges.pending)
         settings.unlock("read_only", 0.001, lambda: None)
         await eventually(lambda: settings.unlocks["read_only"].passed)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.sources.upstream.rough import approved, offered, serve, text
 from tests.support import ERAS, Daemon
-from tests.upstream.rough import approved, offered, serve, text
 
 pytestmark = pytest.mark.anyio
 

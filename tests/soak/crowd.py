@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import SWITCHES
 from doorward.errors import DaemonUnavailable, DoorwardError
-from doorward.gate.settings import LOOSE
+from doorward.gate.policy.settings import LOOSE
 from tests.endpoint.wire import VERSIONS
 from tests.soak.site import send
 from tests.support.load import Connection

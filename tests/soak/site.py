@@ -8,9 +8,9 @@ import psutil
 
 from doorward.simulator import Simulator
 from tests.endpoint.wire import Http
+from tests.sources.upstream.rough import trust
 from tests.support import OPEN, Daemon, bot_config, wait_until
 from tests.support.ports import free_port
-from tests.upstream.rough import trust
 
 ALLOWED_GROUP = 30001
 ALLOW_SENDS = {"tool": "send_message", "when": {"scene_id": ALLOWED_GROUP}, "then": "allow"}

@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 from doorward.credentials.tokens import digest_of
-from doorward.gate.settings import LOOSE
+from doorward.gate.policy.settings import LOOSE
 from tests.soak.crowd import KINDS, Crowd, Operator
 from tests.soak.site import ALLOW_SENDS, Site, send, texts_sent
+from tests.sources.upstream.rough import Rough
 from tests.support import wait_until
-from tests.upstream.rough import Rough
 
 pytestmark = [pytest.mark.anyio, pytest.mark.timeout(2400)]
 

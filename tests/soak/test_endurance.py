@@ -14,9 +14,9 @@ import pytest
 from doorward.bridge import SIGNAL
 from tests.endpoint.wire import HANDSHAKE, VERSIONS, Http, call, initialize
 from tests.soak.site import Site, send
+from tests.sources.upstream.rough import Rough
 from tests.support import wait_until
 from tests.support.load import Connection, run_load
-from tests.upstream.rough import Rough
 
 pytestmark = [pytest.mark.anyio, pytest.mark.timeout(2400)]
 

@@ -8,13 +8,13 @@ import tomlkit
 from doorward.audit import Record
 from doorward.config.file import ConfigFile
 from doorward.credentials import Keyring, TokenStore
-from doorward.gate.feed import Feed
 from doorward.gate.gate import Gate
-from doorward.gate.journal import Journal
-from doorward.gate.settings import Settings
+from doorward.gate.policy.settings import Settings
+from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Action, Operation, Source, Tool
 from doorward.paths import Paths
 from doorward.redaction import Redactor
+from doorward.signals import Signal
 
 TIER_OF = {"look": "read", "post": "write", "rename": "write", "kick": "dangerous", "shell": "exec"}
 
@@ -45,12 +45,12 @@ class NotingSource(Source):
 
 @contextmanager
 def bare_gate(folder, config):
-    paths, redactor, changes, source = Paths(folder), Redactor(), Feed(), NotingSource()
+    paths, redactor, changes, source = Paths(folder), Redactor(), Signal(), NotingSource()
     paths.config.write_text(tomlkit.dumps(config))
     settings, record = Settings(ConfigFile(paths.config), lambda _: None), Record(paths.record)
     try:
         tokens = TokenStore(paths.tokens, Keyring(paths.root))
-        gate = Gate(settings, tokens, Journal(record, redactor, changes), redactor, changes)
+        gate = Gate(settings, tokens, EventRecorder(record, redactor, changes), redactor, changes)
         gate.set_sources([source])
         yield gate, settings, source.arrivals
     finally:

@@ -13,7 +13,7 @@ from doorward.config.model import OPERATOR, AlertsConfig
 from doorward.control.parts import Parts
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown
 from doorward.gate.caller import Caller
-from doorward.gate.journal import Note
+from doorward.gate.recorder import Note
 from doorward.gate.source import Context
 from doorward.times import Deadline
 
@@ -55,7 +55,7 @@ class Alerts:
         self._parts = parts
         self._reported: set[str] = set()
         self._outboxes = {"webhook": Outbox(), "bot": Outbox()}
-        parts.services.journal.notes.listen(self._hear)
+        parts.services.recorder.notes.listen(self._hear)
 
     def sweep(self) -> None:
         gate, config = self._parts.gate, self._parts.settings.config.alerts
@@ -82,7 +82,7 @@ class Alerts:
             self._raise({"kind": _KINDS[note.kind], "text": _UNPRINTABLE.sub(" ", note.summary)[:_LONGEST_LINE]})
 
     def _raise(self, alert: Alert) -> None:
-        self._parts.alerts.tell(alert)
+        self._parts.alerts.emit(alert)
         config = self._parts.settings.config.alerts
         for channel, is_set in ("webhook", config.webhook), ("bot", config.bot):
             if is_set:
@@ -91,7 +91,7 @@ class Alerts:
     async def _send(self, channel: str, outbox: Outbox, config: AlertsConfig) -> None:
         text, lines, more = outbox.text(), outbox.lines, outbox.more
         outbox.lines, outbox.more, outbox.pause = Counter(), 0, Deadline(config.batch_seconds)
-        journal = self._parts.services.journal
+        recorder = self._parts.services.recorder
         try:
             await (self._post if channel == "webhook" else self._message)(text, config)
         except DoorwardError as error:
@@ -100,10 +100,10 @@ class Alerts:
                 for line, count in lines.items():
                     outbox.add(line, count)
             if not outbox.is_failing:
-                journal.note("alert", f"An alert by {channel} failed: {error}", details={"text": text})
+                recorder.note("alert", f"An alert by {channel} failed: {error}", details={"text": text})
             outbox.is_failing = True
         else:
-            journal.note("alert", f"An alert was sent by {channel}", details={"text": text})
+            recorder.note("alert", f"An alert was sent by {channel}", details={"text": text})
             outbox.is_failing = False
 
     async def _post(self, text: str, config: AlertsConfig) -> None:
@@ -130,7 +130,7 @@ class Alerts:
     async def _message(self, text: str, config: AlertsConfig) -> None:
         if config.bot is None:
             return
-        bot = self._parts.roster.get(config.bot)
+        bot = self._parts.source_manager.get(config.bot)
         if "send_message" not in bot.tools:
             raise CallFailed(f"{bot.name} cannot send messages.")
         # A bot refuses text that looks like a CQ code, and an upstream's error could hold one.

@@ -11,9 +11,9 @@ from doorward.config.model import BotConfig, SecretReference
 from doorward.config.parse import parse_config
 from doorward.control.parts import Desk
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
-from doorward.sources.onebot.connection import Answerer, split_token, try_link
-from doorward.sources.onebot.frames import LinkDown, WrongToken
-from doorward.sources.onebot.napcat import name_of, read_napcat_config
+from doorward.sources.bots.connection import Answerer, split_token, try_link
+from doorward.sources.bots.frames import LinkDown, WrongToken
+from doorward.sources.bots.napcat import name_of, read_napcat_config
 
 _UNTESTED = "The link was not tested."
 

@@ -10,7 +10,7 @@ from doorward.control.parts import Desk, Parts
 from doorward.credentials import Token
 from doorward.credentials.tokens import digest_of
 from doorward.errors import DoorwardError, InvalidInput, KeyringError, NotFound, suggestion
-from doorward.gate.policy import has_expired
+from doorward.gate.policy.access import has_expired
 from doorward.times import describe_duration, parse_moment
 
 
@@ -74,7 +74,9 @@ async def rotate(desk: Desk, name: str, overlap_seconds: float = 0, keyring: boo
 async def end_overlap(desk: Desk, name: str) -> None:
     client_named(desk.parts, name)
     for token in desk.parts.gate.end_tokens(lambda token: token.client == name and token.ends_at is not None):
-        desk.parts.services.journal.note("token", f"The old token {token.fingerprint} of {name} was ended", client=name)
+        desk.parts.services.recorder.note(
+            "token", f"The old token {token.fingerprint} of {name} was ended", client=name
+        )
 
 
 async def revoke(desk: Desk, name: str) -> None:
@@ -83,7 +85,7 @@ async def revoke(desk: Desk, name: str) -> None:
     try:
         desk.parts.settings.edit([Edit(("clients", name, "revoked"), True)], desk.authorise)
     finally:
-        desk.parts.services.journal.note(
+        desk.parts.services.recorder.note(
             "token", f"{name} was revoked", client=name, details={"fingerprints": fingerprints}
         )
 
@@ -97,7 +99,7 @@ async def connection(desk: Desk, name: str) -> IssuedToken:
         copy = await parts.keyring.get(parts.keyring.entry(token.keyring_name)) or ""
         if digest_of(copy) == token.sha256:
             secret = copy
-            parts.services.journal.note(
+            parts.services.recorder.note(
                 "token", f"The token {token.fingerprint} of {name} was shown again", client=name
             )
     return {"name": name, "token": secret, "url": parts.port.reserve_url(), "in_keyring": bool(secret)}
@@ -128,10 +130,10 @@ def _put_in_force(parts: Parts, token: Token, secret: str, overlap_seconds: floa
     parts.gate.end_tokens(tokens.has_ended)
     ending = f"in {describe_duration(overlap_seconds)}" if overlap_seconds else "now"
     summary = f"{name} got the token {token.fingerprint}" + (f"; {', '.join(old)} ends {ending}" if old else "")
-    parts.services.journal.note(
+    parts.services.recorder.note(
         "token", summary, client=name, details={"fingerprint": token.fingerprint, "replaces": old}
     )
-    parts.gate.changes.tell("permissions")
+    parts.gate.changes.emit("permissions")
     return {"name": name, "token": secret, "url": parts.port.reserve_url(), "in_keyring": token.in_keyring}
 
 

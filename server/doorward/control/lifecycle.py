@@ -26,7 +26,7 @@ async def unlock(desk: Desk, passphrase: str) -> str:
 async def set_passphrase(desk: Desk, passphrase: str | None) -> str:
     desk.authorise()
     session = await desk.parts.passphrase.change(passphrase)
-    desk.parts.gate.changes.tell("status")
+    desk.parts.gate.changes.emit("status")
     return session
 
 

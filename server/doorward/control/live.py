@@ -52,7 +52,7 @@ class Watcher:
         if topic == "pending":
             return self._changed_cards()
         if topic == "history":
-            return self._parts.services.journal.record.position
+            return self._parts.services.recorder.record.position
         return status_of(self._parts) if topic == "status" else permissions_of(self._parts)
 
     def _changed_cards(self) -> JsonObject:
@@ -85,7 +85,7 @@ async def touch(desk: Desk) -> None:
 
 
 async def attach(desk: Desk) -> Absence:
-    parts, record = desk.parts, desk.parts.services.journal.record
+    parts, record = desk.parts, desk.parts.services.recorder.record
     absence: Absence = {"since_at": _last_visit(parts), "calls": {}, "expired": [], "events": []}
     _note_visit(parts)
 

@@ -12,12 +12,12 @@ from typing import Protocol
 from doorward.api.messages import Alert
 from doorward.control.passphrase import Passphrase
 from doorward.credentials import Keyring
-from doorward.gate.feed import Feed
 from doorward.gate.gate import Gate
-from doorward.gate.settings import Settings
+from doorward.gate.policy.settings import Settings
+from doorward.signals import Signal
 from doorward.sources.builtin import BuiltinSource
 from doorward.sources.managed import Services
-from doorward.sources.roster import Roster
+from doorward.sources.manager import SourceManager
 
 
 class Port(Protocol):
@@ -37,10 +37,10 @@ class Parts:
     services: Services
     settings: Settings
     gate: Gate
-    roster: Roster
+    source_manager: SourceManager
     builtin: BuiltinSource
     passphrase: Passphrase
-    alerts: Feed[Alert]
+    alerts: Signal[Alert]
     keyring: Keyring
     port: Port
     problems: Callable[[], list[str]]

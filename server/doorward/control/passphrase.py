@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired, StorageError
-from doorward.gate.journal import Journal
+from doorward.gate.recorder import EventRecorder
 from doorward.stored import StoredFile
 from doorward.times import Deadline, describe_duration
 
@@ -40,10 +40,10 @@ class Stored:
 
 
 class Passphrase:
-    def __init__(self, path: Path, journal: Journal) -> None:
+    def __init__(self, path: Path, recorder: EventRecorder) -> None:
         self.problem: str | None = None
         self._file = StoredFile(path, Stored)
-        self._journal = journal
+        self._recorder = recorder
         self._sessions: deque[str] = deque(maxlen=256)
         self._one_at_a_time = asyncio.Lock()
         self._stored: Stored | None = None
@@ -81,10 +81,10 @@ class Passphrase:
                 with suppress(StorageError):
                     self._file.write(stored)
             if is_right:
-                self._journal.note("auth", "The operator's passphrase was given")
+                self._recorder.note("auth", "The operator's passphrase was given")
                 return self._new_session()
             summary = f"A wrong operator passphrase was given ({stored.failures} in a row)"
-            self._journal.note("auth", summary, alarming=stored.failures >= 3)
+            self._recorder.note("auth", summary, alarming=stored.failures >= 3)
             raise DoorwardError("That is not the passphrase.", code="wrong_passphrase")
 
     async def change(self, passphrase: str | None) -> str:
@@ -100,7 +100,7 @@ class Passphrase:
                 self._file.write(stored)
             self._stored, self._pause = stored, Deadline(0)
             self._sessions.clear()
-        self._journal.note("permission", f"The operator's passphrase was {'set' if stored else 'removed'}")
+        self._recorder.note("permission", f"The operator's passphrase was {'set' if stored else 'removed'}")
         return self._new_session()
 
     def _new_session(self) -> str:

@@ -9,7 +9,7 @@ from doorward.control.parts import Desk
 from doorward.control.views import permissions_of, status_of
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, NotFound
 from doorward.gate import explain as explaining
-from doorward.gate.settings import LOOSE
+from doorward.gate.policy.settings import LOOSE
 from doorward.gate.source import Operation
 from doorward.times import describe_duration
 
@@ -25,12 +25,14 @@ async def set_switch(desk: Desk, key: Switch, value: bool, seconds: float | None
             was_timed = key in parts.settings.unlocks
             parts.settings.set_switches({key: value}, desk.authorise)
             if was_timed and value == LOOSE[key]:
-                parts.services.journal.note("permission", f"{key} now stays {str(value).lower()}, with no time limit")
+                parts.services.recorder.note("permission", f"{key} now stays {str(value).lower()}, with no time limit")
         elif value != LOOSE[key] or seconds <= 0:
             raise InvalidInput("Only a loosening can be timed: a tightening that undid itself would be a trap.")
         else:
             parts.settings.unlock(key, seconds, desk.authorise)
-            parts.services.journal.note("permission", f"{key} is {str(value).lower()} for {describe_duration(seconds)}")
+            parts.services.recorder.note(
+                "permission", f"{key} is {str(value).lower()} for {describe_duration(seconds)}"
+            )
     finally:
         await parts.port.settle()
     if key == "enabled" and value and parts.port.problem:
@@ -49,7 +51,7 @@ async def lock_down(desk: Desk) -> Status:
 def _operations(desk: Desk) -> dict[tuple[str, str], list[Operation]]:
     """By source and name: a person thinks of group and private sends as one tool."""
     found: dict[tuple[str, str], list[Operation]] = {}
-    for source, tool in desk.parts.gate.offers.everything():
+    for source, tool in desk.parts.gate.catalog.everything():
         for operation in tool.operations:
             found.setdefault((source.name, operation.name), []).append(operation)
     return found
@@ -106,7 +108,7 @@ async def explain(desk: Desk, client: str, tool: str, arguments: JsonObject) -> 
 
 async def remove_source(desk: Desk, name: str) -> None:
     parts = desk.parts
-    parts.roster.get(name)
+    parts.source_manager.get(name)
     config = parts.settings.config
     source = config.sources[name]
     edits = [Edit(("bots" if isinstance(source, BotConfig) else "upstreams", name), None)]

@@ -15,32 +15,32 @@ _LOG_POLL_SECONDS = 0.3
 
 
 async def history(desk: Desk, query: HistoryQuery) -> list[HistoryRow]:
-    return await asyncio.to_thread(desk.parts.services.journal.record.rows, query)
+    return await asyncio.to_thread(desk.parts.services.recorder.record.rows, query)
 
 
 async def history_detail(desk: Desk, id: int) -> HistoryDetail:
-    return await asyncio.to_thread(desk.parts.services.journal.record.detail, id)
+    return await asyncio.to_thread(desk.parts.services.recorder.record.detail, id)
 
 
 async def export(desk: Desk, query: HistoryQuery, form: Literal["jsonl", "csv"]) -> AsyncIterator[str]:
-    pieces = desk.parts.services.journal.record.export(query, form)
+    pieces = desk.parts.services.recorder.record.export(query, form)
     while (piece := await asyncio.to_thread(lambda: next(pieces, None))) is not None:
         yield piece
 
 
 async def verify(desk: Desk, against: str | None = None) -> Verification:
-    return await asyncio.to_thread(desk.parts.services.journal.record.verify, against)
+    return await asyncio.to_thread(desk.parts.services.recorder.record.verify, against)
 
 
 def _log_path(desk: Desk, source: str | None) -> Path:
     if source in (None, BUILTIN_SOURCE):
         return desk.parts.services.paths.daemon_log
-    return desk.parts.roster.get(source or "").log_path()
+    return desk.parts.source_manager.get(source or "").log_path()
 
 
 async def logs(desk: Desk, source: str | None = None, lines: int = 200, contains: str = "", level: str = "") -> LogTail:
     if source not in (None, BUILTIN_SOURCE):
-        desk.parts.roster.get(source or "")
+        desk.parts.source_manager.get(source or "")
     try:
         path, redactor = _log_path(desk, source), desk.parts.services.redactor
         if source not in desk.parts.settings.config.bots and not log_version(path):  # nothing was logged yet

@@ -57,12 +57,12 @@ async def trust(desk: Desk, name: str, launch_digest: str, tools: dict[str, Trus
     command = source.config.command or urlsplit(source.config.url or "").hostname
     details = {"command": command, "launch_digest": pin.launch_digest, "tools": tools}
     summary = f"The operator trusted the upstream {name}: {chosen}."
-    desk.parts.services.journal.note("permission", summary, source=name, details=details)
+    desk.parts.services.recorder.note("permission", summary, source=name, details=details)
     return _review(desk, name)
 
 
 def _upstream(desk: Desk, name: str) -> UpstreamSource:
-    source = desk.parts.roster.sources.get(name)
+    source = desk.parts.source_manager.sources.get(name)
     if not isinstance(source, UpstreamSource):
         raise NotFound(f"No upstream is named {name}.{suggestion(name, desk.parts.settings.config.upstreams)}")
     return source
@@ -70,7 +70,7 @@ def _upstream(desk: Desk, name: str) -> UpstreamSource:
 
 def _review(desk: Desk, name: str) -> UpstreamReview:
     found = _upstream(desk, name).review()
-    owners = {tool.name: source.name for source, tool in desk.parts.gate.offers.everything()}
+    owners = {tool.name: source.name for source, tool in desk.parts.gate.catalog.everything()}
     for tool in found["tools"]:
         if (owner := owners.get(tool["published_name"], name)) != name:
             tool["problem"] = f"{owner} has a tool named {tool['published_name']}. Give {name} another `prefix`."

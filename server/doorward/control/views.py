@@ -6,8 +6,8 @@ from typing import cast
 from doorward import __version__
 from doorward.api.messages import Card, ClientInfo, ClientScope, Permissions, Status
 from doorward.control.parts import Parts
-from doorward.gate.cards import card_of
-from doorward.gate.policy import has_expired
+from doorward.gate.approval.cards import card_of
+from doorward.gate.policy.access import has_expired
 
 
 def status_of(parts: Parts) -> Status:
@@ -22,7 +22,7 @@ def status_of(parts: Parts) -> Status:
         "allow_dangerous": config.policy.allow_dangerous,
         "pending": len(parts.gate.challenges.pending()),
         "unlocks": {key: deadline.at for key, deadline in parts.settings.unlocks.items()},
-        "sources": parts.roster.statuses(),
+        "sources": parts.source_manager.statuses(),
         "clients": sum(not client.revoked for client in config.clients.values()),
         "secrets": config.server.secrets,
         "passphrase": parts.passphrase.is_set,

@@ -3,8 +3,8 @@
 from doorward.api.messages import TIERS, JsonObject, SavedRequest, WorkbenchResult, WorkbenchTool
 from doorward.control.parts import Desk
 from doorward.errors import InvalidInput
-from doorward.gate.caller import WORKBENCH, Line
-from doorward.gate.cards import card_of
+from doorward.gate.approval.cards import card_of
+from doorward.gate.caller import WORKBENCH, LiveRequest
 from doorward.gate.checks import check_reach
 from doorward.sources.builtin.composite import prepare_draft
 
@@ -18,7 +18,7 @@ async def workbench_tools(desk: Desk) -> list[WorkbenchTool]:
             "description": tool.definition.get("description", ""),
             "schema": tool.definition["inputSchema"],
         }
-        for source, tool, operations in desk.parts.gate.offers.all_usable(WORKBENCH)
+        for source, tool, operations in desk.parts.gate.catalog.all_usable(WORKBENCH)
         if tool.listed and source is not desk.parts.builtin
     ]
 
@@ -27,7 +27,7 @@ async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> Work
     # Even a read needs the passphrase: the workbench sees every source, whatever a client's scope is.
     desk.authorise()
     gate = desk.parts.gate
-    reply = await gate.call(WORKBENCH._replace(only_source=source), tool, arguments, Line())
+    reply = await gate.call(WORKBENCH._replace(only_source=source), tool, arguments, LiveRequest())
     token = reply.body.get("confirmToken") if reply.is_error and not reply.native else None
     challenge = next((challenge for challenge in gate.challenges.pending() if challenge.token == token), None)
     if challenge is None:
@@ -36,7 +36,7 @@ async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> Work
 
 
 async def saved_requests(desk: Desk) -> list[SavedRequest]:
-    return desk.parts.builtin.workings.shelf.requests()
+    return desk.parts.builtin.workings.saved_requests.requests()
 
 
 async def save_request(desk: Desk, name: str, source: str, tool: str, arguments: JsonObject, favourite: bool) -> None:
@@ -46,11 +46,11 @@ async def save_request(desk: Desk, name: str, source: str, tool: str, arguments:
         raise InvalidInput("A saved request needs a name.")
     workings = desk.parts.builtin.workings
     draft = prepare_draft(workings, WORKBENCH._replace(only_source=source), tool, arguments)
-    workings.shelf.save(await check_reach(draft, workings.gate.offers), name.strip(), favourite=favourite)
+    workings.saved_requests.save(await check_reach(draft, workings.gate.catalog), name.strip(), favourite=favourite)
 
 
 async def delete_request(desk: Desk, id: str) -> None:
-    desk.parts.builtin.workings.shelf.delete(id)
+    desk.parts.builtin.workings.saved_requests.delete(id)
 
 
 OPERATIONS = workbench_tools, run, saved_requests, save_request, delete_request

@@ -15,9 +15,9 @@ from doorward.endpoint.notices import Notices
 from doorward.endpoint.relay import Relay
 from doorward.endpoint.service import Service
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
-from doorward.gate.caller import Cut
+from doorward.gate.caller import AccessLoss
 from doorward.gate.gate import Gate
-from doorward.gate.settings import Settings
+from doorward.gate.policy.settings import Settings
 from doorward.paths import Paths
 from doorward.serving import HttpServer
 from doorward.sources.builtin.events import EventHub
@@ -43,7 +43,7 @@ class Endpoint:
         self._port: _Port | None = None
         self._settling = asyncio.Lock()
         self._is_running = False
-        gate.cuts.listen(self._cut)
+        gate.access_losses.listen(self._cut)
 
     async def start(self) -> None:
         await self._bridges.open()
@@ -124,9 +124,9 @@ class Endpoint:
             self.url, self.problem = url, problem
             if problem:
                 log.error("%s", problem)
-            self._gate.changes.tell("status")
+            self._gate.changes.emit("status")
 
-    def _cut(self, cut: Cut) -> None:
+    def _cut(self, cut: AccessLoss) -> None:
         if not cut.disconnect:
             return
         cause = Refusal("The operator ended this client's access.", code="unauthorized")

@@ -13,7 +13,7 @@ from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 
 from doorward.endpoint.jsonrpc import Message, encode_notification
-from doorward.gate.caller import Caller, Lane, Line
+from doorward.gate.caller import Caller, CallOrder, LiveRequest
 
 
 class Outlet(Protocol):
@@ -33,7 +33,7 @@ class Exchange:
     can_send_request = False
     transport = TransportContext(kind="doorward", can_send_request=False)
 
-    def __init__(self, caller: Caller, message: Message, outlet: Outlet, lane: Lane | None = None) -> None:
+    def __init__(self, caller: Caller, message: Message, outlet: Outlet, lane: CallOrder | None = None) -> None:
         self.caller = caller
         self.message = message
         self.request_id = message.id
@@ -45,8 +45,8 @@ class Exchange:
         self._lane = lane
 
     @property
-    def line(self) -> Line:
-        return Line(self._outlet.lost, None if self.progress_token is None else self.progress, self._lane)
+    def line(self) -> LiveRequest:
+        return LiveRequest(self._outlet.lost, None if self.progress_token is None else self.progress, self._lane)
 
     @property
     def message_metadata(self) -> ServerMessageMetadata:

@@ -12,7 +12,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from doorward.api.messages import JsonObject
 from doorward.endpoint.jsonrpc import Rejection, busy
 from doorward.endpoint.service import Context, Service, exchange_of
-from doorward.gate.caller import Caller, Line, Reply
+from doorward.gate.caller import Caller, LiveRequest, Reply
 from doorward.gate.gate import Gate
 from doorward.sources.upstream import UpstreamSource
 from doorward.sources.upstream.results import COMPLETION, LISTS
@@ -101,12 +101,12 @@ class Relay:
 
     async def _call(self, context: Context, source: UpstreamSource, method: str, arguments: JsonObject) -> Reply:
         exchange = exchange_of(context)
-        line = Line(exchange.line.lost) if method in LISTS else exchange.line  # progress cannot be merged
+        line = LiveRequest(exchange.line.lost) if method in LISTS else exchange.line  # progress cannot be merged
         return await self._gate.call(exchange.caller._replace(only_source=source.name), method, arguments, line)
 
     def _sources(self, caller: Caller, method: str) -> list[UpstreamSource]:
         self._gate.policy.scope(caller.name)
-        offers = self._gate.offers.usable(caller, method)
+        offers = self._gate.catalog.usable(caller, method)
         return [offer.source for offer in offers if isinstance(offer.source, UpstreamSource)]
 
     def _revisions(self, kind: str, caller: Caller) -> list[tuple[str, int]]:

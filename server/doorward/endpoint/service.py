@@ -156,7 +156,7 @@ class Service:
 
     def _mirrored_schema(self, caller: Caller, tool: object) -> JsonObject | None:
         """The tool's schema, if it wants some of its arguments repeated in `Mcp-Param-*` headers."""
-        listing, key = self.gate.offers.listing(caller), (caller.name, caller.only_source)
+        listing, key = self.gate.catalog.listing(caller), (caller.name, caller.only_source)
         if key not in self._mirrored or self._mirrored[key][0] is not listing:
             schemas = {each["name"]: each["inputSchema"] for each in listing if x_mcp_header_map(each["inputSchema"])}
             self._mirrored[key] = listing, schemas

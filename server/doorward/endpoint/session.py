@@ -15,7 +15,7 @@ from doorward.endpoint.exchange import Exchange, Outlet
 from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_notification
 from doorward.endpoint.service import Service
 from doorward.endpoint.streams import Stream
-from doorward.gate.caller import Caller, Lane
+from doorward.gate.caller import Caller, CallOrder
 
 _MOST_OPEN_REQUESTS = 128
 _LAST_REPLY_SECONDS = 2
@@ -61,7 +61,7 @@ class DuplexSession(Session):
         super().__init__(service, caller)
         self._outlet = outlet
         self._is_bridge = caller.transport == "stdio"
-        self._lane = Lane() if self._is_bridge else None
+        self._lane = CallOrder() if self._is_bridge else None
         self._has_shaken_hands = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
 

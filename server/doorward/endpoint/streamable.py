@@ -10,7 +10,7 @@ from doorward.endpoint.jsonrpc import Message, Rejection, busy
 from doorward.endpoint.runner import Runner
 from doorward.endpoint.service import Service, rejection_of
 from doorward.endpoint.session import Session
-from doorward.gate.caller import Caller, Cut
+from doorward.gate.caller import AccessLoss, Caller
 
 _MOST_SESSIONS = 128  # for each client, so that none can crowd out another
 
@@ -42,7 +42,7 @@ class StreamableHttp:
         else:
             await request.reject_method("POST", "DELETE")
 
-    def forget(self, cut: Cut) -> None:
+    def forget(self, cut: AccessLoss) -> None:
         sessions = self._sessions.pop(cut.client, {})
         if kept := {key: session for key, session in sessions.items() if not cut.hits(session.caller)}:
             self._sessions[cut.client] = kept

@@ -8,7 +8,7 @@ from functools import cached_property
 from doorward.api.messages import TIERS, JsonObject, Tier
 from doorward.errors import DoorwardError
 from doorward.gate.caller import Caller, Reply
-from doorward.gate.rules import Rule
+from doorward.gate.policy.rules import Rule
 from doorward.gate.source import Action, Operation, Source, Tool
 
 CONFIRM_TOKEN = "confirm_token"

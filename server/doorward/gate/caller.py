@@ -22,7 +22,7 @@ WORKBENCH = Caller(OPERATOR, "workbench")
 
 
 @dataclass
-class Lane:
+class CallOrder:
     """Shared by the calls of one connection whose non-reads must run in the order they were sent."""
 
     _open_calls: list[asyncio.Future[None]] = field(default_factory=list)
@@ -41,12 +41,12 @@ class Lane:
 
 
 @dataclass(slots=True)
-class Line:
+class LiveRequest:
     """The live request behind a call. A transport reports a cancel by cancelling the task that awaits the call."""
 
     lost: asyncio.Future[None] | None = None  # resolved when the connection drops without a cancel
     progress: Progress | None = None  # set if the client asked for progress
-    lane: Lane | None = None
+    lane: CallOrder | None = None
 
     @property
     def is_lost(self) -> bool:
@@ -61,7 +61,7 @@ class Reply(NamedTuple):
     native: bool = False
 
 
-class Cut(NamedTuple):
+class AccessLoss(NamedTuple):
     """Access was taken away. Subscriptions always end; with `disconnect`, sessions and streams do too."""
 
     client: str

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from doorward.api.messages import TIERS, JsonObject
 from doorward.errors import CallFailed, DoorwardError, InvalidArguments, OutcomeUnknown, Refusal
 from doorward.gate.call import Call, RefusedRow, Request
-from doorward.gate.offers import Offers, out_of_scope
-from doorward.gate.policy import Barred
-from doorward.gate.rules import Rule, RuleSet
+from doorward.gate.policy.access import Barred
+from doorward.gate.policy.catalog import ToolCatalog, out_of_scope
+from doorward.gate.policy.rules import Rule, RuleSet
 from doorward.gate.source import Action, Context
 from doorward.redaction import Redactor
 
@@ -25,7 +25,7 @@ class Batch(Action):
         raise Refusal("A batch cannot hold a batch.")
 
 
-def prepare(request: Request, offers: Offers, redactor: Redactor, *, draft: bool = False) -> Call:
+def prepare(request: Request, offers: ToolCatalog, redactor: Redactor, *, draft: bool = False) -> Call:
     """The checks that need no look-up. A `draft` will not run now, so the switches do not concern it."""
     caller, policy = request.caller, offers.policy
     scope = policy.known(caller.name) if draft else policy.scope(caller.name)
@@ -46,7 +46,7 @@ def prepare(request: Request, offers: Offers, redactor: Redactor, *, draft: bool
     return Call(request, source, tool, action, None if scope.chats is None else frozenset(scope.chats))
 
 
-async def check(request: Request, offers: Offers, redactor: Redactor) -> Call:
+async def check(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call:
     """Raises `Refusal`."""
     call = await check_reach(prepare(request, offers, redactor), offers)
     call.action.check_source()
@@ -59,7 +59,7 @@ async def check(request: Request, offers: Offers, redactor: Redactor) -> Call:
     return call
 
 
-async def check_reach(call: Call, offers: Offers) -> Call:
+async def check_reach(call: Call, offers: ToolCatalog) -> Call:
     """The chat scope and the rules, which may have to ask the source what a call refers to."""
     action = call.action
     rules = offers.policy.standing(call.client, call.source.name, action.operation, call.tool.name).rules
@@ -93,7 +93,7 @@ async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
     return rules.decide(arguments, action.readings())
 
 
-async def _check_row(request: Request, offers: Offers, redactor: Redactor) -> Call | RefusedRow:
+async def _check_row(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call | RefusedRow:
     try:
         row = prepare(request, offers, redactor)
         action = row.action

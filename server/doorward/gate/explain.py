@@ -6,13 +6,13 @@ from doorward.api.messages import Explanation, JsonObject
 from doorward.config.file import ConfigFile
 from doorward.config.parse import key_name
 from doorward.errors import Refusal
+from doorward.gate.approval.confirmation import Plan
+from doorward.gate.approval.grants import Grant
 from doorward.gate.call import CONFIRM_TOKEN, Call, RefusedRow, Request
 from doorward.gate.caller import Caller
-from doorward.gate.confirmation import Plan
 from doorward.gate.gate import Gate
-from doorward.gate.grants import Grant
-from doorward.gate.policy import Barred, Key
-from doorward.gate.rules import Rule
+from doorward.gate.policy.access import Barred, Key
+from doorward.gate.policy.rules import Rule
 
 Verdict = tuple[Literal["run", "ask", "refuse"], str, Key]
 

@@ -8,29 +8,28 @@ from collections.abc import Callable, Iterable
 from doorward.api.messages import JsonObject, Topic
 from doorward.credentials import Token, TokenStore
 from doorward.errors import CallFailed, DoorwardError, InvalidArguments, Refusal
-from doorward.gate.batches import Batches
+from doorward.gate.approval.challenges import Challenges
+from doorward.gate.approval.confirmation import Confirmation
+from doorward.gate.approval.decisions import Decisions
+from doorward.gate.approval.grants import Grants
+from doorward.gate.approval.presence import Presence
+from doorward.gate.approval.repeats import Repeats
 from doorward.gate.call import CONFIRM_TOKEN, Call, Request
-from doorward.gate.caller import Caller, Cut, Line, Reply
-from doorward.gate.challenges import Challenges
-from doorward.gate.changes import Change
+from doorward.gate.caller import AccessLoss, Caller, LiveRequest, Reply
 from doorward.gate.checks import check
-from doorward.gate.confirmation import Confirmation
-from doorward.gate.decisions import Decisions
-from doorward.gate.feed import Feed
-from doorward.gate.flights import Flights
-from doorward.gate.grants import Grants
+from doorward.gate.execution.batches import Batches
+from doorward.gate.execution.flights import Flights
+from doorward.gate.execution.limits import Budget
+from doorward.gate.execution.runner import INTERNAL_ERROR, Runner, Work
 from doorward.gate.identities import Identities, token_ended
-from doorward.gate.journal import Journal
-from doorward.gate.ledger import Ledger
-from doorward.gate.limits import Budget
-from doorward.gate.offers import Offers
-from doorward.gate.policy import Policy, has_expired
-from doorward.gate.presence import Presence
-from doorward.gate.recall import Recall
-from doorward.gate.runner import INTERNAL_ERROR, Runner, Work
-from doorward.gate.settings import Settings
+from doorward.gate.policy.access import Policy, has_expired
+from doorward.gate.policy.catalog import ToolCatalog
+from doorward.gate.policy.changes import Change
+from doorward.gate.policy.settings import Settings
+from doorward.gate.recorder import CallRecorder, EventRecorder
 from doorward.gate.source import Source
 from doorward.redaction import Redactor
+from doorward.signals import Signal
 
 log = logging.getLogger(__name__)
 
@@ -39,55 +38,60 @@ _NO_LANE: tuple[list[asyncio.Future[None]], Callable[[], None]] = [], lambda: No
 
 class Gate:
     def __init__(
-        self, settings: Settings, tokens: TokenStore, journal: Journal, redactor: Redactor, changes: Feed[Topic]
+        self,
+        settings: Settings,
+        tokens: TokenStore,
+        recorder: EventRecorder,
+        redactor: Redactor,
+        changes: Signal[Topic],
     ) -> None:
         self.changes = changes
-        self.cuts: Feed[Cut] = Feed()
-        self.listings_changed: Feed[None] = Feed()
+        self.access_losses: Signal[AccessLoss] = Signal()
+        self.listings_changed: Signal[None] = Signal()
         self.redactor = redactor
         self.presence = Presence()
-        self.identities = Identities(tokens, lambda: self.policy, journal)
+        self.identities = Identities(tokens, lambda: self.policy, recorder)
         self._settings = settings
         self._is_stopping = False
         self._expired: set[str] = set()
-        self._offers = Offers(Policy(settings.config), ())
-        self._ledger = ledger = Ledger(journal.record, journal.backlog, redactor, changes)
-        self._recall = recall = Recall(ledger)
-        self._runner = runner = Runner(ledger, recall, self._end_lapsed)
+        self._catalog = ToolCatalog(Policy(settings.config), ())
+        self._recorder = calls = CallRecorder(recorder.record, recorder.backlog, redactor, changes)
+        self._recall = recall = Repeats(calls)
+        self._runner = runner = Runner(calls, recall, self._end_lapsed)
         self._flights = flights = Flights(runner, recall)
-        self.challenges = Challenges(ledger, lambda: changes.tell("pending"))
-        self.grants = Grants(lambda: changes.tell("permissions"))
+        self.challenges = Challenges(calls, lambda: changes.emit("pending"))
+        self.grants = Grants(lambda: changes.emit("permissions"))
         self.confirmation = Confirmation(
-            lambda: self._offers.policy,
-            ledger,
+            lambda: self._catalog.policy,
+            calls,
             runner,
             flights,
-            Batches(ledger, runner, flights, recall),
+            Batches(calls, runner, flights, recall),
             self.challenges,
             self.grants,
             recall,
             self.presence,
         )
-        self.decisions = Decisions(self.confirmation, journal)
+        self.decisions = Decisions(self.confirmation, recorder)
         self._follow_config()
         settings.changes.listen(self._apply)
 
     @property
-    def offers(self) -> Offers:
+    def catalog(self) -> ToolCatalog:
         if self._settings.unlocks:
             self._settings.end_lapsed_unlocks()
-        return self._offers
+        return self._catalog
 
     @property
     def policy(self) -> Policy:
-        return self.offers.policy
+        return self.catalog.policy
 
     def list_tools(self, caller: Caller) -> list[JsonObject]:
         """Raises `Refusal` if the caller may not call at all."""
         self.policy.scope(caller.name)
-        return self.offers.listing(caller)
+        return self.catalog.listing(caller)
 
-    async def call(self, caller: Caller, tool: str, arguments: JsonObject, line: Line) -> Reply:
+    async def call(self, caller: Caller, tool: str, arguments: JsonObject, line: LiveRequest) -> Reply:
         """Raises nothing but a cancellation. A transport may care about the errors `busy` and `unknown_tool`."""
         token = arguments.get(CONFIRM_TOKEN)
         if CONFIRM_TOKEN in arguments:
@@ -108,27 +112,27 @@ class Gate:
             # Models fill an optional argument with "", which is no token.
             return await self.confirmation.see_through(call, token or None, line, ahead)
         except DoorwardError as error:
-            return self._ledger.refuse(request, error)
+            return self._recorder.refuse(request, error)
         except Exception:
             log.exception("A call failed unexpectedly")
-            return self._ledger.refuse(request, CallFailed(INTERNAL_ERROR, code="internal"))
+            return self._recorder.refuse(request, CallFailed(INTERNAL_ERROR, code="internal"))
         finally:
             leave_lane()
 
     async def check(self, request: Request) -> Call:
         """Every check before confirmation, under the policy in force when it returns. Raises `Refusal`."""
         while True:
-            offers = self.offers
+            offers = self.catalog
             call = await check(request, offers, self.redactor)
             self.identities.check_still_valid(request.caller)
             if self._is_stopping:
                 raise _stopping()
-            if self.offers is offers:
+            if self.catalog is offers:
                 return call
 
     def set_sources(self, sources: Iterable[Source]) -> None:
         """Earlier sources keep a tool name that a later one also has."""
-        self._offers = offers = Offers(self._offers.policy, sources)
+        self._catalog = offers = ToolCatalog(self._catalog.policy, sources)
 
         def is_stale(call: Call) -> bool:
             return not all(offers.has(part.source, part.tool) for part in call.parts)
@@ -139,17 +143,17 @@ class Gate:
         for work in self._runner.active:
             if not work.is_sent and is_stale(work.call):
                 work.interrupt(cause)
-        self.listings_changed.tell(None)
-        self.changes.tell("status")
+        self.listings_changed.emit(None)
+        self.changes.emit("status")
 
     def tools_changed(self) -> None:
-        self.set_sources(self._offers.sources.values())
+        self.set_sources(self._catalog.sources.values())
 
     def end_tokens(self, ended: Callable[[Token], bool]) -> list[Token]:
         """With their challenges, grants and streams."""
         tokens = self.identities.tokens.remove(ended)
         for token in tokens:
-            self._shut_out(Cut(token.client, True, token.fingerprint), token_ended())
+            self._shut_out(AccessLoss(token.client, True, token.fingerprint), token_ended())
         return tokens
 
     def sweep(self) -> None:
@@ -172,31 +176,31 @@ class Gate:
         self.end_tokens(self.identities.tokens.has_ended)
         expired = {name for name, scope in self.policy.config.clients.items() if has_expired(scope)}
         for name in expired - self._expired:
-            self._shut_out(Cut(name, True), Refusal("The client has expired.", code="client_expired"))
+            self._shut_out(AccessLoss(name, True), Refusal("The client has expired.", code="client_expired"))
         self._expired = expired
 
     def _apply(self, change: Change) -> None:
         config = self._settings.config
-        self._offers = Offers(Policy(config), self._offers.sources.values())
+        self._catalog = ToolCatalog(Policy(config), self._catalog.sources.values())
         cause = Refusal("The operator changed this client's permissions.", code="permissions_changed")
         self.challenges.void(lambda challenge: challenge.call.client in change.concerned, cause)
         for name in change.tightened:
             scope = config.clients.get(name)
-            cut = Cut(name, not config.server.enabled or scope is None or scope.revoked or has_expired(scope))
+            cut = AccessLoss(name, not config.server.enabled or scope is None or scope.revoked or has_expired(scope))
             self._withdraw(cut, cause, spare_sent=change.lapse)
             if cut.disconnect or not change.lapse:
-                self.cuts.tell(cut)
+                self.access_losses.emit(cut)
         self._follow_config()
-        self.listings_changed.tell(None)
-        self.changes.tell("status")
-        self.changes.tell("permissions")
+        self.listings_changed.emit(None)
+        self.changes.emit("status")
+        self.changes.emit("permissions")
 
-    def _shut_out(self, cut: Cut, cause: Refusal) -> None:
+    def _shut_out(self, cut: AccessLoss, cause: Refusal) -> None:
         self._withdraw(cut, cause, spare_sent=True)
-        self.cuts.tell(cut)
-        self.changes.tell("permissions")
+        self.access_losses.emit(cut)
+        self.changes.emit("permissions")
 
-    def _withdraw(self, cut: Cut, cause: Refusal, *, spare_sent: bool) -> None:
+    def _withdraw(self, cut: AccessLoss, cause: Refusal, *, spare_sent: bool) -> None:
         self.challenges.void(lambda challenge: cut.hits(challenge.call.request.caller), cause)
         self.grants.end(lambda grant: cut.hits(grant.caller))
         if not spare_sent:

@@ -8,8 +8,8 @@ from doorward.config.model import OPERATOR
 from doorward.credentials import TokenStore
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
-from doorward.gate.journal import Journal
-from doorward.gate.policy import Policy
+from doorward.gate.policy.access import Policy
+from doorward.gate.recorder import EventRecorder
 from doorward.times import Deadline
 
 _COUNTING_SECONDS = 60
@@ -21,11 +21,11 @@ def token_ended() -> Refusal:
 
 
 class Identities:
-    def __init__(self, tokens: TokenStore, policy: Callable[[], Policy], journal: Journal) -> None:
+    def __init__(self, tokens: TokenStore, policy: Callable[[], Policy], recorder: EventRecorder) -> None:
         self.tokens = tokens
         self.last_calls: dict[str, float] = {}  # by client: the bridge has no token to keep that time
         self._policy = policy
-        self._journal = journal
+        self._recorder = recorder
         self._failures: Counter[str] = Counter()
         self._counting = Deadline(0)
         self._alarmed = False
@@ -82,7 +82,7 @@ class Identities:
             summary = (
                 f"Authentication failed {'once' if count == 1 else f'{count} times'} ({', '.join(self._failures)})"
             )
-            self._journal.note(
+            self._recorder.note(
                 "auth", summary, details={"count": count, "causes": dict(self._failures)}, alarming=alarming
             )
             self._failures, self._counting = Counter(), Deadline(_COUNTING_SECONDS)

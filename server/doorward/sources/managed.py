@@ -9,11 +9,11 @@ from typing import NamedTuple
 from doorward.api.messages import JsonObject, SourceStatus
 from doorward.config.model import BotConfig, UpstreamConfig
 from doorward.credentials import Secrets
-from doorward.gate.feed import Feed
-from doorward.gate.journal import Journal
+from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Source
 from doorward.paths import Paths
 from doorward.redaction import Redactor
+from doorward.signals import Signal
 
 
 class BotEvent(NamedTuple):
@@ -32,8 +32,8 @@ class Services:
     paths: Paths
     redactor: Redactor
     secrets: Secrets
-    journal: Journal
-    events: Feed[BotEvent]
+    recorder: EventRecorder
+    events: Signal[BotEvent]
     status_changed: Callable[[], None]
     tools_changed: Callable[[], None]
 

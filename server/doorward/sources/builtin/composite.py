@@ -8,7 +8,7 @@ from doorward.gate.call import CONFIRM_TOKEN, Call, Request
 from doorward.gate.caller import Caller
 from doorward.gate.checks import MOST_BATCH_ROWS, Batch, check_reach, prepare
 from doorward.gate.source import Action, Context, Description
-from doorward.sources.builtin.shelf import check_size
+from doorward.sources.builtin.saved_requests import check_size
 from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
 from doorward.times import iso_time
 
@@ -36,9 +36,11 @@ class Save(Action):
         )
 
     async def run(self, context: Context) -> JsonObject:
-        await check_reach(self.draft, self.workings.gate.offers)
+        await check_reach(self.draft, self.workings.gate.catalog)
         try:
-            saved = self.workings.shelf.save(self.draft, self.arguments["name"], favourite=self.arguments["favourite"])
+            saved = self.workings.saved_requests.save(
+                self.draft, self.arguments["name"], favourite=self.arguments["favourite"]
+            )
         except StorageError as error:
             raise CallFailed(error.message, code=error.code) from error
         return {"id": saved["id"], "name": saved["name"]}
@@ -47,7 +49,7 @@ class Save(Action):
 def prepare_draft(workings: Workings, caller: Caller, tool: str, arguments: JsonObject) -> Call:
     if tool in (SAVE_REQUEST.name, CALL_BATCH.name) or CONFIRM_TOKEN in arguments:
         raise InvalidArguments(f"A saved request is one plain call: not a batch, a save or a {CONFIRM_TOKEN}.")
-    draft = prepare(Request(caller, tool, arguments), workings.gate.offers, workings.gate.redactor, draft=True)
+    draft = prepare(Request(caller, tool, arguments), workings.gate.catalog, workings.gate.redactor, draft=True)
     check_size(draft)
     return draft
 
@@ -68,7 +70,9 @@ async def _list_saved(workings: Workings, arguments: JsonObject, context: Contex
     policy, caller = workings.gate.policy, context.caller
     hidden = policy.config.sources.keys() - own_sources(policy, caller)
     own = [
-        saved for saved in workings.shelf.requests() if saved["author"] == caller.name and saved["source"] not in hidden
+        saved
+        for saved in workings.saved_requests.requests()
+        if saved["author"] == caller.name and saved["source"] not in hidden
     ]
     start = int(arguments.get("offset", 0))
     page = own[start : start + int(arguments.get("limit", 20))]

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from doorward.errors import Refusal
-from doorward.gate.caller import Caller, Cut
-from doorward.gate.feed import Feed
+from doorward.gate.caller import AccessLoss, Caller
+from doorward.gate.execution.limits import has_room
 from doorward.gate.gate import Gate
-from doorward.gate.limits import has_room
-from doorward.gate.policy import Policy
+from doorward.gate.policy.access import Policy
 from doorward.gate.source import Operation
 from doorward.redaction import TOOL_BOUNDS, Bounds
+from doorward.signals import Signal
 from doorward.sources.managed import BotEvent
 from doorward.times import Deadline
 
@@ -115,13 +115,13 @@ class Subscription:
 
 
 class EventHub:
-    def __init__(self, gate: Gate, events: Feed[BotEvent]) -> None:
+    def __init__(self, gate: Gate, events: Signal[BotEvent]) -> None:
         self._gate = gate
         self._subscriptions: dict[str, Subscription] = {}
         self._policy: Policy | None = None
         self._audiences: dict[str, list[tuple[Subscription, frozenset[str] | None]]] = {}
         events.listen(self._publish)
-        gate.cuts.listen(self._cut)
+        gate.access_losses.listen(self._cut)
 
     def subscribe(self, subscription: Subscription) -> None:
         self.sweep()
@@ -169,7 +169,7 @@ class EventHub:
         self._subscriptions[subscription.id] = subscription
         self._audiences.clear()
 
-    def _cut(self, cut: Cut) -> None:
+    def _cut(self, cut: AccessLoss) -> None:
         for subscription in [each for each in self._subscriptions.values() if cut.hits(each.caller)]:
             if subscription.is_pushed and not cut.disconnect:
                 subscription.clear()  # the connection stays, and each new event is checked against the new policy

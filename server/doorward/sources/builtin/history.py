@@ -38,7 +38,7 @@ async def _list_calls(workings: Workings, arguments: JsonObject, context: Contex
         query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
     except InvalidInput as error:
         raise InvalidArguments(error.message) from error
-    rows = await asyncio.to_thread(workings.journal.record.rows, cast(HistoryQuery, query))
+    rows = await asyncio.to_thread(workings.recorder.record.rows, cast(HistoryQuery, query))
     calls = [
         {**_project(row), "arguments": workings.gate.redactor.clean(row["arguments"], _LISTED_ARGUMENTS).value}
         for row in rows
@@ -49,7 +49,7 @@ async def _list_calls(workings: Workings, arguments: JsonObject, context: Contex
 
 async def _get_call(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
     try:
-        detail = await asyncio.to_thread(workings.journal.record.detail, int(arguments["id"]))
+        detail = await asyncio.to_thread(workings.recorder.record.detail, int(arguments["id"]))
     except NotFound:
         detail = None
     if detail is None or not _is_visible(workings, detail["row"], context):

@@ -6,20 +6,20 @@ import platform
 from doorward import __version__
 from doorward.api.messages import JsonObject, Tier
 from doorward.errors import CallFailed, NotFound, Refusal, StorageError
-from doorward.gate import limits
 from doorward.gate.caller import Caller
 from doorward.gate.checks import MOST_BATCH_ROWS
+from doorward.gate.execution import limits
 from doorward.gate.source import CALL_SECONDS, Action, Context
 from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
+from doorward.sources.bots.surfaces import ACTIONS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, own_sources, reads, require_source, text
-from doorward.sources.onebot.surfaces import ACTIONS
 from doorward.times import iso_time
 
 
 async def _security_policy(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
-    caller, offers = context.caller, workings.gate.offers
+    caller, offers = context.caller, workings.gate.catalog
     policy = offers.policy
     config, scope, sources = policy.config, policy.known(caller.name), own_sources(policy, caller)
     usable = {operation for offer in offers.usable(caller, "call_action") for operation in offer.operations}
@@ -61,7 +61,7 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
 
 async def _runtime_status(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
     names = own_sources(workings.gate.policy, context.caller)
-    statuses = [status for status in workings.roster.statuses() if status["name"] in names]
+    statuses = [status for status in workings.source_manager.statuses() if status["name"] in names]
 
     def summaries(kind: str) -> list[JsonObject]:
         chosen = (status for status in statuses if status["kind"] == kind)
@@ -97,7 +97,7 @@ async def _read_logs(workings: Workings, arguments: JsonObject, _: Context) -> J
     try:
         tail = await asyncio.to_thread(
             read_tail,
-            workings.roster.get(arguments["source"]).log_path(),
+            workings.source_manager.get(arguments["source"]).log_path(),
             workings.gate.redactor,
             lines=int(arguments.get("lines", 100)),
             contains=arguments.get("contains", ""),

@@ -1,4 +1,4 @@
-"""Offers the built-in tools to the gate."""
+"""ToolCatalog the built-in tools to the gate."""
 
 from collections.abc import Mapping
 
@@ -9,10 +9,10 @@ from doorward.gate.gate import Gate
 from doorward.gate.source import Action, Source, Tool
 from doorward.sources.builtin import composite, history, inspection, subscriptions
 from doorward.sources.builtin.events import EventHub
-from doorward.sources.builtin.shelf import Shelf
+from doorward.sources.builtin.saved_requests import SavedRequests
 from doorward.sources.builtin.tool import Workings
 from doorward.sources.managed import Services
-from doorward.sources.roster import Roster
+from doorward.sources.manager import SourceManager
 
 _BUILTINS = {each.name: each for each in (*inspection.TOOLS, *history.TOOLS, *subscriptions.TOOLS, *composite.TOOLS)}
 _TOOLS = {name: builtin.tool for name, builtin in _BUILTINS.items()}
@@ -22,9 +22,9 @@ BUILTIN_TOOLS = tuple(_TOOLS.values())
 class BuiltinSource(Source):
     name = BUILTIN_SOURCE
 
-    def __init__(self, gate: Gate, roster: Roster, services: Services) -> None:
-        hub, shelf = EventHub(gate, services.events), Shelf(services.paths.saved_requests)
-        self.workings = Workings(gate, roster, services.journal, hub, shelf)
+    def __init__(self, gate: Gate, source_manager: SourceManager, services: Services) -> None:
+        hub, saved_requests = EventHub(gate, services.events), SavedRequests(services.paths.saved_requests)
+        self.workings = Workings(gate, source_manager, services.recorder, hub, saved_requests)
 
     @property
     def tools(self) -> Mapping[str, Tool]:

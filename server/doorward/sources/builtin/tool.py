@@ -9,21 +9,21 @@ from doorward.errors import Refusal
 from doorward.gate.arguments import ArgumentCheck
 from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
-from doorward.gate.journal import Journal
-from doorward.gate.policy import Policy
+from doorward.gate.policy.access import Policy
+from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Action, Context, Operation, Tool
 from doorward.sources.builtin.events import EventHub
-from doorward.sources.builtin.shelf import Shelf
-from doorward.sources.roster import Roster
+from doorward.sources.builtin.saved_requests import SavedRequests
+from doorward.sources.manager import SourceManager
 
 
 @dataclass(frozen=True)
 class Workings:
     gate: Gate
-    roster: Roster
-    journal: Journal
+    source_manager: SourceManager
+    recorder: EventRecorder
     hub: EventHub
-    shelf: Shelf
+    saved_requests: SavedRequests
 
 
 Handler = Callable[[Workings, JsonObject, Context], Awaitable[JsonObject]]

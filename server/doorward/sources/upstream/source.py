@@ -86,7 +86,7 @@ class UpstreamSource(ManagedSource):
         self.config = self._supervisor.config = config
         self._style = result_style(config, self._services.paths.root)
         self.trust.load()
-        self._offer()  # the roster tells the gate
+        self._offer()  # the source_manager tells the gate
         self._supervisor.refresh()
         return True
 

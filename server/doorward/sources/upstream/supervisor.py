@@ -178,7 +178,7 @@ class Supervisor:
             self._delay = _FIRST_DELAY_SECONDS
             if self._in_outage:
                 self._in_outage = False
-                self._services.journal.note("outage", f"The upstream {self._name} is back.", source=self._name)
+                self._services.recorder.note("outage", f"The upstream {self._name} is back.", source=self._name)
         is_new, self.link, self.cause, self._is_expected = self.link is None, link, None, True
         self._was_up = True
         self._announce()
@@ -193,7 +193,7 @@ class Supervisor:
         if not self._in_outage:
             self._in_outage = True
             summary = f"The upstream {self._name} is down. {cause}"
-            self._services.journal.note("outage", summary, source=self._name, alarming=True)
+            self._services.recorder.note("outage", summary, source=self._name, alarming=True)
         if is_news:
             self._log.write(f"[error] (doorward) {cause}")
             self._services.status_changed()

@@ -80,7 +80,7 @@ class Trust:
             self._pins.put(self._name, self._pin)
         named = list(news.values())
         more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        self._services.journal.note(
+        self._services.recorder.note(
             "definition",
             f"The upstream {self._name} is not as it was trusted: {', '.join(named[:_MOST_NAMED])}{more}. "
             f"That is withheld until you run `doorward upstream trust {self._name}`.",

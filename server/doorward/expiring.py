@@ -1,0 +1,33 @@
+"""A bounded memory whose entries expire."""
+
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+from doorward.times import Deadline
+
+T = TypeVar("T")
+
+
+class ExpiringDict(Generic[T]):
+    """A mapping that forgets: each entry after a time, and the oldest when it is full."""
+
+    def __init__(self, seconds: float, most: int = 4096) -> None:
+        self._seconds, self._most = seconds, most
+        # Not a dict, which finds its first entry only by passing over all that were deleted before it.
+        self._entries: OrderedDict[object, tuple[Deadline, T]] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def put(self, key: object, value: T) -> None:
+        self._entries.pop(key, None)
+        self._entries[key] = Deadline(self._seconds, never_early=True), value
+        while len(self._entries) > self._most or next(iter(self._entries.values()))[0].passed:
+            self._entries.popitem(last=False)
+
+    def get(self, key: object) -> T | None:
+        entry = self._entries.get(key)
+        return None if entry is None or entry[0].passed else entry[1]
+
+    def forget(self, key: object) -> None:
+        self._entries.pop(key, None)

@@ -1,0 +1,109 @@
+"""Where a call acts and on whom, however its arguments say so, and whether that is inside a chat scope."""
+
+from typing import NamedTuple
+
+from doorward.api.messages import JsonObject
+from doorward.errors import CallFailed, Refusal
+from doorward.sources.bots.bot import Bot
+from doorward.sources.bots.chats import Chat
+from doorward.sources.bots.content import ids_in, outgoing
+from doorward.sources.bots.requests import OpenRequest
+
+
+class Place(NamedTuple):
+    chats: tuple[Chat, ...] = ()  # several only for a forward that was posted in several
+    user: str = ""
+
+
+def stated_place(arguments: JsonObject) -> Place:
+    """What the arguments say outright."""
+    user = arguments.get("user_id", "")
+    if "scene_id" in arguments:
+        chat = Chat(arguments["scene_type"], arguments["scene_id"])
+        return Place((chat,), chat.id if chat.kind == "private" else "")
+    for kind in "group", "channel":
+        if key := arguments.get(f"{kind}_id"):
+            return Place((Chat(kind, key),), user)
+    return Place((Chat("private", user),) if user and "guild_id" not in arguments else (), user)
+
+
+def kept_request(bot: Bot, arguments: JsonObject) -> OpenRequest | None:
+    return bot.request_with(arguments["flag"], to_group="type" in arguments)
+
+
+def remembered_place(bot: Bot, arguments: JsonObject) -> Place:
+    """The same, or what is remembered about a message id, forward id or flag. It may be empty."""
+    if "message_id" in arguments:
+        chat = bot.memory.message_chats.get(arguments["message_id"])
+        return Place((chat,) if chat else ())
+    if "id" in arguments:
+        return Place(tuple(bot.memory.forward_chats.get(arguments["id"]) or ()))
+    if "flag" in arguments and (request := kept_request(bot, arguments)):
+        return Place((request.chat,), request.user_id)
+    return stated_place(arguments)
+
+
+async def true_place(bot: Bot, arguments: JsonObject) -> Place:
+    """Raises `CallFailed` if the call is bound to a chat that cannot be found out."""
+    if "message_id" in arguments and bot.config.protocol == 11:  # asked anew, since ids are reused
+        _, message = await bot.fetch_message(arguments["message_id"])
+        place = Place((message.chat,) if message.chat else (), message.sender)
+    else:
+        place = remembered_place(bot, arguments)
+    if not place.chats:
+        if "flag" in arguments:
+            raise CallFailed("Doorward has kept no open request with that flag. See list_requests.")
+        if "message_id" in arguments or "id" in arguments:
+            raise CallFailed("It is not known which chat that id belongs to. Read the chat's history first.")
+    return place
+
+
+async def spellings(bot: Bot, arguments: JsonObject) -> JsonObject:
+    """Every key by which a rule may name the call's chat and person."""
+    place = await true_place(bot, arguments)
+    found: dict[str, list[str]] = {"user_id": [place.user]} if place.user else {}
+    for chat in place.chats:
+        keys = {"scene_type": chat.kind, "scene_id": chat.id}
+        keys["user_id" if chat.kind == "private" else f"{chat.kind}_id"] = chat.id
+        if chat.kind == "channel":
+            keys["guild_id"] = await bot.guild_of(chat.id)
+        for key, value in keys.items():
+            found.setdefault(key, []).append(value)
+    return found
+
+
+async def confine(bot: Bot, operation: str, arguments: JsonObject, chats: frozenset[str]) -> None:
+    """Lists are let through, and filtered when they run. The refusal never says where an id really belongs."""
+    try:
+        is_inside = await _is_inside(bot, operation, arguments, chats)
+    except CallFailed:
+        is_inside = False
+    if not is_inside:
+        raise Refusal(
+            f"That is not known to be inside this client's chats ({', '.join(sorted(chats)) or 'none'}). Take ids from "
+            "their history, events or list_requests. Only the operator can widen the scope.",
+            code="out_of_scope",
+        )
+
+
+async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, chats: frozenset[str]) -> bool:
+    if "guild_id" in arguments:
+        return arguments["guild_id"] in await bot.guilds_with(chats)
+    place = await true_place(bot, arguments)
+    if place.chats and chats.isdisjoint(map(str, place.chats)):
+        return operation == "get_user_info" and await _is_met_in(bot, place.user, chats)
+    # A reply shows the message that it answers.
+    for message_id in ids_in(outgoing(arguments.get("message", "")), "reply"):
+        if chats.isdisjoint(map(str, (await true_place(bot, {"message_id": message_id})).chats)):
+            return False
+    return True
+
+
+async def _is_met_in(bot: Bot, user: str, chats: frozenset[str]) -> bool:
+    applicants = {each.user_id for each in bot.requests.of(bot.account) if str(each.chat) in chats}
+    if user == bot.account or user in applicants:
+        return True
+    for kind, _, key in (chat.partition(":") for chat in sorted(chats)):
+        if kind == "group" and (bot.config.protocol == 12 or key.isdecimal()) and await bot.member(key, user):
+            return True
+    return False

@@ -1,0 +1,102 @@
+"""Friend and join requests that nobody has answered yet. A bot reports each only once, so they are kept on disk."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from doorward.errors import StorageError
+from doorward.sources.bots.chats import Chat
+from doorward.stored import StoredFile
+
+log = logging.getLogger(__name__)
+
+MOST_REQUESTS = 2000
+_KEPT_SECONDS = 30 * 86400
+_REPEAT_SECONDS = 600
+_SAVE_GAP_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class OpenRequest:
+    account: str
+    flag: str
+    user_id: str
+    group_id: str  # empty for a friend request
+    is_invitation: bool  # the user invites the bot, instead of asking to join
+    comment: str  # redacted
+    time: float
+
+    @property
+    def chat(self) -> Chat:
+        return Chat("group", self.group_id) if self.group_id else Chat("private", self.user_id)
+
+    @property
+    def asker(self) -> tuple[object, ...]:
+        return self.account, self.user_id, self.group_id, self.is_invitation
+
+
+class Requests:
+    def __init__(self, path: Path) -> None:
+        self.problem: str | None = None
+        self._file = StoredFile(path, list[OpenRequest])
+        self._open: list[OpenRequest] = []
+        self._saving: asyncio.Task[None] | None = None
+        self._is_changed = self._is_loaded = False
+
+    def load(self) -> None:
+        """A damaged file is left alone, and new requests stay in memory until it can be read."""
+        if not self._is_loaded:
+            try:
+                self._open = (self._file.read() or []) + self._open
+            except StorageError as error:
+                self.problem = error.message
+            else:
+                had_problem, self.problem, self._is_loaded = bool(self.problem), None, True
+                if had_problem:
+                    self._save_soon()
+
+    def of(self, account: str) -> list[OpenRequest]:
+        """Oldest first. Flags belong to one account; before the bot has said which it is, all are given."""
+        oldest = time.time() - _KEPT_SECONDS
+        return [each for each in self._open if each.time > oldest and account in ("", each.account)]
+
+    def add(self, request: OpenRequest) -> bool:
+        """False if it was just reported. Asking again replaces the earlier request, and may reuse its flag."""
+        earlier = [each for each in self._open if each.asker == request.asker]
+        recent = (each for each in earlier if request.time - each.time < _REPEAT_SECONDS)
+        if any(replace(each, time=request.time) == request for each in recent):
+            return False
+        for each in earlier:
+            self._open.remove(each)
+        self._open.append(request)
+        del self._open[:-MOST_REQUESTS]
+        self._save_soon()
+        return True
+
+    def close(self, is_answered: Callable[[OpenRequest], bool]) -> None:
+        still_open = [each for each in self._open if not is_answered(each)]
+        if len(still_open) < len(self._open):
+            self._open = still_open
+            self._save_soon()
+
+    async def flush(self) -> None:
+        if self._saving is not None:
+            await self._saving
+
+    def _save_soon(self) -> None:
+        self._is_changed = True
+        if self._is_loaded and (self._saving is None or self._saving.done()):
+            self._saving = asyncio.create_task(self._save())
+
+    async def _save(self) -> None:
+        while self._is_changed:
+            self._is_changed = False
+            try:
+                await asyncio.to_thread(self._file.write, self.of(""))
+            except StorageError as error:
+                log.error("Open requests are kept in memory only: %s", error)
+                return
+            await asyncio.sleep(_SAVE_GAP_SECONDS)

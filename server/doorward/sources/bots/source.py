@@ -1,0 +1,134 @@
+"""A configured bot, as the daemon runs it."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from doorward.api.messages import JsonObject, SourceStatus
+from doorward.config.model import BotConfig, UpstreamConfig
+from doorward.errors import DoorwardError, NotFound
+from doorward.gate.caller import Caller
+from doorward.gate.source import Action, Tool
+from doorward.logs import resolve_log
+from doorward.sources.bots.bot import Bot
+from doorward.sources.bots.chats import Memory
+from doorward.sources.bots.connection import Access, Connection, find_access
+from doorward.sources.bots.events import Events
+from doorward.sources.bots.outages import Outages
+from doorward.sources.bots.requests import Requests
+from doorward.sources.bots.surfaces import surfaces_for
+from doorward.sources.managed import ManagedSource, Services
+
+log = logging.getLogger(__name__)
+
+_SECRET_RETRY_SECONDS = 30
+
+
+class BotSource(ManagedSource):
+    selector = "bot"
+
+    def __init__(self, name: str, config: BotConfig, services: Services) -> None:
+        self.name = name
+        self._services = services
+        self._surfaces = surfaces_for(config.protocol, config.allow_upload)
+        self._connection = Connection(name, config, self._hear, self._follow_state)
+        requests = Requests(services.paths.requests / f"{name}.json")
+        self._bot = Bot(name, config, self._connection, Memory(services.redactor.text), requests)
+        self._events = Events(self._bot, services)
+        self._outages = Outages(name, services.recorder)
+        self._account = ""
+        self._refresh = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        return self._surfaces.tools
+
+    def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
+        return self._surfaces.prepare(self._bot, tool, arguments)
+
+    def start(self) -> None:
+        self._bot.requests.load()
+        self._task = asyncio.create_task(self._run())
+
+    async def stop(self) -> None:
+        await _end(self._task)
+        self._outages.close()
+        await self._bot.requests.flush()
+
+    def reconfigure(self, config: BotConfig | UpstreamConfig) -> bool:
+        old = self._bot.config
+        if not isinstance(config, BotConfig) or (config.address, config.platform) != (old.address, old.platform):
+            return False
+        self._bot.config = config
+        if config.allow_upload != old.allow_upload:
+            self._surfaces = surfaces_for(config.protocol, config.allow_upload)
+        if self._connection.state == "down":
+            self._connection.start_afresh()
+        self._refresh.set()
+        return True
+
+    def status(self) -> SourceStatus:
+        connection = self._connection
+        return {
+            "name": self.name,
+            "kind": "bot",
+            "state": connection.state,
+            "detail": " ".join(filter(None, (connection.detail, self._bot.requests.problem))),
+            "tools": len(self.tools),
+            "withheld": 0,
+        }
+
+    def log_path(self) -> Path:
+        pattern = self._bot.config.log_file
+        if not pattern:
+            raise NotFound(f"The bot {self.name} has no log. Set `log_file` under [bots.{self.name}] and reload.")
+        if (path := resolve_log(pattern, self._services.paths.root)) is None:
+            raise NotFound(f"No file matches bots.{self.name}.log_file. Check it, and that the bot logs to a file.")
+        return path
+
+    async def _run(self) -> None:
+        """Reads the token again at each reload, and reconnects if it is new or the bot is down."""
+        in_use: Access | None = None
+        link: asyncio.Task[object] | None = None
+        try:
+            while True:
+                self._refresh.clear()
+                try:
+                    access = await find_access(self._bot.config, self._services)
+                except DoorwardError as error:
+                    await _end(link)
+                    in_use = None
+                    self._connection.set_down(error.message)
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._refresh.wait(), _SECRET_RETRY_SECONDS)
+                    continue
+                if access != in_use or self._connection.state in ("down", "connecting"):
+                    await _end(link)
+                    in_use, link = access, asyncio.create_task(self._connection.keep_up(access))
+                await self._refresh.wait()
+        finally:
+            await _end(link)
+
+    def _hear(self, event: JsonObject) -> None:
+        try:
+            self._events.hear(event)
+        except Exception:
+            log.exception("An event of %s could not be read", self.name)
+
+    def _follow_state(self) -> None:
+        connection = self._connection
+        if self._account and connection.identity.account not in ("", self._account):
+            self._bot.memory = Memory(self._services.redactor.text)  # message ids belong to one account
+        self._account = connection.identity.account or self._account
+        self._bot.memory.learn("user", self._account, connection.identity.nickname)
+        self._outages.report(None if connection.state == "online" else connection.detail)
+        self._services.status_changed()
+
+
+async def _end(task: "asyncio.Task[object] | None") -> None:
+    if task is not None:
+        task.cancel()
+        await asyncio.wait([task])

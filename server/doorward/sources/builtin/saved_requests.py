@@ -1,0 +1,55 @@
+"""The workbench's drafts and favourites, kept per author."""
+
+import secrets
+import time
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from doorward.api.messages import SavedRequest
+from doorward.errors import InvalidArguments, NotFound, Refusal
+from doorward.gate.call import Call
+from doorward.stored import StoredFile
+
+_MOST_PER_AUTHOR = 100
+_LARGEST_BYTES = 64 * 1024
+
+
+class SavedRequests:
+    def __init__(self, path: Path) -> None:
+        self._file = StoredFile(path, list[SavedRequest])
+
+    def requests(self) -> list[SavedRequest]:
+        """Favourites first, then the newest."""
+        return sorted(self._file.read() or [], key=lambda saved: (not saved["favourite"], -saved["saved_at"]))
+
+    def save(self, call: Call, name: str, *, favourite: bool) -> SavedRequest:
+        """Replaces the author's request of the same name."""
+        check_size(call)
+        others = [saved for saved in self.requests() if (saved["author"], saved["name"]) != (call.client, name)]
+        if sum(saved["author"] == call.client for saved in others) >= _MOST_PER_AUTHOR:
+            raise Refusal(f"An author keeps at most {_MOST_PER_AUTHOR} requests. Reuse a name, or have some deleted.")
+        request: SavedRequest = {
+            "id": secrets.token_hex(4),
+            "author": call.client,
+            "name": name,
+            "favourite": favourite,
+            "source": call.source.name,
+            "tool": call.tool.name,
+            "arguments": {key: value for key, value in call.request.arguments.items() if key != call.source.selector},
+            "saved_at": time.time(),
+        }
+        self._file.write([*others, request])
+        return request
+
+    def delete(self, id: str) -> None:
+        requests = self.requests()
+        kept = [saved for saved in requests if saved["id"] != id]
+        if len(kept) == len(requests):
+            raise NotFound("That saved request is gone already.")
+        self._file.write(kept)
+
+
+def check_size(call: Call) -> None:
+    if len(to_json(call.request.arguments)) > _LARGEST_BYTES:
+        raise InvalidArguments(f"A saved request holds at most {_LARGEST_BYTES // 1024} KiB of arguments.")

@@ -1,6 +1,0 @@
-"""OneBot 11 and 12 bots as a source of tools and events."""
-
-from doorward.sources.onebot.source import BotSource
-from doorward.sources.onebot.surfaces import BOT_TOOLS
-
-__all__ = ["BOT_TOOLS", "BotSource"]

@@ -1,0 +1,102 @@
+"""Adding an upstream, and importing the JSON that other apps keep."""
+
+import json
+import tomllib
+
+import pytest
+
+from doorward.errors import DoorwardError, InvalidInput
+from doorward.sources.upstream.imports import read_entries, setup_of
+from tests.sources.upstream.rough import status
+
+
+def saved(daemon):
+    return tomllib.loads(daemon.paths.config.read_text()).get("upstreams", {})
+
+
+def setups(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content.encode())
+    return {entry.name: setup_of(entry) for entry in read_entries(path)}
+
+
+def test_adding_keeps_secrets_out_of_the_config_and_offers_nothing(daemon, rough):
+    secrets = {"GITHUB_TOKEN": "sample-secret-one", "DATABASE": "postgres://app:sample-secret-two@localhost/db"}
+    added = daemon.api.add_upstream("up", {**rough.launch(), "env": {**secrets, "NODE_ENV": "production"}})
+    assert added["detail"].startswith("It has 2 tools") and added["secret_store"] == str(daemon.paths.secrets)
+    env = saved(daemon)["up"]["env"]
+    assert env.pop("NODE_ENV") == "production"
+    assert {name: (daemon.paths.root / place["file"]).read_text().strip() for name, place in env.items()} == secrets
+    assert status(daemon)["state"] == "untrusted"
+    with pytest.raises(DoorwardError, match="already a source named up"):
+        daemon.api.add_upstream("up", {"command": "other", "env": {"GITHUB_TOKEN": "sample-secret-three"}})
+    assert (daemon.paths.root / env["GITHUB_TOKEN"]["file"]).read_text().strip() == "sample-secret-one"
+    daemon.api.remove_source("up")
+    assert list(daemon.paths.secrets.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "setup", "cause"),
+    [
+        ("../up", {"command": "a"}, "a name has up to 32"),
+        ("doorward", {"command": "a"}, "built-in tools"),
+        ("up", {}, "either `command` or `url`"),
+        ("up", {"url": "localhost:80"}, "write an address"),
+    ],
+)
+def test_a_faulty_setup_changes_nothing(daemon, name, setup, cause):
+    with pytest.raises(DoorwardError, match=cause):
+        daemon.api.add_upstream(name, setup)
+    assert saved(daemon) == {}
+
+
+def test_import_adds_what_it_can_and_says_why_not_the_rest(daemon, rough, tmp_path):
+    servers = {
+        "My Notes": {**rough.launch(), "autoApprove": ["change"]},
+        "my notes": rough.launch(),
+        "gone": {"command": "no-such-program"},
+        "off": {**rough.launch(), "disabled": True},
+        "gate": {"command": "ssh", "args": ["host", "/usr/bin/doorward", "mcp", "--client", "ai"]},
+        "gate-http": {"url": daemon.url},
+        "empty": {},
+        "asks": {"command": "a", "env": {"KEY": "${input:key}"}},
+    }
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    imported = daemon.api.import_upstreams(str(path))
+    assert saved(daemon) == {"My-Notes": rough.launch(), "gone": {"command": "no-such-program"}}
+    assert "Cannot run no-such-program" in imported["added"][1]["detail"]
+    causes = ["already a source", "disabled", "Doorward itself", "Doorward itself", "neither", "${input:key}"]
+    assert all(cause in skipped for cause, skipped in zip(causes, imported["skipped"], strict=True))
+
+
+def test_files_are_read_as_people_keep_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAMPLE_WORD", "hello")
+    content = """\ufeff{\r
+      // a comment\r
+      "mcpServers": {\r
+        "a": {"command": "npx -y 'some server'", "args": [8080, "${workspaceFolder}/docs"], "env": {"ON": true},},\r
+        "b": {"serverUrl": " https://example.com/mcp ", "headers": {"X": "${env:SAMPLE_WORD} ${UNSET_WORD:-you}"}},\r
+        "c": {"command": "/opt/My Tools/run", "args": ["./data"], "env": null},\r
+      },\r
+      "projects": {"/home/ann/shop": {"mcpServers": {"d": {"command": "node", "cwd": "tools"}}}},\r
+    }"""
+    assert setups(tmp_path / ".cursor/mcp.json", content) == {
+        "a": {"command": "npx", "args": ["-y", "some server", "8080", f"{tmp_path}/docs"], "env": {"ON": "true"}},
+        "b": {"url": "https://example.com/mcp", "headers": {"X": "hello you"}},
+        "c": {"command": "/opt/My Tools/run", "args": ["./data"], "env": {}, "cwd": str(tmp_path)},
+        "d": {"command": "node", "args": [], "env": {}, "cwd": "/home/ann/shop/tools"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"mcpServers": {\n"a": }', "not valid JSON.*2"),
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "a stands twice"),
+        ("[]", "no servers under `mcpServers`"),
+        ("", "not valid JSON"),
+    ],
+)
+def test_a_file_that_cannot_be_meant_names_the_cause(tmp_path, content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        setups(tmp_path / "mcp.json", content)
