@@ -244,7 +244,8 @@ def test_http_actions(http, implementation):
 def test_event_stream(http):
     with Simulator() as bot, http.stream("GET", f"{bot.http_url}/_events") as stream:
         said = bot.say(20001, "在吗？")
-        assert json.loads(next(stream.iter_lines()).removeprefix("data: "))["message_id"] == said
+        lines = stream.iter_lines()  # kept, because collecting it would close the stream
+        assert json.loads(next(lines).removeprefix("data: "))["message_id"] == said
         assert bot.listeners == 1
 
 
