@@ -232,4 +232,5 @@ print(json.dumps(list(sys.modules)))
         "paths",
         "errors",
         "times",
+        "words",
     }
