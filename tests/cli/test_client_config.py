@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from doorward.paths import Paths
-from doorward_tui.client_config import APPS, TOKEN_PLACEHOLDER, render
+from doorward_tui.text.client_config import APPS, TOKEN_PLACEHOLDER, render
 
 URL = "http://127.0.0.1:4000/mcp"
 AWKWARD = Paths("""/srv/it's a "数据" $HOME\\folder""")

@@ -11,7 +11,7 @@ import pytest
 
 from doorward.api import messages
 from doorward_tui.app import Console
-from doorward_tui.sanitiser import one_line
+from doorward_tui.text.sanitiser import one_line
 from tests.console.person import Person, console
 from tests.support import Daemon, eventually
 from tests.support.scene import body, send

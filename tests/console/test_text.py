@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from doorward.errors import InvalidInput
-from doorward_tui.conditions import condition_text, parse_condition
-from doorward_tui.sanitiser import block, one_line
+from doorward_tui.text.conditions import condition_text, parse_condition
+from doorward_tui.text.sanitiser import block, one_line
 from doorward_tui.widgets.card import field_lines
 from doorward_tui.widgets.lines import Span, fit, wrap
 
@@ -49,7 +49,7 @@ def test_ordinary_text_stays():
 
 
 def test_the_sanitiser_loads_no_terminal_library():
-    check = "import sys, doorward_tui.sanitiser; sys.exit(bool({'rich', 'textual'} & set(sys.modules)))"
+    check = "import sys, doorward_tui.text.sanitiser; sys.exit(bool({'rich', 'textual'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

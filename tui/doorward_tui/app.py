@@ -12,8 +12,8 @@ from textual.worker import WorkerFailed
 from doorward.paths import Paths
 from doorward_tui.desk import Desk
 from doorward_tui.link import Link
-from doorward_tui.sanitiser import block
 from doorward_tui.terminal import Driver, handle_signals
+from doorward_tui.text.sanitiser import block
 from doorward_tui.theme import PLAIN, THEMES
 
 

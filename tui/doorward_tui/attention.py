@@ -8,7 +8,7 @@ from doorward.api.messages import Topic
 from doorward.errors import DoorwardError
 from doorward_tui.link import in_thread
 from doorward_tui.terminal import set_title
-from doorward_tui.wording import tally
+from doorward_tui.text.wording import tally
 
 if TYPE_CHECKING:
     from doorward_tui.desk import Desk

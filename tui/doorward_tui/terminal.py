@@ -15,7 +15,7 @@ from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 
 from doorward_tui.link import in_thread
-from doorward_tui.sanitiser import block, one_line
+from doorward_tui.text.sanitiser import block, one_line
 
 _IDLE_POLL_SECONDS = 0.25
 _ESCAPE_POLL_SECONDS = 0.02

@@ -14,7 +14,7 @@ from doorward_tui.cli.invocation import Group, invocation
 from doorward_tui.cli.output import local_time, remark, report, report_table, say_block
 from doorward_tui.cli.parameters import DURATION, configured
 from doorward_tui.cli.scopes import describe_scope, read_scope, scope_options, with_sources_changed
-from doorward_tui.client_config import APPS, FORMS, render
+from doorward_tui.text.client_config import APPS, FORMS, render
 
 _known_name = click.argument("name", shell_complete=configured("clients"))
 _no_keyring = click.option("--no-keyring", is_flag=True, help="Keep no copy of the token in the keyring.")

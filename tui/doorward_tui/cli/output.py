@@ -12,7 +12,7 @@ import click
 
 from doorward.times import describe_duration
 from doorward_tui.cli.invocation import invocation
-from doorward_tui.sanitiser import block, one_line
+from doorward_tui.text.sanitiser import block, one_line
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 _NARROWEST_LAST_COLUMN = 30

@@ -13,7 +13,7 @@ from doorward.errors import DoorwardError, InvalidInput
 from doorward.times import parse_duration, parse_moment
 from doorward_tui.cli.invocation import Invocation
 from doorward_tui.cli.saved_config import saved_table
-from doorward_tui.sanitiser import one_line
+from doorward_tui.text.sanitiser import one_line
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 

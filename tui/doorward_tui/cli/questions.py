@@ -7,7 +7,7 @@ import click
 
 from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired
 from doorward_tui.cli.invocation import has_terminal, invocation
-from doorward_tui.sanitiser import one_line
+from doorward_tui.text.sanitiser import one_line
 
 
 def confirm(question: str, *, default: bool = False) -> None:

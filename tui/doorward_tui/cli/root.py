@@ -60,7 +60,7 @@ class _Root(click.Group):
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly
             message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
-        from doorward_tui.sanitiser import block
+        from doorward_tui.text.sanitiser import block
 
         raise click.ClickException(block(message))
 

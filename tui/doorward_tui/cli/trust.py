@@ -13,7 +13,7 @@ from doorward_tui.cli.output import counted, report, say, say_quoted
 from doorward_tui.cli.parameters import Parsed, configured
 from doorward_tui.cli.questions import confirm
 from doorward_tui.cli.sources import require_source
-from doorward_tui.sanitiser import one_line
+from doorward_tui.text.sanitiser import one_line
 
 _NOT_OFFERED = "none"
 

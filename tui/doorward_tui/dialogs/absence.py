@@ -3,9 +3,9 @@
 from functools import partial
 
 from doorward.api.messages import Absence, HistoryRow
-from doorward_tui import wording
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import WidePage
+from doorward_tui.text import wording
 from doorward_tui.widgets.lines import BLANK, Line, Span, joined, muted, wrap
 
 

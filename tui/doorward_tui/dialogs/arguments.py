@@ -6,7 +6,7 @@ from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward_tui.dialogs.fields import Choice, Field, Text
-from doorward_tui.wording import as_json
+from doorward_tui.text.wording import as_json
 
 _UNSET = "unset"
 _MOST_CHOICES = 12

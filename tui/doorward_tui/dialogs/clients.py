@@ -13,7 +13,7 @@ from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.fields import Choice, Field, Text, Ticks
 from doorward_tui.dialogs.form import Form
 from doorward_tui.dialogs.tools import pick_tools
-from doorward_tui.wording import clock, items_of
+from doorward_tui.text.wording import clock, items_of
 
 _CONFIRMERS = ["you, here", "its own user"]
 

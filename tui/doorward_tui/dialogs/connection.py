@@ -5,10 +5,10 @@ from functools import partial
 from doorward.api.messages import IssuedToken
 from doorward.errors import InvalidInput
 from doorward_tui import terminal
-from doorward_tui.client_config import APPS, FORMS, Snippet, render
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm, Dialog
 from doorward_tui.dialogs.fields import Choice
+from doorward_tui.text.client_config import APPS, FORMS, Snippet, render
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import BLANK, Line, Span, cell, paragraphs
 from doorward_tui.widgets.scrolling import Reader, padded

@@ -8,10 +8,10 @@ from doorward.times import parse_duration
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.prompt import Prompt
+from doorward_tui.text.wording import counted
 from doorward_tui.widgets.card import card_body, card_heading, warning_lines
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line
-from doorward_tui.wording import counted
 
 _GONE = "It is no longer pending: it was decided, withdrawn or has expired."
 

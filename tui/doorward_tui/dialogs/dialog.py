@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from textual.content import Content
 
 from doorward_tui.desk import Desk, Dismissed
-from doorward_tui.sanitiser import one_line
+from doorward_tui.text.sanitiser import one_line
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import BLANK, Line, Span, paragraphs
 from doorward_tui.widgets.scrolling import Reader

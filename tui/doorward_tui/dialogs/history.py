@@ -11,12 +11,12 @@ from doorward.api.client import Stream
 from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryStep, Kind, Outcome
 from doorward.errors import InvalidInput, StorageError
 from doorward.times import parse_moment
-from doorward_tui import wording
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import WidePage
 from doorward_tui.dialogs.fields import Choice, Text
 from doorward_tui.dialogs.form import Form
 from doorward_tui.dialogs.sources import full_path
+from doorward_tui.text import wording
 from doorward_tui.widgets.card import field_lines, text_field, value_fields
 from doorward_tui.widgets.lines import BLANK, Line, Span, cell, muted, rule, wrap
 

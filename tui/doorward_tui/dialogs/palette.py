@@ -2,11 +2,11 @@
 
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Dialog
+from doorward_tui.text.wording import has_words
 from doorward_tui.widgets.editor import Editor
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line, Span, muted, rule, spread
 from doorward_tui.widgets.scrolling import Rows, padded
-from doorward_tui.wording import has_words
 
 
 class Palette(Dialog[Key]):

@@ -4,13 +4,13 @@ from typing import cast
 
 from doorward.api.messages import JsonObject, Rule
 from doorward.errors import InvalidInput
-from doorward_tui.conditions import SYNTAX, condition_text, names_in, parse_condition
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Page
 from doorward_tui.dialogs.fields import Choice, Text
 from doorward_tui.dialogs.form import Form
+from doorward_tui.text.conditions import SYNTAX, condition_text, names_in, parse_condition
+from doorward_tui.text.wording import items_of
 from doorward_tui.widgets.card import field_lines, text_field
-from doorward_tui.wording import items_of
 
 _EFFECTS = "Deny beats ask, and ask beats allow. Allow opens only writes, and never past a switch."
 _VERDICTS = {"run": "It would run", "ask": "It would ask you", "refuse": "It would be refused"}

@@ -7,10 +7,10 @@ from doorward.errors import InvalidInput
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Dialog
 from doorward_tui.dialogs.prompt import Prompt
+from doorward_tui.text.wording import TIER_TONES, has_words
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, spread
 from doorward_tui.widgets.scrolling import Rows, padded
-from doorward_tui.wording import TIER_TONES, has_words
 
 
 class ToolList(Dialog[list[str]]):

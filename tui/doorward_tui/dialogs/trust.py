@@ -5,11 +5,11 @@ from functools import partial
 from doorward.api.messages import TIERS, CardField, Tier, ToolReview, TrustedTool, UpstreamReview
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm, Dialog
+from doorward_tui.text.wording import TIER_TONES
 from doorward_tui.widgets.card import field_lines, text_field, warning_lines
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, rule
 from doorward_tui.widgets.scrolling import Reader, Rows
-from doorward_tui.wording import TIER_TONES
 
 _STATES = {
     "new": ("+ new", "accent"),

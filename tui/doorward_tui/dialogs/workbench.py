@@ -10,9 +10,9 @@ from doorward_tui.dialogs.decisions import Review
 from doorward_tui.dialogs.dialog import Confirm, WidePage
 from doorward_tui.dialogs.fields import Choice, Text
 from doorward_tui.dialogs.form import Form
+from doorward_tui.text.wording import as_json
 from doorward_tui.widgets.card import field_lines, text_field, value_fields, warning_lines
 from doorward_tui.widgets.lines import Line, Span, paragraphs
-from doorward_tui.wording import as_json
 
 OPERATOR = "operator"
 

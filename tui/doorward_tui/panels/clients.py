@@ -12,11 +12,11 @@ from doorward_tui.dialogs.connection import Connection
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.tools import edit_tools
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text.wording import clock, scope_text
 from doorward_tui.widgets.card import field_lines, text_field
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted
 from doorward_tui.widgets.scrolling import Rows
-from doorward_tui.wording import clock, scope_text
 
 _STATES = {"active": ("● active", "good"), "expired": ("- expired", "muted"), "revoked": ("✕ revoked", "muted")}
 _LISTS = {"tools_whitelist": "Only tools", "tools_blacklist": "Closed tools", "chats": "Chats"}

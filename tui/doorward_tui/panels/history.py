@@ -5,9 +5,9 @@ from functools import partial
 
 from doorward.api.messages import HistoryQuery, HistoryRow, Topic
 from doorward.errors import DoorwardError
-from doorward_tui import wording
 from doorward_tui.desk import Desk
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text import wording
 from doorward_tui.widgets.keys import FAR, Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, spread, wrap
 from doorward_tui.widgets.scrolling import Rows

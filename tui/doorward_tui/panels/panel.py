@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from textual import events
 
+from doorward_tui.text.wording import has_words
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import BLANK, Line, Span, brief, muted, paragraphs, rule
 from doorward_tui.widgets.scrolling import Rows
 from doorward_tui.widgets.view import View
-from doorward_tui.wording import has_words
 
 if TYPE_CHECKING:
     from doorward_tui.desk import Desk

@@ -9,11 +9,11 @@ from doorward_tui.desk import Desk
 from doorward_tui.dialogs import decisions
 from doorward_tui.panels.lobby import Lobby
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text.wording import TIER_TONES
 from doorward_tui.widgets.card import CardBody, card_body, card_heading
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted, rule, spread
 from doorward_tui.widgets.scrolling import Reader, Rows
-from doorward_tui.wording import TIER_TONES
 
 STEADY_SECONDS = 0.7  # longer than a keyboard's delay before it repeats a key
 _URGENT_SECONDS = 20

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from doorward.api.messages import ClientInfo, Grant, Rule, Status, Switch
 from doorward.times import parse_duration
-from doorward_tui.conditions import rule_text
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text.conditions import rule_text
+from doorward_tui.text.wording import as_json, scope_text
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, joined, muted, rule, spread
 from doorward_tui.widgets.scrolling import Rows
-from doorward_tui.wording import as_json, scope_text
 
 
 class Toggle(NamedTuple):

@@ -3,12 +3,12 @@
 from functools import partial
 
 from doorward.api.messages import SourceStatus
-from doorward_tui import wording
 from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.sources import add_bot, add_upstream, import_sources, replace_bot_token
 from doorward_tui.dialogs.trust import review_upstream
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text import wording
 from doorward_tui.widgets.card import field_lines, text_field, warning_lines
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, cell, column_width, muted

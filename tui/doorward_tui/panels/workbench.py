@@ -9,11 +9,11 @@ from doorward_tui.desk import Desk
 from doorward_tui.dialogs.dialog import Confirm
 from doorward_tui.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_fields
 from doorward_tui.panels.panel import Panel
+from doorward_tui.text.wording import TIER_TONES
 from doorward_tui.widgets.card import field_lines, text_field
 from doorward_tui.widgets.keys import Key, movement
 from doorward_tui.widgets.lines import Line, Span, brief, cell, column_width, muted, rule
 from doorward_tui.widgets.scrolling import Rows, padded
-from doorward_tui.wording import TIER_TONES
 
 _ADVICE = "Here you run a source's tools yourself, through the same gate. Add a source in 6 Sources."
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textual.timer import Timer
 
 from doorward.api.messages import SourceStatus, Status, Topic
-from doorward_tui import wording
+from doorward_tui.text import wording
 from doorward_tui.widgets.deck import PANELS
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line, Span, brief, joined, muted, spread, toned, width_of, wrap

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from doorward.api.messages import Card, CardField, JsonObject
+from doorward_tui.text.wording import TIER_TONES, as_json
 from doorward_tui.widgets.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
-from doorward_tui.wording import TIER_TONES, as_json
 
 _LONGEST_LABEL = 16
 _DIFF_TONES = {"+": "good", "-": "bad", "@": "accent"}

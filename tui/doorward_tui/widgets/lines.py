@@ -1,18 +1,11 @@
 """Lines of toned text. All that the console shows is cut or wrapped here, and so passes through the sanitiser."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from rich.cells import cell_len, get_character_cell_size
 
-from doorward_tui.sanitiser import HIDDEN, one_line
-
-
-class Span(NamedTuple):
-    text: str
-    tone: str = ""
-    click: Callable[[], object] | None = None
-
+from doorward_tui.text.sanitiser import HIDDEN, one_line
+from doorward_tui.text.spans import Span as Span
 
 Line = Sequence[Span]
 BLANK: Line = ()

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
+from doorward_tui.text.wording import counted
 from doorward_tui.widgets.lines import BLANK, Line, Span, fit, muted, spread, toned
-from doorward_tui.wording import counted
 
 T = TypeVar("T")
 

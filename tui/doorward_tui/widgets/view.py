@@ -14,10 +14,10 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from doorward.api.messages import Topic
+from doorward_tui.text.wording import time_left
 from doorward_tui.theme import style_of
 from doorward_tui.widgets.keys import Key
 from doorward_tui.widgets.lines import Line, Span, fit, width_of
-from doorward_tui.wording import time_left
 
 if TYPE_CHECKING:
     from doorward_tui.desk import Desk

@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 
 from doorward.api.messages import TIERS, Absence, ClientScope, SourceStatus, Status
-from doorward_tui.widgets.lines import Span
+from doorward_tui.text.spans import Span
 
 _NEAR_SECONDS = 180 * 86400
 TIER_TONES = {"read": "muted", "write": "accent", "dangerous": "bad", "exec": "bad"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from doorward.api.messages import Rule
 from doorward.errors import InvalidInput
-from doorward_tui.wording import as_json, items_of
+from doorward_tui.text.wording import as_json, items_of
 
 SYNTAX = (
     "A value, list, glob or range:  scene_id = 30001, 30002   path = docs/*\n"
