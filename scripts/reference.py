@@ -10,7 +10,7 @@ from doorward.api.messages import TIERS, JsonObject
 from doorward.config import model
 from doorward.gate.source import Tool
 from doorward.sources.bots import BOT_TOOLS
-from doorward.sources.bots.surfaces import ACTIONS, surfaces_for
+from doorward.sources.bots.catalog.tools import ACTIONS, tool_set_for
 from doorward.sources.builtin import BUILTIN_TOOLS
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -90,7 +90,7 @@ def tool_row(tool: Tool) -> list[str]:
 
 def tools_page() -> str:
     def protocols(tool: Tool) -> str:
-        return ", ".join(str(protocol) for protocol in (11, 12) if tool.name in surfaces_for(protocol, True).tools)
+        return ", ".join(str(protocol) for protocol in (11, 12) if tool.name in tool_set_for(protocol, True).tools)
 
     head = ["Tool", "Tier", "Arguments", "What it does"]
     actions = (

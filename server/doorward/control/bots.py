@@ -12,8 +12,8 @@ from doorward.config.parse import parse_config
 from doorward.control.parts import Desk
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.sources.bots.connection import Answerer, split_token, try_link
-from doorward.sources.bots.frames import LinkDown, WrongToken
-from doorward.sources.bots.napcat import name_of, read_napcat_config
+from doorward.sources.bots.dialects.napcat_config import name_of, read_napcat_config
+from doorward.sources.bots.transports.frames import LinkDown, WrongToken
 
 _UNTESTED = "The link was not tested."
 

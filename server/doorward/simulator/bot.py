@@ -9,14 +9,14 @@ from typing import Any, Self, get_args
 from websockets.uri import parse_uri
 
 from doorward.errors import InvalidInput
-from doorward.simulator import samples, websocket_links
-from doorward.simulator.http_links import HttpConnection
-from doorward.simulator.logbook import Logbook
-from doorward.simulator.onebot11 import OneBot11
-from doorward.simulator.onebot12 import OneBot12
+from doorward.simulator import samples, websocket_port
+from doorward.simulator.dispatcher import Fault, HeldReplies, ReceivedCall, SimulatedSocket, SimulatorDispatcher, encode
+from doorward.simulator.http_port import SimulatedHttpConnection
+from doorward.simulator.log_file import NapCatLogFile
+from doorward.simulator.onebot11 import SimulatedOneBot11
+from doorward.simulator.onebot12 import SimulatedOneBot12
 from doorward.simulator.profiles import PROFILES, Json
-from doorward.simulator.switchboard import Fault, Hold, Link, Received, Switchboard, encode
-from doorward.simulator.world import Chat, Message, segment
+from doorward.simulator.world import SimulatedChat, SimulatedMessage, segment
 
 
 class Simulator:
@@ -39,12 +39,12 @@ class Simulator:
         self.world = samples.sample_world(profile)
         self.world.listener = self._report
         self.files_read = self.world.files_read
-        dialect = (OneBot11 if self.protocol == 11 else OneBot12)(profile, self.world)
+        protocol = (SimulatedOneBot11 if self.protocol == 11 else SimulatedOneBot12)(profile, self.world)
         heartbeat = profile.heartbeat_seconds if heartbeat_seconds is None else heartbeat_seconds
-        self._board = Switchboard(dialect, token, heartbeat)
-        self.received: list[Received] = self._board.received
-        self._lock = self._board.lock
-        self._logbook = Logbook(log_file, self.world) if log_file else None
+        self._dispatcher = SimulatorDispatcher(protocol, token, heartbeat)
+        self.received: list[ReceivedCall] = self._dispatcher.received
+        self._lock = self._dispatcher.lock
+        self._log_file = NapCatLogFile(log_file, self.world) if log_file else None
         self._ws_port, self._http_port = port, 0
         self._dials: list[tuple[str, str]] = []
         self._dialling: list[asyncio.Task[None]] = []
@@ -60,14 +60,14 @@ class Simulator:
 
     def start(self) -> None:
         with self._power:
-            if self._board.loop:
+            if self._dispatcher.loop:
                 return
-            if self._logbook:
-                self._logbook.start()
+            if self._log_file:
+                self._log_file.start()
             loop = asyncio.SelectorEventLoop()
             self._thread = threading.Thread(target=loop.run_forever, name="simulator", daemon=True)
             self._thread.start()
-            self._board.loop = loop
+            self._dispatcher.loop = loop
             try:
                 self._wait_for(self._open)
             except OSError:
@@ -76,30 +76,30 @@ class Simulator:
 
     def stop(self) -> None:
         with self._power:
-            if not (loop := self._board.loop):
+            if not (loop := self._dispatcher.loop):
                 return
             self._wait_for(self._close)
             with self._lock:
-                self._board.loop = None
+                self._dispatcher.loop = None
             loop.call_soon_threadsafe(loop.stop)
             self._thread.join()
             loop.close()
 
     @property
     def ws_url(self) -> str:
-        return f"ws://127.0.0.1:{self._ws_port}{self._board.profile.base_path}"
+        return f"ws://127.0.0.1:{self._ws_port}{self._dispatcher.profile.base_path}"
 
     @property
     def http_url(self) -> str:
-        return f"http://127.0.0.1:{self._http_port}{self._board.profile.base_path}"
+        return f"http://127.0.0.1:{self._http_port}{self._dispatcher.profile.base_path}"
 
     @property
     def token(self) -> str:
-        return self._board.token
+        return self._dispatcher.token
 
     @token.setter
     def token(self, token: str) -> None:
-        self._board.token = token
+        self._dispatcher.token = token
 
     def dial(self, url: str, token: str | None = None) -> None:
         """Keep a reverse WebSocket open to `url`, with the bot's own token unless given another."""
@@ -107,21 +107,21 @@ class Simulator:
         target = (url, self.token if token is None else token)
         with self._power:
             self._dials.append(target)
-            self._board.soon(lambda: self._begin_dialling(*target))
+            self._dispatcher.soon(lambda: self._begin_dialling(*target))
 
     # What the bot has seen
 
     @property
     def connections(self) -> int:
-        return self._board.connections
+        return self._dispatcher.connections
 
     @property
     def rejections(self) -> int:
-        return self._board.rejections
+        return self._dispatcher.rejections
 
     @property
     def listeners(self) -> int:
-        return sum(link.carries_events and link.live for link in self._board.links.copy())
+        return sum(link.carries_events and link.live for link in self._dispatcher.links.copy())
 
     def calls(self, *actions: str) -> list[Json]:
         """The parameters of each request for one of these actions, or for any when none is named."""
@@ -132,7 +132,7 @@ class Simulator:
 
     def say(self, user_id: int, text: str | list[Json], group_id: int | None = None) -> int | str:
         """Post plain text or OneBot 11 segments. Returns the message's id as the protocol writes it."""
-        chat = Chat("group", group_id) if group_id else Chat("private", user_id)
+        chat = SimulatedChat("group", group_id) if group_id else SimulatedChat("private", user_id)
         with self._lock:
             self.world.meet(user_id)
             message = self.world.post(chat, user_id, [segment("text", text=text)] if isinstance(text, str) else text)
@@ -157,7 +157,7 @@ class Simulator:
         self._set_online(True)
 
     def emit(self, raw_event: Json) -> None:
-        self._board.publish(raw_event)
+        self._dispatcher.publish(raw_event)
 
     def add_members(self, group_id: int, count: int) -> None:
         with self._lock:
@@ -174,59 +174,59 @@ class Simulator:
         if kind not in get_args(Fault):
             raise InvalidInput(f"{kind!r} is not a fault. Choose from {', '.join(get_args(Fault))}.")
         with self._lock:
-            self._board.faults[action].append(kind)
+            self._dispatcher.faults[action].append(kind)
 
-    def hold(self, action: str) -> Hold:
+    def hold(self, action: str) -> HeldReplies:
         with self._lock:
-            hold = self._board.holds[action] = Hold(self._lock)
+            hold = self._dispatcher.holds[action] = HeldReplies(self._lock)
         return hold
 
     def freeze(self) -> None:
         """Open sockets stay open but go silent, even to pings. New ones work."""
-        self._for_each_link(Link.freeze)
+        self._for_each_link(SimulatedSocket.freeze)
 
     def drop_connections(self) -> None:
         self._for_each_link(lambda link: link.transport.abort())
 
     def send_raw(self, frame: str | bytes | Json) -> None:
         """Send a frame as it is on every link that carries events."""
-        self._board.broadcast(frame if isinstance(frame, str | bytes) else encode(frame))
+        self._dispatcher.broadcast(frame if isinstance(frame, str | bytes) else encode(frame))
 
     def _set_online(self, online: bool) -> None:
         with self._lock:
             self.world.online = online
-            if event := self._board.dialect.presence():
+            if event := self._dispatcher.protocol.presence():
                 self.emit(event)
 
-    def _report(self, happening: Message | Json) -> None:
-        if isinstance(happening, Message):
-            if self._logbook:
-                self._logbook.chat(happening)
+    def _report(self, happening: SimulatedMessage | Json) -> None:
+        if isinstance(happening, SimulatedMessage):
+            if self._log_file:
+                self._log_file.chat(happening)
             if happening.user_id == self.world.account:  # real bots report their own messages only when told to
                 return
-        if event := self._board.dialect.event(happening):
+        if event := self._dispatcher.protocol.event(happening):
             self.emit(event)
 
     def _wait_for(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         with self._power:
-            if self._board.loop:
-                asyncio.run_coroutine_threadsafe(work(), self._board.loop).result()
+            if self._dispatcher.loop:
+                asyncio.run_coroutine_threadsafe(work(), self._dispatcher.loop).result()
 
-    def _for_each_link(self, change: Callable[[Link], None]) -> None:
+    def _for_each_link(self, change: Callable[[SimulatedSocket], None]) -> None:
         async def apply() -> None:
-            for link in self._board.links.copy():
+            for link in self._dispatcher.links.copy():
                 change(link)
 
         self._wait_for(apply)
 
     def _begin_dialling(self, url: str, token: str) -> None:
-        self._dialling.append(asyncio.create_task(websocket_links.dial(self._board, url, token)))
+        self._dialling.append(asyncio.create_task(websocket_port.dial(self._dispatcher, url, token)))
 
     async def _open(self) -> None:
-        self._servers.append((await websocket_links.listen(self._board, self._ws_port)).server)
+        self._servers.append((await websocket_port.listen(self._dispatcher, self._ws_port)).server)
         loop = asyncio.get_running_loop()
         self._servers.append(
-            await loop.create_server(lambda: HttpConnection(self._board), "127.0.0.1", self._http_port)
+            await loop.create_server(lambda: SimulatedHttpConnection(self._dispatcher), "127.0.0.1", self._http_port)
         )
         self._ws_port, self._http_port = (server.sockets[0].getsockname()[1] for server in self._servers)
         for target in self._dials:
@@ -239,8 +239,8 @@ class Simulator:
         for task in self._dialling:
             task.cancel()
         # A socket accepted a moment ago needs a few turns of the loop to become a link; closing sooner would leak it.
-        while asyncio.all_tasks() - {asyncio.current_task()} or self._board.links:
-            for link in self._board.links.copy():
+        while asyncio.all_tasks() - {asyncio.current_task()} or self._dispatcher.links:
+            for link in self._dispatcher.links.copy():
                 link.transport.abort()
             await asyncio.sleep(0)
         for server in self._servers:

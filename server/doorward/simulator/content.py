@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from doorward.errors import CallFailed, InvalidArguments
-from doorward.simulator.profiles import Json, Profile
+from doorward.simulator.profiles import ImplementationProfile, Json
 from doorward.simulator.world import World, segment
 
 _ESCAPES = (("&", "&amp;"), ("[", "&#91;"), ("]", "&#93;"))
@@ -21,7 +21,7 @@ def to_cq(segments: list[Json]) -> str:
     )
 
 
-def from_cq(text: str, profile: Profile) -> list[Json]:
+def from_cq(text: str, profile: ImplementationProfile) -> list[Json]:
     segments, position = [], 0
     for code in re.finditer(profile.cq_code, text):
         segments.append(segment("text", text=_unescape(text[position : code.start()], _ESCAPES)))
@@ -44,7 +44,7 @@ def as_segments(message: Any) -> list[Json]:
     return parts
 
 
-def outgoing(message: Any, auto_escape: bool, profile: Profile, world: World) -> list[Json]:
+def outgoing(message: Any, auto_escape: bool, profile: ImplementationProfile, world: World) -> list[Json]:
     """The segments that would reach the chat. Files that they name are noted in `world.files_read`, never opened."""
     parts = from_cq(message, profile) if isinstance(message, str) and not auto_escape else as_segments(message)
     segments = [kept for part in parts for kept in _usable(part, profile, world)]
@@ -60,7 +60,7 @@ def decode_upload(encoded: str) -> bytes:
         raise InvalidArguments("the file's content is not base64") from None
 
 
-def _usable(part: Json, profile: Profile, world: World) -> list[Json]:
+def _usable(part: Json, profile: ImplementationProfile, world: World) -> list[Json]:
     kind, data = part["type"], part["data"]
     if not profile.numbers_in_segments and any(isinstance(value, int | float) for value in data.values()):
         raise InvalidArguments("a segment's values must be strings")

@@ -5,10 +5,10 @@ import uuid
 
 from doorward.errors import CallFailed, InvalidArguments
 from doorward.simulator.content import as_segments, decode_upload
-from doorward.simulator.dialect import Actions, Dialect
-from doorward.simulator.parameters import Parameters
-from doorward.simulator.profiles import Json, Profile
-from doorward.simulator.world import Chat, Guild, Message, Upload, World, segment
+from doorward.simulator.parameters import ActionParameters
+from doorward.simulator.profiles import ImplementationProfile, Json
+from doorward.simulator.protocol import Actions, SimulatedProtocol
+from doorward.simulator.world import SimulatedChat, SimulatedGuild, SimulatedMessage, SimulatedUpload, World, segment
 
 _NOTICES = {
     "group_increase": "group_member_increase",
@@ -21,13 +21,13 @@ _SUB_TYPES = {"approve": "join", "kick_me": "kick"}
 _FILE_SEGMENTS = {"image", "voice", "audio", "video", "file"}
 
 
-class OneBot12(Dialect):
-    def __init__(self, profile: Profile, world: World) -> None:
+class SimulatedOneBot12(SimulatedProtocol):
+    def __init__(self, profile: ImplementationProfile, world: World) -> None:
         super().__init__(profile, world)
         self._self = {"platform": "qq", "user_id": str(world.account)}
 
-    def event(self, happening: Message | Json) -> Json | None:
-        if isinstance(happening, Message):
+    def event(self, happening: SimulatedMessage | Json) -> Json | None:
+        if isinstance(happening, SimulatedMessage):
             return self._message_event(happening)
         if happening.get("notice_type") not in _NOTICES:
             return None
@@ -84,7 +84,7 @@ class OneBot12(Dialect):
     def _status(self) -> Json:
         return {"good": True, "bots": [{"self": self._self, "online": self.world.online}]}
 
-    def _latest_events(self, p: Parameters) -> list[Json]:
+    def _latest_events(self, p: ActionParameters) -> list[Json]:
         limit = p.given.get("limit", 0)
         if type(limit) is not int:
             raise InvalidArguments("limit must be an integer")
@@ -99,48 +99,48 @@ class OneBot12(Dialect):
     def _group(self, group_id: int) -> Json:
         return {"group_id": str(group_id), "group_name": self.world.group(group_id).name}
 
-    def _group_members(self, p: Parameters) -> list[Json]:
+    def _group_members(self, p: ActionParameters) -> list[Json]:
         members = self.world.group(p.number("group_id")).members
         return [self._user(user_id, member.card) for user_id, member in members.items()]
 
-    def _rename_group(self, p: Parameters) -> None:
+    def _rename_group(self, p: ActionParameters) -> None:
         self.world.managed_group(p.number("group_id")).name = p.text("group_name")
 
     def _guilds(self) -> list[Json]:
         return [{"guild_id": guild_id, "guild_name": guild.name} for guild_id, guild in self.world.guilds.items()]
 
-    def _guild(self, p: Parameters) -> Guild:
+    def _guild(self, p: ActionParameters) -> SimulatedGuild:
         return self.world.guilds[_pick(self._guilds(), p, "guild_id")["guild_id"]]
 
-    def _guild_members(self, p: Parameters) -> list[Json]:
+    def _guild_members(self, p: ActionParameters) -> list[Json]:
         return [self._user(user_id) for user_id in self._guild(p).members]
 
-    def _channels(self, p: Parameters) -> list[Json]:
+    def _channels(self, p: ActionParameters) -> list[Json]:
         return [{"channel_id": channel, "channel_name": name} for channel, name in self._guild(p).channels.items()]
 
-    def _channel(self, p: Parameters) -> Json:
+    def _channel(self, p: ActionParameters) -> Json:
         return _pick(self._channels(p), p, "channel_id")
 
-    def _channel_members(self, p: Parameters) -> list[Json]:
+    def _channel_members(self, p: ActionParameters) -> list[Json]:
         self._channel(p)
         return self._guild_members(p)
 
-    def _upload(self, p: Parameters) -> Json:
+    def _upload(self, p: ActionParameters) -> Json:
         kind, content = p.text("type"), b""
         if kind == "data":
             content = decode_upload(p.text("data"))
         else:
             self.world.files_read.append(p.text(kind))
-        return {"file_id": self.world.keep(Upload(p.text("name"), content))}
+        return {"file_id": self.world.keep(SimulatedUpload(p.text("name"), content))}
 
-    def _send(self, p: Parameters) -> Json:
+    def _send(self, p: ActionParameters) -> Json:
         match p.text("detail_type"):
             case "private":
-                chat = Chat("private", p.number("user_id"))
+                chat = SimulatedChat("private", p.number("user_id"))
             case "group":
-                chat = Chat("group", p.number("group_id"))
+                chat = SimulatedChat("group", p.number("group_id"))
             case "channel":
-                chat = Chat("channel", self._channel(p)["channel_id"])
+                chat = SimulatedChat("channel", self._channel(p)["channel_id"])
             case other:
                 raise InvalidArguments(f"unsupported detail_type {other}")
         self.world.check_chat(chat)
@@ -148,8 +148,8 @@ class OneBot12(Dialect):
         message = self.world.post(chat, self.world.account, segments)
         return {"message_id": str(message.id), "time": float(message.time)}
 
-    def _stored_segment(self, part: Json, chat: Chat) -> Json:
-        data = Parameters(part["data"], self.profile)
+    def _stored_segment(self, part: Json, chat: SimulatedChat) -> Json:
+        data = ActionParameters(part["data"], self.profile)
         match part["type"]:
             case "text":
                 return segment("text", text=data.text("text"))
@@ -167,7 +167,7 @@ class OneBot12(Dialect):
             case kind:
                 raise CallFailed(f"unsupported segment {kind}", code="unsupported_segment")
 
-    def _message_event(self, message: Message) -> Json:
+    def _message_event(self, message: SimulatedMessage) -> Json:
         fields = {
             "time": float(message.time),
             "self": self._self,
@@ -196,7 +196,7 @@ def _wire_segment(part: Json) -> Json:
     return part
 
 
-def _pick(items: list[Json], p: Parameters, key: str) -> Json:
+def _pick(items: list[Json], p: ActionParameters, key: str) -> Json:
     wanted = p.text(key)
     for item in items:
         if item[key] == wanted:

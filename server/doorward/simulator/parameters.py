@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from doorward.errors import InvalidArguments
-from doorward.simulator.profiles import Json, Profile
+from doorward.simulator.profiles import ImplementationProfile, Json
 
 
-class Parameters:
-    def __init__(self, given: Json, profile: Profile) -> None:
+class ActionParameters:
+    def __init__(self, given: Json, profile: ImplementationProfile) -> None:
         self.given = given
         self._typing = profile.typing
         self._numbers_are_text = profile.protocol == 12

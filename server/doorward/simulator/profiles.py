@@ -10,7 +10,7 @@ SAMPLE_TIME = 1700000000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profile:
+class ImplementationProfile:
     version: Json
     protocol: int = 11
 
@@ -88,7 +88,7 @@ _APP_FLAGS = {"app_initialized": True, "app_enabled": True, "app_good": True}
 _REQUESTS = {"set_friend_add_request", "set_group_add_request"}
 _GROUP_EDITS = {"set_group_whole_ban", "set_group_leave", "set_group_card", "set_group_name"}
 
-_NAPCAT = Profile(
+_NAPCAT = ImplementationProfile(
     version={"app_name": "NapCat.Onebot", "app_version": "4.18.19", "protocol_version": "v11"},
     user_agent="OneBot/11",
     heartbeat_seconds=30,
@@ -136,7 +136,7 @@ _NAPCAT = Profile(
     empty_history_fails=True,
 )
 
-_LLONEBOT = Profile(
+_LLONEBOT = ImplementationProfile(
     version={"app_name": "LLOneBot", "app_version": "8.1.7", "protocol_version": "v11"},
     user_agent="LLOneBot/8.1.7",
     heartbeat_seconds=60,
@@ -168,7 +168,7 @@ _LLONEBOT = Profile(
     history_flips=True,
 )
 
-_LAGRANGE = Profile(
+_LAGRANGE = ImplementationProfile(
     version={"app_name": "Lagrange.OneBot", "app_version": "0.0.3", "protocol_version": "v11", "nt_protocol": "Linux"},
     user_agent="Lagrange.OneBot",
     ws_rejection=(403, 403),
@@ -209,7 +209,7 @@ _LAGRANGE = Profile(
     empty_history_fails=True,
 )
 
-_GOCQHTTP = Profile(
+_GOCQHTTP = ImplementationProfile(
     version={
         "app_name": "go-cqhttp",
         "app_version": "v1.2.0",
@@ -256,7 +256,7 @@ _RETCODES_12 = {
     "failed": 34001,
 }
 
-_ONEBOT12 = Profile(
+_ONEBOT12 = ImplementationProfile(
     version={"impl": "sample", "version": "1.0.0", "onebot_version": "12"},
     protocol=12,
     user_agent="OneBot/12 (qq) sample/1.0.0",

@@ -8,18 +8,18 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from doorward.errors import CallFailed, Refusal
-from doorward.simulator.profiles import Json, Profile
+from doorward.simulator.profiles import ImplementationProfile, Json
 
 _RANKS = {"member": 0, "admin": 1, "owner": 2}
 
 
-class Chat(NamedTuple):
+class SimulatedChat(NamedTuple):
     kind: str  # group, private or channel
     id: Any
 
 
 @dataclass
-class Member:
+class SimulatedMember:
     role: str = "member"
     card: str = ""
     title: str = ""
@@ -27,26 +27,26 @@ class Member:
 
 
 @dataclass
-class Group:
+class SimulatedGroup:
     name: str
-    members: dict[int, Member]
+    members: dict[int, SimulatedMember]
     all_muted: bool = False
     blocked: set[int] = field(default_factory=set)
 
 
 @dataclass
-class Guild:
+class SimulatedGuild:
     name: str
     members: list[int]
     channels: dict[str, str]
 
 
 @dataclass(slots=True)
-class Message:
+class SimulatedMessage:
     id: int
     sequence: int
     time: int
-    chat: Chat
+    chat: SimulatedChat
     user_id: int
     segments: list[Json]  # in OneBot 11 form
 
@@ -56,10 +56,10 @@ class Message:
 
 
 @dataclass
-class Upload:
+class SimulatedUpload:
     name: str
     content: bytes  # empty when the bot was given a path or URL
-    chat: Chat | None = None  # OneBot 12 uploads first and sends later
+    chat: SimulatedChat | None = None  # OneBot 12 uploads first and sends later
 
 
 def segment(kind: str, /, **data: Any) -> Json:
@@ -71,64 +71,64 @@ class World:
 
     account = 10001
 
-    def __init__(self, profile: Profile) -> None:
-        self.listener: Callable[[Message | Json], None] = lambda happening: None
+    def __init__(self, profile: ImplementationProfile) -> None:
+        self.listener: Callable[[SimulatedMessage | Json], None] = lambda happening: None
         self.online = True
         self.users: dict[int, str] = {}
         self.friends: dict[int, str] = {}  # with their remarks
-        self.groups: dict[int, Group] = {}
-        self.guilds: dict[str, Guild] = {}
-        self.messages: dict[int, Message] = {}
-        self.forwards: dict[str, list[Message]] = {}
+        self.groups: dict[int, SimulatedGroup] = {}
+        self.guilds: dict[str, SimulatedGuild] = {}
+        self.messages: dict[int, SimulatedMessage] = {}
+        self.forwards: dict[str, list[SimulatedMessage]] = {}
         self.requests: dict[str, tuple[int, int | None]] = {}  # user and group, by flag
         self.likes: Counter[int] = Counter()
-        self.files: dict[str, Upload] = {}
+        self.files: dict[str, SimulatedUpload] = {}
         self.files_read: list[str] = []
-        self.chats: defaultdict[Chat, list[Message]] = defaultdict(list)
+        self.chats: defaultdict[SimulatedChat, list[SimulatedMessage]] = defaultdict(list)
         self._profile = profile
         self._serials = count(1)
-        self._sequences: defaultdict[Chat, int] = defaultdict(lambda: 500)
+        self._sequences: defaultdict[SimulatedChat, int] = defaultdict(lambda: 500)
 
     @property
-    def uploads(self) -> list[Upload]:
+    def uploads(self) -> list[SimulatedUpload]:
         return list(self.files.values())
 
-    def history(self, *, group_id: int | None = None, user_id: int | None = None) -> list[Message]:
+    def history(self, *, group_id: int | None = None, user_id: int | None = None) -> list[SimulatedMessage]:
         """A group's or a private chat's messages, oldest first."""
-        return list(self.chats[Chat("group", group_id) if group_id else Chat("private", user_id)])
+        return list(self.chats[SimulatedChat("group", group_id) if group_id else SimulatedChat("private", user_id)])
 
     def nickname(self, user_id: int) -> str:
         if user_id not in self.users:
             raise CallFailed("用户不存在", code="USER_NOT_FOUND")
         return self.users[user_id]
 
-    def group(self, group_id: int) -> Group:
+    def group(self, group_id: int) -> SimulatedGroup:
         if group_id not in self.groups:
             raise CallFailed("群聊不存在", code="GROUP_NOT_FOUND")
         return self.groups[group_id]
 
-    def member(self, group_id: int, user_id: int) -> Member:
+    def member(self, group_id: int, user_id: int) -> SimulatedMember:
         if user_id not in self.group(group_id).members:
             raise CallFailed("群成员未找到", code="MEMBER_NOT_FOUND")
         return self.groups[group_id].members[user_id]
 
-    def message(self, message_id: int) -> Message:
+    def message(self, message_id: int) -> SimulatedMessage:
         if message_id not in self.messages:
             raise CallFailed("消息不存在", code="MSG_NOT_FOUND")
         return self.messages[message_id]
 
-    def check_chat(self, chat: Chat) -> None:
+    def check_chat(self, chat: SimulatedChat) -> None:
         if chat.kind == "group":
             self.group(chat.id)
         elif chat.kind == "private":
             self.nickname(chat.id)
 
-    def managed_group(self, group_id: int, role: str = "admin") -> Group:
+    def managed_group(self, group_id: int, role: str = "admin") -> SimulatedGroup:
         if _RANKS[self.member(group_id, self.account).role] < _RANKS[role]:
             raise Refusal("ERR_NOT_GROUP_ADMIN", code="NOT_MANAGEABLE")
         return self.groups[group_id]
 
-    def managed_member(self, group_id: int, user_id: int, verb: str) -> Member:
+    def managed_member(self, group_id: int, user_id: int, verb: str) -> SimulatedMember:
         members = self.managed_group(group_id).members
         if user_id not in members:
             raise Refusal("user not in group", code="MEMBER_NOT_FOUND")
@@ -139,23 +139,23 @@ class World:
     def meet(self, user_id: int) -> None:
         self.users.setdefault(user_id, f"Sample {user_id}" if user_id % 2 else f"示例用户{user_id}")
 
-    def store(self, chat: Chat, user_id: int, segments: list[Json], moment: float) -> Message:
+    def store(self, chat: SimulatedChat, user_id: int, segments: list[Json], moment: float) -> SimulatedMessage:
         # Real message ids are hashes, so their order says nothing. An odd factor keeps these distinct.
         scattered = next(self._serials) * 2654435761
         message_id = scattered % 2**32 - 2**31 if self._profile.signed_message_ids else scattered % 2**31
         self._sequences[chat] += 1
-        message = Message(message_id, self._sequences[chat], int(moment), chat, user_id, segments)
+        message = SimulatedMessage(message_id, self._sequences[chat], int(moment), chat, user_id, segments)
         self.messages[message_id] = message
         self.chats[chat].append(message)
         return message
 
-    def post(self, chat: Chat, user_id: int, segments: list[Json]) -> Message:
+    def post(self, chat: SimulatedChat, user_id: int, segments: list[Json]) -> SimulatedMessage:
         self.check_chat(chat)
         message = self.store(chat, user_id, segments, time.time())
         self.listener(message)
         return message
 
-    def recall(self, message: Message) -> None:
+    def recall(self, message: SimulatedMessage) -> None:
         chat, author = message.chat, message.user_id
         if chat.kind == "group" and author != self.account and author in self.group(chat.id).members:
             self.managed_member(chat.id, author, "recall")
@@ -168,7 +168,7 @@ class World:
         elif chat.kind == "private":
             self.notice("friend_recall", user_id=author, message_id=message.id)
 
-    def keep(self, upload: Upload) -> str:
+    def keep(self, upload: SimulatedUpload) -> str:
         file_id = f"file-{next(self._serials)}"
         self.files[file_id] = upload
         return file_id
@@ -199,7 +199,7 @@ class World:
             raise CallFailed("No such request", code="FLAG_NOT_FOUND")
         user_id, group_id = self.requests.pop(flag)
         if approve and group_id:
-            self.managed_group(group_id).members.setdefault(user_id, Member())
+            self.managed_group(group_id).members.setdefault(user_id, SimulatedMember())
             self.notice(
                 "group_increase", sub_type="approve", group_id=group_id, user_id=user_id, operator_id=self.account
             )

@@ -3,7 +3,7 @@
 from itertools import count
 
 from doorward.simulator.samples import FORWARD_ID
-from doorward.simulator.world import Group, Guild, Member
+from doorward.simulator.world import SimulatedGroup, SimulatedGuild, SimulatedMember
 
 GROUP, USER = 30001, 20002
 # What a scale of 1 stands for.
@@ -42,8 +42,10 @@ class Workload:
             self._new_group()
         people = list(guilds.world.groups[GROUP].members)
         channels = {f"channel-{number + 1}": f"Channel {number}" for number in range(self.size["channels"])}
-        guilds.world.guilds = {f"guild-{n + 2}": Guild(f"Guild {n}", [], {}) for n in range(self.size["groups"])}
-        guilds.world.guilds["guild-1"] = Guild("Sample Guild", people, channels)
+        guilds.world.guilds = {
+            f"guild-{n + 2}": SimulatedGuild(f"Guild {n}", [], {}) for n in range(self.size["groups"])
+        }
+        guilds.world.guilds["guild-1"] = SimulatedGuild("Sample Guild", people, channels)
 
     def text(self, kind="characters"):
         """Never the same twice, since identical writes are joined."""
@@ -87,12 +89,12 @@ class Workload:
 
     def _new_member(self):
         self.qq.world.meet(user_id := next(self._ids))
-        self.qq.world.groups[GROUP].members[user_id] = Member()
+        self.qq.world.groups[GROUP].members[user_id] = SimulatedMember()
         return user_id
 
     def _new_group(self):
         group_id = next(self._ids)
-        self.qq.world.groups[group_id] = Group(f"Group {group_id}", {self.qq.world.account: Member()})
+        self.qq.world.groups[group_id] = SimulatedGroup(f"Group {group_id}", {self.qq.world.account: SimulatedMember()})
         return group_id
 
     def friend_request(self):

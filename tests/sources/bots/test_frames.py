@@ -14,12 +14,12 @@ from doorward.errors import CallFailed, OutcomeUnknown
 from doorward.redaction import Redactor
 from doorward.signals import Signal
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Memory
-from doorward.sources.bots.connection import Connection
+from doorward.sources.bots.cache import BotCache
+from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.content import MESSAGE, outgoing
-from doorward.sources.bots.events import Events
-from doorward.sources.bots.frames import data_of, read_frame
-from doorward.sources.bots.requests import Requests
+from doorward.sources.bots.events import BotEventReader
+from doorward.sources.bots.requests import OpenRequestStore
+from doorward.sources.bots.transports.frames import data_of, read_frame
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
 REDACTOR = Redactor()
@@ -46,8 +46,10 @@ def test_any_frame_is_read_or_ignored(tmp_path, junk, frame, cut):
     config, told = BotConfig(url="ws://127.0.0.1:1"), []
     services = SimpleNamespace(events=Signal(), redactor=REDACTOR, recorder=SimpleNamespace(note=lambda *_, **__: None))
     services.events.listen(told.append)
-    connection = Connection("main", config, told.append, lambda: None)
-    events = Events(Bot("main", config, connection, Memory(REDACTOR.text), Requests(tmp_path / "unused")), services)
+    connection = BotConnection("main", config, told.append, lambda: None)
+    events = BotEventReader(
+        Bot("main", config, connection, BotCache(REDACTOR.text), OpenRequestStore(tmp_path / "unused")), services
+    )
     whole = json.dumps(frame).encode()
     for raw in junk, whole, whole[:cut] + junk + whole[cut:]:
         if (read := read_frame(raw)) is not None:

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from doorward.errors import DoorwardError
-from doorward.sources.bots.surfaces import ACTIONS, BOT_TOOLS
+from doorward.sources.bots.catalog.tools import ACTIONS, BOT_TOOLS
 from tests.sources.bots.rig import FORWARD_ID, sent
 
 GROUP = {"scene_type": "group", "scene_id": 30001}

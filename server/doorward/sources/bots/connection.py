@@ -12,11 +12,17 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import CallFailed, ConfigError, DoorwardError, OutcomeUnknown, Refusal
-from doorward.sources.bots.frames import LinkDown, WrongToken, data_of
-from doorward.sources.bots.http_link import HttpLink
-from doorward.sources.bots.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after
-from doorward.sources.bots.shapes import as_object, as_text, objects
-from doorward.sources.bots.websocket_links import ForwardLink, ReverseLink
+from doorward.sources.bots.fields import as_object, as_text, objects
+from doorward.sources.bots.transports.base import (
+    CONNECT_SECONDS,
+    BotSession,
+    BotTransport,
+    EventListener,
+    overdue_after,
+)
+from doorward.sources.bots.transports.frames import LinkDown, WrongToken, data_of
+from doorward.sources.bots.transports.http import HttpBotTransport
+from doorward.sources.bots.transports.websocket import ForwardWebSocketTransport, ReverseWebSocketTransport
 from doorward.sources.managed import Services
 from doorward.times import Deadline
 
@@ -34,7 +40,7 @@ _LONGEST_QUIET_SECONDS = 35
 _SHORTEST_PROBE_SECONDS = 2
 
 
-class Identity(NamedTuple):
+class BotIdentity(NamedTuple):
     account: str = ""
     nickname: str = ""
     implementation: str = ""
@@ -46,12 +52,12 @@ class Answerer(NamedTuple):
     detail: str
 
 
-class Access(NamedTuple):
+class BotAddress(NamedTuple):
     url: str  # without a token
     token: str
 
 
-async def find_access(config: BotConfig, services: Services) -> Access:
+async def find_address(config: BotConfig, services: Services) -> BotAddress:
     """A token written in the URL moves to a header, where no log of the bot's or a proxy's picks it up."""
     url, token = split_token(config.url or "")
     for secret in token, unquote(urlsplit(url).password or ""):
@@ -63,10 +69,10 @@ async def find_access(config: BotConfig, services: Services) -> Access:
         raise ConfigError("The bot's token holds a line break or a character outside ASCII, so no header can carry it.")
     if config.listen and not token:
         raise ConfigError("A bot that dials in needs a token. Set one with `doorward bot set-token`.")
-    return Access(url, token)
+    return BotAddress(url, token)
 
 
-def split_token(url: str) -> Access:
+def split_token(url: str) -> BotAddress:
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -74,12 +80,12 @@ def split_token(url: str) -> Access:
     # A "+" in a pasted token is itself, not a space.
     query = dict(parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True))
     token = query.pop("access_token", "")
-    return Access(parts._replace(query=urlencode(query), fragment="").geturl(), token)
+    return BotAddress(parts._replace(query=urlencode(query), fragment="").geturl(), token)
 
 
-class Connection:
-    def __init__(self, name: str, config: BotConfig, listener: Listener, changed: Callable[[], None]) -> None:
-        self.identity = Identity()
+class BotConnection:
+    def __init__(self, name: str, config: BotConfig, listener: EventListener, changed: Callable[[], None]) -> None:
+        self.identity = BotIdentity()
         self._name = name
         self._config = config
         self._listener = listener
@@ -96,7 +102,7 @@ class Connection:
         """An attempt to connect is about to be made, so calls wait for it."""
         port = self._config.listen
         self.state: State = "connecting"
-        self._wire: Wire | None = None
+        self._session: BotSession | None = None
         self._cause = f"Waiting for the bot to dial ws://127.0.0.1:{port}." if port else "Connecting."
         self._expect_link()
 
@@ -107,11 +113,11 @@ class Connection:
 
     @property
     def hears_events(self) -> bool:
-        return self._wire is not None and self._wire.has_events
+        return self._session is not None and self._session.has_events
 
     @property
     def detail(self) -> str:
-        if self._wire is None:
+        if self._session is None:
             return self._cause
         account, nickname, implementation, version = self.identity
         who = f"{nickname} ({account}) on {implementation or f'OneBot {self._config.protocol}'} {version}".strip()
@@ -125,50 +131,50 @@ class Connection:
                 await asyncio.wait_for(self._attempted.wait(), self._moment.left)
 
     def check_reachable(self) -> None:
-        if self._wire is None and not self.is_connecting:
+        if self._session is None and not self.is_connecting:
             raise self._refusal(self._cause)
 
     async def call(self, action: str, params: JsonObject, seconds: float) -> Any:
         """Sends once. Raises `Refusal` if it was not sent, else `CallFailed` or `OutcomeUnknown`."""
         await self.settle()
-        if self._wire is None:
+        if self._session is None:
             raise self._refusal(self._cause)
         try:
-            return await self._ask(self._wire, action, params, seconds)
+            return await self._ask(self._session, action, params, seconds)
         except LinkDown as fault:
             raise self._refusal(fault.message) from None
 
-    async def try_once(self, access: Access) -> Answerer:
+    async def try_once(self, address: BotAddress) -> Answerer:
         """Raises `LinkDown`."""
-        link = self._link(access)
+        transport = self._transport(address)
         try:
-            if isinstance(link, ReverseLink):
-                await link.bind()
+            if isinstance(transport, ReverseWebSocketTransport):
+                await transport.bind()
             else:
-                async with link.open() as wire:
-                    await self._greet(wire)
+                async with transport.open() as session:
+                    await self._greet(session)
             return Answerer(self.identity.account, self.detail)
         finally:
-            await link.close()
+            await transport.close()
 
-    async def keep_up(self, access: Access) -> NoReturn:
-        link, pause = self._link(access), _FIRST_RETRY_SECONDS
+    async def keep_up(self, address: BotAddress) -> NoReturn:
+        transport, pause = self._transport(address), _FIRST_RETRY_SECONDS
         try:
             while True:
                 began = time.monotonic()
-                fault = await self._attempt(link)
-                self.set_down(fault.message, may_pass=self._wire is not None and not isinstance(fault, WrongToken))
+                fault = await self._attempt(transport)
+                self.set_down(fault.message, may_pass=self._session is not None and not isinstance(fault, WrongToken))
                 if time.monotonic() - began > _STEADY_SECONDS or self._config.listen:
                     pause = _FIRST_RETRY_SECONDS
                 await asyncio.sleep(_WRONG_TOKEN_RETRY_SECONDS if isinstance(fault, WrongToken) else pause)
                 pause = min(pause * 2, _LAST_RETRY_SECONDS)
         finally:
             self.start_afresh()
-            await link.close()
+            await transport.close()
 
     def set_down(self, cause: str, *, may_pass: bool = False) -> None:
         is_news = (self.state, self._cause) != ("down", cause)
-        self._wire, self.state, self._cause = None, "down", cause
+        self._session, self.state, self._cause = None, "down", cause
         if may_pass:
             self._expect_link()
         else:
@@ -193,26 +199,26 @@ class Connection:
 
     def _set_logged_in(self, logged_in: bool) -> None:
         state: State = "online" if logged_in else "logged_out"
-        if self._wire is not None and state != self.state:
+        if self._session is not None and state != self.state:
             self.state = state
             self._changed()
 
-    def _link(self, access: Access) -> Link:
-        headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}
+    def _transport(self, address: BotAddress) -> BotTransport:
+        headers = {"Authorization": f"Bearer {address.token}"} if address.token else {}
         if self._config.listen:
-            return ReverseLink(self._config.listen, access.token, self._hear)
-        if access.url.startswith("http"):
-            return HttpLink(access.url, headers, self._config.protocol, self._hear)
-        return ForwardLink(access.url, headers, self._hear)
+            return ReverseWebSocketTransport(self._config.listen, address.token, self._hear)
+        if address.url.startswith("http"):
+            return HttpBotTransport(address.url, headers, self._config.protocol, self._hear)
+        return ForwardWebSocketTransport(address.url, headers, self._hear)
 
-    async def _attempt(self, link: Link) -> DoorwardError:
+    async def _attempt(self, transport: BotTransport) -> DoorwardError:
         """Connects, and gives the reason when that connection has ended."""
         try:
-            async with link.open() as wire:
-                await self._greet(wire)
+            async with transport.open() as session:
+                await self._greet(session)
                 self._attempted.set()
                 self._changed()
-                duties = [asyncio.create_task(wire.carry_events()), asyncio.create_task(self._watch(wire))]
+                duties = [asyncio.create_task(session.carry_events()), asyncio.create_task(self._watch(session))]
                 try:
                     await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
                 finally:
@@ -226,12 +232,12 @@ class Connection:
             log.exception("The link to %s failed unexpectedly", self._name)
             return LinkDown("Doorward met an internal error; see its log.")
 
-    async def _greet(self, wire: Wire) -> None:
+    async def _greet(self, session: BotSession) -> None:
         protocol, self._speaker = self._config.protocol, {}
 
         async def ask(action: str, *, needed: bool = True) -> JsonObject:
             try:
-                return as_object(await self._ask(wire, action, {}, CONNECT_SECONDS))
+                return as_object(await self._ask(session, action, {}, CONNECT_SECONDS))
             except (CallFailed, OutcomeUnknown) as error:
                 if needed:
                     raise LinkDown(f"{error} Check its `url`, and that it speaks OneBot {protocol} there.") from None
@@ -251,8 +257,8 @@ class Connection:
             login = await ask("get_self_info", needed=False)
             account = login.get("user_id") or next((as_object(each.get("self")).get("user_id") for each in own), "")
             found = account, login.get("user_name"), version.get("impl"), version.get("version")
-        self.identity = Identity(*map(as_text, found))
-        self._wire, self.state = wire, "online"
+        self.identity = BotIdentity(*map(as_text, found))
+        self._session, self.state = session, "online"
         self.note_status(status)
         while self._early:
             self._hear(self._early.popleft())
@@ -264,28 +270,28 @@ class Connection:
         own = [entry for entry in accounts if as_object(entry.get("self")).get("platform") == self._config.platform]
         return own or accounts
 
-    async def _ask(self, wire: Wire, action: str, params: JsonObject, seconds: float) -> Any:
+    async def _ask(self, session: BotSession, action: str, params: JsonObject, seconds: float) -> Any:
         try:
             async with asyncio.timeout(seconds):
-                reply = await wire.request({"action": action, "params": params, **self._speaker})
+                reply = await session.request({"action": action, "params": params, **self._speaker})
         except TimeoutError:
             raise OutcomeUnknown(f"The bot did not answer {action} within {seconds:g} s.") from None
         return data_of(action, reply)
 
-    async def _watch(self, wire: Wire) -> NoReturn:
+    async def _watch(self, session: BotSession) -> NoReturn:
         """Asks for the status when heartbeats are overdue, and gives the link up if even that brings nothing."""
         while True:
-            heard_at = wire.heard_at
+            heard_at = session.heard_at
             self._new_rhythm.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._new_rhythm.wait(), self._quiet_seconds)
             # With no heartbeat to tell of a log-out, it is asked even when busy.
-            if wire.heard_at == heard_at or self._quiet_seconds == _LONGEST_QUIET_SECONDS:
-                heard_at = wire.heard_at
+            if session.heard_at == heard_at or self._quiet_seconds == _LONGEST_QUIET_SECONDS:
+                heard_at = session.heard_at
                 patience = min(max(self._quiet_seconds, _SHORTEST_PROBE_SECONDS), CONNECT_SECONDS)
                 with suppress(CallFailed, OutcomeUnknown):
-                    self.note_status(await self._ask(wire, "get_status", {}, patience))
-                if wire.heard_at == heard_at:
+                    self.note_status(await self._ask(session, "get_status", {}, patience))
+                if session.heard_at == heard_at:
                     raise LinkDown("The bot went silent: no heartbeat, event or reply.")
 
     def _hear(self, event: JsonObject) -> None:
@@ -298,7 +304,7 @@ class Connection:
                 self._quiet_seconds = quiet
                 self._new_rhythm.set()
             return
-        if self._config.protocol == 12 and self._wire is None:
+        if self._config.protocol == 12 and self._session is None:
             self._early.append(event)
             return
         if self._own_self and _account_of(event.get("self")) not in (_account_of(self._own_self), ("", "")):
@@ -316,4 +322,6 @@ def _account_of(speaker: object) -> tuple[str, str]:
 
 async def try_link(name: str, config: BotConfig, services: Services) -> Answerer:
     """What answers at this address. Raises `LinkDown`."""
-    return await Connection(name, config, lambda _: None, lambda: None).try_once(await find_access(config, services))
+    return await BotConnection(name, config, lambda _: None, lambda: None).try_once(
+        await find_address(config, services)
+    )

@@ -9,8 +9,8 @@ from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
-from doorward.sources.bots.shapes import as_object, as_text, objects
-from doorward.sources.bots.values import Kind, read_account_id, read_message_id, read_text
+from doorward.sources.bots.catalog.arguments import ArgumentKind, read_account_id, read_message_id, read_text
+from doorward.sources.bots.fields import as_object, as_text, objects
 
 _MOST_SEGMENTS = 200
 _SENDABLE = {"text": "text", "at": "qq", "face": "id", "reply": "id"}
@@ -86,7 +86,7 @@ _SEGMENT_SCHEMA = {
     },
     "required": ["type", "data"],
 }
-MESSAGE = Kind({"anyOf": [{"type": "string"}, {"type": "array", "items": _SEGMENT_SCHEMA}]}, _read_message)
+MESSAGE = ArgumentKind({"anyOf": [{"type": "string"}, {"type": "array", "items": _SEGMENT_SCHEMA}]}, _read_message)
 
 
 def outgoing(message: str) -> list[JsonObject]:

@@ -5,10 +5,10 @@ import time
 from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Chat
+from doorward.sources.bots.cache import Chat
 from doorward.sources.bots.content import as_words
+from doorward.sources.bots.fields import as_id, as_number, as_object, as_text
 from doorward.sources.bots.requests import OpenRequest
-from doorward.sources.bots.shapes import as_id, as_number, as_object, as_text
 from doorward.sources.managed import BotEvent, Services
 from doorward.times import describe_duration
 
@@ -39,7 +39,7 @@ _MODERATION = {
 }
 
 
-class Events:
+class BotEventReader:
     def __init__(self, bot: Bot, services: Services) -> None:
         self._bot = bot
         self._services = services
@@ -68,11 +68,11 @@ class Events:
         self._services.events.emit(BotEvent(bot.name, kind, None if chat is None else str(chat), data))
 
     def _named(self, kind: str, key: str) -> JsonObject:
-        return {"id": key, "name": self._bot.memory.names.get((kind, key)) or ""}
+        return {"id": key, "name": self._bot.cache.names.get((kind, key)) or ""}
 
     def _message(self, raw: JsonObject) -> None:
         account = as_id(raw.get("self_id") or as_object(raw.get("self")).get("user_id"))
-        message = self._bot.memory.read_message(raw, account or self._bot.account)
+        message = self._bot.cache.read_message(raw, account or self._bot.account)
         words = as_words(message.segments)
         if self._is_repeat((message.id, message.chat, as_number(raw.get("time")), hash(words))):
             return
@@ -111,7 +111,7 @@ class Events:
         self._tell("notice", chat, raw, fields)
         wording = _MODERATION.get((kind, sub_type)) or _MODERATION.get((kind, None))
         if wording and chat and not (kind == "group_recall" and user == operator):
-            label, seconds = self._bot.memory.label, as_number(raw.get("duration"))
+            label, seconds = self._bot.cache.label, as_number(raw.get("duration"))
             summary = wording.format(
                 user=label("user", user) if user else "everyone",
                 operator=label("user", operator) if operator else "Someone",
@@ -141,8 +141,8 @@ class Events:
         }
         self._tell("request", request.chat, raw, fields)
         wish = "invites the bot to" if request.is_invitation else "asks to join"
-        what = f"{wish} {bot.memory.label('group', group)}" if group else "asks to be a friend"
-        summary, targets = f"{bot.memory.label('user', user)} {what}", (str(request.chat), f"user:{user}")
+        what = f"{wish} {bot.cache.label('group', group)}" if group else "asks to be a friend"
+        summary, targets = f"{bot.cache.label('user', user)} {what}", (str(request.chat), f"user:{user}")
         self._services.recorder.note("request", summary, source=bot.name, targets=targets, details=fields)
 
 

@@ -10,7 +10,7 @@ _MOST_OUTAGES = 3
 _WINDOW_SECONDS = 600
 
 
-class Outages:
+class OutageRecorder:
     def __init__(self, name: str, recorder: EventRecorder) -> None:
         self._name = name
         self._recorder = recorder

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorward.errors import StorageError
-from doorward.sources.bots.chats import Chat
+from doorward.sources.bots.cache import Chat
 from doorward.stored import StoredFile
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class OpenRequest:
         return self.account, self.user_id, self.group_id, self.is_invitation
 
 
-class Requests:
+class OpenRequestStore:
     def __init__(self, path: Path) -> None:
         self.problem: str | None = None
         self._file = StoredFile(path, list[OpenRequest])

@@ -13,12 +13,12 @@ from doorward.gate.caller import Caller
 from doorward.gate.source import Action, Tool
 from doorward.logs import resolve_log
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Memory
-from doorward.sources.bots.connection import Access, Connection, find_access
-from doorward.sources.bots.events import Events
-from doorward.sources.bots.outages import Outages
-from doorward.sources.bots.requests import Requests
-from doorward.sources.bots.surfaces import surfaces_for
+from doorward.sources.bots.cache import BotCache
+from doorward.sources.bots.catalog.tools import tool_set_for
+from doorward.sources.bots.connection import BotAddress, BotConnection, find_address
+from doorward.sources.bots.events import BotEventReader
+from doorward.sources.bots.outages import OutageRecorder
+from doorward.sources.bots.requests import OpenRequestStore
 from doorward.sources.managed import ManagedSource, Services
 
 log = logging.getLogger(__name__)
@@ -32,22 +32,22 @@ class BotSource(ManagedSource):
     def __init__(self, name: str, config: BotConfig, services: Services) -> None:
         self.name = name
         self._services = services
-        self._surfaces = surfaces_for(config.protocol, config.allow_upload)
-        self._connection = Connection(name, config, self._hear, self._follow_state)
-        requests = Requests(services.paths.requests / f"{name}.json")
-        self._bot = Bot(name, config, self._connection, Memory(services.redactor.text), requests)
-        self._events = Events(self._bot, services)
-        self._outages = Outages(name, services.recorder)
+        self._tool_set = tool_set_for(config.protocol, config.allow_upload)
+        self._connection = BotConnection(name, config, self._hear, self._follow_state)
+        requests = OpenRequestStore(services.paths.requests / f"{name}.json")
+        self._bot = Bot(name, config, self._connection, BotCache(services.redactor.text), requests)
+        self._events = BotEventReader(self._bot, services)
+        self._outages = OutageRecorder(name, services.recorder)
         self._account = ""
         self._refresh = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     @property
     def tools(self) -> Mapping[str, Tool]:
-        return self._surfaces.tools
+        return self._tool_set.tools
 
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
-        return self._surfaces.prepare(self._bot, tool, arguments)
+        return self._tool_set.prepare(self._bot, tool, arguments)
 
     def start(self) -> None:
         self._bot.requests.load()
@@ -64,7 +64,7 @@ class BotSource(ManagedSource):
             return False
         self._bot.config = config
         if config.allow_upload != old.allow_upload:
-            self._surfaces = surfaces_for(config.protocol, config.allow_upload)
+            self._tool_set = tool_set_for(config.protocol, config.allow_upload)
         if self._connection.state == "down":
             self._connection.start_afresh()
         self._refresh.set()
@@ -91,13 +91,13 @@ class BotSource(ManagedSource):
 
     async def _run(self) -> None:
         """Reads the token again at each reload, and reconnects if it is new or the bot is down."""
-        in_use: Access | None = None
+        in_use: BotAddress | None = None
         link: asyncio.Task[object] | None = None
         try:
             while True:
                 self._refresh.clear()
                 try:
-                    access = await find_access(self._bot.config, self._services)
+                    address = await find_address(self._bot.config, self._services)
                 except DoorwardError as error:
                     await _end(link)
                     in_use = None
@@ -105,9 +105,9 @@ class BotSource(ManagedSource):
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._refresh.wait(), _SECRET_RETRY_SECONDS)
                     continue
-                if access != in_use or self._connection.state in ("down", "connecting"):
+                if address != in_use or self._connection.state in ("down", "connecting"):
                     await _end(link)
-                    in_use, link = access, asyncio.create_task(self._connection.keep_up(access))
+                    in_use, link = address, asyncio.create_task(self._connection.keep_up(address))
                 await self._refresh.wait()
         finally:
             await _end(link)
@@ -121,9 +121,9 @@ class BotSource(ManagedSource):
     def _follow_state(self) -> None:
         connection = self._connection
         if self._account and connection.identity.account not in ("", self._account):
-            self._bot.memory = Memory(self._services.redactor.text)  # message ids belong to one account
+            self._bot.cache = BotCache(self._services.redactor.text)  # message ids belong to one account
         self._account = connection.identity.account or self._account
-        self._bot.memory.learn("user", self._account, connection.identity.nickname)
+        self._bot.cache.learn("user", self._account, connection.identity.nickname)
         self._outages.report(None if connection.state == "online" else connection.detail)
         self._services.status_changed()
 

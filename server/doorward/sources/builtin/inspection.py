@@ -12,7 +12,7 @@ from doorward.gate.execution import limits
 from doorward.gate.source import CALL_SECONDS, Action, Context
 from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
-from doorward.sources.bots.surfaces import ACTIONS
+from doorward.sources.bots.catalog.tools import ACTIONS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, own_sources, reads, require_source, text
 from doorward.times import iso_time

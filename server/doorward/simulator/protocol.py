@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from doorward.errors import CallFailed, DoorwardError, InvalidArguments, Refusal
-from doorward.simulator.parameters import Parameters
-from doorward.simulator.profiles import Json, Profile
-from doorward.simulator.world import Message, World
+from doorward.simulator.parameters import ActionParameters
+from doorward.simulator.profiles import ImplementationProfile, Json
+from doorward.simulator.world import SimulatedMessage, World
 
-Actions = dict[str, Callable[[Parameters], Any]]
+Actions = dict[str, Callable[[ActionParameters], Any]]
 
 _WORK_LOGGED_OUT = {
     "get_login_info",
@@ -23,8 +23,8 @@ _WORK_LOGGED_OUT = {
 }
 
 
-class Dialect(ABC):
-    def __init__(self, profile: Profile, world: World) -> None:
+class SimulatedProtocol(ABC):
+    def __init__(self, profile: ImplementationProfile, world: World) -> None:
         self.profile = profile
         self.world = world
         self.unpolled: deque[Json] = deque(maxlen=10_000)  # for `get_latest_events`
@@ -34,7 +34,7 @@ class Dialect(ABC):
     def _actions(self) -> Actions: ...
 
     @abstractmethod
-    def event(self, happening: Message | Json) -> Json | None:
+    def event(self, happening: SimulatedMessage | Json) -> Json | None:
         """The event for something that happened in the world, if this protocol has one."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Dialect(ABC):
         if not self.world.online and action not in _WORK_LOGGED_OUT:
             raise CallFailed("账号未登录", code="NOT_LOGGED_IN")
         try:
-            return self.actions[action](Parameters(params, self.profile))
+            return self.actions[action](ActionParameters(params, self.profile))
         except Refusal as error:
             if isinstance(error, InvalidArguments) or action not in self.profile.unchecked:
                 raise

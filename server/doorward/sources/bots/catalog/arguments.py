@@ -19,19 +19,19 @@ _NUMBER = re.compile(r"\+?[\d_.]+(?:e[+-]?\d{1,2})?|0[xob][0-9a-f]+", re.IGNOREC
 _CQ_CODE = re.compile(r"\[CQ:", re.IGNORECASE)
 
 
-class Kind(NamedTuple):
+class ArgumentKind(NamedTuple):
     schema: JsonObject
     read: Callable[[Any, BotConfig], Any]  # raises ValueError with the rest of a sentence about the argument
 
 
 @dataclass(frozen=True)
-class Argument:
-    kind: Kind
+class ArgumentSpec:
+    kind: ArgumentKind
     about: str
     required: bool = True
     default: Any = None
 
-    def optional(self, default: Any = None) -> "Argument":
+    def optional(self, default: Any = None) -> "ArgumentSpec":
         return replace(self, required=False, default=default)
 
     @property
@@ -43,8 +43,8 @@ class Argument:
         }
 
 
-class Signature:
-    def __init__(self, arguments: Mapping[str, Argument]) -> None:
+class ArgumentSignature:
+    def __init__(self, arguments: Mapping[str, ArgumentSpec]) -> None:
         self.arguments = arguments
         required = [name for name, argument in arguments.items() if argument.required]
         properties = {name: argument.schema for name, argument in arguments.items()}
@@ -158,33 +158,33 @@ def _read_moment(value: Any, config: BotConfig) -> str:
     return str(value)
 
 
-def integer(lowest: int, highest: int) -> Kind:
+def integer(lowest: int, highest: int) -> ArgumentKind:
     def read(value: Any, config: BotConfig) -> int:
         number = _as_integer(value)
         if number is None or not lowest <= number <= highest:
             raise ValueError(f"must be a whole number from {lowest} to {highest}")
         return number
 
-    return Kind({"type": "integer", "minimum": lowest, "maximum": highest}, read)
+    return ArgumentKind({"type": "integer", "minimum": lowest, "maximum": highest}, read)
 
 
-def choice(*options: str) -> Kind:
+def choice(*options: str) -> ArgumentKind:
     def read(value: Any, config: BotConfig) -> str:
         if value not in options:
             raise ValueError(f"must be {' or '.join(options)}")
         return str(value)
 
-    return Kind({"type": "string", "enum": list(options)}, read)
+    return ArgumentKind({"type": "string", "enum": list(options)}, read)
 
 
 _STRING = {"type": "string"}
-ACCOUNT_ID = Kind(_STRING, read_account_id)
-MESSAGE_ID = Kind(_STRING, read_message_id)
-OPAQUE_ID = Kind(_STRING, _read_opaque_id)
-STRING = Kind(_STRING, _read_string)
-TEXT = Kind(_STRING, read_text)
-NAME = Kind(_STRING, _read_name)
-FILE_NAME = Kind(_STRING, _read_file_name)
-MOMENT = Kind(_STRING, _read_moment)
-SWITCH = Kind({"type": "boolean"}, _read_switch)
-OBJECT = Kind({"type": "object", "additionalProperties": True}, _read_object)
+ACCOUNT_ID = ArgumentKind(_STRING, read_account_id)
+MESSAGE_ID = ArgumentKind(_STRING, read_message_id)
+OPAQUE_ID = ArgumentKind(_STRING, _read_opaque_id)
+STRING = ArgumentKind(_STRING, _read_string)
+TEXT = ArgumentKind(_STRING, read_text)
+NAME = ArgumentKind(_STRING, _read_name)
+FILE_NAME = ArgumentKind(_STRING, _read_file_name)
+MOMENT = ArgumentKind(_STRING, _read_moment)
+SWITCH = ArgumentKind({"type": "boolean"}, _read_switch)
+OBJECT = ArgumentKind({"type": "object", "additionalProperties": True}, _read_object)

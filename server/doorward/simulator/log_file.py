@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
-from doorward.simulator.world import Message, World
+from doorward.simulator.world import SimulatedMessage, World
 
 WEBUI_TOKEN = "sample-webui-token-5f3a9c"
 
 
-class Logbook:
+class NapCatLogFile:
     def __init__(self, path: Path, world: World) -> None:
         self._path = path
         self._world = world
@@ -18,7 +18,7 @@ class Logbook:
         self._write(f"[NapCat] [WebUi] WebUi Token: {WEBUI_TOKEN}")
         self._write(f"[NapCat] [WebUi] WebUi User Panel Url: http://127.0.0.1:6099/webui?token={WEBUI_TOKEN}")
 
-    def chat(self, message: Message) -> None:
+    def chat(self, message: SimulatedMessage) -> None:
         world, chat = self._world, message.chat
         own = message.user_id == world.account
         place = f"群聊 [{world.groups[chat.id].name}({chat.id})]" if chat.kind == "group" else f"私聊 ({chat.id})"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
 from doorward.sources.bots.content import ids_in, received
-from doorward.sources.bots.shapes import as_id, as_object, as_text, nickname_of
+from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of
 
 _NAME_SECONDS = 86400
 _MESSAGE_SECONDS = 7 * 86400
@@ -23,7 +23,7 @@ class Chat(NamedTuple):
         return f"{self.kind}:{self.id}"
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     id: str
     chat: Chat | None
     sender: str
@@ -31,7 +31,7 @@ class Message(NamedTuple):
     segments: list[JsonObject]
 
 
-class Memory:
+class BotCache:
     """Bounded, and kept only in memory: chat is never stored."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
@@ -53,7 +53,7 @@ class Memory:
             self.learn("user", as_id(row.get("user_id")), nickname_of(row))
             self.learn("group", as_id(row.get("group_id")), as_text(row.get("group_name")))
 
-    def read_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> Message:
+    def read_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> ChatMessage:
         """Reads a message of either protocol, and remembers where it and its forwards belong."""
         sender = as_object(raw.get("sender"))
         message_id, user_id = as_text(raw.get("message_id")), as_id(sender.get("user_id") or raw.get("user_id"))
@@ -68,7 +68,7 @@ class Memory:
             self.learn_forwards(segments, frozenset({chat}))
             if chat.kind == "group":
                 self.learn("group", chat.id, as_text(raw.get("group_name")))
-        return Message(message_id, chat, user_id, as_text(sender.get("card")) or nickname, segments)
+        return ChatMessage(message_id, chat, user_id, as_text(sender.get("card")) or nickname, segments)
 
     def learn_forwards(self, segments: list[JsonObject], chats: frozenset[Chat]) -> None:
         for forward_id in ids_in(segments, "forward"):

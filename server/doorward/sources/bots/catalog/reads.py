@@ -4,94 +4,94 @@ from collections.abc import Awaitable, Callable
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, InvalidArguments, Refusal
-from doorward.sources.bots import shapes
-from doorward.sources.bots.content import as_words, received
-from doorward.sources.bots.entries import (
+from doorward.sources.bots import fields as shapes
+from doorward.sources.bots.catalog.arguments import OPAQUE_ID, SWITCH, ArgumentSpec
+from doorward.sources.bots.catalog.history import native_message
+from doorward.sources.bots.catalog.results import PAGING, page
+from doorward.sources.bots.catalog.specs import (
     CHANNEL_ID,
     GROUP_ID,
     GUILD_ID,
     ONE_MESSAGE,
     SCENE_HINTS,
     USER_ID,
-    Entry,
-    Form,
-    Job,
+    ActionForm,
+    BotCall,
+    OperationSpec,
 )
-from doorward.sources.bots.history import native_message
-from doorward.sources.bots.paging import PAGING, page
-from doorward.sources.bots.shapes import Shape, as_id, as_number, as_object, nickname_of, objects
-from doorward.sources.bots.values import OPAQUE_ID, SWITCH, Argument
+from doorward.sources.bots.content import as_words, received
+from doorward.sources.bots.fields import ResultShape, as_id, as_number, as_object, nickname_of, objects
 from doorward.times import iso_time
 
-_FRESH = {"no_cache": Argument(SWITCH, "Ask the platform, not the bot's cache. Slower.").optional()}
+_FRESH = {"no_cache": ArgumentSpec(SWITCH, "Ask the platform, not the bot's cache. Slower.").optional()}
 _MEMBER = {"group_id": GROUP_ID, "user_id": USER_ID}
-_FORWARD_ID = Argument(OPAQUE_ID, "The id in a forward segment, as a string.")
+_FORWARD_ID = ArgumentSpec(OPAQUE_ID, "The id in a forward segment, as a string.")
 
-Run = Callable[[Job], Awaitable[JsonObject]]
+Run = Callable[[BotCall], Awaitable[JsonObject]]
 
 
-async def _params(job: Job) -> JsonObject:
-    params = {key: value for key, value in job.arguments.items() if key not in PAGING}
-    if job.bot.config.protocol == 12:
+async def _params(call: BotCall) -> JsonObject:
+    params = {key: value for key, value in call.arguments.items() if key not in PAGING}
+    if call.bot.config.protocol == 12:
         params.pop("no_cache", None)
     if "channel_id" in params:
-        params["guild_id"] = await job.bot.guild_of(params["channel_id"])
+        params["guild_id"] = await call.bot.guild_of(params["channel_id"])
     return params
 
 
-def _one(shape: Shape) -> Run:
-    async def run(job: Job) -> JsonObject:
-        data = shape.project(as_object(await job.send(await _params(job))), native=job.native)
-        job.bot.memory.learn_names([data])
+def _one(shape: ResultShape) -> Run:
+    async def run(call: BotCall) -> JsonObject:
+        data = shape.project(as_object(await call.send(await _params(call))), native=call.native)
+        call.bot.cache.learn_names([data])
         return {"data": data}
 
     return run
 
 
-async def _rows(job: Job) -> list[JsonObject]:
-    if not isinstance(rows := await job.send(await _params(job)), list):
-        raise CallFailed(f"The bot answered {job.entry.name} with something other than a list.", code="bot_error")
+async def _rows(call: BotCall) -> list[JsonObject]:
+    if not isinstance(rows := await call.send(await _params(call)), list):
+        raise CallFailed(f"The bot answered {call.spec.name} with something other than a list.", code="bot_error")
     return objects(rows)
 
 
-def _many(shape: Shape, scene: str | None = None, key: str = "") -> Run:
+def _many(shape: ResultShape, scene: str | None = None, key: str = "") -> Run:
     """With `scene`, each row is a chat, whose id is under `key`."""
 
-    async def run(job: Job) -> JsonObject:
-        rows = await _rows(job)
-        if scene is not None and job.chats is not None:
-            rows = [row for row in rows if job.may_see(scene, row.get(key))]
-        return page(job, rows, shape)
+    async def run(call: BotCall) -> JsonObject:
+        rows = await _rows(call)
+        if scene is not None and call.chats is not None:
+            rows = [row for row in rows if call.may_see(scene, row.get(key))]
+        return page(call, rows, shape)
 
     return run
 
 
-async def _guilds(job: Job) -> JsonObject:
-    rows = await _rows(job)
-    if job.chats is not None:
-        own = await job.bot.guilds_with(job.chats)
+async def _guilds(call: BotCall) -> JsonObject:
+    rows = await _rows(call)
+    if call.chats is not None:
+        own = await call.bot.guilds_with(call.chats)
         rows = [row for row in rows if row.get("guild_id") in own]
-    return page(job, rows, shapes.GUILD)
+    return page(call, rows, shapes.GUILD)
 
 
-async def _status(job: Job) -> JsonObject:
-    status, connection = as_object(await job.send()), job.bot.connection
+async def _status(call: BotCall) -> JsonObject:
+    status, connection = as_object(await call.send()), call.bot.connection
     connection.note_status(status)
     return {"data": {"online": connection.state == "online", "good": status.get("good") is not False}}
 
 
-async def _friend(job: Job) -> JsonObject:
-    for friend in objects(await job.send({})):
-        if as_id(friend.get("user_id")) == job.arguments["user_id"]:
+async def _friend(call: BotCall) -> JsonObject:
+    for friend in objects(await call.send({})):
+        if as_id(friend.get("user_id")) == call.arguments["user_id"]:
             return {"data": shapes.FRIEND.project(friend, native=False)}
-    raise CallFailed(f"{job.arguments['user_id']} is not a friend of the bot. Try get_user_info.", code="not_found")
+    raise CallFailed(f"{call.arguments['user_id']} is not a friend of the bot. Try get_user_info.", code="not_found")
 
 
-async def _message(job: Job) -> JsonObject:
-    raw, message = await job.bot.fetch_message(job.arguments["message_id"], job.seconds)
-    if job.chats is not None and str(message.chat) not in job.chats:
+async def _message(call: BotCall) -> JsonObject:
+    raw, message = await call.bot.fetch_message(call.arguments["message_id"], call.seconds)
+    if call.chats is not None and str(message.chat) not in call.chats:
         raise Refusal("That message is outside this client's chats.", code="out_of_scope")
-    if job.native:
+    if call.native:
         return {"data": native_message(raw, message)}
     scene = {"scene_type": message.chat.kind, "scene_id": message.chat.id} if message.chat else {}
     sender = {"id": message.sender, "name": message.sender_name}
@@ -101,16 +101,16 @@ async def _message(job: Job) -> JsonObject:
     }
 
 
-async def _forward(job: Job) -> JsonObject:
-    forward_id, memory = job.arguments["id"], job.bot.memory
-    found = as_object(await job.send({"id": forward_id}))
+async def _forward(call: BotCall) -> JsonObject:
+    forward_id, cache = call.arguments["id"], call.bot.cache
+    found = as_object(await call.send({"id": forward_id}))
     rows = []
     for item in objects(found.get("messages", found.get("message"))):
         node = as_object(item.get("data")) if item.get("type") == "node" else item
         sender = as_object(node.get("sender")) or node
         segments = received(node.get("content", node.get("message")))
-        if chats := memory.forward_chats.get(forward_id):
-            memory.learn_forwards(segments, chats)
+        if chats := cache.forward_chats.get(forward_id):
+            cache.learn_forwards(segments, chats)
         who = {"user_id": as_id(sender.get("user_id")), "nickname": nickname_of(sender)}
         rows.append({"sender": who, "time": as_number(node.get("time")), "message": segments})
     return {"data": {"messages": rows}}
@@ -122,8 +122,8 @@ def _either_id(params: JsonObject) -> JsonObject:
     return {"id": ids.pop()}
 
 
-async def _requests(job: Job) -> JsonObject:
-    requests, names = job.bot.requests, job.bot.memory.names
+async def _requests(call: BotCall) -> JsonObject:
+    requests, names = call.bot.requests, call.bot.cache.names
     requests.load()
     if requests.problem:
         raise CallFailed(requests.problem, code="storage")
@@ -139,24 +139,26 @@ async def _requests(job: Job) -> JsonObject:
             "comment": each.comment,
             "time": iso_time(each.time),
         }
-        for each in requests.of(job.bot.account)
-        if job.may_see(*each.chat)
+        for each in requests.of(call.bot.account)
+        if call.may_see(*each.chat)
     ]
-    gap = {} if job.bot.connection.hears_events else {"note": "The link brings no events now, so some may be missing."}
-    return page(job, rows, shapes.REQUEST) | gap
+    gap = {} if call.bot.connection.hears_events else {"note": "The link brings no events now, so some may be missing."}
+    return page(call, rows, shapes.REQUEST) | gap
 
 
-def _read(name: str, about: str, summary: str, run: Run, v11: str | None, v12: str, **arguments: Argument) -> Entry:
+def _read(
+    name: str, about: str, summary: str, run: Run, v11: str | None, v12: str, **arguments: ArgumentSpec
+) -> OperationSpec:
     """One whose OneBot 11 action, if it has one, takes the same arguments."""
     wire = {11: v11, 12: v12} if v11 else {12: v12}
     actions = {v11: None} if v11 else {}
-    return Entry(
+    return OperationSpec(
         name=name, tier="read", about=about, summary=summary, run=run, wire=wire, arguments=arguments, actions=actions
     )
 
 
-def _capability(name: str, what: str) -> Entry:
-    return Entry(
+def _capability(name: str, what: str) -> OperationSpec:
+    return OperationSpec(
         name=name,
         tier="read",
         about=f"Whether the bot's software can send {what}. Doorward never does.",
@@ -311,7 +313,7 @@ READS = (
         channel_id=CHANNEL_ID,
         **PAGING,
     ),
-    Entry(
+    OperationSpec(
         name="list_requests",
         tier="read",
         about="Friend and join requests that are still open, oldest first, each with the flag that answers it.",
@@ -323,7 +325,7 @@ READS = (
     ),
     _capability("can_send_image", "images"),
     _capability("can_send_record", "voice messages"),
-    Entry(
+    OperationSpec(
         name="get_friend_info",
         tier="read",
         about="One friend of the bot.",
@@ -333,7 +335,7 @@ READS = (
         arguments={"user_id": USER_ID},
         also=("get_friend_list",),
     ),
-    Entry(
+    OperationSpec(
         name="get_message",
         tier="read",
         about="One message, by its id.",
@@ -344,7 +346,7 @@ READS = (
         ignored=SCENE_HINTS,
         actions={"get_msg": None},
     ),
-    Entry(
+    OperationSpec(
         name="get_forward_msg",
         tier="read",
         about="The messages inside a forward.",
@@ -354,7 +356,9 @@ READS = (
         arguments={"id": _FORWARD_ID},
         is_tool=False,
         actions={
-            "get_forward_msg": Form({"id": _FORWARD_ID.optional(), "message_id": _FORWARD_ID.optional()}, _either_id)
+            "get_forward_msg": ActionForm(
+                {"id": _FORWARD_ID.optional(), "message_id": _FORWARD_ID.optional()}, _either_id
+            )
         },
     ),
 )

@@ -1,12 +1,12 @@
 """The objects in OneBot 11 replies and events, in each implementation's form."""
 
 from doorward.simulator.content import to_cq
-from doorward.simulator.profiles import SAMPLE_TIME, Json, Profile
-from doorward.simulator.world import Member, Message, World, segment
+from doorward.simulator.profiles import SAMPLE_TIME, ImplementationProfile, Json
+from doorward.simulator.world import SimulatedMember, SimulatedMessage, World, segment
 
 
-class Shapes:
-    def __init__(self, profile: Profile, world: World) -> None:
+class OneBot11Objects:
+    def __init__(self, profile: ImplementationProfile, world: World) -> None:
         self._profile = profile
         self._world = world
 
@@ -50,7 +50,7 @@ class Shapes:
             **{key: value for key, value in (("card", member.card), ("title", member.title)) if value},
         }
 
-    def message(self, message: Message) -> Json:
+    def message(self, message: SimulatedMessage) -> Json:
         profile, chat = self._profile, message.chat
         event = {
             "time": message.time,
@@ -72,13 +72,13 @@ class Shapes:
         if chat.kind == "private":
             return event | {"sub_type": "friend" if chat.id in self._world.friends else "other", "target_id": chat.id}
         group = self._world.groups.get(chat.id)
-        member = (group and group.members.get(message.user_id)) or Member()
+        member = (group and group.members.get(message.user_id)) or SimulatedMember()
         event["sender"] |= {"card": member.card, "role": member.role}
         if group and "message_format" in event:
             event["group_name"] = group.name
         return event | {"sub_type": "normal", "group_id": chat.id}
 
-    def fetched_message(self, message: Message) -> Json:
+    def fetched_message(self, message: SimulatedMessage) -> Json:
         event = {"real_id": message.sequence} | self.message(message)
         if self._profile.get_msg == "event":
             return event
@@ -87,7 +87,7 @@ class Shapes:
             keys += ["group_id", "message_seq"]
         return {key: event[key] for key in keys if key in event} | {"sender": self.user(message.user_id)}
 
-    def forward(self, messages: list[Message]) -> Json:
+    def forward(self, messages: list[SimulatedMessage]) -> Json:
         if self._profile.forward == "events":
             return {"messages": [self.message(message) for message in messages]}
         items = [{"sender": self.user(m.user_id), "time": m.time, "content": self._content(m)} for m in messages]
@@ -100,7 +100,7 @@ class Shapes:
             ]
         }
 
-    def _content(self, message: Message) -> str | list[Json]:
+    def _content(self, message: SimulatedMessage) -> str | list[Json]:
         return to_cq(message.segments) if self._profile.string_messages else message.segments
 
     def _extras(self, kind: str) -> Json:

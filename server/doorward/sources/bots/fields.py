@@ -43,7 +43,7 @@ def nickname_of(person: JsonObject) -> str:
     return as_text(person.get("nickname") or person.get("user_name"))
 
 
-class Shape(NamedTuple):
+class ResultShape(NamedTuple):
     """One kind of object, as `call_action` gives it (OneBot 11's keys) and as the named tools do (OneBots')."""
 
     native: tuple[str, ...]
@@ -58,9 +58,9 @@ class Shape(NamedTuple):
         return projected
 
 
-def _shape(native: str, named: str | None = None) -> Shape:
+def _shape(native: str, named: str | None = None) -> ResultShape:
     keys = (named or native).split()
-    return Shape(tuple(native.split()), {key: "nickname" if key == "user_name" else key for key in keys})
+    return ResultShape(tuple(native.split()), {key: "nickname" if key == "user_name" else key for key in keys})
 
 
 LOGIN = _shape("user_id nickname", "user_id user_name")
@@ -74,7 +74,7 @@ MEMBER = _shape(
 )
 GUILD = _shape("guild_id guild_name")
 CHANNEL = _shape("channel_id channel_name channel_type")
-GUILD_MEMBER = Shape((), {"user_id": "user_id", "user_name": "user_name", "nickname": "card", "role": "role"})
+GUILD_MEMBER = ResultShape((), {"user_id": "user_id", "user_name": "user_name", "nickname": "card", "role": "role"})
 VERSION = _shape("app_name app_version protocol_version impl version onebot_version")
 YES = _shape("yes")
 REQUEST = _shape("flag request_type type user_id user_name group_id group_name comment time")

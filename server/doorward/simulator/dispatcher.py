@@ -1,4 +1,4 @@
-"""Between the links and the world: notes each request, applies the planned faults, and hands out replies and events."""
+"""Takes each request from a socket, applies the planned faults, runs it, and sends replies and events."""
 
 import asyncio
 import re
@@ -12,8 +12,8 @@ from urllib.parse import parse_qs
 from pydantic_core import from_json, to_json
 
 from doorward.errors import CallFailed, DoorwardError
-from doorward.simulator.dialect import Dialect
 from doorward.simulator.profiles import Json
+from doorward.simulator.protocol import SimulatedProtocol
 
 Fault = Literal["timeout", "error", "no_effect", "no_reply", "drop"]
 
@@ -29,13 +29,13 @@ _STACK_TRACE = (
 
 
 @dataclass(frozen=True)
-class Received:
+class ReceivedCall:
     action: str
     params: Json
     path: str
 
 
-class Hold:
+class HeldReplies:
     """Replies that are being kept back. Their actions have run."""
 
     def __init__(self, lock: threading.Condition) -> None:
@@ -58,7 +58,7 @@ class Hold:
                     send()
 
 
-class _Deaf(asyncio.Protocol):
+class _IgnoringProtocol(asyncio.Protocol):
     """Swallows whatever arrives, pings included, yet lets the real protocol learn that the peer has gone."""
 
     def __init__(self, replaced: asyncio.BaseProtocol) -> None:
@@ -68,7 +68,7 @@ class _Deaf(asyncio.Protocol):
         self._replaced.connection_lost(exc)
 
 
-class Link:
+class SimulatedSocket:
     """One open socket. Used on the simulator's loop only."""
 
     def __init__(self, transport: asyncio.Transport, write: Callable[[str | bytes], None]) -> None:
@@ -88,25 +88,25 @@ class Link:
 
     def freeze(self) -> None:
         self.frozen = True
-        self.transport.set_protocol(_Deaf(self.transport.get_protocol()))
+        self.transport.set_protocol(_IgnoringProtocol(self.transport.get_protocol()))
 
 
 def encode(value: Any) -> str:
     return to_json(value).decode()
 
 
-class Switchboard:
-    def __init__(self, dialect: Dialect, token: str, heartbeat_seconds: float) -> None:
-        self.dialect = dialect
-        self.profile = dialect.profile
+class SimulatorDispatcher:
+    def __init__(self, protocol: SimulatedProtocol, token: str, heartbeat_seconds: float) -> None:
+        self.protocol = protocol
+        self.profile = protocol.profile
         self.token = token
         self.heartbeat_seconds = heartbeat_seconds
         self.lock = threading.Condition()  # guards the world and the fields below
         self.loop: asyncio.AbstractEventLoop | None = None
-        self.links: set[Link] = set()
-        self.received: list[Received] = []
+        self.links: set[SimulatedSocket] = set()
+        self.received: list[ReceivedCall] = []
         self.faults: defaultdict[str, deque[Fault]] = defaultdict(deque)
-        self.holds: dict[str, Hold] = {}
+        self.holds: dict[str, HeldReplies] = {}
         self.connections = 0
         self.rejections = 0
         self._polls: list[Callable[[], None]] = []
@@ -130,7 +130,7 @@ class Switchboard:
     def publish(self, event: Json) -> None:
         with self.lock:
             if self.profile.protocol == 12 and event.get("type") != "meta":
-                self.dialect.unpolled.append(event)
+                self.protocol.unpolled.append(event)
             self.broadcast(encode(event))
 
     def broadcast(self, frame: str | bytes) -> None:
@@ -138,39 +138,39 @@ class Switchboard:
             for link in self.links:
                 if link.carries_events:
                     link.send(frame)
-            while self._polls and self.dialect.unpolled:
+            while self._polls and self.protocol.unpolled:
                 self._polls.pop(0)()
 
         self.soon(deliver)
 
-    def beat(self, link: Link, seconds: float) -> None:
+    def beat(self, link: SimulatedSocket, seconds: float) -> None:
         """Send heartbeats for as long as the link lives."""
 
         def pulse() -> None:
             if link.live:
-                link.send(encode(self.dialect.heartbeat(seconds)))
+                link.send(encode(self.protocol.heartbeat(seconds)))
                 self.beat(link, seconds)
 
         if seconds:
             asyncio.get_running_loop().call_later(seconds, pulse)
 
-    def take_frame(self, link: Link, frame: str | bytes) -> None:
+    def take_frame(self, link: SimulatedSocket, frame: str | bytes) -> None:
         try:
             request = from_json(frame)
         except ValueError:
             request = None
         self.take(link, request, lambda reply: link.send(encode(reply)), over_http=False)
 
-    def take(self, link: Link, request: Any, send: Callable[[Json], None], *, over_http: bool) -> None:
+    def take(self, link: SimulatedSocket, request: Any, send: Callable[[Json], None], *, over_http: bool) -> None:
         request = request if isinstance(request, dict) else {}
         echo = {"echo": request["echo"]} if "echo" in request else {}
         try:
-            self.dialect.check(request)
+            self.protocol.check(request)
         except DoorwardError as error:
             if self.profile.answers_malformed:
-                send(self.dialect.failure("", error, over_http=over_http) | echo)
+                send(self.protocol.failure("", error, over_http=over_http) | echo)
             return
-        call = Received(request["action"], request.get("params", {}), link.path)
+        call = ReceivedCall(request["action"], request.get("params", {}), link.path)
         with self.lock:
             self.received.append(call)
 
@@ -178,12 +178,12 @@ class Switchboard:
             self._answer(link, call, lambda reply: send(reply | echo), over_http)
 
         wait = call.params.get("timeout")
-        if call.action == "get_latest_events" and isinstance(wait, int) and wait > 0 and not self.dialect.unpolled:
+        if call.action == "get_latest_events" and isinstance(wait, int) and wait > 0 and not self.protocol.unpolled:
             self._await_events(link, answer, wait)
         else:
             answer()
 
-    def _await_events(self, link: Link, answer: Callable[[], None], seconds: int) -> None:
+    def _await_events(self, link: SimulatedSocket, answer: Callable[[], None], seconds: int) -> None:
         def finish() -> None:
             timer.cancel()
             if finish in self._polls:
@@ -194,14 +194,14 @@ class Switchboard:
         timer = asyncio.get_running_loop().call_later(seconds, finish)
         self._polls.append(finish)
 
-    def _answer(self, link: Link, call: Received, send: Callable[[Json], None], over_http: bool) -> None:
+    def _answer(self, link: SimulatedSocket, call: ReceivedCall, send: Callable[[Json], None], over_http: bool) -> None:
         with self.lock:
             planned = self.faults.get(call.action)
             fault = planned.popleft() if planned else None
             try:
-                reply = self.dialect.success(call.action, self._run(call, fault))
+                reply = self.protocol.success(call.action, self._run(call, fault))
             except DoorwardError as error:
-                reply = self.dialect.failure(call.action, error, over_http=over_http)
+                reply = self.protocol.failure(call.action, error, over_http=over_http)
 
             def finish() -> None:
                 if fault == "drop":
@@ -216,10 +216,10 @@ class Switchboard:
                 return
         finish()
 
-    def _run(self, call: Received, fault: Fault | None) -> Any:
+    def _run(self, call: ReceivedCall, fault: Fault | None) -> Any:
         if fault == "error":
             raise CallFailed(_STACK_TRACE, code="INTERNAL_ERROR")
-        data = None if fault == "no_effect" else self.dialect.run(call.action, call.params)
+        data = None if fault == "no_effect" else self.protocol.run(call.action, call.params)
         if fault == "timeout":
             raise CallFailed(_TIMEOUT, code="timeout")
         return data

@@ -13,9 +13,16 @@ import httpx2
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown
-from doorward.sources.bots.frames import LARGEST_FRAME, LinkDown, WrongToken, data_of, read_frame
-from doorward.sources.bots.link import CONNECT_SECONDS, Link, Listener, Wire, overdue_after, unreachable
-from doorward.sources.bots.shapes import objects
+from doorward.sources.bots.fields import objects
+from doorward.sources.bots.transports.base import (
+    CONNECT_SECONDS,
+    BotSession,
+    BotTransport,
+    EventListener,
+    overdue_after,
+    unreachable,
+)
+from doorward.sources.bots.transports.frames import LARGEST_FRAME, LinkDown, WrongToken, data_of, read_frame
 
 _REMEDY = "Check the path in its `url`, or write ws:// if this is its WebSocket port."
 _POLL = {"action": "get_latest_events", "params": {"limit": 0, "timeout": 10}}
@@ -25,8 +32,8 @@ _POLL_GAP_SECONDS = 0.5
 _KEEP_ALIVE_SECONDS = 2
 
 
-class HttpLink(Link):
-    def __init__(self, url: str, headers: dict[str, str], protocol: int, listener: Listener) -> None:
+class HttpBotTransport(BotTransport):
+    def __init__(self, url: str, headers: dict[str, str], protocol: int, listener: EventListener) -> None:
         self._url = url
         self._protocol = protocol
         self._listener = listener
@@ -35,7 +42,7 @@ class HttpLink(Link):
         self._tls = url.startswith("https") and ssl.create_default_context()
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Wire]:
+    async def open(self) -> AsyncIterator[BotSession]:
         try:
             base = httpx2.URL(self._url)
         except httpx2.InvalidURL as error:
@@ -47,11 +54,11 @@ class HttpLink(Link):
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
         ) as client:
-            yield HttpWire(client, base, self._protocol, self._listener)
+            yield HttpBotSession(client, base, self._protocol, self._listener)
 
 
-class HttpWire(Wire):
-    def __init__(self, client: httpx2.AsyncClient, base: httpx2.URL, protocol: int, listener: Listener) -> None:
+class HttpBotSession(BotSession):
+    def __init__(self, client: httpx2.AsyncClient, base: httpx2.URL, protocol: int, listener: EventListener) -> None:
         self._client = client
         self._base = base
         self._protocol = protocol

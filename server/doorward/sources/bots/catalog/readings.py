@@ -3,8 +3,8 @@
 import re
 
 from doorward.api.messages import JsonObject
+from doorward.sources.bots.catalog.writes import FREE_TEXTS, file_content
 from doorward.sources.bots.content import outgoing
-from doorward.sources.bots.writes import FREE_TEXTS, file_content
 
 # Controls but tab and line breaks, and Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(

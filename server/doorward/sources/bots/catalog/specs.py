@@ -8,20 +8,27 @@ from typing import Any, NamedTuple
 from doorward.api.messages import JsonObject, Tier
 from doorward.gate.source import Operation
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Chat
-from doorward.sources.bots.values import ACCOUNT_ID, MESSAGE_ID, OPAQUE_ID, Argument, Signature, choice
+from doorward.sources.bots.cache import Chat
+from doorward.sources.bots.catalog.arguments import (
+    ACCOUNT_ID,
+    MESSAGE_ID,
+    OPAQUE_ID,
+    ArgumentSignature,
+    ArgumentSpec,
+    choice,
+)
 
 SCENES = ("group", "private", "channel")
-GROUP_ID = Argument(ACCOUNT_ID, "The group's id.")
-USER_ID = Argument(ACCOUNT_ID, "The user's id.")
-GUILD_ID = Argument(OPAQUE_ID, "The guild's id.")
-CHANNEL_ID = Argument(ACCOUNT_ID, "The channel's id.")
-SCENE_ID = Argument(ACCOUNT_ID, "The id of the group, user or channel.")
-ONE_MESSAGE = {"message_id": Argument(MESSAGE_ID, "The message's id, from the history, an event or a send.")}
+GROUP_ID = ArgumentSpec(ACCOUNT_ID, "The group's id.")
+USER_ID = ArgumentSpec(ACCOUNT_ID, "The user's id.")
+GUILD_ID = ArgumentSpec(OPAQUE_ID, "The guild's id.")
+CHANNEL_ID = ArgumentSpec(ACCOUNT_ID, "The channel's id.")
+SCENE_ID = ArgumentSpec(ACCOUNT_ID, "The id of the group, user or channel.")
+ONE_MESSAGE = {"message_id": ArgumentSpec(MESSAGE_ID, "The message's id, from the history, an event or a send.")}
 # Accepted for programs written for OneBots, and never believed.
 SCENE_HINTS = {
-    "scene_type": Argument(choice(*SCENES, "direct"), "Not needed: the id alone picks the chat.").optional(),
-    "scene_id": Argument(OPAQUE_ID, "Not needed.").optional(),
+    "scene_type": ArgumentSpec(choice(*SCENES, "direct"), "Not needed: the id alone picks the chat.").optional(),
+    "scene_id": ArgumentSpec(OPAQUE_ID, "Not needed.").optional(),
 }
 _NAME_A_CHAT = frozenset({"scene_id", "group_id", "user_id", "channel_id", "message_id", "flag", "id"})
 _LOCATED: dict[str, JsonObject] = {
@@ -30,10 +37,10 @@ _LOCATED: dict[str, JsonObject] = {
 }
 
 
-class Job(NamedTuple):
+class BotCall(NamedTuple):
     """One call, as its operation's `run` sees it."""
 
-    entry: "Entry"
+    spec: "OperationSpec"
     bot: Bot
     arguments: JsonObject
     chats: frozenset[str] | None
@@ -41,7 +48,7 @@ class Job(NamedTuple):
     seconds: float
 
     async def send(self, params: JsonObject | None = None, action: str | None = None) -> Any:
-        action = action or self.entry.wire[self.bot.config.protocol]
+        action = action or self.spec.wire[self.bot.config.protocol]
         return await self.bot.call(action, self.arguments if params is None else params, self.seconds)
 
     def may_see(self, kind: str, key: object) -> bool:
@@ -53,25 +60,25 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Form:
+class ActionForm:
     """An action that `call_action` takes, where its parameters are not simply its operation's arguments."""
 
-    arguments: Mapping[str, Argument]
+    arguments: Mapping[str, ArgumentSpec]
     canonical: Callable[[JsonObject], JsonObject] = dict
     scenes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Entry:
+class OperationSpec:
     name: str
     tier: Tier
     about: str  # for the model
     summary: str | Callable[[JsonObject], str]  # for the operator; {chat}, {user} and any argument are filled in
-    run: Callable[[Job], Awaitable[JsonObject]]
+    run: Callable[[BotCall], Awaitable[JsonObject]]
     wire: Mapping[int, str]  # by protocol: the action sent, or "" where `run` picks it
-    arguments: Mapping[str, Argument] = field(default_factory=dict)
-    ignored: Mapping[str, Argument] = field(default_factory=dict)  # checked, then dropped
-    actions: Mapping[str, Form | None] = field(default_factory=dict)
+    arguments: Mapping[str, ArgumentSpec] = field(default_factory=dict)
+    ignored: Mapping[str, ArgumentSpec] = field(default_factory=dict)  # checked, then dropped
+    actions: Mapping[str, ActionForm | None] = field(default_factory=dict)
     is_tool: bool = True
     needs_link: bool = True
     impossible_on: tuple[str, ...] = ()  # implementations that would misread it, by the start of their name
@@ -80,9 +87,9 @@ class Entry:
     check: Callable[[JsonObject], object] | None = None  # of arguments that depend on each other
 
     @cached_property
-    def forms(self) -> dict[str, tuple[Signature, Form]]:
-        forms = {name: form or Form(self.arguments) for name, form in self.actions.items()}
-        return {name: (Signature(form.arguments), form) for name, form in forms.items()}
+    def forms(self) -> dict[str, tuple[ArgumentSignature, ActionForm]]:
+        forms = {name: form or ActionForm(self.arguments) for name, form in self.actions.items()}
+        return {name: (ArgumentSignature(form.arguments), form) for name, form in forms.items()}
 
     @cached_property
     def operations(self) -> dict[str | None, Operation]:
@@ -100,7 +107,7 @@ class Entry:
         return Operation(self.name, self.tier, frozenset({self.name, *self.also, *actions}), parameters)
 
 
-def in_scene(scene: str, arguments: Mapping[str, Argument], **renamed: str) -> Form:
+def in_scene(scene: str, arguments: Mapping[str, ArgumentSpec], **renamed: str) -> ActionForm:
     """An action that names its chat by `group_id` or `user_id`."""
     key, argument = ("group_id", GROUP_ID) if scene == "group" else ("user_id", USER_ID)
     names = {key: "scene_id", **renamed}
@@ -108,4 +115,4 @@ def in_scene(scene: str, arguments: Mapping[str, Argument], **renamed: str) -> F
     def canonical(params: JsonObject) -> JsonObject:
         return {"scene_type": scene} | {names.get(name, name): value for name, value in params.items()}
 
-    return Form({key: argument, **arguments}, canonical, (scene,))
+    return ActionForm({key: argument, **arguments}, canonical, (scene,))

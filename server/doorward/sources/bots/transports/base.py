@@ -10,17 +10,17 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 from doorward.api.messages import JsonObject
-from doorward.sources.bots.frames import LinkDown
-from doorward.sources.bots.shapes import as_number
+from doorward.sources.bots.fields import as_number
+from doorward.sources.bots.transports.frames import LinkDown
 
 CONNECT_SECONDS = 10
 _MISSED_HEARTBEATS = 2.5
 _SHORTEST_QUIET_SECONDS = 0.5
 
-Listener = Callable[[JsonObject], None]
+EventListener = Callable[[JsonObject], None]
 
 
-class Wire(ABC):
+class BotSession(ABC):
     """One open connection."""
 
     heard_at = 0.0  # monotonic time of the last sign of life
@@ -35,9 +35,9 @@ class Wire(ABC):
         """Until the connection ends, which raises `LinkDown`."""
 
 
-class Link(ABC):
+class BotTransport(ABC):
     @abstractmethod
-    def open(self) -> AbstractAsyncContextManager[Wire]:
+    def open(self) -> AbstractAsyncContextManager[BotSession]:
         """Raises `LinkDown`."""
 
     async def close(self) -> None:

@@ -6,21 +6,31 @@ from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
 from doorward.errors import CallFailed, InvalidArguments, OutcomeUnknown, Refusal
-from doorward.sources.bots.content import MESSAGE, for_onebot_12, outgoing
-from doorward.sources.bots.entries import (
+from doorward.sources.bots.catalog.arguments import (
+    FILE_NAME,
+    NAME,
+    OPAQUE_ID,
+    STRING,
+    SWITCH,
+    TEXT,
+    ArgumentSpec,
+    choice,
+    integer,
+)
+from doorward.sources.bots.catalog.specs import (
     GROUP_ID,
     ONE_MESSAGE,
     SCENE_HINTS,
     SCENE_ID,
     SCENES,
     USER_ID,
-    Entry,
-    Form,
-    Job,
+    ActionForm,
+    BotCall,
+    OperationSpec,
     in_scene,
 )
-from doorward.sources.bots.shapes import as_object, as_text
-from doorward.sources.bots.values import FILE_NAME, NAME, OPAQUE_ID, STRING, SWITCH, TEXT, Argument, choice, integer
+from doorward.sources.bots.content import MESSAGE, for_onebot_12, outgoing
+from doorward.sources.bots.fields import as_object, as_text
 
 # Arguments that people will read, each with its label on a card.
 FREE_TEXTS = {
@@ -33,14 +43,14 @@ FREE_TEXTS = {
 }
 _LONGEST_MUTE = 30 * 86400
 _MEMBER = {"group_id": GROUP_ID, "user_id": USER_ID}
-_MESSAGE = Argument(MESSAGE, "Plain text, or a list of text, at, face and reply segments. No CQ codes or media.")
-_SENT = {"message": _MESSAGE, "auto_escape": Argument(SWITCH, "No effect: text is always sent as text.").optional()}
+_MESSAGE = ArgumentSpec(MESSAGE, "Plain text, or a list of text, at, face and reply segments. No CQ codes or media.")
+_SENT = {"message": _MESSAGE, "auto_escape": ArgumentSpec(SWITCH, "No effect: text is always sent as text.").optional()}
 _ANSWER = {
-    "flag": Argument(OPAQUE_ID, "From list_requests or a request event."),
-    "approve": Argument(SWITCH, "Accept it, or turn it down."),
+    "flag": ArgumentSpec(OPAQUE_ID, "From list_requests or a request event."),
+    "approve": ArgumentSpec(SWITCH, "Accept it, or turn it down."),
 }
-_REASON = Argument(TEXT, "Shown to someone who is turned down.").optional("")
-_SUB_TYPE = Argument(choice("add", "invite"), "A join request, or an invitation. Required, as sub_type or type.")
+_REASON = ArgumentSpec(TEXT, "Shown to someone who is turned down.").optional("")
+_SUB_TYPE = ArgumentSpec(choice("add", "invite"), "A join request, or an invitation. Required, as sub_type or type.")
 # Most implementations answer `ok` without looking at what the platform said.
 _ACCEPTED = {
     "ok": True,
@@ -49,32 +59,32 @@ _ACCEPTED = {
 }
 
 
-async def _plain(job: Job) -> JsonObject:
-    await job.send()
+async def _plain(call: BotCall) -> JsonObject:
+    await call.send()
     return {"data": _ACCEPTED}
 
 
-async def _post(job: Job, segments: list[JsonObject]) -> Any:
-    chat, bot = job.scene, job.bot
+async def _post(call: BotCall, segments: list[JsonObject]) -> Any:
+    chat, bot = call.scene, call.bot
     params = {"user_id" if chat.kind == "private" else f"{chat.kind}_id": chat.id}
     if bot.config.protocol == 11:  # never send_msg, which each implementation routes in its own way
-        return await job.send({**params, "message": segments}, f"send_{chat.kind}_msg")
+        return await call.send({**params, "message": segments}, f"send_{chat.kind}_msg")
     if chat.kind == "channel":
         try:
             params["guild_id"] = await bot.guild_of(chat.id)
         except OutcomeUnknown as error:
             raise Refusal(f"Not sent, because the channel's guild could not be looked up. {error}") from None
-    return await job.send({"detail_type": chat.kind, **params, "message": segments}, "send_message")
+    return await call.send({"detail_type": chat.kind, **params, "message": segments}, "send_message")
 
 
-async def _send(job: Job) -> JsonObject:
-    segments = outgoing(job.arguments["message"])
-    sent = await _post(job, segments if job.bot.config.protocol == 11 else list(map(for_onebot_12, segments)))
+async def _send(call: BotCall) -> JsonObject:
+    segments = outgoing(call.arguments["message"])
+    sent = await _post(call, segments if call.bot.config.protocol == 11 else list(map(for_onebot_12, segments)))
     message_id = as_object(sent).get("message_id")
     if not as_text(message_id):
         return {"data": _ACCEPTED}
-    job.bot.memory.message_chats.put(str(message_id), job.scene)
-    return {"data": {"message_id": message_id if job.native else str(message_id)}}
+    call.bot.cache.message_chats.put(str(message_id), call.scene)
+    return {"data": {"message_id": message_id if call.native else str(message_id)}}
 
 
 def _either_chat(params: JsonObject) -> JsonObject:
@@ -87,29 +97,29 @@ def _either_chat(params: JsonObject) -> JsonObject:
     return {"scene_type": named[0][0], "scene_id": named[0][1], "message": params["message"]}
 
 
-async def _mute(job: Job) -> JsonObject:
-    longest = _LONGEST_MUTE - 1 if job.bot.runs_on("go-cqhttp") else _LONGEST_MUTE
-    await job.send({**job.arguments, "duration": min(job.arguments["duration"], longest)})
+async def _mute(call: BotCall) -> JsonObject:
+    longest = _LONGEST_MUTE - 1 if call.bot.runs_on("go-cqhttp") else _LONGEST_MUTE
+    await call.send({**call.arguments, "duration": min(call.arguments["duration"], longest)})
     return {"data": _ACCEPTED}
 
 
-async def _leave(job: Job) -> JsonObject:
-    await job.send(None if job.bot.config.protocol == 11 else {"group_id": job.arguments["group_id"]})
+async def _leave(call: BotCall) -> JsonObject:
+    await call.send(None if call.bot.config.protocol == 11 else {"group_id": call.arguments["group_id"]})
     return {"data": _ACCEPTED}
 
 
-async def _rename(job: Job) -> JsonObject:
-    await job.send()
-    job.bot.memory.names.forget(("group", job.arguments["group_id"]))
+async def _rename(call: BotCall) -> JsonObject:
+    await call.send()
+    call.bot.cache.names.forget(("group", call.arguments["group_id"]))
     return {"data": _ACCEPTED}
 
 
-async def _answer(job: Job) -> JsonObject:
-    params, to_group = dict(job.arguments), "type" in job.arguments
+async def _answer(call: BotCall) -> JsonObject:
+    params, to_group = dict(call.arguments), "type" in call.arguments
     if to_group:
         params["type"] = params["sub_type"] = "add" if params["type"] == "request" else "invite"
-    await job.send(params)
-    job.bot.requests.close(lambda each: each.flag == params["flag"] and bool(each.group_id) == to_group)
+    await call.send(params)
+    call.bot.requests.close(lambda each: each.flag == params["flag"] and bool(each.group_id) == to_group)
     return {"data": _ACCEPTED}
 
 
@@ -120,8 +130,8 @@ def _either_type(params: JsonObject) -> JsonObject:
     return {**params, "type": "request" if kinds == {"add"} else "invitation"}
 
 
-async def _delete_friend(job: Job) -> JsonObject:
-    if (answer := as_object(await job.send())).get("valid") is False:
+async def _delete_friend(call: BotCall) -> JsonObject:
+    if (answer := as_object(await call.send())).get("valid") is False:
         raise CallFailed(f"The bot failed delete_friend: {as_text(answer.get('message'))}", code="bot_error")
     return {"data": _ACCEPTED}
 
@@ -134,19 +144,19 @@ def file_content(arguments: JsonObject) -> bytes:
         raise InvalidArguments("Invalid arguments: content is not valid base64. Correct them and retry.") from None
 
 
-async def _upload(job: Job) -> JsonObject:
-    chat, name = job.scene, job.arguments["name"]
-    encoded = base64.b64encode(file_content(job.arguments)).decode()
-    if job.bot.config.protocol == 11:
+async def _upload(call: BotCall) -> JsonObject:
+    chat, name = call.scene, call.arguments["name"]
+    encoded = base64.b64encode(file_content(call.arguments)).decode()
+    if call.bot.config.protocol == 11:
         params = {
             "group_id" if chat.kind == "group" else "user_id": chat.id,
             "file": f"base64://{encoded}",
             "name": name,
         }
-        file_id = as_text(as_object(await job.send(params, f"upload_{chat.kind}_file")).get("file_id"))
+        file_id = as_text(as_object(await call.send(params, f"upload_{chat.kind}_file")).get("file_id"))
     else:
-        file_id = as_text(as_object(await job.send({"type": "data", "name": name, "data": encoded})).get("file_id"))
-        await _post(job, [{"type": "file", "data": {"file_id": file_id}}])
+        file_id = as_text(as_object(await call.send({"type": "data", "name": name, "data": encoded})).get("file_id"))
+        await _post(call, [{"type": "file", "data": {"file_id": file_id}}])
     return {"data": {"file_id": file_id, "file_name": name}}
 
 
@@ -160,12 +170,14 @@ def _title_summary(arguments: JsonObject) -> str:
     return "Give {user} the title {special_title} in {chat}" + (" for {duration}" if arguments["duration"] >= 0 else "")
 
 
-def _entry(name: str, tier: Tier, action: str, **more: Any) -> Entry:
+def _entry(name: str, tier: Tier, action: str, **more: Any) -> OperationSpec:
     """One that is a OneBot 11 action with the same arguments, unless `more` says otherwise."""
-    return Entry(name=name, tier=tier, **{"run": _plain, "wire": {11: action}, "actions": {action: None}, **more})
+    return OperationSpec(
+        name=name, tier=tier, **{"run": _plain, "wire": {11: action}, "actions": {action: None}, **more}
+    )
 
 
-UPLOAD = Entry(
+UPLOAD = OperationSpec(
     name="upload_file",
     tier="dangerous",
     about="Send a file to a chat, from content given here: never a path or URL.",
@@ -175,16 +187,16 @@ UPLOAD = Entry(
     check=file_content,
     impossible_on=("Lagrange", "go-cqhttp"),  # which upload only from their own disk
     arguments={
-        "scene_type": Argument(choice("group", "private"), "The kind of chat."),
+        "scene_type": ArgumentSpec(choice("group", "private"), "The kind of chat."),
         "scene_id": SCENE_ID,
-        "name": Argument(FILE_NAME, "The name that the file gets."),
-        "content": Argument(STRING, "The file's text, or with `base64` its encoded bytes."),
-        "base64": Argument(SWITCH, "Whether `content` is base64.").optional(False),
+        "name": ArgumentSpec(FILE_NAME, "The name that the file gets."),
+        "content": ArgumentSpec(STRING, "The file's text, or with `base64` its encoded bytes."),
+        "base64": ArgumentSpec(SWITCH, "Whether `content` is base64.").optional(False),
     },
 )
 
 WRITES = (
-    Entry(
+    OperationSpec(
         name="send_message",
         tier="write",
         about="Send a message to a chat.",
@@ -193,16 +205,18 @@ WRITES = (
         wire={11: "", 12: ""},
         scenes=SCENES,
         arguments={
-            "scene_type": Argument(choice(*SCENES), "The kind of chat."),
+            "scene_type": ArgumentSpec(choice(*SCENES), "The kind of chat."),
             "scene_id": SCENE_ID,
             "message": _MESSAGE,
         },
         actions={
             "send_group_msg": in_scene("group", _SENT),
             "send_private_msg": in_scene("private", _SENT),
-            "send_msg": Form(
+            "send_msg": ActionForm(
                 {
-                    "message_type": Argument(choice("group", "private"), "Needed if both ids are given.").optional(),
+                    "message_type": ArgumentSpec(
+                        choice("group", "private"), "Needed if both ids are given."
+                    ).optional(),
                     "group_id": GROUP_ID.optional(),
                     "user_id": USER_ID.optional(),
                     **_SENT,
@@ -219,7 +233,7 @@ WRITES = (
         is_tool=False,
         about="Like a friend's profile.",
         summary="Like the profile of {user} ({times}×)",
-        arguments={"user_id": USER_ID, "times": Argument(integer(1, 20), "How many likes.").optional(1)},
+        arguments={"user_id": USER_ID, "times": ArgumentSpec(integer(1, 20), "How many likes.").optional(1)},
     ),
     _entry(
         "set_group_card",
@@ -227,7 +241,7 @@ WRITES = (
         "set_group_card",
         about="Set the name that a member shows in a group.",
         summary=_by("card", "Set the card of {user} in {chat} to {card}", "Erase the card of {user} in {chat}"),
-        arguments={**_MEMBER, "card": Argument(TEXT, "The new card. Empty erases it.")},
+        arguments={**_MEMBER, "card": ArgumentSpec(TEXT, "The new card. Empty erases it.")},
     ),
     _entry(
         "set_group_name",
@@ -237,7 +251,7 @@ WRITES = (
         wire={11: "set_group_name", 12: "set_group_name"},
         about="Rename a group.",
         summary="Rename {chat} to {group_name}",
-        arguments={"group_id": GROUP_ID, "group_name": Argument(NAME, "The new name.")},
+        arguments={"group_id": GROUP_ID, "group_name": ArgumentSpec(NAME, "The new name.")},
     ),
     _entry(
         "set_group_special_title",
@@ -248,8 +262,8 @@ WRITES = (
         summary=_title_summary,
         arguments={
             **_MEMBER,
-            "special_title": Argument(TEXT, "The title. Empty erases it."),
-            "duration": Argument(integer(-1, 2**31 - 1), "Seconds, or -1 for good. Bots ignore it.").optional(-1),
+            "special_title": ArgumentSpec(TEXT, "The title. Empty erases it."),
+            "duration": ArgumentSpec(integer(-1, 2**31 - 1), "Seconds, or -1 for good. Bots ignore it.").optional(-1),
         },
     ),
     _entry(
@@ -270,7 +284,10 @@ WRITES = (
         summary=_by(
             "reject_add_request", "Kick {user} from {chat} and bar them from rejoining", "Kick {user} from {chat}"
         ),
-        arguments={**_MEMBER, "reject_add_request": Argument(SWITCH, "Also bar them from rejoining.").optional(False)},
+        arguments={
+            **_MEMBER,
+            "reject_add_request": ArgumentSpec(SWITCH, "Also bar them from rejoining.").optional(False),
+        },
     ),
     _entry(
         "mute_group_member",
@@ -279,7 +296,7 @@ WRITES = (
         run=_mute,
         about="Mute or unmute a member of a group.",
         summary=_by("duration", "Mute {user} in {chat} for {duration}", "Unmute {user} in {chat}"),
-        arguments={**_MEMBER, "duration": Argument(integer(0, _LONGEST_MUTE), "Seconds. 0 unmutes.")},
+        arguments={**_MEMBER, "duration": ArgumentSpec(integer(0, _LONGEST_MUTE), "Seconds. 0 unmutes.")},
     ),
     _entry(
         "mute_group_all",
@@ -287,7 +304,7 @@ WRITES = (
         "set_group_whole_ban",
         about="Mute or unmute everyone in a group.",
         summary=_by("enable", "Mute everyone in {chat}", "Unmute everyone in {chat}"),
-        arguments={"group_id": GROUP_ID, "enable": Argument(SWITCH, "Mute, or lift the mute.")},
+        arguments={"group_id": GROUP_ID, "enable": ArgumentSpec(SWITCH, "Mute, or lift the mute.")},
     ),
     _entry(
         "set_group_admin",
@@ -295,7 +312,7 @@ WRITES = (
         "set_group_admin",
         about="Make a member an admin of a group, or undo that.",
         summary=_by("enable", "Make {user} an admin of {chat}", "Remove {user} as an admin of {chat}"),
-        arguments={**_MEMBER, "enable": Argument(SWITCH, "Promote, or demote.")},
+        arguments={**_MEMBER, "enable": ArgumentSpec(SWITCH, "Promote, or demote.")},
     ),
     _entry(
         "leave_group",
@@ -307,7 +324,7 @@ WRITES = (
         summary=_by("is_dismiss", "Leave {chat} and ask to dissolve it", "Leave {chat}"),
         arguments={
             "group_id": GROUP_ID,
-            "is_dismiss": Argument(SWITCH, "Ask to dissolve it. Most bots ignore this.").optional(False),
+            "is_dismiss": ArgumentSpec(SWITCH, "Ask to dissolve it. Most bots ignore this.").optional(False),
         },
     ),
     _entry(
@@ -317,7 +334,7 @@ WRITES = (
         run=_answer,
         about="Answer a friend request.",
         summary=_by("approve", "Accept {request}", "Turn down {request}"),
-        arguments={**_ANSWER, "remark": Argument(TEXT, "The bot's own name for the new friend.").optional("")},
+        arguments={**_ANSWER, "remark": ArgumentSpec(TEXT, "The bot's own name for the new friend.").optional("")},
     ),
     _entry(
         "handle_group_request",
@@ -328,11 +345,11 @@ WRITES = (
         summary=_by("approve", "Accept {request}", "Turn down {request}"),
         arguments={
             **_ANSWER,
-            "type": Argument(choice("request", "invitation"), "Someone asks to join, or the bot is invited."),
+            "type": ArgumentSpec(choice("request", "invitation"), "Someone asks to join, or the bot is invited."),
             "reason": _REASON,
         },
         actions={
-            "set_group_add_request": Form(
+            "set_group_add_request": ActionForm(
                 {**_ANSWER, "sub_type": _SUB_TYPE.optional(), "type": _SUB_TYPE.optional(), "reason": _REASON},
                 _either_type,
             ),

@@ -22,8 +22,15 @@ from websockets.protocol import State
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown
-from doorward.sources.bots.frames import LARGEST_FRAME, TOKEN_REFUSED, LinkDown, WrongToken, is_reply, read_frame
-from doorward.sources.bots.link import CONNECT_SECONDS, Link, Listener, Wire, unreachable
+from doorward.sources.bots.transports.base import CONNECT_SECONDS, BotSession, BotTransport, EventListener, unreachable
+from doorward.sources.bots.transports.frames import (
+    LARGEST_FRAME,
+    TOKEN_REFUSED,
+    LinkDown,
+    WrongToken,
+    is_reply,
+    read_frame,
+)
 
 _DIAL_IN_SECONDS = 30
 _POLICY_VIOLATION = 1008
@@ -39,8 +46,8 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class SocketWire(Wire):
-    def __init__(self, socket: Connection, listener: Listener) -> None:
+class WebSocketBotSession(BotSession):
+    def __init__(self, socket: Connection, listener: EventListener) -> None:
         self.socket = socket
         self._listener = listener
         self._waiting: dict[str, asyncio.Future[JsonObject | None]] = {}
@@ -106,14 +113,14 @@ class SocketWire(Wire):
             answer.set_result(frame)
 
 
-class ForwardLink(Link):
-    def __init__(self, url: str, headers: dict[str, str], listener: Listener) -> None:
+class ForwardWebSocketTransport(BotTransport):
+    def __init__(self, url: str, headers: dict[str, str], listener: EventListener) -> None:
         self._url = url
         self._headers = headers
         self._listener = listener
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Wire]:
+    async def open(self) -> AsyncIterator[BotSession]:
         try:
             socket = await connect(self._url, additional_headers=self._headers, proxy=None, **_OPTIONS)
         except InvalidStatus as error:
@@ -126,22 +133,24 @@ class ForwardLink(Link):
             ) from None
         except (OSError, ValueError, WebSocketException) as error:
             raise unreachable(self._url, error) from None
-        wire = SocketWire(socket, self._listener)
+        session = WebSocketBotSession(socket, self._listener)
         try:
-            yield wire
+            yield session
         finally:
-            await wire.close()
+            await session.close()
 
 
-class ReverseLink(Link):
+class ReverseWebSocketTransport(BotTransport):
     """Listens on loopback. A bot may dial once for everything, or once for calls and once for events."""
 
-    def __init__(self, port: int, token: str, listener: Listener) -> None:
+    def __init__(self, port: int, token: str, listener: EventListener) -> None:
         self._port = port
         self._token = token
         self._listener = listener
         self._server: Server | None = None
-        self._wires: dict[bool, tuple[str | None, SocketWire]] = {}  # by whether it takes calls, with its account
+        self._sessions: dict[
+            bool, tuple[str | None, WebSocketBotSession]
+        ] = {}  # by whether it takes calls, with its account
         self._knock = asyncio.Event()
         self._was_refused = False
 
@@ -160,23 +169,23 @@ class ReverseLink(Link):
             raise LinkDown(f"Cannot listen on port {self._port}: {cause}. Choose another for `listen`.") from None
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Wire]:
+    async def open(self) -> AsyncIterator[BotSession]:
         await self.bind()
-        if True not in self._wires:
+        if True not in self._sessions:
             self._knock.clear()
             self._was_refused = False
             with suppress(TimeoutError):
                 async with asyncio.timeout(_DIAL_IN_SECONDS):
                     await self._knock.wait()
-        if True not in self._wires:
+        if True not in self._sessions:
             if self._was_refused:
                 raise LinkDown("Wrong token: a bot dialled in with another one. Give both sides the same token.")
             raise LinkDown(f"No bot has dialled in. Point its reverse WebSocket at ws://127.0.0.1:{self._port}.")
-        _, wire = self._wires[True]
+        _, session = self._sessions[True]
         try:
-            yield wire
+            yield session
         finally:
-            await wire.close()
+            await session.close()
 
     async def close(self) -> None:
         if self._server is not None:
@@ -193,23 +202,26 @@ class ReverseLink(Link):
             self._was_refused = True
             self._knock.set()
             return socket.respond(HTTPStatus.UNAUTHORIZED, "Wrong token.\n")
-        if any(account != _header(request, "X-Self-ID") for account, _ in self._wires.values()):
+        if any(account != _header(request, "X-Self-ID") for account, _ in self._sessions.values()):
             return socket.respond(HTTPStatus.CONFLICT, "Another account is connected. Give each bot its own port.\n")
         return None
 
     async def _converse(self, socket: ServerConnection) -> None:
         assert socket.request is not None
         takes_calls = (_header(socket.request, "X-Client-Role") or "").lower() != "event"
-        if takes_calls in self._wires:  # the bot has given that one up, though no close reached us
-            self._wires[takes_calls][1].socket.transport.abort()
-        entry = self._wires[takes_calls] = _header(socket.request, "X-Self-ID"), SocketWire(socket, self._listener)
+        if takes_calls in self._sessions:  # the bot has given that one up, though no close reached us
+            self._sessions[takes_calls][1].socket.transport.abort()
+        entry = self._sessions[takes_calls] = (
+            _header(socket.request, "X-Self-ID"),
+            WebSocketBotSession(socket, self._listener),
+        )
         if takes_calls:
             self._knock.set()
         try:
             await asyncio.shield(entry[1].ended)
         finally:
-            if self._wires.get(takes_calls) is entry:
-                del self._wires[takes_calls]
+            if self._sessions.get(takes_calls) is entry:
+                del self._sessions[takes_calls]
 
 
 def _header(request: Request, name: str) -> str | None:

@@ -5,64 +5,64 @@ from typing import NamedTuple
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, Refusal
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Chat
+from doorward.sources.bots.cache import Chat
 from doorward.sources.bots.content import ids_in, outgoing
 from doorward.sources.bots.requests import OpenRequest
 
 
-class Place(NamedTuple):
+class CallLocation(NamedTuple):
     chats: tuple[Chat, ...] = ()  # several only for a forward that was posted in several
     user: str = ""
 
 
-def stated_place(arguments: JsonObject) -> Place:
+def stated_location(arguments: JsonObject) -> CallLocation:
     """What the arguments say outright."""
     user = arguments.get("user_id", "")
     if "scene_id" in arguments:
         chat = Chat(arguments["scene_type"], arguments["scene_id"])
-        return Place((chat,), chat.id if chat.kind == "private" else "")
+        return CallLocation((chat,), chat.id if chat.kind == "private" else "")
     for kind in "group", "channel":
         if key := arguments.get(f"{kind}_id"):
-            return Place((Chat(kind, key),), user)
-    return Place((Chat("private", user),) if user and "guild_id" not in arguments else (), user)
+            return CallLocation((Chat(kind, key),), user)
+    return CallLocation((Chat("private", user),) if user and "guild_id" not in arguments else (), user)
 
 
 def kept_request(bot: Bot, arguments: JsonObject) -> OpenRequest | None:
     return bot.request_with(arguments["flag"], to_group="type" in arguments)
 
 
-def remembered_place(bot: Bot, arguments: JsonObject) -> Place:
+def remembered_location(bot: Bot, arguments: JsonObject) -> CallLocation:
     """The same, or what is remembered about a message id, forward id or flag. It may be empty."""
     if "message_id" in arguments:
-        chat = bot.memory.message_chats.get(arguments["message_id"])
-        return Place((chat,) if chat else ())
+        chat = bot.cache.message_chats.get(arguments["message_id"])
+        return CallLocation((chat,) if chat else ())
     if "id" in arguments:
-        return Place(tuple(bot.memory.forward_chats.get(arguments["id"]) or ()))
+        return CallLocation(tuple(bot.cache.forward_chats.get(arguments["id"]) or ()))
     if "flag" in arguments and (request := kept_request(bot, arguments)):
-        return Place((request.chat,), request.user_id)
-    return stated_place(arguments)
+        return CallLocation((request.chat,), request.user_id)
+    return stated_location(arguments)
 
 
-async def true_place(bot: Bot, arguments: JsonObject) -> Place:
+async def true_location(bot: Bot, arguments: JsonObject) -> CallLocation:
     """Raises `CallFailed` if the call is bound to a chat that cannot be found out."""
     if "message_id" in arguments and bot.config.protocol == 11:  # asked anew, since ids are reused
         _, message = await bot.fetch_message(arguments["message_id"])
-        place = Place((message.chat,) if message.chat else (), message.sender)
+        location = CallLocation((message.chat,) if message.chat else (), message.sender)
     else:
-        place = remembered_place(bot, arguments)
-    if not place.chats:
+        location = remembered_location(bot, arguments)
+    if not location.chats:
         if "flag" in arguments:
             raise CallFailed("Doorward has kept no open request with that flag. See list_requests.")
         if "message_id" in arguments or "id" in arguments:
             raise CallFailed("It is not known which chat that id belongs to. Read the chat's history first.")
-    return place
+    return location
 
 
 async def spellings(bot: Bot, arguments: JsonObject) -> JsonObject:
     """Every key by which a rule may name the call's chat and person."""
-    place = await true_place(bot, arguments)
-    found: dict[str, list[str]] = {"user_id": [place.user]} if place.user else {}
-    for chat in place.chats:
+    location = await true_location(bot, arguments)
+    found: dict[str, list[str]] = {"user_id": [location.user]} if location.user else {}
+    for chat in location.chats:
         keys = {"scene_type": chat.kind, "scene_id": chat.id}
         keys["user_id" if chat.kind == "private" else f"{chat.kind}_id"] = chat.id
         if chat.kind == "channel":
@@ -89,12 +89,12 @@ async def confine(bot: Bot, operation: str, arguments: JsonObject, chats: frozen
 async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, chats: frozenset[str]) -> bool:
     if "guild_id" in arguments:
         return arguments["guild_id"] in await bot.guilds_with(chats)
-    place = await true_place(bot, arguments)
-    if place.chats and chats.isdisjoint(map(str, place.chats)):
-        return operation == "get_user_info" and await _is_met_in(bot, place.user, chats)
+    location = await true_location(bot, arguments)
+    if location.chats and chats.isdisjoint(map(str, location.chats)):
+        return operation == "get_user_info" and await _is_met_in(bot, location.user, chats)
     # A reply shows the message that it answers.
     for message_id in ids_in(outgoing(arguments.get("message", "")), "reply"):
-        if chats.isdisjoint(map(str, (await true_place(bot, {"message_id": message_id})).chats)):
+        if chats.isdisjoint(map(str, (await true_location(bot, {"message_id": message_id})).chats)):
             return False
     return True
 

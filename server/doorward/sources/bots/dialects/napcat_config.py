@@ -11,7 +11,7 @@ import json5
 from doorward.api.messages import BotSetup, JsonObject
 from doorward.errors import ConfigError, InvalidInput
 from doorward.sources.bots.connection import split_token
-from doorward.sources.bots.shapes import as_object, as_text, objects
+from doorward.sources.bots.fields import as_object, as_text, objects
 
 _LARGEST_FILE = 256 << 10
 _FOLDERS = (".", "config", "napcat/config")

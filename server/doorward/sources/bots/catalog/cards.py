@@ -8,12 +8,12 @@ from doorward.api.messages import CardField, JsonObject
 from doorward.errors import CallFailed, DoorwardError
 from doorward.gate.source import Description
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.chats import Message
+from doorward.sources.bots.cache import ChatMessage
+from doorward.sources.bots.catalog.locations import CallLocation, kept_request, remembered_location, stated_location
+from doorward.sources.bots.catalog.specs import OperationSpec
+from doorward.sources.bots.catalog.writes import FREE_TEXTS, UPLOAD, file_content
 from doorward.sources.bots.content import as_words, ids_in, outgoing
-from doorward.sources.bots.entries import Entry
-from doorward.sources.bots.places import Place, kept_request, remembered_place, stated_place
-from doorward.sources.bots.shapes import as_text
-from doorward.sources.bots.writes import FREE_TEXTS, UPLOAD, file_content
+from doorward.sources.bots.fields import as_text
 from doorward.times import describe_duration
 
 _MOST_NAMED_MENTIONS = 10
@@ -24,36 +24,36 @@ def _field(label: str, text: str) -> CardField:
 
 
 @dataclass
-class Wording:
+class CardWriter:
     """`look_up` fills in what only the bot can say."""
 
-    entry: Entry
+    spec: OperationSpec
     bot: Bot
     arguments: JsonObject
-    _message: Message | None = None  # the one to be recalled or answered
+    _message: ChatMessage | None = None  # the one to be recalled or answered
     _found: list[CardField] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
 
-    def summary(self, place: Place, *, with_names: bool) -> str:
-        arguments, memory = self.arguments, self.bot.memory
+    def summary(self, location: CallLocation, *, with_names: bool) -> str:
+        arguments, cache = self.arguments, self.bot.cache
 
         def label(kind: str, key: str) -> str:
-            return memory.label(kind, key) if with_names else f"{kind} {key}"
+            return cache.label(kind, key) if with_names else f"{kind} {key}"
 
-        chat = next((label("user" if kind == "private" else kind, key) for kind, key in place.chats), "")
-        user = label("user", place.user) if place.user else ""
+        chat = next((label("user" if kind == "private" else kind, key) for kind, key in location.chats), "")
+        user = label("user", location.user) if location.user else ""
         words = {**arguments, "chat": chat, "user": user}
-        words |= {key: memory.quote(arguments[key]) for key in FREE_TEXTS if key in arguments}
+        words |= {key: cache.quote(arguments[key]) for key in FREE_TEXTS if key in arguments}
         if "guild_id" in arguments:
             words["guild"] = label("guild", arguments["guild_id"])
         if "duration" in arguments:
             words["duration"] = describe_duration(max(arguments["duration"], 0))
         if "message_id" in arguments:
-            where = f"the chat with {chat}" if place.chats and place.chats[0].kind == "private" else chat
+            where = f"the chat with {chat}" if location.chats and location.chats[0].kind == "private" else chat
             words["message"] = f"message {arguments['message_id']}{user and f' from {user}'}{where and f' in {where}'}"
         if "flag" in arguments:
             words["request"] = self._request(user, chat)
-        template = self.entry.summary
+        template = self.spec.summary
         return (template if isinstance(template, str) else template(arguments)).format_map(words)
 
     def describe(self) -> Description:
@@ -62,23 +62,23 @@ class Wording:
         warnings = list(self._warnings)
         if "message" in arguments:
             fields += self._outgoing(warnings)
-        if self.entry is UPLOAD:
+        if self.spec is UPLOAD:
             fields += self._file()
         if "flag" in arguments:
             fields += self._applicant(warnings)
-        if self.entry.name == "leave_group":
+        if self.spec.name == "leave_group":
             warnings.append("If the bot owns this group, leaving may dissolve it.")
         if "special_title" in arguments and arguments["duration"] >= 0:
             warnings.append("Bots ignore the duration, so the title will stay.")
         if bot.connection.state != "online":
             warnings.append(f"The bot is not online. {bot.connection.detail}")
-        return Description(self.summary(self.place, with_names=True), fields + self._found, tuple(warnings))
+        return Description(self.summary(self.location, with_names=True), fields + self._found, tuple(warnings))
 
     @property
-    def place(self) -> Place:
+    def location(self) -> CallLocation:
         if self._message is not None and "message_id" in self.arguments:
-            return Place((self._message.chat,) if self._message.chat else (), self._message.sender)
-        return remembered_place(self.bot, self.arguments)
+            return CallLocation((self._message.chat,) if self._message.chat else (), self._message.sender)
+        return remembered_location(self.bot, self.arguments)
 
     async def look_up(self) -> Description:
         bot, segments = self.bot, outgoing(self.arguments.get("message", ""))
@@ -90,9 +90,9 @@ class Wording:
         if "group_id" in self.arguments and "user_id" in self.arguments:
             with suppress(DoorwardError):
                 await self._look_up_member()
-        place = self.place
-        wanted = {("user" if kind == "private" else kind, key) for kind, key in place.chats}
-        wanted |= {("user", key) for key in (place.user, *ids_in(segments, "at")[:_MOST_NAMED_MENTIONS])}
+        location = self.location
+        wanted = {("user" if kind == "private" else kind, key) for kind, key in location.chats}
+        wanted |= {("user", key) for key in (location.user, *ids_in(segments, "at")[:_MOST_NAMED_MENTIONS])}
         await asyncio.gather(*(bot.learn_name(kind, key) for kind, key in wanted if key not in ("", "all")))
         return self.describe()
 
@@ -108,7 +108,7 @@ class Wording:
             self._warnings.append(f"The message {message_id} could not be looked up.")
         else:
             self._found.append(_field(label, as_words(self._message.segments)))
-            destination = stated_place(self.arguments).chats
+            destination = stated_location(self.arguments).chats
             if destination and self._message.chat not in (None, *destination):
                 self._warnings.append(f"It quotes a message from another chat, {self._message.chat}.")
 
@@ -137,7 +137,7 @@ class Wording:
         if (kept := kept_request(self.bot, self.arguments)) is None:
             warnings.append("Doorward has kept no open request with this flag, so it cannot say whom this concerns.")
             return [flag]
-        label = self.bot.memory.label
+        label = self.bot.cache.label
         group = [_field("Group", label("group", kept.group_id))] if kept.group_id else []
         return [_field("Applicant", label("user", kept.user_id)), *group, _field("Comment", kept.comment), flag]
 
@@ -146,7 +146,7 @@ class Wording:
         fields, mentioned = [_field("Message", as_words(segments))], dict.fromkeys(ids_in(segments, "at"))
         if "all" in mentioned:
             warnings.append("It alerts everyone in the chat (@all).")
-        if names := [self.bot.memory.label("user", key) for key in mentioned if key != "all"]:
+        if names := [self.bot.cache.label("user", key) for key in mentioned if key != "all"]:
             fields.append(_field("Mentions", ", ".join(names)))
         return fields
 

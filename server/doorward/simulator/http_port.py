@@ -12,25 +12,25 @@ from urllib.parse import parse_qsl
 import httptools
 from pydantic_core import from_json
 
+from doorward.simulator.dispatcher import SimulatedSocket, SimulatorDispatcher, encode
 from doorward.simulator.profiles import Json
-from doorward.simulator.switchboard import Link, Switchboard, encode
 
 _STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
 _STREAM_HEARTBEAT_SECONDS = 5
 
 
-class HttpConnection(asyncio.Protocol):
-    def __init__(self, board: Switchboard) -> None:
-        self._board = board
-        self._profile = board.profile
+class SimulatedHttpConnection(asyncio.Protocol):
+    def __init__(self, dispatcher: SimulatorDispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._profile = dispatcher.profile
         self._parser = httptools.HttpRequestParser(self)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._link = Link(cast(asyncio.Transport, transport), self._write_event)
-        self._board.links.add(self._link)
+        self._link = SimulatedSocket(cast(asyncio.Transport, transport), self._write_event)
+        self._dispatcher.links.add(self._link)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._board.links.discard(self._link)
+        self._dispatcher.links.discard(self._link)
 
     def data_received(self, data: bytes) -> None:
         try:
@@ -57,17 +57,17 @@ class HttpConnection(asyncio.Protocol):
         self._body += part
 
     def on_message_complete(self) -> None:
-        board, profile = self._board, self._profile
+        dispatcher, profile = self._dispatcher, self._profile
         self._link.path, _, query = self._target.decode("latin-1").partition("?")
         route = re.fullmatch(re.escape(profile.base_path) + profile.http_route, self._link.path)
-        if status := board.rejection(self._headers.get("authorization"), query, profile.http_rejection):
+        if status := dispatcher.rejection(self._headers.get("authorization"), query, profile.http_rejection):
             self._respond(status, profile.http_rejection_body)
         elif self._link.path == "/_events" and profile.sse:
             self._stream()
         elif not route:
             self._respond(HTTPStatus.NOT_FOUND)
         elif self._link.path == "/" and profile.http_root == "greeting":
-            self._respond(HTTPStatus.OK, board.dialect.success("", {}) | {"message": "NapCat4 Is Running"})
+            self._respond(HTTPStatus.OK, dispatcher.protocol.success("", {}) | {"message": "NapCat4 Is Running"})
         else:
             self._call(route[1], query)
 
@@ -89,7 +89,7 @@ class HttpConnection(asyncio.Protocol):
         elif isinstance(profile.other_body, int):
             return self._respond(profile.other_body)
         request = body if not action and profile.http_root == "envelope" else {"action": action, "params": body}
-        return self._board.take(self._link, request, self._reply, over_http=True)
+        return self._dispatcher.take(self._link, request, self._reply, over_http=True)
 
     def _reply(self, reply: Json) -> None:
         unknown = reply["retcode"] == self._profile.retcodes["unknown"][0]
@@ -108,7 +108,7 @@ class HttpConnection(asyncio.Protocol):
         self._link.transport.write(_STREAM_HEAD)
         self._link.carries_events = True
         if self._profile.sse == "heartbeats":
-            self._board.beat(self._link, min(self._board.heartbeat_seconds, _STREAM_HEARTBEAT_SECONDS))
+            self._dispatcher.beat(self._link, min(self._dispatcher.heartbeat_seconds, _STREAM_HEARTBEAT_SECONDS))
 
     def _write_event(self, frame: str | bytes) -> None:
         self._link.transport.write(b"data: %b\n\n" % (frame.encode() if isinstance(frame, str) else frame))
