@@ -15,7 +15,6 @@ from typing import Any, Literal, TypeVar
 import anyio
 import httpx2
 from mcp import Client
-from mcp.client._transport import Transport, TransportStreams
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
@@ -24,6 +23,7 @@ from pydantic_core import to_json
 
 from doorward import bridge
 from doorward.errors import DaemonUnavailable, DoorwardError, InvalidArguments, InvalidInput, OutcomeUnknown, Refusal
+from doorward.mcp_compat.private_names import Transport, TransportStreams
 from doorward.paths import Paths
 
 __all__ = ["Challenge", "Connection", "Outcome", "connect_http", "connect_stdio"]

@@ -8,7 +8,7 @@ from mcp_types.methods import validate_server_result
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
 from doorward.endpoint.results import upstream_result
-from doorward.endpoint.runner import Runner
+from doorward.mcp_compat.runner import Runner
 from tests.endpoint.wire import MODERN, VERSIONS, Http
 
 AUDIO = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}

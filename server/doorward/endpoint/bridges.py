@@ -14,8 +14,8 @@ from doorward.endpoint.service import Service
 from doorward.endpoint.session import DuplexSession
 from doorward.errors import DoorwardError, Refusal
 from doorward.gate.caller import Caller
+from doorward.mcp_compat.wire import EDGE_BYTES
 from doorward.serving import private_socket
-from doorward.sources.upstream.wire import EDGE_BYTES
 
 _GREETING_SECONDS = 10
 _FAREWELL_SECONDS = 2

@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError
-from doorward.sources.upstream.wire import edge_fields
+from doorward.mcp_compat.wire import edge_fields
 
 LARGEST_MESSAGE = 1024 * 1024
 _DEEPEST = 32

@@ -14,8 +14,8 @@ from doorward.endpoint.jsonrpc import Rejection, busy
 from doorward.endpoint.service import Context, Service, exchange_of
 from doorward.gate.caller import Caller, LiveRequest, Reply
 from doorward.gate.gate import Gate
+from doorward.mcp_compat.wire import COMPLETION, LISTS
 from doorward.sources.upstream import UpstreamSource
-from doorward.sources.upstream.results import COMPLETION, LISTS
 
 _COMPLETE = {"resultType": "complete"}
 _UNCACHED = {**_COMPLETE, "ttlMs": 0, "cacheScope": "private"}

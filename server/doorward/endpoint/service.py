@@ -34,11 +34,11 @@ from doorward.endpoint.exchange import Exchange
 from doorward.endpoint.jsonrpc import Rejection, busy, encode_result
 from doorward.endpoint.notices import Notices
 from doorward.endpoint.results import own_result, upstream_result
-from doorward.endpoint.runner import Runner
 from doorward.endpoint.streams import Streams
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
+from doorward.mcp_compat.runner import Runner
 
 INSTRUCTIONS = (
     "Doorward guards chat bots and other MCP servers. Reads run at once; any other call may need confirmation. "

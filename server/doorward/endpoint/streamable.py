@@ -7,10 +7,10 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from doorward.endpoint.exchange import Exchange
 from doorward.endpoint.http import HttpRequest
 from doorward.endpoint.jsonrpc import Message, Rejection, busy
-from doorward.endpoint.runner import Runner
 from doorward.endpoint.service import Service, rejection_of
 from doorward.endpoint.session import Session
 from doorward.gate.caller import AccessLoss, Caller
+from doorward.mcp_compat.runner import Runner
 
 _MOST_SESSIONS = 128  # for each client, so that none can crowd out another
 

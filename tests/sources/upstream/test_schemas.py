@@ -126,3 +126,11 @@ def test_any_schema_is_published_plainly(schema):
     assert_plain(published)
     assert "confirm_token" not in published["properties"]
     ArgumentCheck(published)
+
+
+def test_parameters_show_names_types_and_defaults_through_references():
+    flag = {"type": "boolean", "default": True}
+    schema = InputSchema({"allOf": [{"properties": {"all": {"$ref": "#/$defs/f"}}}, EITHER[0]], "$defs": {"f": flag}})
+    assert schema.parameters == {"all": flag, "id": NUMBER}
+    assert not schema.takes_undeclared
+    assert InputSchema({"properties": {"all": flag}, "additionalProperties": True}).takes_undeclared

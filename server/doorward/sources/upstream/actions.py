@@ -10,14 +10,15 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.gate.source import Action, Context, Description
+from doorward.mcp_compat.wire import TOOL_CALL
 from doorward.redaction import Cleaned, Redactor, Style
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
 from doorward.sources.upstream.aliases import Aliases
 from doorward.sources.upstream.cards import argument_fields
 from doorward.sources.upstream.link import SessionEnded
-from doorward.sources.upstream.results import NOTHING, TOOL_CALL, checked
+from doorward.sources.upstream.results import LONGEST_MESSAGE, NOTHING, TooLong, checked
+from doorward.sources.upstream.schemas import InputSchema
 from doorward.sources.upstream.supervisor import Supervisor
-from doorward.sources.upstream.wire import LONGEST_MESSAGE, TooLong
 
 _READY_SECONDS = 15
 _FRESH_SECONDS = 1
@@ -36,6 +37,7 @@ class UpstreamAction(Action):
     style: Style
     aliases: Aliases | None
     redactor: Redactor
+    schema: InputSchema
 
     @property
     def is_ready(self) -> bool:
@@ -68,6 +70,12 @@ class UpstreamAction(Action):
             if self.method != TOOL_CALL:
                 raise CallFailed(text, code="upstream_error") from None
             return {"content": [{"type": "text", "text": text}], "_meta": {TRUNCATED_KEY: True}}
+
+    def readings(self) -> list[JsonObject]:
+        """The rules find defaults in `Operation.parameters`, which a tool that takes any argument does not have."""
+        if self.schema.takes_undeclared and self.schema.defaults:
+            return [self.schema.defaults | self.arguments]
+        return []
 
     def describe(self) -> Description:
         return Description(self.summary, list(argument_fields(self.arguments)))

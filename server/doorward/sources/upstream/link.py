@@ -10,7 +10,6 @@ from typing import Any
 
 import httpx2
 import mcp_types as types
-from mcp.client._probe import negotiate_auto
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
@@ -22,10 +21,11 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.logs import SourceLog
+from doorward.mcp_compat.dispatcher import UpstreamDispatcher
+from doorward.mcp_compat.private_names import TransportStreams, negotiate_auto
 from doorward.redaction.marks import TRUNCATED
-from doorward.sources.upstream.dispatcher import Dispatcher
 from doorward.sources.upstream.remote import BadStatus
-from doorward.sources.upstream.wire import Streams, TooLong
+from doorward.sources.upstream.results import TooLong
 
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
@@ -53,7 +53,7 @@ class SessionEnded(Refusal):
 class Link:
     """It declares no capability, so the SDK declines sampling, elicitation and roots."""
 
-    def __init__(self, streams: Streams, log: SourceLog) -> None:
+    def __init__(self, streams: TransportStreams, log: SourceLog) -> None:
         # Each reason to think that its tools changed is counted. Nothing is sent until they are checked again.
         self.doubts = 1
         self.checked = 0
@@ -62,7 +62,7 @@ class Link:
         self.calls = 0
         self._log = log
         self._logged = 0, 0  # a second, and the log messages in it
-        self._dispatcher = Dispatcher(streams, self.doubt)
+        self._dispatcher = UpstreamDispatcher(streams, self.doubt)
         self._dispatcher.notify_filter = self._notice
         self.session = ClientSession(
             dispatcher=self._dispatcher, client_info=types.Implementation.model_validate(_CLIENT)

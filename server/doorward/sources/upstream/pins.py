@@ -1,10 +1,13 @@
 """What the operator has trusted of each upstream. It holds no secret."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from doorward.api.messages import JsonObject
+from doorward.errors import StorageError
 from doorward.paths import Paths
+from doorward.sources.upstream.definitions import Definition
 from doorward.stored import StoredFile
 
 
@@ -43,3 +46,23 @@ class Pins:
 
     def _read(self) -> dict[str, Pin]:
         return self._file.read() or {}
+
+
+class PinnedParameters:
+    """`Operation.parameters` of pinned tools, with no running upstream. It reads the pins once, when first asked."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._pins = cache(Pins(paths).get)
+
+    def __call__(self, upstream: str, tool: str) -> Mapping[str, JsonObject] | None:
+        """None if the tool takes undeclared arguments, is not pinned, or the pins cannot be read."""
+        try:
+            pin = self._pins(upstream)
+        except StorageError:
+            return None
+        if pin is None or tool not in pin.tools:
+            return None
+        definition = Definition(tool, pin.tools[tool].digest, pin.tools[tool].definition)
+        if definition.problem or definition.schema.takes_undeclared:
+            return None
+        return definition.schema.parameters

@@ -13,15 +13,16 @@ from typing import NamedTuple
 
 import anyio
 from anyio.abc import ObjectStream
-from mcp.shared._error_metadata import ErrorMetadata
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCResponse, jsonrpc_message_adapter
 
 from doorward.logs import SourceLog
+from doorward.mcp_compat.private_names import ErrorMetadata, TransportStreams
+from doorward.mcp_compat.wire import EDGE_BYTES, edge_fields
 from doorward.redaction.marks import TRUNCATED
 from doorward.sources.upstream.launch import Command
-from doorward.sources.upstream.wire import EDGE_BYTES, LONGEST_MESSAGE, NOT_VALID, Streams, TooLong, edge_fields
+from doorward.sources.upstream.results import LONGEST_MESSAGE, NOT_VALID, TooLong
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _KEEPER_SECONDS = 5
@@ -50,7 +51,7 @@ class Process(ObjectStream[SessionMessage]):
         self._unsent: list[bytes] = []
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Streams]:
+    async def open(self) -> AsyncIterator[TransportStreams]:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:

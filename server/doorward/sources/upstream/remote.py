@@ -10,8 +10,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp_types import INVALID_PARAMS
 
+from doorward.mcp_compat.private_names import TransportStreams
 from doorward.sources.upstream.launch import Address
-from doorward.sources.upstream.wire import LONGEST_MESSAGE, Streams, TooLong
+from doorward.sources.upstream.results import LONGEST_MESSAGE, TooLong
 
 _CONNECT_SECONDS = 10
 _FAREWELL_SECONDS = 1
@@ -52,7 +53,7 @@ class _BoundedBody(httpx2.AsyncByteStream):
 
 
 @asynccontextmanager
-async def open_http(address: Address) -> AsyncIterator[Streams]:
+async def open_http(address: Address) -> AsyncIterator[TransportStreams]:
     async with (
         _client(address) as client,
         streamable_http_client(
@@ -63,7 +64,7 @@ async def open_http(address: Address) -> AsyncIterator[Streams]:
 
 
 @asynccontextmanager
-async def open_sse(address: Address) -> AsyncIterator[Streams]:
+async def open_sse(address: Address) -> AsyncIterator[TransportStreams]:
     async with sse_client(
         address.url, httpx_client_factory=lambda *_, **__: _client(address), max_sse_event_size=LONGEST_MESSAGE
     ) as streams:

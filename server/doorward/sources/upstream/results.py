@@ -1,7 +1,5 @@
 """An upstream's result, checked and made free of its era."""
 
-from typing import Any
-
 import mcp_types as types
 from mcp_types.methods import validate_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
@@ -9,11 +7,11 @@ from pydantic import ValidationError
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown
-from doorward.sources.upstream.wire import NOT_VALID
+from doorward.mcp_compat.wire import COMPLETION, LISTS, TOOL_CALL, is_one_text
 
-TOOL_CALL = "tools/call"
-COMPLETION = "completion/complete"
-LISTS = {"resources/list": "resources", "resources/templates/list": "resourceTemplates", "prompts/list": "prompts"}
+# Room for the most media that a result may hold, in base64 and with a structured copy.
+LONGEST_MESSAGE = 32 << 20
+NOT_VALID = "The reply is not a valid MCP result."
 # What a server that lacks the method is taken to answer.
 NOTHING: dict[str, JsonObject] = {
     COMPLETION: {"completion": {"values": []}},
@@ -23,6 +21,10 @@ NOTHING: dict[str, JsonObject] = {
 _ERA_FIELDS = ("resultType", "ttlMs", "cacheScope", "_meta")  # the endpoint sets its own, for the client's era
 # Only the gate may seem to say that nothing has run, and that the call should be repeated.
 _GATE_FIELDS = {"requireConfirmation": "upstreamRequireConfirmation", "confirmToken": "upstreamConfirmToken"}
+
+
+class TooLong(Exception):
+    """A reply came, and was dropped unread."""
 
 
 def checked(method: str, sent: JsonObject) -> JsonObject:
@@ -57,11 +59,3 @@ def _mend(result: JsonObject) -> None:
     structured = result.get("structuredContent")
     if isinstance(structured, dict) and not _GATE_FIELDS.keys().isdisjoint(structured):
         result["structuredContent"] = {_GATE_FIELDS.get(key, key): value for key, value in structured.items()}
-
-
-def is_one_text(content: Any) -> bool:
-    """The usual result, which needs no model."""
-    match content:
-        case [{"type": "text", "text": str(), **rest}]:
-            return not rest
-    return False

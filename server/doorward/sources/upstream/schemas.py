@@ -50,9 +50,15 @@ class InputSchema:
         self._check = ArgumentCheck(schema)  # first, so that all below can rely on a well-formed schema
         self._schema, root = schema, _flattened(schema)
         names = [*root["properties"], *root.get("required", ())]
+        if root.get("additionalProperties") is None and schema.get("unevaluatedProperties") is False:
+            root["additionalProperties"] = False
         if not any(key in schema or key in root for key in _OPEN_KEYS):
             root["additionalProperties"] = False
             self._check = ArgumentCheck(_closed(schema, names))
+        self.takes_undeclared = root.get("additionalProperties") is not False
+        # Each declared argument in the plain form, under the name that the upstream and the rules know it by.
+        self.parameters: JsonObject = {name: {} for name in names} | root["properties"]
+        self.defaults = {name: form["default"] for name, form in self.parameters.items() if "default" in form}
         # The gate keeps `confirm_token` for itself, so a tool's own goes by another name.
         self._is_renamed = CONFIRM_TOKEN in names
         if self._is_renamed:

@@ -11,6 +11,7 @@ from doorward.errors import DoorwardError, Refusal
 from doorward.gate.caller import Caller
 from doorward.gate.source import Action, Operation, Tool
 from doorward.logs import SourceLog
+from doorward.mcp_compat.wire import COMPLETION, TOOL_CALL
 from doorward.redaction import holds_mark
 from doorward.sources.managed import ManagedSource, Services
 from doorward.sources.upstream.actions import UpstreamAction
@@ -18,7 +19,6 @@ from doorward.sources.upstream.aliases import Aliases
 from doorward.sources.upstream.definitions import DEFINITION, Definition
 from doorward.sources.upstream.launch import register_secrets, result_style
 from doorward.sources.upstream.pins import Pin
-from doorward.sources.upstream.results import COMPLETION, TOOL_CALL
 from doorward.sources.upstream.supervisor import START_SECONDS, Supervisor
 from doorward.sources.upstream.trust import Trust
 
@@ -161,6 +161,7 @@ class UpstreamSource(ManagedSource):
             style=self._style,
             aliases=self._aliases if self.config.resources else None,
             redactor=self._services.redactor,
+            schema=schema,
         )
 
     def _check(self, listed: list[Any], changed_lists: set[str]) -> None:
@@ -195,7 +196,8 @@ class UpstreamSource(ManagedSource):
         if old and old.definition.digest == definition.digest and old.tool.operations[0].tier == tier:
             return old
         full = f"{self.name}__{definition.name}"
-        operation = Operation(full, tier, frozenset({full, published} if listed else {full}))
+        parameters = None if definition.schema.takes_undeclared else definition.schema.parameters
+        operation = Operation(full, tier, frozenset({full, published} if listed else {full}), parameters)
         return _Offer(Tool(published, self._publish(definition, tier), (operation,), listed), definition)
 
     def _publish(self, definition: Definition, tier: Tier) -> JsonObject:

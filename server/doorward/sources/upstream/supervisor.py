@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from doorward.config.model import UpstreamConfig
 from doorward.errors import DoorwardError, Refusal
 from doorward.logs import SourceLog
+from doorward.mcp_compat.private_names import TransportStreams
 from doorward.sources.managed import Services
 from doorward.sources.upstream.launch import Address, Command, resolve
 from doorward.sources.upstream.link import Link, explain
 from doorward.sources.upstream.process import Process
 from doorward.sources.upstream.remote import open_http, open_sse
-from doorward.sources.upstream.wire import Streams
 
 START_SECONDS = 60  # npx and uvx may have to download the server first
 _FIRST_DELAY_SECONDS = 0.1
@@ -129,7 +129,7 @@ class Supervisor:
             raise
 
     async def _use(
-        self, transport: AbstractAsyncContextManager[Streams], launch: Command | Address, *, probe: bool
+        self, transport: AbstractAsyncContextManager[TransportStreams], launch: Command | Address, *, probe: bool
     ) -> None:
         has_session = False
         try:

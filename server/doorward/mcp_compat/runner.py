@@ -7,7 +7,7 @@ from mcp.server.runner import ServerRunner
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from doorward.api.messages import JsonObject
-from doorward.sources.upstream.results import TOOL_CALL, is_one_text
+from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
 
 _PLAIN_FIELDS = {"resultType", "content", "structuredContent", "isError"}
 

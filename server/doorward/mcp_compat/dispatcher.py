@@ -1,7 +1,7 @@
-"""The SDK's dispatcher, with a cheaper wait for a reply. Its use of private names is why the SDK's pin is narrow."""
+"""The SDK's dispatcher, with a cheaper wait for a reply."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, cast
 
@@ -13,13 +13,14 @@ from mcp.shared.transport_context import TransportContext
 from mcp_types import CONNECTION_CLOSED, JSONRPCRequest
 
 from doorward.api.messages import JsonObject
-from doorward.gate.caller import Progress
-from doorward.sources.upstream.wire import Streams
+from doorward.mcp_compat.private_names import TransportStreams
 
 _CANCEL_SECONDS = 5
 
+ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
 
-class _Reply(asyncio.Future[_Outcome]):
+
+class _PendingReply(asyncio.Future[_Outcome]):
     """Stands in for the memory stream that the SDK makes for each request."""
 
     def send_nowait(self, outcome: _Outcome) -> None:
@@ -27,8 +28,8 @@ class _Reply(asyncio.Future[_Outcome]):
             self.set_result(outcome)
 
 
-class Dispatcher(JSONRPCDispatcher[TransportContext]):
-    def __init__(self, streams: Streams, on_end: Callable[[], None]) -> None:
+class UpstreamDispatcher(JSONRPCDispatcher[TransportContext]):
+    def __init__(self, streams: TransportStreams, on_end: Callable[[], None]) -> None:
         super().__init__(*streams)
         self._on_end = on_end
 
@@ -39,12 +40,12 @@ class Dispatcher(JSONRPCDispatcher[TransportContext]):
             self._on_end()
 
     async def ask(
-        self, method: str, params: JsonObject, headers: dict[str, str], progress: Progress | None
+        self, method: str, params: JsonObject, headers: dict[str, str], progress: ProgressCallback | None
     ) -> JsonObject:
         """`send_raw_request` without its tracing, clock and streams, which cost a fifth of a whole call."""
         if self._closed:
             raise _closed()
-        request_id, reply = self._allocate_id(), _Reply()
+        request_id, reply = self._allocate_id(), _PendingReply()
         if progress is not None:
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": request_id}}
         request = JSONRPCRequest(jsonrpc="2.0", id=request_id, method=method, **({"params": params} if params else {}))
