@@ -2,10 +2,12 @@ import sqlite3
 import time
 from contextlib import closing
 
-from doorward.audit import Call, Step
+from doorward.audit import RecordedCall, Step
 
 OK = Step("ok")
-_CALL = Call("cursor", "http", "3fa9c1d2", "main", "call_action", "send_message", "write", ("group:30001",), "Send", {})
+_CALL = RecordedCall(
+    "cursor", "http", "3fa9c1d2", "main", "call_action", "send_message", "write", ("group:30001",), "Send", {}
+)
 
 
 def call(**changes):

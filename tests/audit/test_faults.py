@@ -14,9 +14,9 @@ from tests.audit.samples import OK, call, edit, ids, wait_for
 
 WRITER = """
 import pathlib, sys
-from doorward.audit import Call, Record, Step
+from doorward.audit import RecordedCall, Record, Step
 record = Record(pathlib.Path(sys.argv[1]))
-call = Call("cursor", "http", None, "main", "send_message", None, "write", (), "Send", {})
+call = RecordedCall("cursor", "http", None, "main", "send_message", None, "write", (), "Send", {})
 for outcome in ("pending", "approved", "running"):
     record.add_call(call, Step(outcome))
 for _ in range(100_000):
@@ -93,7 +93,7 @@ def test_damage_that_only_a_read_meets_stops_the_writing(record, path, open_reco
 
 def test_a_newer_format_is_left_alone(record, path, open_record):
     record.close()
-    edit(path, "PRAGMA user_version = 2")
+    edit(path, "PRAGMA user_version = 3")
     before = path.read_bytes()
     record = open_record()
     assert "newer Doorward" in record.problem

@@ -6,6 +6,7 @@ import pytest
 
 from doorward.audit import Step
 from doorward.errors import NotFound, RecordError
+from doorward.words import phrase, plural_phrase
 from tests.audit.samples import OK, call, ids
 
 
@@ -144,3 +145,20 @@ def test_reads_stay_right_while_calls_are_added(small_blocks, record):
     finally:
         writer.join()
     assert record.count_calls(0) == {"ok": 300}
+
+
+def test_facts_stay_with_their_step_and_add_up_in_the_row(record):
+    call_id = record.add_call(call(facts={"digest": "ab"}), Step("running", facts={"size": 0}))
+    record.add_step(call_id, Step("ok", facts={"size": 12}))
+    record.add_call(call(), OK)
+    plain, row = record.rows({})
+    assert row["facts"] == {"digest": "ab", "size": 12} and "facts" not in plain
+    assert [step["facts"] for step in record.detail(call_id)["steps"]] == [{"digest": "ab", "size": 0}, {"size": 12}]
+    assert record.verify()["ok"]
+
+
+def test_a_summary_keeps_its_wording(record):
+    summary = phrase("Mute {who} for {time}", who="{小明}", time=plural_phrase("{count} day", "{count} days", 2))
+    record.add_call(call(summary=summary), OK)
+    record.add_event("token", summary)
+    assert [(row["summary"], row["summary"].wording) for row in record.rows({})] == [(summary, summary.wording)] * 2

@@ -1,7 +1,7 @@
 import pytest
 
 from doorward.audit import Step
-from doorward.audit.entries import Entry
+from doorward.audit.entries import ChainEntry
 from doorward.errors import InvalidInput
 from tests.audit.samples import OK, call, edit, ids
 
@@ -17,7 +17,7 @@ def filled(small_blocks, record):
 
 def test_an_edit_of_any_column_is_named(filled, path):
     edit(path, "CREATE TABLE kept AS SELECT * FROM entries WHERE position = 7")
-    for column in [*Entry._fields[1:], "hash"]:
+    for column in [*ChainEntry._fields[1:], "hash"]:
         edit(path, f"UPDATE entries SET {column} = 12 WHERE position = 7")
         assert "Entry 7 does not match" in filled.verify()["fault"], column
         assert len(ids(filled, search="send")) >= 70, column

@@ -9,7 +9,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from doorward.audit import Call, Record, Step
+from doorward.audit import Record, RecordedCall, Step
 from doorward.audit.chain import INSERT
 from doorward.audit.database import connect, transaction
 from doorward.audit.entries import ORIGIN, encode, microseconds
@@ -51,7 +51,7 @@ def sample_calls(count):
             tool, tier, targets = "mute_group_member", "dangerous", (chat, member)
             summary, arguments = f"Mute {user} in group {group}", {"group_id": group, "user_id": user, "duration": 600}
             steps = [Step("refused", error="Dangerous actions are off.")]
-        yield Call(client, "http", "3fa9c1d2", source, tool, tool, tier, targets, summary, arguments), steps
+        yield RecordedCall(client, "http", "3fa9c1d2", source, tool, tool, tier, targets, summary, arguments), steps
 
 
 def fill(path, count):
@@ -73,7 +73,7 @@ def _entries(count):
         about = ("call", *call[:7], encode(call.targets), call.summary, encode(call.arguments))
         for step in steps:
             result = step.result and encode(step.result)
-            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result)
+            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result, None)
             link = link.then(fields)
             yield (*fields, link.digest)
             about, follows = (None,) * len(about), link.position

@@ -241,6 +241,7 @@ class HistoryRow(TypedDict):
     decided_by: str | None  # "operator", "token", "grant:ID" or "rule:NUMBER"
     outcome: Outcome | None
     error: str | None
+    facts: NotRequired[JsonObject]  # those of the call and all its steps, if there are any
 
 
 class HistoryStep(TypedDict):
@@ -250,6 +251,7 @@ class HistoryStep(TypedDict):
     error: str | None
     note: str | None
     result: Any
+    facts: NotRequired[JsonObject]
 
 
 class HistoryDetail(TypedDict):

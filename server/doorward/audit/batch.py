@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from doorward.audit.database import ENTRIES_PER_FETCH, fetch
-from doorward.audit.entries import WITHOUT_RESULT, Entry, decode
+from doorward.audit.entries import COLUMNS, ChainEntry, decode
 from doorward.audit.words import searchable, terms
 
 BLOCK = 4096
@@ -110,11 +110,17 @@ class Batch:
                 yield block, key, self.span.last, pack(bitmaps[key])
 
 
-def _entries(reader: sqlite3.Connection, first: int, last: int) -> Iterator[Entry]:
+def _entries(reader: sqlite3.Connection, first: int, last: int) -> Iterator[ChainEntry]:
     for start in range(first, last + 1, ENTRIES_PER_FETCH):
         end = min(last, start + ENTRIES_PER_FETCH - 1)
-        rows = fetch(reader, WITHOUT_RESULT, "entries WHERE position BETWEEN ? AND ?", start, end)
-        yield from map(Entry._make, sorted(rows))
+        rows = fetch(
+            reader,
+            COLUMNS.replace("result", "NULL").replace("extra", "NULL"),
+            "entries WHERE position BETWEEN ? AND ?",
+            start,
+            end,
+        )
+        yield from map(ChainEntry._make, sorted(rows))
 
 
 def _field_keys(*values: object) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any
 from doorward.api.messages import Kind
 from doorward.audit.database import (
     FORMAT,
+    MIGRATIONS,
     SCHEMA,
     Damaged,
     Readers,
@@ -22,10 +23,21 @@ from doorward.audit.database import (
     read_head,
     transaction,
 )
-from doorward.audit.entries import COLUMNS, ORIGIN, UNFINISHED, Call, Entry, Link, Step, encode, well_formed
+from doorward.audit.entries import (
+    COLUMNS,
+    ORIGIN,
+    UNFINISHED,
+    ChainEntry,
+    ChainHead,
+    RecordedCall,
+    Step,
+    encode,
+    encode_extra,
+    well_formed,
+)
 from doorward.errors import RecordError
 
-INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(Entry._fields)}?)"
+INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(ChainEntry._fields)}?)"
 _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
 _NO_CALL = (None,) * 11
 _LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
@@ -51,9 +63,12 @@ class Chain:
         self._found_sound: object = None  # the state of the file when it passed its check, which a retry then skips
         self._closed = False
 
-    def add_call(self, call: Call, step: Step) -> int:
+    def add_call(self, call: RecordedCall, step: Step) -> int:
         targets = encode(call.targets) if call.targets else None
-        return self._write(None, ("call", *call[:7], targets, call.summary, encode(call.arguments), *_stored(step)))
+        about = ("call", *call[:7], targets, call.summary, encode(call.arguments))
+        if call.facts:
+            step = step._replace(facts=call.facts | (step.facts or {}))
+        return self._write(None, (*about, *_stored(step, call.summary)))
 
     def add_step(self, call_id: int, step: Step) -> None:
         self._write(call_id, (*_NO_CALL, *_stored(step)))
@@ -66,12 +81,13 @@ class Chain:
         source: str | None = None,
         targets: tuple[str, ...] = (),
         details: dict[str, Any] | None = None,
+        facts: dict[str, Any] | None = None,
         note: str | None = None,
     ) -> int:
         about = (kind, client, None, None, source, None, None, None, encode(targets), summary, encode(details or {}))
-        return self._write(None, (*about, None, None, None, note, None))
+        return self._write(None, (*about, None, None, None, note, None, encode_extra(summary, facts)))
 
-    def give_up(self, through: Link, summary: str) -> None:
+    def give_up(self, through: ChainHead, summary: str) -> None:
         """Record that entries up to `through` are pruned. From then on they count as gone, deleted yet or not."""
         details = {"through": through.position, "hash": through.digest.hex()}
         self.add_event("daemon", summary, details=details, note="pruned")
@@ -174,7 +190,7 @@ class Chain:
         except ValueError:  # a lone surrogate
             fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
             head = self.head.then(fields)
-        arguments, outcome, _, _, _, result = content[-6:]
+        arguments, outcome, _, _, _, result, _ = content[-7:]
         if call_id is None and outcome not in UNFINISHED:
             connection.execute(INSERT, (*fields, head.digest))
         else:
@@ -208,6 +224,7 @@ class Chain:
         make_private(self._path)
         if is_new := self._inspect():
             self.head = self.floor = ORIGIN
+            self._readers.format = FORMAT
         self._connection = connection = connect(self._path, "rw", _LOCKED_OUT_SECONDS)
         self._inode = self._path.stat().st_ino
         self._openings += 1
@@ -215,6 +232,9 @@ class Chain:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
             f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"
         )
+        while self._readers.format < FORMAT:
+            connection.executescript(MIGRATIONS[self._readers.format])
+            self._readers.format += 1
         connection.executescript(SCHEMA if is_new else _TOUCH)
         left = "SELECT * FROM unfinished WHERE (SELECT kind FROM entries WHERE position = unfinished.id) = 'call'"
         for call_id, outcome in connection.execute(left).fetchall():
@@ -236,11 +256,12 @@ class Chain:
                 )
             if not tables and not version:
                 return True
-            if version != FORMAT or not tables >= {"entries", "unfinished", "steps", "prunings"}:
+            if version < 1 or not tables >= {"entries", "unfinished", "steps", "prunings"}:
                 raise Damaged(self._path, "it lacks the record's tables")
             if size <= _CHECKED_ON_OPENING_BYTES and self._found_sound != self._file_state():
                 self._readers.check(reader, "quick_check")
                 self._found_sound = self._file_state()
+            self._readers.format = version
             self.head, self.floor = read_head(reader), read_floor(reader)  # history is readable even if writing fails
         return False
 
@@ -279,8 +300,9 @@ class Chain:
         return None
 
 
-def _stored(step: Step) -> tuple[str | None, ...]:
-    return (*step[:4], None if step.result is None else encode(step.result))
+def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:
+    result = None if step.result is None else encode(step.result)
+    return (*step[:4], result, encode_extra(summary, step.facts))
 
 
 def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:

@@ -10,10 +10,10 @@ from typing import Any, cast
 
 from pydantic_core import from_json
 
-from doorward.audit.entries import ORIGIN, Link, decode
+from doorward.audit.entries import COLUMNS, ORIGIN, ChainHead, decode
 from doorward.errors import RecordError
 
-FORMAT = 1
+FORMAT = 2
 ENTRIES_PER_FETCH = 32  # each may hold a megabyte
 # Only pruning writes an event with a `note`.
 _PRUNINGS = "kind = 'daemon' AND note IS NOT NULL"
@@ -23,7 +23,7 @@ CREATE TABLE entries (
     position INTEGER PRIMARY KEY, id INTEGER NOT NULL, follows INTEGER, at INTEGER NOT NULL,
     kind TEXT, client TEXT, transport TEXT, fingerprint TEXT, source TEXT, tool TEXT, operation TEXT, tier TEXT,
     targets TEXT, summary TEXT, arguments TEXT, outcome TEXT, decided_by TEXT, error TEXT, note TEXT, result TEXT,
-    hash BLOB NOT NULL
+    hash BLOB NOT NULL, extra TEXT
 );
 CREATE INDEX steps ON entries (id) WHERE kind IS NULL;
 CREATE INDEX prunings ON entries (position) WHERE {_PRUNINGS};
@@ -31,6 +31,9 @@ CREATE TABLE unfinished (id INTEGER PRIMARY KEY, outcome TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# From each older format to the next. One transaction each, so a kill leaves either format whole. SQLite adds a
+# column without touching the rows, so this takes the same time for a record of any size.
+MIGRATIONS = {1: "BEGIN; ALTER TABLE entries ADD COLUMN extra TEXT; PRAGMA user_version = 2; COMMIT;"}
 _SPARE_READERS = 4
 
 
@@ -101,19 +104,19 @@ def fetch(connection: sqlite3.Connection, columns: str, rest: str, *values: obje
     return cast(list[list[Any]], from_json(rows))
 
 
-def read_head(connection: sqlite3.Connection) -> Link:
+def read_head(connection: sqlite3.Connection) -> ChainHead:
     last = connection.execute("SELECT position, CAST(hash AS BLOB) FROM entries ORDER BY position DESC LIMIT 1")
-    return Link(*(last.fetchone() or ORIGIN))
+    return ChainHead(*(last.fetchone() or ORIGIN))
 
 
-def read_floor(connection: sqlite3.Connection) -> Link:
+def read_floor(connection: sqlite3.Connection) -> ChainHead:
     """The last entry that pruning has given up. The chain is checked, and history shown, from there."""
     for (details,) in connection.execute(
         f"SELECT arguments FROM entries INDEXED BY prunings WHERE {_PRUNINGS} ORDER BY position DESC LIMIT 1"
     ).fetchall():
         with suppress(KeyError, TypeError, ValueError):
             pruned = decode(details)
-            return Link(int(pruned["through"]), bytes.fromhex(pruned["hash"]))
+            return ChainHead(int(pruned["through"]), bytes.fromhex(pruned["hash"]))
     return ORIGIN
 
 
@@ -123,7 +126,17 @@ class Readers:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: Damaged | None = None  # found by a read; the writer stops when it sees this
+        self.format = FORMAT  # older for as long as the file cannot be written, and so not migrated
         self._spare: list[sqlite3.Connection] = []
+
+    def columns(self, *, with_result: bool) -> str:
+        """Those of a `ChainEntry`. A result can be large, and only a call's detail shows it."""
+        columns = COLUMNS
+        if self.format == 1:
+            columns = columns.replace("extra", "NULL")
+        if not with_result:
+            columns = columns.replace("result", "NULL")
+        return columns
 
     @contextmanager
     def lend(self) -> Iterator[sqlite3.Connection]:

@@ -1,6 +1,7 @@
 """What the chain is made of, and how a call's entries fold into the row that history shows."""
 
 import json
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -8,11 +9,14 @@ from pydantic_core import from_json, to_json
 
 from doorward.api.messages import HistoryRow, HistoryStep, Kind, Outcome, Tier
 from doorward.times import iso_time
+from doorward.words import ENGLISH, Phrase, render, with_wording
 
 UNFINISHED: frozenset[Outcome] = frozenset({"pending", "approved", "running"})
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
+    """What the record keeps of a call itself. All of it must be redacted already, the summary's wording too."""
+
     client: str
     transport: str
     fingerprint: str | None
@@ -21,19 +25,23 @@ class Call(NamedTuple):
     operation: str | None
     tier: Tier | None
     targets: tuple[str, ...]
-    summary: str
+    summary: str  # a `Phrase` comes back from history as one
     arguments: dict[str, Any]
+    facts: dict[str, Any] | None = None  # anything further, as JSON; hashed with the entry, but not searched
 
 
 class Step(NamedTuple):
+    """A state that a call has reached."""
+
     outcome: Outcome
     decided_by: str | None = None
     error: str | None = None
     note: str | None = None
     result: Any = None
+    facts: dict[str, Any] | None = None  # in a row, a later step's fact replaces an earlier one of the same name
 
 
-class Entry(NamedTuple):
+class ChainEntry(NamedTuple):
     """A row of the `entries` table. One with a `kind` opens a call or is an event; any other is a later step."""
 
     position: int
@@ -56,26 +64,29 @@ class Entry(NamedTuple):
     error: str | None
     note: str | None
     result: str | None
+    extra: str | None  # JSON: [the summary's wording] or [the wording, the facts]
 
 
-COLUMNS = ", ".join(Entry._fields)
-WITHOUT_RESULT = COLUMNS.replace("result", "NULL")  # a result can be large, and only a call's detail shows it
+COLUMNS = ", ".join(ChainEntry._fields)
 
 
-class Link(NamedTuple):
+class ChainHead(NamedTuple):
     """A place in the chain."""
 
     position: int
     digest: bytes
 
-    def then(self, fields: tuple[Any, ...]) -> "Link":
-        return Link(self.position + 1, sha256(self.digest + to_json(fields, bytes_mode="hex")).digest())
+    def then(self, fields: tuple[Any, ...]) -> "ChainHead":
+        """The head after an entry with these columns."""
+        if fields[-1] is None:
+            fields = fields[:-1]  # format 1 had no `extra`, and its entries keep their hashes
+        return ChainHead(self.position + 1, sha256(self.digest + to_json(fields, bytes_mode="hex")).digest())
 
     def __str__(self) -> str:
         return f"{self.position}:{self.digest.hex()}"
 
 
-ORIGIN = Link(0, bytes(32))
+ORIGIN = ChainHead(0, bytes(32))
 
 
 def microseconds(moment: float) -> int:
@@ -102,10 +113,37 @@ def decode(stored: str | None, empty: Any = None) -> Any:
     return value if empty is None or type(value) is type(empty) else empty
 
 
-def as_row(entries: list[Entry]) -> HistoryRow:
+def encode_extra(summary: str | None, facts: dict[str, Any] | None) -> str | None:
+    wording = summary.wording if isinstance(summary, Phrase) else None
+    if facts:
+        return encode([wording, facts])
+    if wording:
+        return encode([wording])
+    return None
+
+
+def _facts(entry: ChainEntry) -> dict[str, Any]:
+    match decode(entry.extra):
+        case [_, dict(facts)]:
+            return facts
+    return {}
+
+
+def _summary(entry: ChainEntry) -> str:
+    english = entry.summary or ""
+    if entry.extra:
+        # An edited wording could fail when it is shown, or say something else in another language.
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            wording = decode(entry.extra)[0]
+            if wording and render(wording, ENGLISH) == english:
+                return with_wording(english, wording)
+    return english
+
+
+def as_row(entries: list[ChainEntry]) -> HistoryRow:
     first, last = entries[0], entries[-1]
     targets = decode(first.targets, [])
-    return {
+    row: HistoryRow = {
         "id": first.id,
         "position": last.position,
         "time": iso_time(first.at / 1e6),
@@ -118,24 +156,28 @@ def as_row(entries: list[Entry]) -> HistoryRow:
         "operation": first.operation,
         "tier": first.tier,
         "target": targets[0] if targets else None,
-        "summary": first.summary or "",
+        "summary": _summary(first),
         "arguments": decode(first.arguments, {}),
         "decided_by": next((entry.decided_by for entry in reversed(entries) if entry.decided_by), None),
         "outcome": last.outcome,
         "error": last.error,
     }
+    facts = {name: value for entry in entries for name, value in _facts(entry).items()}
+    if facts:
+        row["facts"] = facts
+    return row
 
 
-def as_steps(entries: list[Entry]) -> list[HistoryStep]:
-    return [
-        {
-            "time": iso_time(entry.at / 1e6),
-            "outcome": entry.outcome,
-            "decided_by": entry.decided_by,
-            "error": entry.error,
-            "note": entry.note,
-            "result": decode(entry.result),
-        }
-        for entry in entries
-        if entry.outcome
-    ]
+def as_step(entry: ChainEntry, outcome: Outcome) -> HistoryStep:
+    step: HistoryStep = {
+        "time": iso_time(entry.at / 1e6),
+        "outcome": outcome,
+        "decided_by": entry.decided_by,
+        "error": entry.error,
+        "note": entry.note,
+        "result": decode(entry.result),
+    }
+    facts = _facts(entry)
+    if facts:
+        step["facts"] = facts
+    return step

@@ -35,7 +35,7 @@ def _pieces(rows: Iterable[HistoryRow], *, as_csv: bool) -> Iterator[str]:
         piece.write(",".join(_FIELDS) + "\r\n")
     for row in rows:
         if as_csv:
-            table.writerow(map(_cell, row.values()))
+            table.writerow(_cell(row.get(field)) for field in _FIELDS)
         else:
             piece.write(_escaped(encode(row)) + "\n")
         if piece.tell() >= _PIECE_CHARACTERS:

@@ -9,12 +9,10 @@ from doorward.audit.batch import BLOCK, EVERY, STEP, SUPERSEDED, Span, field_key
 from doorward.audit.chain import Chain
 from doorward.audit.database import ENTRIES_PER_FETCH, Readers, fetch
 from doorward.audit.entries import (
-    COLUMNS,
     UNFINISHED,
-    WITHOUT_RESULT,
-    Entry,
+    ChainEntry,
     as_row,
-    as_steps,
+    as_step,
     microseconds,
     well_formed,
 )
@@ -25,7 +23,7 @@ from doorward.errors import NotFound, RecordError
 _BLOCKS_AT_A_TIME = 32
 
 
-class History:
+class HistoryReader:
     def __init__(self, chain: Chain, readers: Readers, index: Index) -> None:
         self._chain = chain
         self._readers = readers
@@ -39,7 +37,7 @@ class History:
         else:
             changes = ((row_id, None) for row_id in matching.ids(oldest_first))
         while wanted := list(islice(changes, ENTRIES_PER_FETCH)):
-            loaded = self._load([row_id for row_id, _ in wanted], WITHOUT_RESULT)
+            loaded = self._load([row_id for row_id, _ in wanted], self._readers.columns(with_result=False))
             for row_id, position in wanted:
                 entries = loaded.get(row_id)
                 if not entries or position not in (None, entries[-1].position):
@@ -52,9 +50,9 @@ class History:
 
     def detail(self, row_id: int) -> HistoryDetail:
         kept = self._chain.floor.position < row_id <= self._chain.head.position
-        if not kept or not (entries := self._load([row_id], COLUMNS).get(row_id)):
+        if not kept or not (entries := self._load([row_id], self._readers.columns(with_result=True)).get(row_id)):
             raise NotFound(f"There is no call or event {row_id} on the record.")
-        return {"row": as_row(entries), "steps": as_steps(entries)}
+        return {"row": as_row(entries), "steps": [as_step(entry, entry.outcome) for entry in entries if entry.outcome]}
 
     def count_calls(self, since: float) -> dict[Outcome, int]:
         recent = _Filter(self._chain, self._readers, self._index, {"since": since})
@@ -75,13 +73,13 @@ class History:
                 if found.get(row_id // BLOCK, 0) >> row_id % BLOCK & 1:
                     yield row_id, position
 
-    def _load(self, ids: list[int], columns: str) -> dict[int, list[Entry]]:
+    def _load(self, ids: list[int], columns: str) -> dict[int, list[ChainEntry]]:
         listed = ", ".join(f"?{number}" for number in range(1, len(ids) + 1))
         steps = f"SELECT position FROM entries WHERE id IN ({listed}) AND kind IS NULL"
         with self._readers.lend() as reader:
             found = fetch(reader, columns, f"entries WHERE position IN ({listed}) OR position IN ({steps})", *ids)
-        loaded: dict[int, list[Entry]] = {}
-        for entry in map(Entry._make, sorted(found)):
+        loaded: dict[int, list[ChainEntry]] = {}
+        for entry in map(ChainEntry._make, sorted(found)):
             if entry.kind:
                 loaded[entry.position] = [entry]
             elif entry.id in loaded:

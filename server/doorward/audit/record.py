@@ -13,9 +13,9 @@ from typing import Any
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome, Verification
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers
-from doorward.audit.entries import Call, Step
+from doorward.audit.entries import RecordedCall, Step
 from doorward.audit.export import export
-from doorward.audit.history import History
+from doorward.audit.history import HistoryReader
 from doorward.audit.index import Index
 from doorward.audit.retention import prune
 from doorward.audit.verification import verify
@@ -41,7 +41,7 @@ class Record:
         self._readers = Readers(path)
         self._chain = Chain(path, self._readers)
         self._index = Index(path.with_name(f"{path.name}-index"), self._readers)
-        self._history = History(self._chain, self._readers, self._index)
+        self._history = HistoryReader(self._chain, self._readers, self._index)
         self._floor_lock = threading.Lock()  # nothing is pruned under a verification
         self._pruned: tuple[int | None, float] = (None, 0)  # for what period, and when
         self._wake = threading.Event()
@@ -65,7 +65,7 @@ class Record:
         """Changes when the file is opened anew: it may be another, where an id means another call. Can raise."""
         return self._chain.edition()
 
-    def add_call(self, call: Call, step: Step) -> int:
+    def add_call(self, call: RecordedCall, step: Step) -> int:
         call_id = self._chain.add_call(call, step)
         self._nudge()
         return call_id
@@ -83,8 +83,9 @@ class Record:
         source: str | None = None,
         targets: tuple[str, ...] = (),
         details: dict[str, Any] | None = None,
+        facts: dict[str, Any] | None = None,
     ) -> int:
-        event_id = self._chain.add_event(kind, summary, client, source, targets, details)
+        event_id = self._chain.add_event(kind, summary, client, source, targets, details, facts)
         self._nudge()
         return event_id
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers
-from doorward.audit.entries import Link, microseconds
+from doorward.audit.entries import ChainHead, microseconds
 from doorward.times import describe_duration
 
 _DAY = 86400
@@ -32,7 +32,7 @@ def prune(chain: Chain, readers: Readers, days: int) -> None:
                 with readers.lend() as reader:
                     (digest,) = reader.execute("SELECT hash FROM entries WHERE position = ?", (position,)).fetchone()
                 summary = f"Pruned entries {floor + 1} to {position}, older than {describe_duration(days * _DAY)}"
-                chain.give_up(Link(position, digest), summary)
+                chain.give_up(ChainHead(position, digest), summary)
                 return
     if overdue and newest and now - newest >= longest_gap:
         # This entry also ends the gap, so that a quiet record still ages.

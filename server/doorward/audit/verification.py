@@ -7,12 +7,12 @@ from doorward.api.messages import Verification
 from doorward.audit.batch import BLOCK
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers, read_floor, read_head, transaction
-from doorward.audit.entries import COLUMNS, ORIGIN, UNFINISHED, Entry, Link
+from doorward.audit.entries import ORIGIN, UNFINISHED, ChainEntry, ChainHead
 from doorward.audit.index import Index, rebuild
 from doorward.errors import InvalidInput, RecordError
 
 _ENTRIES_AT_A_TIME = 4096  # a long read would keep the write-ahead log from being emptied
-_OUTCOME = Entry._fields.index("outcome")
+_OUTCOME = ChainEntry._fields.index("outcome")
 
 
 class _Fault(Exception):
@@ -43,18 +43,19 @@ def verify(chain: Chain, readers: Readers, index: Index, against: str | None) ->
     return {"ok": fault is None, "entries": head.position - floor.position, "head": str(head), "fault": fault}
 
 
-def _parse_head(text: str) -> Link:
+def _parse_head(text: str) -> ChainHead:
     if not (parts := re.fullmatch(r"([0-9]{1,18}):([0-9a-fA-F]{64})", text.strip())):
         raise InvalidInput(f"{text!r} is not a head. Give the whole POSITION:HASH that an earlier check printed.")
-    return Link(int(parts[1]), bytes.fromhex(parts[2]))
+    return ChainHead(int(parts[1]), bytes.fromhex(parts[2]))
 
 
-def _check_chain(readers: Readers, floor: Link, head: Link, listed_unfinished: dict[int, str]) -> None:
+def _check_chain(readers: Readers, floor: ChainHead, head: ChainHead, listed_unfinished: dict[int, str]) -> None:
     link, unfinished = floor, {}
     while link.position < head.position:
         with readers.lend() as reader:
             rows = reader.execute(
-                f"SELECT {COLUMNS}, hash FROM entries WHERE position > ? AND position <= ? ORDER BY position LIMIT ?",
+                f"SELECT {readers.columns(with_result=True)}, hash FROM entries"
+                " WHERE position > ? AND position <= ? ORDER BY position LIMIT ?",
                 (link.position, head.position, _ENTRIES_AT_A_TIME),
             )
             start = link
@@ -81,7 +82,7 @@ def _missing(first: int, last: int) -> str:
     return f"Entry {first} is missing." if first == last else f"Entries {first} to {last} are missing."
 
 
-def _check_head(readers: Readers, floor: Link, head: Link, known: Link) -> None:
+def _check_head(readers: Readers, floor: ChainHead, head: ChainHead, known: ChainHead) -> None:
     if known in (ORIGIN, floor):
         return
     if known.position > head.position:

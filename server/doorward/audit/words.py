@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import Any
 
-from doorward.audit.entries import Entry, decode
+from doorward.audit.entries import ChainEntry, decode
 
 _LETTER = "0-9a-z\u00df-\u052f"
 _TERM = re.compile(
@@ -32,7 +32,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def searchable(entry: Entry) -> str:
+def searchable(entry: ChainEntry) -> str:
     parts = [entry.client, entry.source, entry.tool, entry.operation, entry.summary]
     parts += (entry.decided_by, entry.error, entry.note)
     values: list[Any] = [decode(entry.targets), decode(entry.arguments)]

@@ -167,11 +167,11 @@ class CallRecorder:
         text = self.redactor.text(text)
         return text if len(text) <= longest else f"{text[:longest]}[truncated]"
 
-    def entry(self, request: Request) -> audit.Call:
+    def entry(self, request: Request) -> audit.RecordedCall:
         caller, operation, action = request.caller, request.operation, request.action
         name = self._name(request)
         targets = () if action is None else (action.target, *action.subjects)
-        return audit.Call(
+        return audit.RecordedCall(
             client=caller.name,
             transport=caller.transport,
             fingerprint=caller.fingerprint,

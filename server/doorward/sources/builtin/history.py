@@ -54,6 +54,8 @@ async def _get_call(workings: Workings, arguments: JsonObject, context: Context)
         detail = None
     if detail is None or not _is_visible(workings, detail["row"], context):
         raise CallFailed("This client has no call with that id. See list_call_history.", code="not_found")
+    for step in detail["steps"]:
+        step.pop("facts", None)  # those are for the operator
     return {"steps": detail["steps"], **_project(detail["row"])}
 
 
