@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from doorward.words import phrase
+
 
 class DoorwardError(Exception):
     """`code` is stable, for programs; `details` are further fields for the reply."""
@@ -80,4 +82,4 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches  # imported late: every command loads this module
 
     close = get_close_matches(word[:100], sorted(choices), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
+    return phrase(" Did you mean {name}?", name=close[0]) if close else ""

@@ -6,6 +6,7 @@ A key is the English template, with `{named}` places for the parameters.
 """
 
 import gettext
+import os
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,8 @@ from typing import NotRequired
 from typing_extensions import TypedDict  # before Python 3.12, pydantic can check no other
 
 ENGLISH = "en"
-_CATALOGS = Path(__file__).with_name("locale")
+DOMAIN = "doorward"
+CATALOGS = Path(__file__).with_name("locale")
 
 _language = ENGLISH
 
@@ -105,6 +107,16 @@ def current_language() -> str:
     return _language
 
 
+def language_of_environment() -> str:
+    """The language that DOORWARD_LANG names, or else the locale. English if there is no catalog for it."""
+    for variable in ("DOORWARD_LANG", "LC_ALL", "LC_MESSAGES", "LANG"):
+        locale = os.environ.get(variable, "").strip()
+        if locale:
+            language = locale[:2].lower()  # "zh" of "zh_CN.UTF-8"
+            return language if (CATALOGS / language / "LC_MESSAGES" / f"{DOMAIN}.mo").is_file() else ENGLISH
+    return ENGLISH
+
+
 def use_language(language: str) -> None:
     global _language
     _language = language
@@ -114,4 +126,4 @@ def use_language(language: str) -> None:
 def _catalog(language: str) -> gettext.NullTranslations:
     if language == ENGLISH:
         return gettext.NullTranslations()
-    return gettext.translation("doorward", _CATALOGS, [language], fallback=True)
+    return gettext.translation(DOMAIN, CATALOGS, [language], fallback=True)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from doorward import __version__
-from doorward_tui.launch import is_running, some_daemon, start_daemon
+from doorward_tui.launch import daemon_for_one_command, is_running, start_daemon
 from tests.support.daemon import DOORWARD, NO_KEYRING
 from tests.support.waiting import wait_until
 
@@ -45,7 +45,7 @@ def test_what_needs_a_daemon_says_that_none_runs(fresh, line):
 def test_racing_starts_wait_for_a_temporary_daemon_and_make_one_lasting_one(fresh):
     write_config(fresh, "[server]\nenabled = true\n")
     with ThreadPoolExecutor() as pool:
-        with some_daemon(fresh.paths):
+        with daemon_for_one_command(fresh.paths):
             starts = [pool.submit(start_daemon, fresh.paths) for _ in range(3)]
             assert fresh.json("status")["running"] is False
         for start in starts:

@@ -51,5 +51,5 @@ def test_killing_the_console_leaves_no_process_and_no_folder(tmp_path_factory):
         terminal.expect("Send a message")
         started = psutil.Process(terminal.process.pid).children(recursive=True)
         terminal.process.kill()
-    assert len(started) >= 3  # the caretaker, the daemon and the notes server
+    assert len(started) >= 3  # the supervisor, the daemon and the notes server
     wait_until(lambda: not any(map(is_alive, started)) and not list(scratch.iterdir()))

@@ -33,7 +33,7 @@ def is_running(paths: Paths) -> bool:
 
 def start_daemon(paths: Paths) -> None:
     """Returns when a daemon is ready, be it a new one or one that already ran. It outlives this login."""
-    with launching(paths) as is_needed:
+    with launch_lock(paths) as is_needed:
         if is_needed:
             daemon = _spawn(paths, "detached")
             # A console that lives longer than its daemon must not keep a zombie.
@@ -41,10 +41,10 @@ def start_daemon(paths: Paths) -> None:
 
 
 @contextmanager
-def some_daemon(paths: Paths, *, with_sources: bool = True) -> Iterator[None]:
+def daemon_for_one_command(paths: Paths, *, with_sources: bool = True) -> Iterator[None]:
     """The operator API answers inside this block; if need be, from a daemon that is gone after it."""
     with ExitStack() as stack:
-        if stack.enter_context(launching(paths)):
+        if stack.enter_context(launch_lock(paths)):
             # Leaving closes its stdin and waits for it.
             stack.enter_context(_spawn(paths, "temporary" if with_sources else "reading"))
         else:
@@ -56,7 +56,7 @@ def stop_daemon(paths: Paths) -> bool:
     """Returns when the daemon's lock is free. False if no daemon ran."""
     if not _is_locked(paths):
         return False
-    with launching(paths) as is_absent:
+    with launch_lock(paths) as is_absent:
         if not is_absent:
             with OperatorApi(paths) as api, suppress(DaemonUnavailable):
                 api.stop()
@@ -65,7 +65,7 @@ def stop_daemon(paths: Paths) -> bool:
 
 
 @contextmanager
-def launching(paths: Paths) -> Iterator[bool]:
+def launch_lock(paths: Paths) -> Iterator[bool]:
     """Gives whether the folder lacks a daemon, and until the block ends lets no other command start one."""
     paths.create()
     folder = os.open(paths.root, os.O_RDONLY)

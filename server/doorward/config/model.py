@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from doorward import defaults
 from doorward.api.messages import TIERS, Tier
 
 BUILTIN_SOURCE = "doorward"
@@ -100,10 +101,12 @@ class ToolLists(Section):
 
 
 class ServerConfig(Section):
-    enabled: bool = Field(default=False, description="Whether clients are served at all.")
-    port: int = Field(default=0, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it.")
+    enabled: bool = Field(default=defaults.ENABLED, description="Whether clients are served at all.")
+    port: int = Field(
+        default=defaults.PORT, ge=0, le=65535, description="The port on 127.0.0.1. 0 picks a free one and saves it."
+    )
     secrets: Annotated[Literal["none", "keyring"], Keyword] = Field(
-        default="none", description="Whether the keyring keeps a copy of tokens."
+        default=defaults.SECRETS, description="Whether the keyring keeps a copy of tokens."
     )
     retention_days: int | None = Field(
         default=None, ge=1, description="Prune records older than this. Unset: keep all."
@@ -111,8 +114,10 @@ class ServerConfig(Section):
 
 
 class PolicyConfig(ToolLists):
-    read_only: bool = Field(default=True, description="Refuse everything but reads.")
-    allow_dangerous: bool = Field(default=False, description="Let dangerous and exec calls ask for approval.")
+    read_only: bool = Field(default=defaults.READ_ONLY, description="Refuse everything but reads.")
+    allow_dangerous: bool = Field(
+        default=defaults.ALLOW_DANGEROUS, description="Let dangerous and exec calls ask for approval."
+    )
     challenge_seconds: float = Field(
         default=120, gt=0, le=86400, description="How long a challenge, and its approval, lives."
     )
@@ -134,9 +139,11 @@ class BotConfig(ToolLists):
     listen: int | None = Field(
         default=None, ge=1, le=65535, description="Instead of `url`: a port for a bot that dials us."
     )
-    protocol: Annotated[Literal[11, 12], Number] = Field(default=11, description="The OneBot version.")
+    protocol: Annotated[Literal[11, 12], Number] = Field(default=defaults.PROTOCOL, description="The OneBot version.")
     platform: Annotated[str, Keyword] = Field(
-        default="qq", min_length=1, description="The chat platform, as named in events and OneBots-style paths."
+        default=defaults.PLATFORM,
+        min_length=1,
+        description="The chat platform, as named in events and OneBots-style paths.",
     )
     token: Secret | None = Field(default=None, description="The bot's access token. Required with `listen`.")
     log_file: Word | None = Field(
@@ -199,7 +206,7 @@ class ClientConfig(ToolLists):
         default=None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.'
     )
     confirm: Annotated[Literal["operator", "token"], Keyword] = Field(
-        default="operator", description="`token`: the client asks its own user."
+        default=defaults.CONFIRM, description="`token`: the client asks its own user."
     )
     challenge_seconds: float | None = Field(
         default=None, gt=0, le=86400, description="Overrides the one in `[policy]`."

@@ -8,9 +8,9 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus
 from doorward.errors import DaemonUnavailable, DoorwardError, StorageError
 from doorward_tui.cli.advice import welcome
-from doorward_tui.cli.invocation import invocation
+from doorward_tui.cli.options import shared_options
 from doorward_tui.cli.questions import ask_passphrase
-from doorward_tui.launch import is_running, some_daemon
+from doorward_tui.launch import daemon_for_one_command, is_running
 
 _CONNECTING_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.05
 @contextmanager
 def running_daemon() -> Iterator[OperatorApi]:
     """For what lives in a running daemon only: challenges, grants, timed unlocks and live news."""
-    paths = invocation().paths
+    paths = shared_options().paths
     if not is_running(paths):
         raise DaemonUnavailable(f"Doorward is not running in {paths.root}. Run `doorward start`.")
     with OperatorApi(paths, ask_passphrase) as api:
@@ -29,10 +29,10 @@ def running_daemon() -> Iterator[OperatorApi]:
 @contextmanager
 def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
     """For setting up and for reading the record, which work whether Doorward runs or not."""
-    paths = invocation().paths
+    paths = shared_options().paths
     is_first_run, was_running = not paths.config.exists(), is_running(paths)
     with (
-        nullcontext() if was_running else some_daemon(paths, with_sources=with_sources),
+        nullcontext() if was_running else daemon_for_one_command(paths, with_sources=with_sources),
         OperatorApi(paths, ask_passphrase) as api,
     ):
         if is_first_run:

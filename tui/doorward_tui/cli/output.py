@@ -11,7 +11,7 @@ from unicodedata import combining, east_asian_width
 import click
 
 from doorward.times import describe_duration
-from doorward_tui.cli.invocation import invocation
+from doorward_tui.cli.options import shared_options
 from doorward_tui.text.sanitiser import block, one_line
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
@@ -22,11 +22,11 @@ _DIFF_COLOURS = {"+": "green", "-": "red"}
 def say(text: str = "", *, bold: bool = False, colour: str | None = None, aside: bool = False) -> None:
     """One line. With --json, stdout is kept for JSON, so it goes to stderr."""
     line = one_line(text)
-    click.echo(click.style(line, fg=colour, bold=bold) if bold or colour else line, err=aside or invocation().json)
+    click.echo(click.style(line, fg=colour, bold=bold) if bold or colour else line, err=aside or shared_options().json)
 
 
 def say_block(text: str, *, aside: bool = False) -> None:
-    click.echo(block(text), err=aside or invocation().json)
+    click.echo(block(text), err=aside or shared_options().json)
 
 
 def say_quoted(text: str, indent: str, *, is_diff: bool = False) -> None:
@@ -61,7 +61,7 @@ def print_json(value: object, *, indent: int | None = None) -> None:
 
 def report(value: object, *lines: str) -> None:
     """A command's result: `value` with --json, else the lines."""
-    if invocation().json:
+    if shared_options().json:
         print_json(value)
     else:
         for line in lines:
@@ -69,15 +69,15 @@ def report(value: object, *lines: str) -> None:
 
 
 def report_table(value: object, headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
-    if invocation().json:
+    if shared_options().json:
         print_json(value)
     elif rows := list(rows):
-        Table(headings).print(rows)
+        TextTable(headings).print(rows)
     else:
         say(empty)
 
 
-class Table:
+class TextTable:
     """Aligned columns, which may be printed in several goes. On a terminal the last one is cut to fit."""
 
     def __init__(self, headings: Sequence[str]) -> None:

@@ -11,14 +11,14 @@ import click
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError, InvalidInput
 from doorward.times import parse_duration, parse_moment
-from doorward_tui.cli.invocation import Invocation
+from doorward_tui.cli.options import SharedOptions
 from doorward_tui.cli.saved_config import saved_table
 from doorward_tui.text.sanitiser import one_line
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in later versions of click
+class ParsedValue(click.ParamType):  # type: ignore[type-arg]  # generic only in later versions of click
     """What `parse` refuses is wrong usage."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
@@ -47,15 +47,15 @@ def _json_object(text: str) -> JsonObject:
     return cast(JsonObject, value)
 
 
-DURATION = Parsed("duration", parse_duration)
-PAST_MOMENT = Parsed("time", parse_moment)
-JSON_OBJECT = Parsed("json", _json_object)
+DURATION = ParsedValue("duration", parse_duration)
+PAST_MOMENT = ParsedValue("time", parse_moment)
+JSON_OBJECT = ParsedValue("json", _json_object)
 
 
-def completing(find: Callable[[Invocation], list[str]]) -> Completer:
+def completing(find: Callable[[SharedOptions], list[str]]) -> Completer:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         with suppress(DoorwardError):
-            found = find(context.find_root().ensure_object(Invocation))
+            found = find(context.find_root().ensure_object(SharedOptions))
             return [name for name in found if name.startswith(typed) and name == one_line(name)]
         return []
 

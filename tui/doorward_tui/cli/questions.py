@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 
 from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired
-from doorward_tui.cli.invocation import has_terminal, invocation
+from doorward_tui.cli.options import has_terminal, shared_options
 from doorward_tui.text.sanitiser import one_line
 
 
 def confirm(question: str, *, default: bool = False) -> None:
     """Returns only if the answer is yes."""
-    if invocation().yes:
+    if shared_options().yes:
         return
     require_terminal(question)
     if not click.confirm(one_line(question), default=default, err=True):
@@ -41,7 +41,7 @@ def read_secret(file: str) -> str:
 
 
 def ask_passphrase() -> str:
-    if file := invocation().passphrase_file:
+    if file := shared_options().passphrase_file:
         return read_secret(file)
     if not has_terminal():
         raise PassphraseRequired("This needs the operator passphrase. Run it on a terminal, or add --passphrase-file.")

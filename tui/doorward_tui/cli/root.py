@@ -8,7 +8,7 @@ import click
 
 from doorward import __version__
 from doorward.errors import DoorwardError, suggestion
-from doorward_tui.cli.invocation import shared_options
+from doorward_tui.cli.options import shared_parameters
 
 # Under each heading of the help: a command, and the module that defines it.
 _SECTIONS = {
@@ -25,14 +25,14 @@ _MODULES = {name: module for section in _SECTIONS.values() for name, module in s
 _NOT_UTF8 = "What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8."
 
 
-class _Root(click.Group):
+class RootCommand(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None if ctx.resilient_parsing else ctx.fail(_no_such_command(cmd_name))
-        members = vars(import_module(f"{__package__}.{_MODULES[cmd_name]}")).values()
+        members = vars(import_module(f"{__package__}.commands.{_MODULES[cmd_name]}")).values()
         return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -70,8 +70,8 @@ def _no_such_command(name: str) -> str:
 
 
 @click.group(
-    cls=_Root,
-    params=shared_options(hidden=False),
+    cls=RootCommand,
+    params=shared_parameters(hidden=False),
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -84,6 +84,6 @@ def doorward(context: click.Context) -> None:
     The first four options work before or after any command.
     """
     if context.invoked_subcommand is None:
-        from doorward_tui.cli.console import tui
+        from doorward_tui.cli.commands.console import tui
 
         context.invoke(tui)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from doorward.errors import InvalidInput
 from doorward.paths import Paths
+from doorward.words import _, phrase, translate
 from doorward_tui.launch import own_command
 
 APPS = {"claude": "Claude Code", "cursor": "Cursor", "cline": "Cline", "codex": "Codex"}
@@ -17,10 +18,10 @@ TOKEN_PLACEHOLDER = "PASTE_THE_TOKEN_HERE"
 
 _ENTRY = "doorward"
 _WHERE = {
-    "claude": "Run this in a shell where Claude Code is installed.",
-    "cursor": "Add this to ~/.cursor/mcp.json.",
-    "cline": "Add this to cline_mcp_settings.json (in Cline: MCP Servers, Configure).",
-    "codex": "Add this to ~/.codex/config.toml.",
+    "claude": phrase("Run this in a shell where Claude Code is installed."),
+    "cursor": phrase("Add this to ~/.cursor/mcp.json."),
+    "cline": phrase("Add this to cline_mcp_settings.json (in Cline: MCP Servers, Configure)."),
+    "codex": phrase("Add this to ~/.codex/config.toml."),
 }
 
 
@@ -32,28 +33,37 @@ class Snippet(NamedTuple):
 
 def render(app: str, form: str, *, name: str, url: str | None, token: str, paths: Paths) -> Snippet:
     """Only the `http` form uses `url` and `token`."""
+    where = translate(_WHERE[app])
     if form == "http":
         if url is None:
-            raise InvalidInput("Doorward has no port yet. See `doorward status`, or use the stdio form.")
-        note = "The address works on this host only. From another machine, use the SSH form."
-        if not token:
-            note += (
-                f"\nDoorward keeps no copy of the token: put it in place of {TOKEN_PLACEHOLDER}."
-                f" If it is lost, `doorward client rotate {name}` makes a new one."
-            )
-        return Snippet(_for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}"), _WHERE[app], note)
+            raise InvalidInput(_("Doorward has no port yet. See `doorward status`, or use the stdio form."))
+        return Snippet(_for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}"), where, _http_note(name, token))
     bridge = [*own_command(), "--data-dir", str(paths.root), "mcp", "--client", name]
     if form == "stdio":
-        note = "It needs no token. The app must run on this host as this user, and the daemon must be running."
-        return Snippet(_for_command(app, bridge), _WHERE[app], note)
+        note = _("It needs no token. The app must run on this host as this user, and the daemon must be running.")
+        return Snippet(_for_command(app, bridge), where, note)
     key = f"~/.ssh/doorward_{name}"
-    note = (
-        f"On the app's machine, make a key for this client alone:\n  ssh-keygen -t ed25519 -N '' -f {key}\n"
-        f"On this host, add this line to ~/.ssh/authorized_keys, with the text of {key}.pub at its end:\n"
-        f"  {_key_options(bridge)} PASTE_THE_PUBLIC_KEY_HERE\n"
+    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), where, _ssh_note(key, bridge))
+
+
+def _http_note(name: str, token: str) -> str:
+    reach = _("The address works on this host only. From another machine, use the SSH form.")
+    if token:
+        return reach
+    missing = _(
+        "Doorward keeps no copy of the token: put it in place of {placeholder}."
+        " If it is lost, `doorward client rotate {name}` makes a new one."
+    ).format(placeholder=TOKEN_PLACEHOLDER, name=name)
+    return f"{reach}\n{missing}"
+
+
+def _ssh_note(key: str, bridge: list[str]) -> str:
+    return _(
+        "On the app's machine, make a key for this client alone:\n  ssh-keygen -t ed25519 -N '' -f {key}\n"
+        "On this host, add this line to ~/.ssh/authorized_keys, with the text of {key}.pub at its end:\n"
+        "  {options} PASTE_THE_PUBLIC_KEY_HERE\n"
         "That key can then start the bridge as this client, and nothing else."
-    )
-    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), _WHERE[app], note)
+    ).format(key=key, options=_key_options(bridge))
 
 
 def _for_url(app: str, url: str, authorization: str) -> str:
@@ -95,7 +105,9 @@ def _ssh(key: str) -> list[str]:
     """Reaches this host the way the operator did, and never on the operator's own key or shared connection."""
     host, port = os.environ.get("SSH_CONNECTION", "").split()[2:4] or (socket.gethostname(), "22")
     options = ["-o", "IdentitiesOnly=yes", "-o", "ControlPath=none", "-o", "BatchMode=yes"]
-    return ["ssh", "-T", "-i", key, *options, *([] if port == "22" else ["-p", port]), f"{getpass.getuser()}@{host}"]
+    if port != "22":
+        options += ["-p", port]
+    return ["ssh", "-T", "-i", key, *options, f"{getpass.getuser()}@{host}"]
 
 
 def _key_options(bridge: list[str]) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 
 from doorward.api.messages import Rule
 from doorward.errors import InvalidInput
-from doorward_tui.text.wording import as_json, items_of
+from doorward.words import _, phrase
+from doorward_tui.text.wording import as_json, items_of, listed
 
-SYNTAX = (
+SYNTAX = phrase(
     "A value, list, glob or range:  scene_id = 30001, 30002   path = docs/*\n"
     'duration = 0..600.  A "quoted" value is taken as it is.'
 )
@@ -17,9 +18,9 @@ _RANGE = re.compile(r"(-?\d+(?:\.\d+)?)?\s*\.\.\s*(-?\d+(?:\.\d+)?)?", re.ASCII)
 
 
 def parse_condition(text: str) -> tuple[str, Any]:
-    name, _, value = (part.strip() for part in text.partition("="))
+    name, _equals, value = (part.strip() for part in text.partition("="))
     if not (name and value):
-        raise InvalidInput(f"{text!r} is not a condition. Write it like scene_id = 30001.")
+        raise InvalidInput(_("{text!r} is not a condition. Write it like scene_id = 30001.").format(text=text))
     return name, _parse_value(value)
 
 
@@ -38,33 +39,37 @@ def names_in(rule: Rule, key: str) -> list[str]:
 
 
 def rule_text(rule: Rule) -> str:
-    tools, clients, sources = (", ".join(names_in(rule, key)) for key in ("tool", "client", "source"))
-    conditions = " and ".join(condition_text(*pair) for pair in rule.get("when", {}).items())
-    parts = [
-        tools or "any tool",
-        clients and f"by {clients}",
-        sources and f"on {sources}",
-        conditions and f"if {conditions}",
-    ]
-    return " ".join(filter(None, parts))
+    """The calls that a rule covers, such as "send_message by cursor if scene_id = 30001"."""
+    tools, clients, sources = (listed(names_in(rule, key)) for key in ("tool", "client", "source"))
+    conditions = _(" and ").join(condition_text(*pair) for pair in rule.get("when", {}).items())
+    text = tools or _("any tool")
+    if clients:
+        text = _("{calls} by {clients}").format(calls=text, clients=clients)
+    if sources:
+        text = _("{calls} on {sources}").format(calls=text, sources=sources)
+    if conditions:
+        text = _("{calls} if {conditions}").format(calls=text, conditions=conditions)
+    return text
 
 
 def _parse_value(text: str) -> Any:
+    # JSON comes first, as a value or as a list without its brackets, so that quotes keep a value as it is.
     for candidate in (text, f"[{text}]"):
         with suppress(ValueError, RecursionError):
             return json.loads(candidate, parse_constant=str)
-    if (bounds := _RANGE.fullmatch(text)) and any(bounds.groups()):
-        return {
-            key: float(bound) if "." in bound else int(bound)
-            for key, bound in zip(("min", "max"), bounds.groups(), strict=True)
-            if bound
-        }
+    bounds = _RANGE.fullmatch(text)
+    if bounds and any(bounds.groups()):
+        return {key: _number(bound) for key, bound in zip(("min", "max"), bounds.groups(), strict=True) if bound}
     items = items_of(text)
     if "*" in text or "?" in text:
         if len(items) > 1:
-            raise InvalidInput("A condition takes one glob, not a list of them. Make a rule for each.")
+            raise InvalidInput(_("A condition takes one glob, not a list of them. Make a rule for each."))
         return {"glob": text}
     return items if len(items) > 1 else text
+
+
+def _number(text: str) -> float:
+    return float(text) if "." in text else int(text)
 
 
 def _short(condition: Any) -> str:

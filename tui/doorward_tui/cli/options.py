@@ -11,7 +11,7 @@ from doorward.paths import DATA_DIR_VARIABLE, Paths
 
 
 @dataclass
-class Invocation:
+class SharedOptions:
     data_dir: str | None = None
     json: bool = False
     yes: bool = False
@@ -22,8 +22,8 @@ class Invocation:
         return Paths(self.data_dir)
 
 
-def invocation() -> Invocation:
-    return click.get_current_context().find_root().ensure_object(Invocation)
+def shared_options() -> SharedOptions:
+    return click.get_current_context().find_root().ensure_object(SharedOptions)
 
 
 def has_terminal() -> bool:
@@ -34,10 +34,10 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
     if value == "":  # an unset shell variable must not fall back to the usual folder
         raise click.BadParameter("it is empty.")
     if value:
-        setattr(context.find_root().ensure_object(Invocation), str(option.name), value)
+        setattr(context.find_root().ensure_object(SharedOptions), str(option.name), value)
 
 
-def shared_options(*, hidden: bool) -> list[click.Parameter]:
+def shared_parameters(*, hidden: bool) -> list[click.Parameter]:
     def option(name: str, help: str, **more: Any) -> click.Option:
         return click.Option(
             [name], help=help, hidden=hidden, expose_value=False, is_eager=True, callback=_remember, **more
@@ -52,17 +52,17 @@ def shared_options(*, hidden: bool) -> list[click.Parameter]:
     ]
 
 
-class Command(click.Command):
+class Subcommand(click.Command):
     """Takes the shared options, and leaves describing them to the help of `doorward` itself."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        self.params += shared_options(hidden=True)
+        self.params += shared_parameters(hidden=True)
         self.epilog = "Also takes --data-dir, --json, --yes and --passphrase-file."
 
 
-class Group(Command, click.Group):
-    command_class = Command
+class SubcommandGroup(Subcommand, click.Group):
+    command_class = Subcommand
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -4,12 +4,12 @@ import click
 
 from doorward.errors import InvalidInput
 from doorward_tui.cli.connection import any_daemon
-from doorward_tui.cli.invocation import Group, has_terminal, invocation
+from doorward_tui.cli.options import SubcommandGroup, has_terminal, shared_options
 from doorward_tui.cli.output import remark, report
 from doorward_tui.cli.questions import ask_passphrase, ask_secret, read_secret
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def passphrase() -> None:
     """Require a passphrase for approving and loosening.
 
@@ -28,7 +28,7 @@ def set_passphrase(new_file: str | None) -> None:
     with any_daemon() as api:
         if had_one := api.status()["passphrase"]:
             api.unlock(ask_passphrase())
-        file = new_file if had_one else new_file or invocation().passphrase_file
+        file = new_file if had_one else new_file or shared_options().passphrase_file
         if not file and not has_terminal():
             raise InvalidInput("There is no terminal to ask for the new passphrase on. Add --new-file PATH.")
         api.set_passphrase(read_secret(file) if file else ask_secret("New passphrase", twice=True))

@@ -9,7 +9,7 @@ import click
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError
 from doorward_tui.cli.connection import running_daemon
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import print_json, remark, say_block, to_json, warn
 from doorward_tui.cli.parameters import JSON_OBJECT, configured
 from doorward_tui.cli.questions import confirm
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _TOKEN_VARIABLE = "DOORWARD_TOKEN"
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("tool")
 @click.argument("arguments", metavar="[JSON]", type=JSON_OBJECT, default="{}")
 @click.option("--client", metavar="NAME", shell_complete=configured("clients"), help="Needed if there are several.")
@@ -49,7 +49,7 @@ def call(tool: str, arguments: JsonObject, client: str | None, url: str | None) 
         async with (
             connect_http(url, os.environ[_TOKEN_VARIABLE], _ask)
             if url
-            else connect_stdio(name, invocation().paths.root, confirm=_ask)
+            else connect_stdio(name, shared_options().paths.root, confirm=_ask)
         ) as doorward:
             return await doorward.call(tool, arguments, lambda _: remark("Waiting for the operator's decision."))
 
@@ -79,7 +79,7 @@ def _ask(challenge: "Challenge") -> bool:
 
 
 def _print_outcome(outcome: "Outcome") -> None:
-    if invocation().json:
+    if shared_options().json:
         print_json(outcome.body or outcome.result.model_dump(mode="json", by_alias=True, exclude_none=True))
     elif outcome.body and (outcome.ok or "data" in outcome.body):
         print_json(outcome.body, indent=2)

@@ -9,7 +9,7 @@ import click
 from doorward.api.messages import TIERS, ClientScope
 from doorward.errors import InvalidInput, suggestion
 from doorward.times import parse_moment
-from doorward_tui.cli.parameters import Parsed, comma_separated
+from doorward_tui.cli.parameters import ParsedValue, comma_separated
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -39,10 +39,12 @@ def _expiry(text: str) -> str:
 def scope_options(command: F) -> F:
     options = [
         *(
-            click.option(flag, key, type=Parsed("a,b", _items), multiple=True, help=help)
+            click.option(flag, key, type=ParsedValue("a,b", _items), multiple=True, help=help)
             for key, (flag, _, help) in _LISTS.items()
         ),
-        click.option("--expires", type=Parsed("time", _expiry), help="End its access then: 8h, 2027-01-31 or never."),
+        click.option(
+            "--expires", type=ParsedValue("time", _expiry), help="End its access then: 8h, 2027-01-31 or never."
+        ),
         click.option(
             "--confirm",
             type=click.Choice(["operator", "token"]),

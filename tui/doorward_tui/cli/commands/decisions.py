@@ -8,15 +8,15 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import Approval, Card, Grant, GrantTerms
 from doorward.errors import InvalidInput, NotFound
 from doorward.times import describe_duration
-from doorward_tui.cli.cards import print_card
+from doorward_tui.cli.commands.cards import print_card
 from doorward_tui.cli.connection import running_daemon
-from doorward_tui.cli.invocation import Command, Group, Invocation
+from doorward_tui.cli.options import SharedOptions, Subcommand, SubcommandGroup
 from doorward_tui.cli.output import counted, remark, report, report_table, time_left
-from doorward_tui.cli.parameters import DURATION, Parsed, comma_separated, completing
+from doorward_tui.cli.parameters import DURATION, ParsedValue, comma_separated, completing
 from doorward_tui.cli.questions import confirm
 
 
-def _pending_ids(given: Invocation) -> list[str]:
+def _pending_ids(given: SharedOptions) -> list[str]:
     with OperatorApi(given.paths) as api:
         return [card["id"] for card in api.pending()]
 
@@ -32,7 +32,7 @@ def _row_numbers(text: str) -> list[int]:
     return sorted(rows)
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def pending() -> None:
     """List the calls that wait for a decision, oldest first."""
     with running_daemon() as api:
@@ -44,12 +44,14 @@ def pending() -> None:
     report_table(cards, ["ID", "CLIENT", "TIER", "LEFT", "CALL"], rows, empty="Nothing is waiting.")
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("id", shell_complete=completing(_pending_ids))
 @click.option("--grant", "seconds", type=DURATION, help="Also approve calls like it for this long, like 5m.")
 @click.option("--uses", type=click.IntRange(min=1), help="End the grant after this many calls, this one included.")
 @click.option("--any-target", is_flag=True, help="Let the grant cover any chat or argument, not just this one.")
-@click.option("--skip", type=Parsed("rows", _row_numbers), multiple=True, help="Leave rows out of a batch, like 2,5-7.")
+@click.option(
+    "--skip", type=ParsedValue("rows", _row_numbers), multiple=True, help="Leave rows out of a batch, like 2,5-7."
+)
 def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, skip: tuple[list[int], ...]) -> None:
     """Show a pending call in full, and approve it.
 
@@ -73,7 +75,7 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
         remark(tomlkit.dumps({"rules": [rule]}))
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("id", shell_complete=completing(_pending_ids))
 @click.option("--reason", default="", help="Told to the client.")
 def deny(id: str, reason: str) -> None:
@@ -84,7 +86,7 @@ def deny(id: str, reason: str) -> None:
     report({"id": card["id"], "reason": reason}, f"Denied: {card['summary']}")
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def grant() -> None:
     """List and revoke the grants that `approve --grant` made."""
 

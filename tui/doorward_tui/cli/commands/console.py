@@ -5,23 +5,23 @@ import sys
 import click
 
 from doorward.errors import DoorwardError
-from doorward_tui.cli.invocation import Command, has_terminal, invocation
+from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
 from doorward_tui.cli.output import remark, report
 from doorward_tui.launch import start_daemon
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def tui() -> None:
     """Open the console, starting the daemon if needed."""
     if not _has_screen():
         raise DoorwardError("The console needs a terminal; over SSH, use `ssh -t`. `doorward --help` lists commands.")
     from doorward_tui.app import run_console
 
-    start_daemon(invocation().paths)
-    sys.exit(run_console(invocation().paths))
+    start_daemon(shared_options().paths)
+    sys.exit(run_console(shared_options().paths))
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def demo() -> None:
     """Try everything on a simulated bot, in a throw-away folder.
 
@@ -29,15 +29,15 @@ def demo() -> None:
     Without a terminal it plays the operator too, checks each outcome and prints what happened.
     """
     remark("Starting a daemon, a simulated bot and a notes server in a throw-away folder...")
-    if _has_screen() and not invocation().json:
+    if _has_screen() and not shared_options().json:
         from doorward_tui.app import run_console
         from doorward_tui.demo import running_demo
 
         with running_demo() as running:
             sys.exit(run_console(running.paths))
-    from doorward_tui.demo.rehearsal import rehearse
+    from doorward_tui.demo.self_check import run_self_check
 
-    checks = rehearse()
+    checks = run_self_check()
     lines = [f"{'ok' if check.passed else 'FAILED':6}  {check.claim}" for check in checks]
     report([check._asdict() for check in checks], *lines)
     if not all(check.passed for check in checks):

@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 
 from doorward.api.messages import UpstreamSetup
+from doorward_tui.cli.commands.sources import describe_added, list_sources, remove_source, report_imported
+from doorward_tui.cli.commands.trust import trust
 from doorward_tui.cli.connection import any_daemon
-from doorward_tui.cli.invocation import Group, has_terminal
+from doorward_tui.cli.options import SubcommandGroup, has_terminal
 from doorward_tui.cli.output import remark, report
 from doorward_tui.cli.parameters import configured
 from doorward_tui.cli.questions import ask_secret, read_secret
-from doorward_tui.cli.sources import describe_added, list_sources, remove_source, report_imported
-from doorward_tui.cli.trust import trust
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def upstream() -> None:
     """Put other MCP servers behind the gate."""
 

@@ -8,7 +8,7 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import LogLine
 from doorward.errors import DaemonUnavailable, StorageError
 from doorward_tui.cli.connection import any_daemon, running_daemon
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import print_json, remark, say, warn
 from doorward_tui.cli.parameters import configured
 
@@ -16,7 +16,7 @@ _MOST_LINES = 200
 _COLOURS = {"warning": "yellow", "error": "red"}
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("source", required=False, shell_complete=configured("bots", "upstreams"))
 @click.option("--lines", "-n", type=click.IntRange(1, _MOST_LINES), default=_MOST_LINES, help="The last so many.")
 @click.option("--contains", default="", help="Only lines that hold this text.")
@@ -32,7 +32,7 @@ def logs(source: str | None, lines: int, contains: str, level: str | None, follo
         tail = api.logs(source, lines=lines, contains=contains, level=level or "")
     if tail["problem"]:
         raise StorageError(tail["problem"])
-    if invocation().json:
+    if shared_options().json:
         print_json(tail)
         return
     if tail["truncated"] and lines == _MOST_LINES:
@@ -68,7 +68,7 @@ def added_lines(before: list[LogLine], now: list[LogLine]) -> list[LogLine]:
 
 def _print(lines: list[LogLine]) -> None:
     for line in lines:
-        if invocation().json:
+        if shared_options().json:
             print_json(line)
         else:
             say(line["text"], colour=_COLOURS.get(line["level"]))

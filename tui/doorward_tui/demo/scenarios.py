@@ -1,10 +1,10 @@
-"""What the scripted clients do, and how the sample people in the chat take it. Each scene can be played again."""
+"""What the scripted clients do, and how the sample people in the chat take it. Each scenario can be played again."""
 
 from itertools import count, cycle
 
 from doorward.api.messages import JsonObject
 from doorward.client import Outcome, connect_http, connect_stdio
-from doorward_tui.demo.stage import Demo
+from doorward_tui.demo.installation import Demo
 
 GROUP = 30001
 LOUD_MEMBER = 20008
@@ -19,7 +19,7 @@ _QUESTIONS = [
 ]
 
 
-class Scenes:
+class Scenarios:
     """`assistant` uses HTTP and may use everything but `leave_group`; `moderator` uses the bridge, in one group."""
 
     def __init__(self, demo: Demo) -> None:

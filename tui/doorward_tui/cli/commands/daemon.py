@@ -5,20 +5,20 @@ import click
 from doorward.api.messages import Status
 from doorward.errors import DoorwardError
 from doorward_tui.cli.advice import name_next_step, welcome
+from doorward_tui.cli.commands.status import describe_mode
 from doorward_tui.cli.connection import running_daemon
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import report, warn
-from doorward_tui.cli.status import describe_mode
-from doorward_tui.launch import is_running, launching, start_daemon, stop_daemon
+from doorward_tui.launch import is_running, launch_lock, start_daemon, stop_daemon
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def start() -> None:
     """Start the daemon in the background.
 
     Returns when it is ready. It goes on running after you log out.
     """
-    paths = invocation().paths
+    paths = shared_options().paths
     is_first_run, was_running = not paths.config.exists(), is_running(paths)
     start_daemon(paths)
     with running_daemon() as api:
@@ -29,17 +29,17 @@ def start() -> None:
         name_next_step(api)
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def stop() -> None:
     """Stop the daemon, and wait until it has ended.
 
     Pending challenges, grants and timed unlocks end with it.
     """
-    was_running = stop_daemon(invocation().paths)
+    was_running = stop_daemon(shared_options().paths)
     report({"running": False, "stopped": was_running}, "Stopped." if was_running else "Doorward was not running.")
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def reload() -> None:
     """Apply hand edits of config.toml.
 
@@ -49,13 +49,13 @@ def reload() -> None:
         report_status(api.reload(), "Reloaded")
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def serve() -> None:
     """Run the daemon in the foreground, as a service manager wants it."""
     from doorward.daemon import run
 
-    paths = invocation().paths
-    with launching(paths):
+    paths = shared_options().paths
+    with launch_lock(paths):
         pass  # only waits for another command's temporary daemon; `run` itself refuses beside a lasting one
     run(paths)
 

@@ -19,11 +19,11 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus, Status
 from doorward.errors import DoorwardError
 from doorward.paths import Paths
+from doorward_tui.cli.commands.status import describe_mode
 from doorward_tui.cli.connection import any_daemon, settled_sources
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import counted, report, say
 from doorward_tui.cli.saved_config import saved_table
-from doorward_tui.cli.status import describe_mode
 
 _PATIENCE_SECONDS = 10
 _COLOURS = {"warn": "yellow", "fail": "red"}
@@ -41,18 +41,18 @@ class Finding(NamedTuple):
     remedy: str | None = None
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def doctor() -> None:
     """Check the set-up, and give a remedy for each fault.
 
     It looks at file modes, config, keyring, port, each source and its log, lingering and the clipboard. It fails if
     something stops Doorward from working or from being private.
     """
-    paths = invocation().paths
+    paths = shared_options().paths
     findings = [*_check_files(paths), *_check_daemon(paths), _check_lingering(), _check_clipboard()]
     faults = sum(finding.state == "fail" for finding in findings)
     report({"ok": not faults, "checks": [finding._asdict() for finding in findings]})
-    if not invocation().json:
+    if not shared_options().json:
         width = max(len(finding.check) for finding in findings)
         for check, state, detail, remedy in findings:
             first, *more = detail.split("\n")

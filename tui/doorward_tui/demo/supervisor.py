@@ -12,7 +12,7 @@ from doorward.paths import Paths
 from doorward_tui.launch import start_daemon, stop_daemon
 
 
-def take_care(paths: Paths) -> None:
+def supervise(paths: Paths) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         if sys.stdin.readline():
@@ -30,4 +30,4 @@ def take_care(paths: Paths) -> None:
 
 
 if __name__ == "__main__":
-    take_care(Paths(sys.argv[1]))
+    supervise(Paths(sys.argv[1]))

@@ -10,20 +10,20 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import JsonObject, SourceStatus, Status, Switch
 from doorward.errors import ConfigError, DaemonUnavailable
 from doorward.paths import Paths
-from doorward_tui.cli.invocation import Command, invocation
-from doorward_tui.cli.output import Table, counted, report, say, time_left
+from doorward_tui.cli.options import Subcommand, shared_options
+from doorward_tui.cli.output import TextTable, counted, report, say, time_left
 
 SOURCE_HEADINGS = ["SOURCE", "KIND", "STATE", "TOOLS", "DETAIL"]
 _TRUE = ("true", "t", "yes", "y", "on", "1")  # what the daemon, too, reads as true
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.option("--short", is_flag=True, help="One line, for a tmux status bar or a prompt.")
 def status(short: bool) -> None:
     """Show the mode, the endpoint, the sources and what waits."""
-    paths = invocation().paths
+    paths = shared_options().paths
     now = current_status(paths)
-    if short or invocation().json:
+    if short or shared_options().json:
         report(now, _one_line(now))
         return
     state = f"running (pid {now['pid']})" if now["running"] else "not running; `doorward start` starts it"
@@ -36,7 +36,7 @@ def status(short: bool) -> None:
     say(f"Clients   {now['clients']}")
     if now["sources"]:
         say()
-        Table(SOURCE_HEADINGS).print([source_row(source) for source in now["sources"]])
+        TextTable(SOURCE_HEADINGS).print([source_row(source) for source in now["sources"]])
     for problem in now["problems"]:
         say(f"Problem: {problem}", colour="yellow")
 

@@ -10,9 +10,9 @@ import click
 
 from doorward.errors import InvalidInput
 from doorward.paths import DATA_DIR_VARIABLE, Paths
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import remark, report, say_block
-from doorward_tui.cli.parameters import Parsed
+from doorward_tui.cli.parameters import ParsedValue
 from doorward_tui.cli.questions import confirm
 from doorward_tui.launch import own_command
 
@@ -52,7 +52,7 @@ def _credential(text: str) -> tuple[str, Path]:
     return name, Path(path).expanduser().absolute()
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.option("--system", is_flag=True, help="A system unit, which is confined further, instead of a user unit.")
 @click.option(
     "--run-as", metavar="USER", help=f"With --system: this user, in {_STATE_FOLDER} unless --data-dir is given."
@@ -66,7 +66,7 @@ def _credential(text: str) -> tuple[str, Path]:
 @click.option(
     "--credential",
     "credentials",
-    type=Parsed("name=path", _credential),
+    type=ParsedValue("name=path", _credential),
     multiple=True,
     help="A secret file for systemd to hand over.",
 )
@@ -83,8 +83,8 @@ def service(
         raise click.UsageError("--run-as and --writable go with --system.")
     if system and not run_as and os.geteuid() == 0 and "SUDO_USER" in os.environ:
         raise click.UsageError("Under sudo, say whose daemon it is: add --run-as USER, and --data-dir if it has one.")
-    is_chosen = invocation().data_dir or os.environ.get(DATA_DIR_VARIABLE)
-    paths = Paths(_STATE_FOLDER) if run_as and not is_chosen else invocation().paths
+    is_chosen = shared_options().data_dir or os.environ.get(DATA_DIR_VARIABLE)
+    paths = Paths(_STATE_FOLDER) if run_as and not is_chosen else shared_options().paths
     if system and not run_as:  # the unit may write nowhere else, so it could not make the folder
         paths.create()
     unit = _unit(paths, (run_as or getpass.getuser()) if system else None, writable, dict(credentials))
@@ -95,7 +95,7 @@ def service(
             confirm(f"Replace {place}?")
         place.parent.mkdir(parents=True, exist_ok=True)
         place.write_bytes(unit.encode())
-    if install or invocation().json:
+    if install or shared_options().json:
         report({"unit": unit, "path": str(place), "installed": install}, f"Wrote {place}.")
     else:
         say_block(unit.rstrip())

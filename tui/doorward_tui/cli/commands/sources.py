@@ -6,11 +6,11 @@ from typing import Literal
 from doorward.api.client import OperatorApi
 from doorward.api.messages import Imported, SourceAdded, SourceStatus
 from doorward.errors import DoorwardError, NotFound, suggestion
+from doorward_tui.cli.commands.status import SOURCE_HEADINGS, source_row
 from doorward_tui.cli.connection import any_daemon, settled_sources
 from doorward_tui.cli.output import report, report_table, warn
 from doorward_tui.cli.questions import confirm
 from doorward_tui.cli.saved_config import saved_table
-from doorward_tui.cli.status import SOURCE_HEADINGS, source_row
 
 Kind = Literal["bot", "upstream"]
 

@@ -9,11 +9,11 @@ from doorward.api.messages import ClientInfo, IssuedToken
 from doorward.errors import InvalidInput, NotFound, suggestion
 from doorward.times import describe_duration
 from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.commands.scopes import describe_scope, read_scope, scope_options, with_sources_changed
 from doorward_tui.cli.connection import any_daemon
-from doorward_tui.cli.invocation import Group, invocation
+from doorward_tui.cli.options import SubcommandGroup, shared_options
 from doorward_tui.cli.output import local_time, remark, report, report_table, say_block
 from doorward_tui.cli.parameters import DURATION, configured
-from doorward_tui.cli.scopes import describe_scope, read_scope, scope_options, with_sources_changed
 from doorward_tui.text.client_config import APPS, FORMS, render
 
 _known_name = click.argument("name", shell_complete=configured("clients"))
@@ -21,7 +21,7 @@ _no_keyring = click.option("--no-keyring", is_flag=True, help="Keep no copy of t
 _app = click.Choice(list(APPS), case_sensitive=False)
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def client() -> None:
     """Add AI clients, and manage their tokens and scopes."""
 
@@ -158,15 +158,15 @@ def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
     remark("The keyring has a copy of the token." if issued["in_keyring"] else "Copy the token now: it is shown once.")
     if not app:
         remark(f"`doorward client config {issued['name']} --app APP` configures {', '.join(APPS)}.")
-    elif not invocation().json:
+    elif not shared_options().json:
         remark()
         _show_config(issued, app, "http")
 
 
 def _show_config(issued: IssuedToken, app: str, form: str) -> None:
-    paths = invocation().paths
+    paths = shared_options().paths
     snippet = render(app, form, name=issued["name"], url=issued["url"], token=issued["token"], paths=paths)
-    if invocation().json:
+    if shared_options().json:
         report(snippet._asdict())
     else:
         remark(f"{snippet.where}\n")

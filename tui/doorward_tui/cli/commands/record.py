@@ -13,9 +13,9 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome
 from doorward.errors import DaemonUnavailable, RecordError, StorageError
 from doorward_tui.cli.connection import any_daemon, running_daemon
-from doorward_tui.cli.invocation import Command, Group, invocation
+from doorward_tui.cli.options import Subcommand, SubcommandGroup, shared_options
 from doorward_tui.cli.output import (
-    Table,
+    TextTable,
     harmless_json,
     local_time,
     print_json,
@@ -52,7 +52,7 @@ def _filters(command: F) -> F:
     return command
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("id", type=click.IntRange(1, 2**62), required=False)
 @click.option(
     "--limit", type=click.IntRange(min=1), help=f"The latest so many.  [default: {_USUAL_LIMIT}; --json: all]"
@@ -67,8 +67,8 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
     """
     query = _query(filters)
     if not everything:
-        query["kinds"] = ["call"] if invocation().json else _FOR_PEOPLE
-    table = Table(["ID", "TIME", "CLIENT", "OUTCOME", "WHAT"])
+        query["kinds"] = ["call"] if shared_options().json else _FOR_PEOPLE
+    table = TextTable(["ID", "TIME", "CLIENT", "OUTCOME", "WHAT"])
     if id is not None:
         with any_daemon(with_sources=False) as api:
             detail = api.history_detail(id)
@@ -77,7 +77,7 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
         with running_daemon() as api, suppress(KeyboardInterrupt):
             for rows in _follow(api, query, limit or _USUAL_LIMIT):
                 _print_rows(rows, table)
-    elif invocation().json and limit is None:
+    elif shared_options().json and limit is None:
         with any_daemon(with_sources=False) as api:
             for piece in api.export(query, "jsonl"):
                 click.echo(harmless_json(piece).encode(), nl=False)
@@ -92,7 +92,7 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
             remark(f"These are the latest {count}. For more, add --limit.")
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def audit() -> None:
     """Check the record's hash chain, or export the record."""
 
@@ -164,8 +164,8 @@ def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[
     raise DaemonUnavailable("The daemon has stopped.")
 
 
-def _print_rows(rows: list[HistoryRow], table: Table) -> None:
-    if invocation().json:
+def _print_rows(rows: list[HistoryRow], table: TextTable) -> None:
+    if shared_options().json:
         for row in rows:
             print_json(row)
     elif rows:
@@ -184,7 +184,7 @@ def _what(row: HistoryRow) -> str:
 
 
 def _print_detail(detail: HistoryDetail) -> None:
-    if invocation().json:
+    if shared_options().json:
         print_json(detail)
         return
     row = detail["row"]

@@ -7,12 +7,12 @@ import click
 from doorward.api.messages import TIERS, Tier, ToolReview, TrustedTool, UpstreamReview
 from doorward.errors import InvalidInput, suggestion
 from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.commands.sources import require_source
 from doorward_tui.cli.connection import any_daemon
-from doorward_tui.cli.invocation import Command, has_terminal, invocation
+from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
 from doorward_tui.cli.output import counted, report, say, say_quoted
-from doorward_tui.cli.parameters import Parsed, configured
+from doorward_tui.cli.parameters import ParsedValue, configured
 from doorward_tui.cli.questions import confirm
-from doorward_tui.cli.sources import require_source
 from doorward_tui.text.sanitiser import one_line
 
 _NOT_OFFERED = "none"
@@ -25,12 +25,12 @@ def _tool_and_tier(text: str) -> tuple[str, Tier | None]:
     return tool, _as_tier(tier.lower())
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("name", shell_complete=configured("upstreams"))
 @click.option(
     "--tier",
     "tiers",
-    type=Parsed("tool=tier", _tool_and_tier),
+    type=ParsedValue("tool=tier", _tool_and_tier),
     multiple=True,
     help=f"Offer a tool as {', '.join(TIERS)}; or withdraw it with {_NOT_OFFERED}.",
 )
@@ -45,7 +45,7 @@ def trust(name: str, tiers: tuple[tuple[str, Tier | None], ...]) -> None:
         review = api.review(name)
         _check_named(review, dict(tiers))
         _print_launch(review)
-        chosen = _choose(review, dict(tiers), asks=has_terminal() and not tiers and not invocation().yes)
+        chosen = _choose(review, dict(tiers), asks=has_terminal() and not tiers and not shared_options().yes)
         say()
         if not chosen and not review["relays"]:
             raise InvalidInput(f"No tool of {name} has a tier, so none is offered. Add --tier TOOL=TIER for each.")

@@ -6,9 +6,9 @@ from doorward.api.client import OperatorApi
 from doorward.api.messages import SWITCHES, JsonObject, Switch
 from doorward.times import describe_duration
 from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.commands.daemon import report_status
 from doorward_tui.cli.connection import any_daemon, running_daemon, settled_sources
-from doorward_tui.cli.daemon import report_status
-from doorward_tui.cli.invocation import Command, Group
+from doorward_tui.cli.options import Subcommand, SubcommandGroup
 from doorward_tui.cli.output import remark, report, report_table
 from doorward_tui.cli.parameters import DURATION, JSON_OBJECT, configured
 from doorward_tui.cli.questions import confirm
@@ -21,7 +21,7 @@ _LOOSENINGS: dict[tuple[Switch, bool], str] = {
 _VERDICTS = {"run": "It would run.", "ask": "It would wait for confirmation.", "refuse": "It would be refused."}
 
 
-@click.command("set", cls=Command)
+@click.command("set", cls=Subcommand)
 @click.argument("key", type=click.Choice(SWITCHES, case_sensitive=False))
 @click.argument("value", type=bool, metavar="true|false")
 @click.option("--for", "seconds", type=DURATION, help="Loosen only for this long, like 15m. It is never saved.")
@@ -50,14 +50,14 @@ def set_switch(key: Switch, value: bool, seconds: float | None) -> None:
             name_next_step(api)
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 def lockdown() -> None:
     """Turn everything off at once: off, read-only, no dangerous calls."""
     with any_daemon() as api:
         report_status(api.lock_down(), "Locked down")
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def policy() -> None:
     """See what the policy does with a call, without making it."""
 

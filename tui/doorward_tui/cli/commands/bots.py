@@ -9,12 +9,18 @@ import click
 from doorward.api.messages import BotSetup
 from doorward.errors import DoorwardError
 from doorward_tui.cli.advice import name_next_step
+from doorward_tui.cli.commands.sources import (
+    describe_added,
+    list_sources,
+    remove_source,
+    report_imported,
+    require_source,
+)
 from doorward_tui.cli.connection import any_daemon
-from doorward_tui.cli.invocation import Group, has_terminal
+from doorward_tui.cli.options import SubcommandGroup, has_terminal
 from doorward_tui.cli.output import report
 from doorward_tui.cli.parameters import configured
 from doorward_tui.cli.questions import ask_secret, read_secret
-from doorward_tui.cli.sources import describe_added, list_sources, remove_source, report_imported, require_source
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -27,7 +33,7 @@ def _token_options(command: F) -> F:
     return click.option("--token-stdin", is_flag=True, help="Read the bot's token from stdin, not a prompt.")(command)
 
 
-@click.group(cls=Group)
+@click.group(cls=SubcommandGroup)
 def bot() -> None:
     """Connect OneBot 11 and 12 bots, such as NapCat."""
 

@@ -3,10 +3,10 @@
 import click
 from click.shell_completion import get_completion_class
 
-from doorward_tui.cli.invocation import Command
+from doorward_tui.cli.options import Subcommand
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:

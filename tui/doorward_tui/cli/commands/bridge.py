@@ -2,10 +2,10 @@
 
 import click
 
-from doorward_tui.cli.invocation import Command, invocation
+from doorward_tui.cli.options import Subcommand, shared_options
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.option("--client", required=True, metavar="NAME", help="The client to act as.")
 @click.option("--account", metavar="[PLATFORM/]BOT", help="Offer this bot only.")
 def mcp(client: str, account: str | None) -> None:
@@ -15,4 +15,4 @@ def mcp(client: str, account: str | None) -> None:
     """
     from doorward.bridge import run_bridge
 
-    run_bridge(invocation().paths, client, account)
+    run_bridge(shared_options().paths, client, account)

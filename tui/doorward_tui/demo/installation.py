@@ -32,16 +32,16 @@ class Demo:
 
 
 @contextmanager
-def set_stage() -> Iterator[Demo]:
+def demo_installation() -> Iterator[Demo]:
     """Everything is running and trusted, and no client has called yet."""
     paths = Paths(tempfile.mkdtemp(prefix="doorward-demo-"))
     with (
-        _caretaker(paths) as caretaker,
+        _supervisor(paths) as supervisor,
         Simulator(token=secrets.token_hex(16), log_file=paths.root / "napcat.log") as bot,
         OperatorApi(paths) as api,
     ):
         _write_config(paths, bot)
-        _start_daemon(caretaker)
+        _start_daemon(supervisor)
         review = api.review("notes")
         tools = {
             tool["name"]: TrustedTool(tier=_NOTE_TIERS[tool["name"]], digest=tool["digest"]) for tool in review["tools"]
@@ -53,10 +53,10 @@ def set_stage() -> Iterator[Demo]:
         yield Demo(paths, bot, issued["url"] or "", issued["token"])
 
 
-def _caretaker(paths: Paths) -> subprocess.Popen[str]:
+def _supervisor(paths: Paths) -> subprocess.Popen[str]:
     """Leaving its `with` block closes its stdin and waits until it has cleaned up."""
     return subprocess.Popen(
-        [sys.executable, "-P", str(Path(__file__).with_name("caretaker.py")), str(paths.root)],
+        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), str(paths.root)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -65,11 +65,11 @@ def _caretaker(paths: Paths) -> subprocess.Popen[str]:
     )
 
 
-def _start_daemon(caretaker: subprocess.Popen[str]) -> None:
-    assert caretaker.stdin is not None and caretaker.stdout is not None
-    print(file=caretaker.stdin, flush=True)
-    if (answer := caretaker.stdout.readline()) != "\n":
-        raise DoorwardError(f"The demo's daemon did not start. {answer}{caretaker.stdout.read()}".strip())
+def _start_daemon(supervisor: subprocess.Popen[str]) -> None:
+    assert supervisor.stdin is not None and supervisor.stdout is not None
+    print(file=supervisor.stdin, flush=True)
+    if (answer := supervisor.stdout.readline()) != "\n":
+        raise DoorwardError(f"The demo's daemon did not start. {answer}{supervisor.stdout.read()}".strip())
 
 
 def _write_config(paths: Paths, bot: Simulator) -> None:
