@@ -16,9 +16,9 @@ from typing import NamedTuple
 from doorward.api.messages import LogLine
 from doorward.errors import InvalidInput, StorageError
 from doorward.redaction import Redactor
-from doorward.redaction.bounds import cut_to_bytes
+from doorward.redaction.detectors.forms import KEY_MARKER
+from doorward.redaction.limits import cut_to_bytes
 from doorward.redaction.marks import REDACTED
-from doorward.redaction.secrets import KEY_MARKER
 
 MAX_LINES = 200
 MAX_LINE_BYTES = 2048

@@ -3,7 +3,7 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doorward.redaction import Bounds, Redactor, Style, holds_mark
+from doorward.redaction import Bounds, RedactionStyle, Redactor, holds_mark
 
 seeded = settings(
     derandomize=True, deadline=None, database=None, max_examples=120, suppress_health_check=[*HealthCheck]
@@ -74,7 +74,7 @@ def test_clean_values_are_unchanged(value):
 @given(st.lists(noise, max_size=5), st.booleans())
 def test_one_text_never_affects_another(texts, code):
     texts = [text.lstrip("-") for text in texts]  # a flag does make the next item its value
-    style = Style(code=code)
+    style = RedactionStyle(code=code)
     assert REDACTOR.clean(texts, style=style).value == [REDACTOR.text(text, style) for text in texts]
 
 

@@ -6,9 +6,9 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from doorward.redaction import TOKEN_PREFIX, Redactor, Style
+from doorward.redaction import TOKEN_PREFIX, RedactionStyle, Redactor
 
-CODE = Style(code=True)
+CODE = RedactionStyle(code=True)
 R = "[REDACTED]"
 KEY_LINES = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQCsampleSample0" for _ in range(3)] + ["c2FtcGxl"]
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -173,7 +173,7 @@ def test_json_carried_as_text_stays_json(redactor, layers, indent):
 
 
 def test_folders_given_to_an_upstream_stay_whole(redactor):
-    style = Style(show_paths=("/srv/my docs/", "/home/sample/repo"))
+    style = RedactionStyle(show_paths=("/srv/my docs/", "/home/sample/repo"))
     shown = "/srv/my docs/a.txt file:///srv/my%20docs/a.txt in /home/sample/repo."
     assert redactor.text(shown, style) == shown
     assert redactor.text("/home/sample/repo-old/a /home/sample/a", style) == f"{R}/repo-old/a {R}/a"
@@ -219,7 +219,7 @@ def test_code_loses_the_value_of_a_variable_wherever_its_line_starts(redactor, s
 
 
 @pytest.mark.parametrize("piece", ["cookie: the a", f"token={R}", f"cookie: {R} ", "token:a1b2c3d4,{x}"])
-@pytest.mark.parametrize("style", [Style(), CODE])
+@pytest.mark.parametrize("style", [RedactionStyle(), CODE])
 def test_a_long_run_of_names_without_secrets_hides_nothing_after_it(redactor, piece, style):
     assert redactor.text(piece * 1000 + "\nTOKEN=abc", style).endswith(f"\nTOKEN={R}")
 

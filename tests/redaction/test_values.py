@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from doorward.redaction import MARKS, TOOL_BOUNDS, Bounds, Redactor, Style, holds_mark
+from doorward.redaction import MARKS, TOOL_BOUNDS, Bounds, RedactionStyle, Redactor, holds_mark
 
 R = "[REDACTED]"
 
@@ -146,7 +146,7 @@ def test_marks_are_found_in_texts_and_keys(mark):
 
 
 def test_a_definition_loses_only_what_proves_to_be_a_secret():
-    redactor, style = Redactor(), Style(definition=True)
+    redactor, style = Redactor(), RedactionStyle(definition=True)
     redactor.add_secret("held/sample-1")
     spoken_of = {
         "description": "password: Password of the account\nAs in postgres://user:password@db/app or --token abc",

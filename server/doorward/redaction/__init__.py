@@ -1,9 +1,28 @@
-"""Masking secrets in, and bounding the size of, everything that leaves Doorward or is stored by it."""
+"""Masks secrets in, and limits the size of, everything that leaves Doorward or is stored by it.
 
-from doorward.redaction.bounds import TOOL_BOUNDS, Bounds
-from doorward.redaction.marks import MARKS, holds_mark
+`redactor.py` is the way in. It hands texts to `scanner.py`, which runs the `detectors/`; `fields.py` masks JSON by
+its field names; `limits.py` and `results.py` cut what is too large, always after masking. This package does not decide
+who may see what, and it remembers nothing of what it has masked.
+"""
+
+from doorward.redaction.detectors.forms import TOKEN_PREFIX
+from doorward.redaction.detectors.names import is_sensitive
+from doorward.redaction.limits import TOOL_BOUNDS, Bounds, holds_mark
+from doorward.redaction.marks import MARKS, PLAIN, Detection, DetectionKind, MaskedValue, RedactionStyle
 from doorward.redaction.redactor import Cleaned, Redactor
-from doorward.redaction.rules import PLAIN, Style
-from doorward.redaction.secrets import TOKEN_PREFIX
 
-__all__ = ["MARKS", "PLAIN", "TOKEN_PREFIX", "TOOL_BOUNDS", "Bounds", "Cleaned", "Redactor", "Style", "holds_mark"]
+__all__ = [
+    "MARKS",
+    "PLAIN",
+    "TOKEN_PREFIX",
+    "TOOL_BOUNDS",
+    "Bounds",
+    "Cleaned",
+    "Detection",
+    "DetectionKind",
+    "MaskedValue",
+    "RedactionStyle",
+    "Redactor",
+    "holds_mark",
+    "is_sensitive",
+]

@@ -1,8 +1,9 @@
-"""What stands in for something masked or cut."""
+"""What gets masked, and what stands in for something masked or cut."""
 
-from typing import Any
-
-from doorward.redaction.survey import survey
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 REDACTED = "[REDACTED]"
 TRUNCATED = "[truncated]"
@@ -14,8 +15,45 @@ REDACTED_IN_URI = "%5BREDACTED%5D"
 REDACTED_HOST = "redacted.invalid"
 
 
-def holds_mark(value: Any) -> bool:
-    """Whether any text or key in a JSON value shows that something was masked or cut."""
-    keys, texts, _ = survey(value)
-    joined = "\n".join(keys | texts)
-    return any(mark in joined for mark in (*MARKS, REDACTED_IN_URI, REDACTED_HOST))
+class DetectionKind(StrEnum):
+    """From the least sensitive to the most. Detections that overlap become one, of the most sensitive kind."""
+
+    FOLDER = "folder"
+    ADDRESS = "address"
+    SECRET = "secret"
+    KEY = "key"  # a vendor's key or a private key: a secret that anyone would recognise
+
+    @property
+    def is_secret(self) -> bool:
+        return self in (DetectionKind.SECRET, DetectionKind.KEY)
+
+
+class Detection(NamedTuple):
+    """`text[start:end]` is masked."""
+
+    start: int
+    end: int
+    kind: DetectionKind
+
+
+class MaskedValue(NamedTuple):
+    """What one mark stands for."""
+
+    kind: DetectionKind
+    value: Any  # the exact characters of a text, or the whole JSON value of a sensitive field
+    quote: str = ""  # put on each side of the mark, where a number or container in JSON text has become a string
+
+
+@dataclass(frozen=True)
+class RedactionStyle:
+    code: bool = False  # source code: mask literal secrets only
+    show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
+    definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
+    mark: Callable[[MaskedValue], str] | None = None  # gives each mark in place of REDACTED, on any thread
+
+    @property
+    def has_placeholders(self) -> bool:
+        return self.code or self.definition
+
+
+PLAIN = RedactionStyle()

@@ -1,21 +1,30 @@
 """The one redactor behind results, events, errors, the record and logs."""
 
 import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import to_json
 
 from doorward.redaction import results
-from doorward.redaction.bounds import TOOL_BOUNDS, Bounds, fit_bytes, fit_nodes
-from doorward.redaction.fields import Rewriter
-from doorward.redaction.held import held_rules
-from doorward.redaction.names import VALUE_FIELDS, is_sensitive
-from doorward.redaction.places import PLACE_RULES
-from doorward.redaction.rules import PLAIN, Rule, Style
+from doorward.redaction.detectors import DETECTORS
+from doorward.redaction.detectors.detector import (
+    Detector,
+)
+from doorward.redaction.detectors.held import held_detectors
+from doorward.redaction.detectors.names import VALUE_FIELDS, is_sensitive
+from doorward.redaction.excerpts import EXCERPT_BOUNDS, Excerpter
+from doorward.redaction.fields import FieldMasker
+from doorward.redaction.limits import TOOL_BOUNDS, UNLIMITED, Bounds, all_texts, fit_bytes, fit_nodes, survey
+from doorward.redaction.marks import PLAIN, Detection, RedactionStyle
+from doorward.redaction.phrases import masked_phrase, outside_texts
 from doorward.redaction.scanner import Scanner, well_formed
-from doorward.redaction.secrets import SECRET_RULES
-from doorward.redaction.survey import UNLIMITED, survey
+from doorward.redaction.workers import RedactionWorkers
+from doorward.words import Phrase
+
+T = TypeVar("T")
 
 # A result within these is within every upstream limit, whatever its characters.
 _SMALL_NODES = 256
@@ -29,11 +38,13 @@ class Cleaned(NamedTuple):
 
 
 class Redactor:
-    """Safe to use from any thread."""
+    """Safe to use from any thread. On the event loop, text from outside goes through `run` or an `_async` method."""
 
     def __init__(self) -> None:
-        self._held: dict[Rule, None] = {}
+        self._held: dict[Detector, None] = {}
+        self._longest_held = 0
         self._lock = threading.Lock()
+        self._workers = RedactionWorkers()
         self._scanner: Scanner | None = None
 
     def add_secret(self, value: str, *, is_token: bool = False) -> None:
@@ -41,79 +52,122 @@ class Redactor:
 
         A stock password such as "postgres" is masked only where it is used as one, unless it `is_token`.
         """
-        if secret := well_formed(value).strip():
-            rules = dict.fromkeys(held_rules(secret, is_token))
-            with self._lock:
-                if not rules.keys() <= self._held.keys():
-                    self._held |= rules
-                    self._scanner = None
+        secret = well_formed(value).strip()
+        if not secret:
+            return
+        detectors = dict.fromkeys(held_detectors(secret, is_token))
+        with self._lock:
+            if not detectors.keys() <= self._held.keys():
+                self._held |= detectors
+                self._longest_held = max(self._longest_held, len(secret))
+                self._scanner = None  # built again at its next use
 
-    def text(self, text: str, style: Style = PLAIN) -> str:
-        changes = (self._scanner or self._build()).changes((text,), style)
+    def text(self, text: str, style: RedactionStyle = PLAIN) -> str:
+        """A `Phrase` stays one, unless its parameters cannot be masked in the same way as its English text."""
+        scanner = self._current_scanner()
+        if isinstance(text, Phrase):
+            return masked_phrase(text, scanner.changes({text, *outside_texts(text.wording)}, style))
+        changes = scanner.changes((text,), style)
         return changes[text] if changes else text
 
-    def clean(self, value: Any, bounds: Bounds = TOOL_BOUNDS, style: Style = PLAIN) -> Cleaned:
+    def clean(self, value: Any, bounds: Bounds = TOOL_BOUNDS, style: RedactionStyle = PLAIN) -> Cleaned:
         """A JSON value with its secrets masked, and then cut to `bounds`."""
         keys, texts, whole = survey(value, bounds.max_nodes, bounds.max_depth)
         if not whole:
             value = fit_nodes(value, bounds.max_nodes, bounds.max_depth)
             keys, texts, _ = survey(value)
         texts |= keys
-        rewriter = self._rewriter(keys, texts, style)
-        if rewriter:
-            value = rewriter.rewrite(value)
+        masker = self._masker(keys, texts, style)
+        if masker:
+            value = masker.rewrite(value)
         size = len(to_json(value))
         too_big = size > bounds.max_bytes
         if not too_big and size > bounds.max_text:
-            changes = rewriter.changes if rewriter else {}
-            if max(map(len, (*texts, *changes.values())), default=0) > bounds.max_text:
-                too_big = max(map(len, set.union(*survey(value)[:2])), default=0) > bounds.max_text
+            # The texts at hand usually rule out a long one. If not, it may yet have been masked away.
+            masked_texts = masker.changes.values() if masker else ()
+            if _longest((*texts, *masked_texts)) > bounds.max_text:
+                too_big = _longest(all_texts(value)) > bounds.max_text
         if too_big:
             value = fit_bytes(value, bounds.max_bytes, bounds.max_text)
-        return Cleaned(value, rewriter is not None and rewriter.masked, too_big or not whole)
+        return Cleaned(value, masker is not None and masker.masked, too_big or not whole)
 
-    def clean_result(self, result: dict[str, Any], style: Style = PLAIN) -> Cleaned:
+    def clean_result(self, result: dict[str, Any], style: RedactionStyle = PLAIN) -> Cleaned:
         """An upstream's result in wire form, masked and cut so that it stays valid."""
         if style.code and result.get("isError"):
-            style = Style(show_paths=style.show_paths)  # an error is the server's own words, not source code
+            style = replace(style, code=False)  # an error is the server's own words, not source code
         keys, texts, small = survey(result, _SMALL_NODES, results.MAX_DEPTH)
         texts |= keys
         small_and_plain = small and "blob" not in keys and sum(map(len, texts)) <= _SMALL_CHARACTERS
-        if small_and_plain and not self._rewriter(keys, texts, style):
+        if small_and_plain and not self._masker(keys, texts, style):
             return Cleaned(result, False, False)
 
         too_deep = not small and not survey(result, UNLIMITED, results.MAX_DEPTH)[2]
         if too_deep:
             result = fit_nodes(result, UNLIMITED, results.MAX_DEPTH)
-        shell = results.Shell(result, self.holds_own_secret)
-        keys, texts, _ = survey(shell.payloads)
-        blobs = results.masked_blobs(shell.text_blobs, partial(self.text, style=style))
-        rewriter = self._rewriter(keys, (texts - shell.media) | keys, style, blobs)
-        result = shell.fill(rewriter.rewrite(shell.payloads) if rewriter else shell.payloads)
+        parts = results.ResultParts(result, self.holds_own_secret)
+        keys, texts, _ = survey(parts.payloads)
+        blobs = results.masked_blobs(parts.text_blobs, partial(self.text, style=style))
+        masker = self._masker(keys, (texts - parts.media) | keys, style, blobs)
+        result = parts.fill(masker.rewrite(parts.payloads) if masker else parts.payloads)
         cut = results.bound_result(result)
-        return Cleaned(result, rewriter is not None and rewriter.masked, cut or too_deep)
+        return Cleaned(result, masker is not None and masker.masked, cut or too_deep)
+
+    def excerpt(self, value: Any, style: RedactionStyle = PLAIN) -> Cleaned:
+        """At most 2 KiB from the start of a JSON value, masked. Quick enough for the loop, whatever the value."""
+        excerpter = Excerpter(partial(self.find, style=style), self._longest_held)
+        start = self.clean(excerpter.copy(value), EXCERPT_BOUNDS, style)
+        return Cleaned(start.value, start.masked or excerpter.is_masked, start.cut or excerpter.is_cut)
 
     def holds_own_secret(self, value: Any) -> bool:
         """Whether any text or key in a JSON value holds a client token, or a secret that Doorward holds."""
-        keys, texts, _ = survey(value)
-        return (self._scanner or self._build()).holds_own_secret(texts | keys)
+        return self._current_scanner().holds_own_secret(all_texts(value))
+
+    def find(self, text: str, style: RedactionStyle = PLAIN) -> list[Detection]:
+        """What `text` would mask, in order."""
+        return self._current_scanner().find(text, style)
 
     def secret_spans(self, text: str) -> list[tuple[int, int]]:
         """Where `text` has something that looks like a secret, in characters. Paths and addresses do not count."""
-        return (self._scanner or self._build()).secret_spans(text)
+        return [(start, end) for start, end, kind in self.find(text) if kind.is_secret]
 
-    def _rewriter(
-        self, keys: set[str], texts: set[str], style: Style, blobs: dict[str, str] | None = None
-    ) -> Rewriter | None:
+    async def run(self, owner: str, value: Any, job: Callable[[], T]) -> T:
+        """Does `job`, which redacts `value`: at once if that is small, or else on a thread.
+
+        `owner` names the client or source whose work it is. Owners take turns.
+        """
+        return await self._workers.run(owner, value, job)
+
+    async def text_async(self, owner: str, text: str, style: RedactionStyle = PLAIN) -> str:
+        return await self.run(owner, text, partial(self.text, text, style))
+
+    async def clean_async(
+        self, owner: str, value: Any, bounds: Bounds = TOOL_BOUNDS, style: RedactionStyle = PLAIN
+    ) -> Cleaned:
+        return await self.run(owner, value, partial(self.clean, value, bounds, style))
+
+    async def secret_spans_async(self, owner: str, text: str) -> list[tuple[int, int]]:
+        return await self.run(owner, text, partial(self.secret_spans, text))
+
+    def _masker(
+        self, keys: set[str], texts: set[str], style: RedactionStyle, blobs: dict[str, str] | None = None
+    ) -> FieldMasker | None:
         """None when a value with these keys and texts needs no change. `blobs` are changes already known."""
-        changes = (self._scanner or self._build()).changes(texts, style) | (blobs or {})
+        changes = self._current_scanner().changes(texts, style) | (blobs or {})
         sensitive_keys = set(filter(is_sensitive, keys))
-        if changes or sensitive_keys or not keys.isdisjoint(VALUE_FIELDS) or "\n--" in "\n" + "\n".join(texts):
-            return Rewriter(changes, sensitive_keys, style, self.holds_own_secret)
+        has_flag = "\n--" in "\n" + "\n".join(texts)
+        if changes or sensitive_keys or has_flag or not keys.isdisjoint(VALUE_FIELDS):
+            return FieldMasker(changes, sensitive_keys, style, self.holds_own_secret)
         return None
 
-    def _build(self) -> Scanner:
+    def _current_scanner(self) -> Scanner:
+        scanner = self._scanner
+        if scanner:
+            return scanner
         with self._lock:
             if self._scanner is None:
-                self._scanner = Scanner((*SECRET_RULES, *PLACE_RULES, *self._held))
+                self._scanner = Scanner((*DETECTORS, *self._held))
             return self._scanner
+
+
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(len, texts), default=0)

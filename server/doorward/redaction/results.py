@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from doorward.redaction.bounds import cut_to_bytes, fit_bytes
+from doorward.redaction.limits import cut_to_bytes, fit_bytes
 from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TRUNCATED, TRUNCATED_KEY
 
 MAX_TEXT_BYTES = 1 << 20
@@ -28,7 +28,7 @@ _MEDIA_TYPE = re.compile(r"(?i)(?:image|audio)/")
 _MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
 
 
-class Shell:
+class ResultParts:
     """A result taken apart. The protocol's own structure, cursor and media stay here; `payloads` is all the rest."""
 
     def __init__(self, result: Object, is_own_secret: Callable[[str], bool]) -> None:
@@ -82,8 +82,8 @@ def masked_blobs(text_blobs: dict[str, str], mask: Callable[[str], str]) -> dict
 
 
 def bound_result(result: Object) -> bool:
-    """Cuts the copy that `Shell.fill` made, in place. True if anything was cut."""
-    budget = _Budget()
+    """Cuts the copy that `ResultParts.fill` made, in place. True if anything was cut."""
+    budget = _ResultBudget()
     for key in _LISTS:
         if _is_item_list(key, result.get(key)):
             result[key] = budget.items(key, result[key])
@@ -101,7 +101,7 @@ def bound_result(result: Object) -> bool:
     return budget.cut
 
 
-class _Budget:
+class _ResultBudget:
     def __init__(self) -> None:
         self.cut = False
         self.passed_as_json = 0

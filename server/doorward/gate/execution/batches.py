@@ -14,7 +14,7 @@ from doorward.gate.execution.flights import Flights
 from doorward.gate.execution.runner import Runner, Work
 from doorward.gate.recorder import CallRecorder
 from doorward.redaction import TOOL_BOUNDS
-from doorward.redaction.bounds import fit_bytes, fit_nodes
+from doorward.redaction.limits import fit_bytes, fit_nodes
 
 MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
 _ROW_OVERHEAD_BYTES, _ROW_OVERHEAD_NODES = 200, 5

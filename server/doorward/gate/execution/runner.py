@@ -15,7 +15,7 @@ from doorward.gate.execution.limits import Budget, Slots
 from doorward.gate.recorder import CallRecorder
 from doorward.gate.source import Context
 from doorward.redaction import Bounds, Cleaned
-from doorward.redaction.survey import survey
+from doorward.redaction.limits import survey
 
 log = logging.getLogger(__name__)
 

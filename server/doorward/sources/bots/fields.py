@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from doorward.api.messages import JsonObject
 from doorward.redaction import TOOL_BOUNDS
-from doorward.redaction.survey import CONTAINERS
+from doorward.redaction.limits import CONTAINERS
 
 # Less than the output cap, because a mask can be longer than what it hides, and a batch adds its own wrapping.
 _PAGE_BYTES = TOOL_BOUNDS.max_bytes // 2

@@ -11,7 +11,7 @@ from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.gate.source import Action, Context, Description
 from doorward.mcp_compat.wire import TOOL_CALL
-from doorward.redaction import Cleaned, Redactor, Style
+from doorward.redaction import Cleaned, RedactionStyle, Redactor
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
 from doorward.sources.upstream.aliases import Aliases
 from doorward.sources.upstream.cards import argument_fields
@@ -34,7 +34,7 @@ class UpstreamAction(Action):
     headers: Mapping[str, str]
     supervisor: Supervisor
     is_offered: Callable[[], bool]
-    style: Style
+    style: RedactionStyle
     aliases: Aliases | None
     redactor: Redactor
     schema: InputSchema

@@ -11,13 +11,12 @@ from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
 from doorward.config.model import RELAYED_METHODS
-from doorward.redaction import Redactor, Style
-from doorward.redaction.names import is_sensitive
+from doorward.redaction import RedactionStyle, Redactor, is_sensitive
+from doorward.redaction.limits import survey
 from doorward.redaction.scanner import well_formed
-from doorward.redaction.survey import survey
 from doorward.sources.upstream.schemas import InputSchema
 
-DEFINITION = Style(definition=True)
+DEFINITION = RedactionStyle(definition=True)
 
 _LONGEST_DEFINITION = 256 * 1024
 _MOST_NODES = 20_000

@@ -11,9 +11,8 @@ from urllib.parse import unquote
 
 from doorward.config.model import Secret, UpstreamConfig
 from doorward.errors import ConfigError
-from doorward.redaction import Redactor, Style
+from doorward.redaction import RedactionStyle, Redactor, is_sensitive
 from doorward.redaction.marks import REDACTED
-from doorward.redaction.names import is_sensitive
 from doorward.redaction.scanner import well_formed
 from doorward.sources.managed import Services
 from doorward.sources.upstream.definitions import digest_of
@@ -98,7 +97,7 @@ def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
     return "\n".join(lines)
 
 
-def result_style(config: UpstreamConfig, root: Path) -> Style:
+def result_style(config: UpstreamConfig, root: Path) -> RedactionStyle:
     """Folders that the operator gave it stay whole, under their given and their real names."""
     base = _working_folder(config, root)
     given = (argument.partition("=")[2] if argument.startswith("-") else argument for argument in config.args)
@@ -106,7 +105,7 @@ def result_style(config: UpstreamConfig, root: Path) -> Style:
     folders = [folder for folder in folders if os.path.isdir(folder)]  # noqa: PTH112 - is_dir raises for a long name
     folders += [root / _expand(text) for text in config.show_paths]
     spellings = (spell(folder) for folder in folders for spell in (os.path.normpath, os.path.realpath))
-    return Style(code=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
+    return RedactionStyle(code=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
 
 
 def _without_secrets(text: str, redactor: Redactor) -> str:

@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from doorward.redaction.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
-from doorward.redaction.rules import BLANK, LINE_BREAK, QUOTE, Kind, Rule, Span, Style, in_any_spelling
-from doorward.redaction.values import NamedValue
+from doorward.redaction.detectors.detector import (
+    BLANK,
+    LINE_BREAK,
+    QUOTE,
+    ByteSpan,
+    Detector,
+    Evidence,
+    in_any_spelling,
+)
+from doorward.redaction.detectors.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
+from doorward.redaction.detectors.values import NamedValue
+from doorward.redaction.marks import RedactionStyle
 
 ENDING = f"(?:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
 _SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\+uff1a|%3[AD]|[为是][:：]?| is:? )"
@@ -38,7 +47,7 @@ def _parse_head(head: bytes) -> tuple[bytes, ...] | None:
     return found.groups() if found and names_a_secret(found[1]) else None
 
 
-def _pairs(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _pairs(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     done = 0
     for match in matches:
         start, end = match.span()
@@ -50,7 +59,7 @@ def _pairs(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
             yield span
 
 
-def _list_items(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _list_items(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     done = 0
     for match in matches:
         (start, end), name = match.span(), match[match.lastindex]
@@ -61,8 +70,8 @@ def _list_items(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[S
                 yield span
 
 
-PAIR_RULES = (
-    Rule(_PAIR, _pairs, Kind.CONTEXT),
-    Rule(_IN_LIST, _list_items, Kind.CONTEXT),
-    Rule(_IN_YAML_LIST, _list_items, Kind.CONTEXT),
+PAIR_DETECTORS = (
+    Detector(_PAIR, _pairs, Evidence.CONTEXT),
+    Detector(_IN_LIST, _list_items, Evidence.CONTEXT),
+    Detector(_IN_YAML_LIST, _list_items, Evidence.CONTEXT),
 )

@@ -1,4 +1,7 @@
-"""What a rule is. Rules read UTF-8 bytes, since RE2 would otherwise encode the text again for each of them."""
+"""What a detector is, and the pieces that patterns share.
+
+Detectors read UTF-8 bytes, since RE2 would otherwise encode the text again for each of them.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,9 +11,13 @@ from typing import Any
 
 import re2
 
-from doorward.redaction.marks import REDACTED
+from doorward.redaction.marks import REDACTED, DetectionKind, RedactionStyle
 
 MASK = REDACTED.encode()
+SECRET = DetectionKind.SECRET
+KEY = DetectionKind.KEY
+ADDRESS = DetectionKind.ADDRESS
+FOLDER = DetectionKind.FOLDER
 
 # Many texts are scanned at once, joined by a byte that UTF-8 never holds. RE2 cannot match across it. A pattern for
 # `re` has to leave \xff out of its character classes.
@@ -31,48 +38,48 @@ def in_any_spelling(words: Iterable[str]) -> str:
     return "|".join(word + "|" + "".join(rf"\\+u{ord(letter):x}" for letter in word) for word in words)
 
 
-@dataclass(frozen=True)
-class Style:
-    code: bool = False  # source code: mask literal secrets only
-    show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
-    definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
+class Evidence(Enum):
+    """What a detector goes by. A style leaves some of them out."""
 
-    @property
-    def has_placeholders(self) -> bool:
-        return self.code or self.definition
-
-
-class Kind(Enum):
-    OWN = auto()  # proves that the text holds one of Doorward's own secrets
+    OWN = auto()  # the text holds one of Doorward's own secrets
     FORM = auto()  # a secret by its very characters
     CONTEXT = auto()  # a secret by what stands beside it, such as its name
-    PLACE = auto()  # only tells of the server: a path, an address, a stack frame
+    PLACE = auto()  # a path or an address, which only tells of the server
+    FRAME = auto()  # a stack frame
 
 
-PLAIN = Style()
+# Start and end in bytes, the kind, and the quote that the mark needs around it. There may be tens of thousands in one
+# text, so this is a plain tuple.
+ByteSpan = tuple[int, int, DetectionKind, bytes]
+Locator = Callable[[bytes, Iterator[Any], RedactionStyle], Iterable[ByteSpan]]
 
-Span = tuple[int, int, bytes]  # start, end, replacement
-Locator = Callable[[bytes, Iterator[Any], Style], Iterable[Span]]
 
-
-def last_group(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def last_group(kind: DetectionKind) -> Locator:
     """Masks a pattern's last group, or its whole match when it has none."""
-    for match in matches:
-        start, end = match.span(match.re.groups)
-        yield start, end, MASK
+
+    def locate(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
+        for match in matches:
+            start, end = match.span(match.re.groups)
+            yield start, end, kind, b""
+
+    return locate
+
+
+as_secret = last_group(SECRET)
+as_key = last_group(KEY)
 
 
 @dataclass(frozen=True)
-class Rule:
+class Detector:
     """`pattern` finds candidates in linear time, and `locate` decides what to mask at each."""
 
     pattern: str
-    locate: Locator = last_group
-    kind: Kind = Kind.FORM
+    locate: Locator = as_secret
+    evidence: Evidence = Evidence.FORM
 
     @cached_property
     def _compiled(self) -> Any:
         return re2.compile(self.pattern.encode())
 
-    def spans(self, data: bytes, style: Style) -> Iterable[Span]:
+    def spans(self, data: bytes, style: RedactionStyle) -> Iterable[ByteSpan]:
         return self.locate(data, self._compiled.finditer(data), style)

@@ -4,23 +4,25 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from doorward.redaction.entries import ENTRY_RULE
-from doorward.redaction.literals import is_placeholder, is_unlike_a_word
-from doorward.redaction.names import CHINESE_PASSWORDS
-from doorward.redaction.pairs import PAIR_RULES
-from doorward.redaction.rules import (
+from doorward.redaction.detectors.detector import (
     BLANK,
     BORDER,
-    MASK,
+    KEY,
     QUOTE,
+    SECRET,
     WORD_START,
-    Kind,
-    Rule,
-    Span,
-    Style,
+    ByteSpan,
+    Detector,
+    Evidence,
+    as_key,
+    as_secret,
     in_any_spelling,
-    last_group,
 )
+from doorward.redaction.detectors.entries import ENTRY_DETECTOR
+from doorward.redaction.detectors.literals import is_placeholder, is_unlike_a_word
+from doorward.redaction.detectors.names import CHINESE_PASSWORDS
+from doorward.redaction.detectors.pairs import PAIR_DETECTORS
+from doorward.redaction.marks import RedactionStyle
 
 TOKEN_PREFIX = "dwt_"
 
@@ -82,7 +84,7 @@ _COMMANDS = (
 )
 
 
-def _is_key_body(body: bytes, style: Style) -> bool:
+def _is_key_body(body: bytes, style: RedactionStyle) -> bool:
     """Each line may have a log's prefix or a string's quotes around it. Two markers alone must not hide a log."""
     if len(body) > _LONGEST_KEY or BORDER in body:
         return False
@@ -90,7 +92,7 @@ def _is_key_body(body: bytes, style: Style) -> bool:
     return has_data.count(False) <= _LINES_WITHOUT_DATA and (any(has_data) or not style.has_placeholders)
 
 
-def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _private_keys(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     """A whole key, or the half of one that a cut has left."""
     markers = [(match[1] == b"BEGIN", *match.span()) for match in matches]
     done = 0
@@ -103,22 +105,23 @@ def _private_keys(data: bytes, matches: Iterator[Any], style: Style) -> Iterator
             body = data[end:next_start]
             if not next_begins and _is_key_body(body, style):
                 end = next_end
-                yield start, end, MASK
+                yield start, end, KEY, b""
             elif (rest := _KEY_BODY.match(body)) and _KEY_DATA.search(rest[0]):
                 end += rest.end()
-                yield start, end, MASK
+                yield start, end, KEY, b""
         else:
             above, size = data[done:start][::-1], 0
             while line := _KEY_LINE_REVERSED.match(above, size):
                 size = line.end()
             if _KEY_DATA.search(above, 0, size):
-                yield start - len(above[:size].rstrip()), end, MASK
+                yield start - len(above[:size].rstrip()), end, KEY, b""
         done = end
 
 
-def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _connections(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     for match in matches:
-        addresses = list(_ADDRESS.finditer(data, *match.span()))
+        # Not `list()`, which would keep the interpreter lock until the last of them is found.
+        addresses = [address for address in _ADDRESS.finditer(data, *match.span())]  # noqa: C416
         for address, end in zip(addresses, [*(other.start() for other in addresses[1:]), match.end()], strict=True):
             start, is_database = address.end(), address[1]
             # People do not escape a database's password. In other URLs a slash ends the host.
@@ -129,62 +132,62 @@ def _connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[
             if style.has_placeholders and is_placeholder(password):
                 continue
             if password:
-                yield start + len(user) + 1, start + len(credentials), MASK
+                yield start + len(user) + 1, start + len(credentials), SECRET, b""
             if style.definition:
                 continue
             host_start = start + len(credentials) + 1 if credentials and b"/" not in user else start
             if (password or is_database) and (hosts := _HOSTS.match(data, host_start, end)):
-                yield *hosts.span(), MASK
+                yield *hosts.span(), SECRET, b""
 
 
-def _go_connections(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _go_connections(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     """The password, and then the host."""
     for match in matches:
         if not (style.has_placeholders and is_placeholder(match[1])):
             for group in (1,) if style.definition else (1, 2):
-                yield match.start(group), match.end(group), MASK
+                yield match.start(group), match.end(group), SECRET, b""
 
 
-def _arguments(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _arguments(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     """Masks the one group that took part in the match."""
     for match in matches:
         if not (style.code and is_placeholder(match[match.lastindex])):
-            yield match.start(match.lastindex), match.end(match.lastindex), MASK
+            yield match.start(match.lastindex), match.end(match.lastindex), SECRET, b""
 
 
-def _unlike_words(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
-    return last_group(data, (match for match in matches if is_unlike_a_word(match[1])), style)
+def _unlike_words(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
+    yield from as_secret(data, (match for match in matches if is_unlike_a_word(match[1])), style)
 
 
-def _bearers(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _bearers(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     for match in matches:
         if re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]", match[1][:64]):  # not "bearer authentication"
-            yield match.start(1), match.end(1), MASK
+            yield match.start(1), match.end(1), SECRET, b""
 
 
-SECRET_RULES = (
-    Rule(rf"{TOKEN_PREFIX}[\w-]{{43,}}", kind=Kind.OWN),
-    Rule(r"dw[tc]_[\w-]{30,}"),  # confirm tokens, and client tokens that have lost their end
-    *PAIR_RULES,
-    ENTRY_RULE,
-    Rule(rf"{WORD_START}({'|'.join(_VENDOR_KEYS)})"),
-    Rule(rf"{WORD_START}({_JWT})"),
-    Rule(r"\d{8}:(AA[\w-]{30,})"),  # Telegram
-    Rule(rf"(?:{_WEBHOOKS})([\w/-]{{16,}})"),
-    Rule(
+SECRET_DETECTORS = (
+    Detector(rf"{TOKEN_PREFIX}[\w-]{{43,}}", evidence=Evidence.OWN),
+    Detector(r"dw[tc]_[\w-]{30,}"),  # confirm tokens, and client tokens that have lost their end
+    *PAIR_DETECTORS,
+    ENTRY_DETECTOR,
+    Detector(rf"{WORD_START}({'|'.join(_VENDOR_KEYS)})", as_key),
+    Detector(rf"{WORD_START}({_JWT})"),
+    Detector(r"\d{8}:(AA[\w-]{30,})", as_key),  # Telegram
+    Detector(rf"(?:{_WEBHOOKS})([\w/-]{{16,}})"),
+    Detector(
         r"(?i)(?:[?&]|&amp;)(?:key|sig|sign|ticket|auth|(?:x-amz-|x-goog-)?signature)=([\w%+/=.~-]{16,})",
-        kind=Kind.CONTEXT,
+        evidence=Evidence.CONTEXT,
     ),
-    Rule(rf"(?i){WORD_START}bearer +([\w.~+/-]{{7,}}[\w=]+)", _bearers, Kind.CONTEXT),
-    Rule(r"""二维码解码URL[:：] *([^\s"\\]+)"""),  # whoever opens this link logs the bot in
-    Rule(KEY_MARKER, _private_keys),
-    Rule(_CONNECTION, _connections),
-    Rule(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _go_connections),
-    Rule(r"https?://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _bearers),  # a token in place of the user
-    Rule(
+    Detector(rf"(?i){WORD_START}bearer +([\w.~+/-]{{7,}}[\w=]+)", _bearers, Evidence.CONTEXT),
+    Detector(r"""二维码解码URL[:：] *([^\s"\\]+)"""),  # whoever opens this link logs the bot in
+    Detector(KEY_MARKER, _private_keys),
+    Detector(_CONNECTION, _connections),
+    Detector(r"""\w:([^\s:"']+)@tcp\(([\w.-]+)""", _go_connections),
+    Detector(r"https?://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _bearers),  # a token in place of the user
+    Detector(
         rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*([\w+/@#!$%^*~-][\w+/=@#!$%^*~.-]*[\w=@#!$%^~])",
         _unlike_words,
-        Kind.CONTEXT,
+        Evidence.CONTEXT,
     ),
-    *(Rule(WORD_START + command, _arguments, Kind.CONTEXT) for command in _COMMANDS),
+    *(Detector(WORD_START + command, _arguments, Evidence.CONTEXT) for command in _COMMANDS),
 )

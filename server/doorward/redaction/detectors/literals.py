@@ -2,7 +2,7 @@
 
 import re
 
-from doorward.redaction.names import is_sensitive
+from doorward.redaction.detectors.names import is_sensitive
 
 UNSET = "none"  # as in `secrets = "none"`
 

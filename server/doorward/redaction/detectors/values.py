@@ -5,9 +5,17 @@ A value that is read to its end must be masked, or the names inside it would eac
 
 import re
 
-from doorward.redaction.literals import UNSET, is_bare_literal, is_placeholder, is_unlike_a_word
-from doorward.redaction.names import ends_as_a_secret
-from doorward.redaction.rules import BLANK, BORDER, LINE_BREAK, MASK, Span, Style
+from doorward.redaction.detectors.detector import (
+    BLANK,
+    BORDER,
+    LINE_BREAK,
+    MASK,
+    SECRET,
+    ByteSpan,
+)
+from doorward.redaction.detectors.literals import UNSET, is_bare_literal, is_placeholder, is_unlike_a_word
+from doorward.redaction.detectors.names import ends_as_a_secret
+from doorward.redaction.marks import RedactionStyle
 
 _OPENING_QUOTE = re.compile(rb"""(?:[rbuf]{1,2}(?=["']))?(\\{0,15}+)("{3}|'{3}|["'`])""")
 _QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
@@ -61,7 +69,7 @@ class NamedValue:
         self.start = start  # of the name
         self.at = at  # where the value starts
 
-    def span(self, style: Style) -> Span | None:
+    def span(self, style: RedactionStyle) -> ByteSpan | None:
         data, separator = self.data, self.separator.strip()
         if separator == b">":
             is_element = self.before.endswith(b"<") and _TEXT_OF_ELEMENT.match(data, self.at)
@@ -92,16 +100,16 @@ class NamedValue:
     def _starts_a_line(self) -> bool:
         return self.data.startswith(b"\\n", self.start) or bool(_LINE_START.search(self.before))
 
-    def _json_value(self) -> Span | None:
+    def _json_value(self) -> ByteSpan | None:
         """A number or a container, replaced by a string so that the JSON stays valid."""
         data, at = self.data, self.at
         if data[at : at + 1] in (b"[", b"{") and not data.startswith((b"[]", b"{}", MASK), at):
             end = at + len(data[at : _container_end(data, at)].rstrip())
         elif self.name.lower() == b"pass" or (end := _end(_NUMBER.match(data, at), at)) == at:
             return None
-        return at, end, self.quote + MASK + self.quote
+        return at, end, SECRET, self.quote
 
-    def _quoted(self, opening: re.Match[bytes], style: Style) -> Span | None:
+    def _quoted(self, opening: re.Match[bytes], style: RedactionStyle) -> ByteSpan | None:
         data, start = self.data, opening.end()
         if not self.quote and len(opening[2]) == 1 and _AFTER_CLOSING_QUOTE.match(data, start):
             return None  # the quote ends a prompt: input("Password: ")
@@ -111,7 +119,7 @@ class NamedValue:
             return None
         if style.code and not (closed and self._is_quoted_literal(value)):
             return None
-        return start, end, MASK
+        return start, end, SECRET, b""
 
     def _is_quoted_literal(self, value: bytes) -> bool:
         if len(value) < 4 or value[0] in b" ,)" or is_placeholder(value) or (self.name == b"pass" and b" " in value):
@@ -119,7 +127,7 @@ class NamedValue:
         # Programs are full of constants such as STORAGE_KEY = "settings".
         return ends_as_a_secret(self.name.decode(errors="replace")) or is_unlike_a_word(value[:_ENOUGH_TO_JUDGE])
 
-    def _bare(self, style: Style) -> Span | None:
+    def _bare(self, style: RedactionStyle) -> ByteSpan | None:
         data, at, name = self.data, self.at, self.name.lower()
         if block := _BLOCK_START.match(data, at):
             return self._mask(_indented_lines(block[1], block[2]), block.end(), style)
@@ -130,7 +138,7 @@ class NamedValue:
         whole_line = name.endswith((b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic"))
         return self._mask(_TO_LINE_END if whole_line and not self.quote else _BARE, at, style)
 
-    def _literal(self, style: Style) -> Span | None:
+    def _literal(self, style: RedactionStyle) -> ByteSpan | None:
         """A bare value that cannot be a variable, a type or a word of a sentence."""
         data = self.data
         word = _CODE_WORD.match(data, _end(_SCHEME.match(data, self.at), self.at))
@@ -150,17 +158,17 @@ class NamedValue:
         is_argument = self.before.endswith((b"(", b", ")) or _ARGUMENT_END.match(self.data, word.end())
         return self.separator == b"=" and self.name.isupper() and not is_argument and not re.search(rb"[(\[]", word[0])
 
-    def _mask(self, extent: re.Pattern[bytes], start: int, style: Style) -> Span | None:
+    def _mask(self, extent: re.Pattern[bytes], start: int, style: RedactionStyle) -> ByteSpan | None:
         data = self.data
         if data.startswith(MASK, start):
-            return start, start + len(MASK), MASK
+            return start, start + len(MASK), SECRET, b""
         if _SENTENCE.match(data, start) or not (found := extent.match(data, start, start + _ENOUGH_TO_JUDGE)):
             return None
         value = found[0].rstrip(_TRAILING)
         is_count = len(value) < 5 and value.isdigit() and self.name.lower() == b"pass"
         if is_count or (_NO_VALUE.fullmatch(value) and value.isascii()) or (style.code and is_placeholder(value)):
             return None
-        return start, start + len((extent.match(data, start) or found)[0].rstrip(_TRAILING)), MASK
+        return start, start + len((extent.match(data, start) or found)[0].rstrip(_TRAILING)), SECRET, b""
 
 
 def _indented_lines(line_break: bytes, indent: bytes) -> re.Pattern[bytes]:

@@ -1,12 +1,18 @@
-"""Cutting a JSON value down to size while keeping its shape."""
+"""Measuring a JSON value, and cutting it down to size while keeping its shape."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import to_json
 
-from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
-from doorward.redaction.survey import CONTAINERS, SEQUENCES, UNLIMITED
+from doorward.redaction.marks import MARKS, REDACTED_HOST, REDACTED_IN_URI, TRUNCATED, TRUNCATED_KEY
+from doorward.redaction.phrases import outside_texts
+from doorward.words import Phrase
+
+UNLIMITED = sys.maxsize
+SEQUENCES = (list, tuple)
+CONTAINERS = (dict, list, tuple)
 
 _SHORT_TEXT = 256
 _SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
@@ -21,6 +27,66 @@ class Bounds:
 
 
 TOOL_BOUNDS = Bounds(max_bytes=256 * 1024, max_nodes=8192, max_depth=32, max_text=16384)
+
+
+def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -> tuple[set[str], set[str], bool]:
+    """The distinct keys and texts, and whether the value is within the limits. If not, the sets are partial.
+
+    This one quick look spares most values a copy.
+    """
+    keys: set[str] = set()
+    texts: set[str] = set()
+    level = [value]
+    max_nodes -= 1
+    while level:
+        below: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                texts.add(item)
+                if isinstance(item, Phrase):
+                    texts.update(outside_texts(item.wording))
+            elif type(item) is not int and isinstance(item, CONTAINERS):
+                max_nodes -= len(item)
+                if max_nodes < 0 or max_depth < 1:
+                    return keys, texts, False
+                if isinstance(item, dict):
+                    keys.update(item)
+                    below += item.values()
+                else:
+                    below += item
+        level = below
+        max_depth -= 1
+    return keys, texts, True
+
+
+def all_texts(value: Any) -> list[str]:
+    """Every key and text, with repeats. Quicker than `survey` on a value of very many parts."""
+    texts: list[str] = []
+    level = [value]
+    while level:
+        below: list[Any] = []
+        for item in filter(None, level):
+            if isinstance(item, str):
+                texts.append(item)
+            elif isinstance(item, dict):
+                texts += item
+                below += item.values()
+            elif isinstance(item, SEQUENCES):
+                below += item
+        level = below
+    return texts
+
+
+def is_within(value: Any, max_nodes: int, max_characters: int) -> bool:
+    """Whether a JSON value is that small. The answer costs no more than the limits allow, whatever the value."""
+    keys, texts, is_whole = survey(value, max_nodes)
+    return is_whole and sum(map(len, texts)) + sum(map(len, keys)) <= max_characters
+
+
+def holds_mark(value: Any) -> bool:
+    """Whether any text or key in a JSON value shows that something was masked or cut."""
+    joined = "\n".join(all_texts(value))
+    return any(mark in joined for mark in (*MARKS, REDACTED_IN_URI, REDACTED_HOST))
 
 
 def fit_nodes(value: Any, max_nodes: int, max_depth: int) -> Any:
@@ -46,7 +112,7 @@ class _NodeBudget:
 
     def __init__(self, budget: int) -> None:
         self.left = budget
-        self.shortfalls = 0
+        self.cuts = 0  # how many containers and texts have lost something so far
 
     def fit(self, value: Any, depth: int) -> Any:
         if not isinstance(value, CONTAINERS):
@@ -56,10 +122,12 @@ class _NodeBudget:
         self.left -= self.container_cost
         if not value or self.left < self.mark_cost:
             if value:
-                self.left = -1
+                self.left = -1  # not even its mark fits, so the parent has to drop it
             return value
         self.left -= self.mark_cost
-        return self._list(value, depth - 1) if isinstance(value, SEQUENCES) else self._object(value, depth - 1)
+        if isinstance(value, SEQUENCES):
+            return self._list(value, depth - 1)
+        return self._object(value, depth - 1)
 
     def scalar(self, value: Any) -> Any:
         self.left -= 1
@@ -76,16 +144,17 @@ class _NodeBudget:
     def _list(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
         kept: list[Any] = []
         for item in items:
-            if (cost := self.whole_cost(item, depth)) < self.left:
+            cost = self.whole_cost(item, depth)
+            if cost < self.left:
                 self.left -= cost
                 kept.append(item)
                 continue
-            left, shortfalls = self.left, self.shortfalls
+            left, cuts = self.left, self.cuts
             fitted = self.fit(item, depth)
             # Half a row misleads, so it is kept only when there would be nothing else.
-            if self.left < 0 or (kept and self.shortfalls > shortfalls and not isinstance(item, str)):
+            if self.left < 0 or (kept and self.cuts > cuts and not isinstance(item, str)):
                 self.left = left
-                self.shortfalls += 1
+                self.cuts += 1
                 return [*kept, TRUNCATED]
             kept.append(fitted)
         self.left += self.mark_cost
@@ -99,7 +168,7 @@ class _NodeBudget:
             field = self.key(key), self.fit(fields[key], depth)
             if self.left < 0:
                 self.left = left
-                self.shortfalls += 1
+                self.cuts += 1
                 return dict([*(kept[key] for key in fields if key in kept), (TRUNCATED_KEY, True)])
             kept[key] = field
         self.left += self.mark_cost
@@ -138,7 +207,7 @@ class _ByteBudget(_NodeBudget):
 
     def _fill(self, text: str) -> str:
         """As much of `text` as the budget has room for. Escapes make a character cost up to six bytes."""
-        self.shortfalls += 1
+        self.cuts += 1
         room = self.left - len(to_json(TRUNCATED)) - 1
         text = text[: min(room, self._max_text - len(TRUNCATED))]
         while (size := len(to_json(text)) - 2) > room:

@@ -7,7 +7,11 @@ from urllib.parse import quote, quote_plus
 
 import re2
 
-from doorward.redaction.rules import WORD_START, Kind, Rule
+from doorward.redaction.detectors.detector import (
+    WORD_START,
+    Detector,
+    Evidence,
+)
 
 _ALWAYS_DISTINCT = 12  # longer than any QQ number
 _SHORTEST_DISTINCT = 8
@@ -22,29 +26,29 @@ _STOCK_PASSWORD = re.compile(
 _JUST_NAMED = r"""(?i:token|password|bearer|密码|令牌)[ :="']{1,4}"""
 
 
-def held_rules(secret: str, is_token: bool = False) -> Iterator[Rule]:
+def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
     """The shorter a secret, the likelier that the same characters turn up by chance, and the more context it needs."""
     if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret):
         secret = header[1]
     if not is_token and _STOCK_PASSWORD.fullmatch(secret):
-        yield Rule(rf"{_JUST_NAMED}({secret})\b", kind=Kind.CONTEXT)
+        yield Detector(rf"{_JUST_NAMED}({secret})\b", evidence=Evidence.CONTEXT)
         return
     lines = secret.splitlines()
     if len(lines) > 1:  # logs are written a line at a time
         for line in lines:
             if len(line.strip()) >= 2 * _ALWAYS_DISTINCT and not line.startswith("-----"):
-                yield from held_rules(line.strip())
+                yield from held_detectors(line.strip())
     forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
     is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
     if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
-        yield Rule(forms, kind=Kind.OWN)
+        yield Detector(forms, evidence=Evidence.OWN)
         return
     start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
     end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
     if len(secret) >= _SHORTEST_WORD:
-        yield Rule(f"{start}({forms}){end}", kind=Kind.FORM if secret.isdigit() else Kind.OWN)
+        yield Detector(f"{start}({forms}){end}", evidence=Evidence.FORM if secret.isdigit() else Evidence.OWN)
     else:
-        yield Rule(f"{_NAMED}{start}({forms}){end}")
+        yield Detector(f"{_NAMED}{start}({forms}){end}")
 
 
 def _forms(secret: str) -> set[str]:

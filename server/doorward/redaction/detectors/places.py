@@ -6,7 +6,17 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from doorward.redaction.rules import ESCAPE, MASK, WORD_START, Kind, Rule, Span, Style
+from doorward.redaction.detectors.detector import (
+    ADDRESS,
+    ESCAPE,
+    FOLDER,
+    WORD_START,
+    ByteSpan,
+    Detector,
+    Evidence,
+    last_group,
+)
+from doorward.redaction.marks import RedactionStyle
 
 _ROOTS = "srv|home|Users|root|opt|var|etc|usr|mnt|media|tmp|app|data|private|run|www|work|workspaces?|Volumes|nix|snap"
 _NAME = r"[\pL\pN_.@%+~-]+"
@@ -44,7 +54,7 @@ def _spellings(folders: tuple[str, ...]) -> tuple[bytes, ...]:
     return tuple({*plain, *(quote(folder).encode() for folder in plain)})
 
 
-def _paths(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _paths(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     """Masks the first two names, which tell the user or the installation. A file's own name always stays."""
     shown = _spellings(style.show_paths)
     for match in matches:
@@ -54,27 +64,27 @@ def _paths(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
         if any(data.startswith(folder, start) and not _NAME_BYTE.match(data, start + len(folder)) for folder in shown):
             continue
         is_folder = match[4] or match[2].endswith((b"home", b"Users"))
-        yield start, match.end(3 if is_folder else 2), MASK
+        yield start, match.end(3 if is_folder else 2), FOLDER, b""
 
 
-def _ipv4(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _ipv4(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     for match in matches:
         start, end = match.span(1)
         before, after = data[max(start - 2, 0) : start], data[end : end + 2]
         if not (re.fullmatch(rb"\d\.", before) or re.fullmatch(rb"\.\d", after)):  # part of a longer dotted number
-            yield start, end, MASK
+            yield start, end, ADDRESS, b""
 
 
-def _ipv6(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
+def _ipv6(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
     for match in matches:
         if b"::" in match[1] or match[1].count(b":") == 7:
-            yield match.start(1), match.end(1), MASK
+            yield match.start(1), match.end(1), ADDRESS, b""
 
 
-PLACE_RULES = (
-    Rule(f"(?m){_POSIX_PATH}", _paths, kind=Kind.PLACE),
-    Rule(_WINDOWS_PATH, _paths, kind=Kind.PLACE),
-    Rule(_IPV4, _ipv4, kind=Kind.PLACE),
-    Rule(_IPV6, _ipv6, kind=Kind.PLACE),
-    Rule(_FRAMES, kind=Kind.PLACE),
+PLACE_DETECTORS = (
+    Detector(f"(?m){_POSIX_PATH}", _paths, evidence=Evidence.PLACE),
+    Detector(_WINDOWS_PATH, _paths, evidence=Evidence.PLACE),
+    Detector(_IPV4, _ipv4, evidence=Evidence.PLACE),
+    Detector(_IPV6, _ipv6, evidence=Evidence.PLACE),
+    Detector(_FRAMES, last_group(FOLDER), Evidence.FRAME),
 )

@@ -8,10 +8,18 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import Any
 
-from doorward.redaction.names import LABEL_FIELDS, VALUE_FIELDS
-from doorward.redaction.pairs import ENDING, names_a_secret
-from doorward.redaction.rules import LINE_BREAK, QUOTE, WORD_START, Kind, Rule, Span, Style
-from doorward.redaction.values import NamedValue
+from doorward.redaction.detectors.detector import (
+    LINE_BREAK,
+    QUOTE,
+    WORD_START,
+    ByteSpan,
+    Detector,
+    Evidence,
+)
+from doorward.redaction.detectors.names import LABEL_FIELDS, VALUE_FIELDS
+from doorward.redaction.detectors.pairs import ENDING, names_a_secret
+from doorward.redaction.detectors.values import NamedValue
+from doorward.redaction.marks import RedactionStyle
 
 _LABEL = (
     rf"{WORD_START}(?:{'|'.join(LABEL_FIELDS)})(?:{QUOTE})? *(?:=>|[:=>]) *(?:{QUOTE})?"
@@ -27,8 +35,8 @@ _ESCAPED_BREAK = re.compile(rb"(?<!\\)(?:\\++r)?\\++n")
 _LONGEST_GAP = 512
 
 
-def _entries(data: bytes, matches: Iterator[Any], style: Style) -> Iterator[Span]:
-    fields = list(_VALUE_FIELD.finditer(data))
+def _entries(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
+    fields = [field for field in _VALUE_FIELD.finditer(data)]  # noqa: C416 - list() keeps the interpreter lock
     masked = 0  # nothing before this needs a look
     looked_back = 0  # nor does a value before this that precedes its name, so none is read twice
     for label in matches:
@@ -54,8 +62,8 @@ def _is_one_entry(data: bytes, start: int, end: int) -> bool:
     return not _ENTRY_END.search(_WITHIN_ENTRY.sub(b"", _ESCAPED_BREAK.sub(b"\n", data[start:end])))
 
 
-def _value(data: bytes, field: re.Match[bytes], name: bytes, style: Style) -> Span | None:
+def _value(data: bytes, field: re.Match[bytes], name: bytes, style: RedactionStyle) -> ByteSpan | None:
     return NamedValue(data, field.start(), field.end(), name, field[1], field[2]).span(style)
 
 
-ENTRY_RULE = Rule(_LABEL, _entries, Kind.CONTEXT)
+ENTRY_DETECTOR = Detector(_LABEL, _entries, Evidence.CONTEXT)
