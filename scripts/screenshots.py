@@ -12,7 +12,7 @@ from rich.segment import Segment
 from textual.pilot import Pilot
 
 from doorward.api.client import OperatorApi
-from doorward_tui.app import Console
+from doorward_tui.console.app import ConsoleApp
 from doorward_tui.demo import Demo, running_demo
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 10, 20, 8
@@ -50,7 +50,7 @@ WIDE_TOUR = {
 }
 
 
-def save_png(app: Console, path: Path) -> None:
+def save_png(app: ConsoleApp, path: Path) -> None:
     """Textual's own SVG sizes text by characters, which breaks the grid wherever there is Chinese."""
     rows = app.screen._compositor.render_strips()
     width, height = app.size.width * CELL_WIDTH + 2 * MARGIN, len(rows) * CELL_HEIGHT + 2 * MARGIN
@@ -102,12 +102,12 @@ async def _dress(api: OperatorApi) -> None:
     await _until(lambda: len(api.pending()) == SCENES_WITH_CARDS - 1)
 
 
-async def _walk(pilot: Pilot[None], app: Console, tour: dict[str, str], folder: Path) -> None:
-    await _until(lambda: app.link.cards)
+async def _walk(pilot: Pilot[None], app: ConsoleApp, tour: dict[str, str], folder: Path) -> None:
+    await _until(lambda: app.daemon.cards)
     for name, keys in tour.items():
         for key in [*keys.split(), "."]:
             await (pilot.pause(SETTLING_SECONDS) if key == "." else pilot.press(key))
-        app.desk.footer.clear_notice()
+        app.main_screen.clear_notice()
         await pilot.pause()
         save_png(app, folder / f"{name}-{app.size.width}x{app.size.height}.png")
 
@@ -116,7 +116,7 @@ async def _shoot(demo: Demo, folder: Path) -> None:
     with OperatorApi(demo.paths) as api:
         await _dress(api)
     for size, tour in (((80, 24), {"history": "3"}), ((160, 48), WIDE_TOUR), ((80, 24), TOUR)):
-        app = Console(demo.paths)
+        app = ConsoleApp(demo.paths)
         async with app.run_test(size=size) as pilot:
             await _walk(pilot, app, tour, folder)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from doorward.simulator import Simulator
-from doorward_tui.panels.pending import STEADY_SECONDS
+from doorward_tui.console.panels.pending import STEADY_SECONDS
 from tests.bench.record import fill
 from tests.console.terminal import Terminal
 from tests.support import OPEN, Daemon, bot_config

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from doorward_tui.app import Console
+from doorward_tui.console.app import ConsoleApp
 from tests.support import eventually
 
 
@@ -44,15 +44,15 @@ class Person:
 
     async def decide(self, key):
         """Presses a key once the card has stood still."""
-        await eventually(lambda: time.monotonic() > self.app.desk.active.steady_at)
+        await eventually(lambda: time.monotonic() > self.app.main_screen.active.steady_at)
         await self.press(key)
 
 
 @asynccontextmanager
 async def console(daemon, size=(80, 24)):
-    app = Console(daemon.paths)
+    app = ConsoleApp(daemon.paths)
     async with app.run_test(size=size) as pilot:
-        await eventually(lambda: app.link.status)
+        await eventually(lambda: app.daemon.status)
         await _announced(app)
         yield Person(app, pilot)
 

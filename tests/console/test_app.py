@@ -10,7 +10,7 @@ from typing import get_args
 import pytest
 
 from doorward.api import messages
-from doorward_tui.app import Console
+from doorward_tui.console.app import ConsoleApp
 from doorward_tui.text.sanitiser import one_line
 from tests.console.person import Person, console
 from tests.support import Daemon, eventually
@@ -45,8 +45,8 @@ async def test_first_run_the_passphrase_and_a_lost_daemon(scene, tmp_path):
 
             daemon.kill()
             await person.sees("NO DAEMON", "S starts it again")
-            told, touch = [], person.app.link.api.touch
-            person.app.link.api.touch = lambda: told.append(touch())
+            told, touch = [], person.app.daemon.api.touch
+            person.app.daemon.api.touch = lambda: told.append(touch())
             await asyncio.to_thread(daemon.start)
             await person.sees("READ-ONLY", no="NO DAEMON")
             await eventually(lambda: told)  # or the new daemon would hold no call for the person who is right here
@@ -150,8 +150,8 @@ async def test_hostile_text_in_every_field_of_every_panel(scene):
     scene.set(rules=[rule])
     scene.api.add_upstream("notes", notes)
     scene.api.save_request("Hostile", "main", "send_message", send(), False)
-    app, filler = Console(scene.daemon.paths), "x" * 100_000
-    real_call, real_store = app.link.api._call, app.link._store
+    app, filler = ConsoleApp(scene.daemon.paths), "x" * 100_000
+    real_call, real_store = app.daemon.api._call, app.daemon._store
 
     def call(operation, *rest, **arguments):
         names = {
@@ -161,8 +161,8 @@ async def test_hostile_text_in_every_field_of_every_panel(scene):
         }
         return poisoned(real_call(operation, *rest, **arguments | names), filler)
 
-    app.link.api._call = call
-    app.link._store = lambda topic, news: real_store(topic, poisoned(news, filler))
+    app.daemon.api._call = call
+    app.daemon._store = lambda topic, news: real_store(topic, poisoned(news, filler))
     tour = {
         "1": "WRITE", "2": "Switches", "G k": "Scopes", "enter": "ticked", "escape 3": "OUTCOME",
         "g enter": "lines below", "escape 4": "daemon", "5": "CLIENT", "e": "Sources", "escape 6": "SOURCE",
@@ -202,12 +202,12 @@ def test_a_crash_report_holds_no_token_and_the_status_is_not_zero(tmp_path):
     script = """
 import os, sys
 from doorward.paths import Paths
-from doorward_tui import app, link
+from doorward_tui.console import app, daemon_link
 async def crash(self, tell):
     token = os.environ["SAMPLE_TOKEN"]
     raise ValueError(token)
-link.Link.keep = crash
-app.Console.run = lambda self, run=app.Console.run: run(self, headless=True)
+daemon_link.DaemonLink.stay_attached = crash
+app.ConsoleApp.run = lambda self, run=app.ConsoleApp.run: run(self, headless=True)
 sys.exit(app.run_console(Paths(sys.argv[1])))
 """
     command = [sys.executable, "-c", script, str(tmp_path)]
@@ -219,10 +219,9 @@ sys.exit(app.run_console(Paths(sys.argv[1])))
 
 def test_the_console_loads_no_server_library():
     check = """
-import json, pkgutil, sys, importlib, doorward_tui.app, doorward_tui.dialogs, doorward_tui.panels
-for package in (doorward_tui.dialogs, doorward_tui.panels):
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+import json, pkgutil, sys, importlib, doorward_tui.console
+for module in pkgutil.walk_packages(doorward_tui.console.__path__, "doorward_tui.console."):
+    importlib.import_module(module.name)
 print(json.dumps(list(sys.modules)))
 """
     loaded = json.loads(subprocess.run([sys.executable, "-c", check], capture_output=True, check=True).stdout)

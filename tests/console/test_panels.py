@@ -113,8 +113,8 @@ async def test_a_client_gets_the_scope_that_its_form_shows(scene):
 
 async def test_a_new_token_is_delivered_though_its_form_was_left(scene):
     async with console(scene.daemon) as person:
-        answer, rotate = threading.Event(), person.app.link.api.rotate
-        person.app.link.api.rotate = lambda *given, **named: answer.wait(20) and rotate(*given, **named)
+        answer, rotate = threading.Event(), person.app.daemon.api.rotate
+        person.app.daemon.api.rotate = lambda *given, **named: answer.wait(20) and rotate(*given, **named)
         await person.press("5 r enter escape")
         await person.sees("n new", no="Overlap")
         answer.set()
@@ -162,7 +162,7 @@ async def test_history_follows_pauses_pages_searches_and_exports(scene, tmp_path
 
         await person.press("j")
         await body(client, "get_group_list")
-        await eventually(lambda: person.app.desk.active._rows.items[0]["tool"] == "get_group_list")
+        await eventually(lambda: person.app.main_screen.active._rows.items[0]["tool"] == "get_group_list")
         await person.pilot.pause()
         await person.sees("paused", "friends", no="groups")
         for _ in range(30):
@@ -208,7 +208,7 @@ async def test_the_log_tail_follows_pauses_filters_and_survives_rotation(scene, 
         await person.press("space")
         log.rename(tmp_path / "old.log")
         log.write_text("[info] after rotation\n")
-        await eventually(lambda: "rotation" in str(person.app.desk.active._latest))
+        await eventually(lambda: "rotation" in str(person.app.main_screen.active._latest))
         await person.sees("paused", "line 299", no="after rotation")
         await person.press("space")
         await person.sees("following", "after rotation")

@@ -10,7 +10,7 @@ import uuid
 import psutil
 import pytest
 
-from doorward_tui.panels.pending import STEADY_SECONDS
+from doorward_tui.console.panels.pending import STEADY_SECONDS
 from tests.console.terminal import Terminal
 from tests.support import eventually, wait_until
 from tests.support.daemon import DOORWARD

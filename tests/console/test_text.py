@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from doorward.errors import InvalidInput
+from doorward_tui.console.cards import field_lines
+from doorward_tui.console.toolkit.lines import Span, fit, wrap
 from doorward_tui.text.conditions import condition_text, parse_condition
 from doorward_tui.text.sanitiser import block, one_line
-from doorward_tui.widgets.card import field_lines
-from doorward_tui.widgets.lines import Span, fit, wrap
 
 OBEYED = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 BLANKS = "\ufe0f\U000e0100\u034f\u3164\u115f\u2800"

@@ -15,7 +15,7 @@ def tui() -> None:
     """Open the console, starting the daemon if needed."""
     if not _has_screen():
         raise DoorwardError("The console needs a terminal; over SSH, use `ssh -t`. `doorward --help` lists commands.")
-    from doorward_tui.app import run_console
+    from doorward_tui.console.app import run_console
 
     start_daemon(shared_options().paths)
     sys.exit(run_console(shared_options().paths))
@@ -30,7 +30,7 @@ def demo() -> None:
     """
     remark("Starting a daemon, a simulated bot and a notes server in a throw-away folder...")
     if _has_screen() and not shared_options().json:
-        from doorward_tui.app import run_console
+        from doorward_tui.console.app import run_console
         from doorward_tui.demo import running_demo
 
         with running_demo() as running:

@@ -1,0 +1,89 @@
+"""A client's ready-made config, to copy. The token is never drawn here."""
+
+from functools import partial
+
+from doorward.api.messages import IssuedToken
+from doorward.errors import InvalidInput
+from doorward_tui.console import terminal
+from doorward_tui.console.toolkit.dialog import ConfirmDialog, Dialog
+from doorward_tui.console.toolkit.fields import ChoiceField
+from doorward_tui.console.toolkit.keys import Key
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, paragraphs
+from doorward_tui.console.toolkit.scrolling import Pager, padded
+from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.client_config import APPS, FORMS, Snippet, render
+
+_MASK = "•" * 12
+_TALLEST = 22
+
+
+class ClientConfigDialog(Dialog[None]):
+    def __init__(self, console: Console, issued: IssuedToken, *, is_new: bool = False) -> None:
+        super().__init__(console, f"Connect {issued['name']}")
+        self._issued = issued
+        guess = next((label for key, label in APPS.items() if key in issued["name"].lower()), None)
+        self._program = ChoiceField("App", list(APPS.values()), guess)
+        self._form = ChoiceField("Over", FORMS, "http" if issued["url"] else "stdio")
+        self._pager = Pager()
+        self._is_only_copy = is_new and not issued["in_keyring"]
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        top: list[Line] = [
+            [*cell(choice.label, 5, "muted"), *choice.draw(width, False)[0]] for choice in (self._program, self._form)
+        ]
+        if self._is_only_copy and self._has_token:
+            top.append([Span("▲ This is the only time the token can be had. Copy it now.", "warn")])
+        elif self._form.value == "http" and not self._issued["token"]:
+            top.append([Span("▲ The token is not kept. Fill it in, or close this and rotate with r.", "warn")])
+        try:
+            snippet = self._snippet(_MASK if self._issued["token"] else "")
+            text = paragraphs(snippet.text, width, "accent", [Span("  ")])
+            body = [*paragraphs(snippet.where, width), BLANK, *text, BLANK, *paragraphs(snippet.note, width, "muted")]
+        except InvalidInput as error:
+            body = paragraphs(error.message, width, "bad")
+        room = min(height, _TALLEST) - len(top) - 1
+        return [*top, BLANK, *padded(self._pager.window(body, width, room), room)]
+
+    def key_map(self) -> list[Key]:
+        return [
+            Key("y enter", "copy", "", self._copy),
+            Key("v", "reveal", "", self._reveal),
+            Key("right l", "app", "", partial(self._choose, self._program, "right")),
+            Key("left h", "", "", partial(self._choose, self._program, "left")),
+            Key("tab down j", "http/stdio/ssh", "", partial(self._choose, self._form, "right")),
+            Key("shift+tab up k", "", "", partial(self._choose, self._form, "left")),
+            Key("space pagedown", "", "", partial(self._pager.turn, 1)),
+            Key("b pageup", "", "", partial(self._pager.turn, -1)),
+            Key("escape q ctrl+c", "close", "", self._leave),
+        ]
+
+    def wheel(self, step: int) -> None:
+        self._pager.move(step)
+
+    @property
+    def _has_token(self) -> bool:
+        return self._form.value == "http" and bool(self._issued["token"])
+
+    def _choose(self, choice: ChoiceField, direction: str) -> None:
+        choice.typed(direction)
+        self._pager.top = 0
+
+    def _snippet(self, token: str) -> Snippet:
+        app, name, url = list(APPS)[self._program.at], self._issued["name"], self._issued["url"]
+        return render(app, self._form.value, name=name, url=url, token=token, paths=self.api.paths)
+
+    async def _copy(self) -> None:
+        await terminal.copy(self.app, self._snippet(self._issued["token"]).text)
+        self._is_only_copy &= not self._has_token
+        self.console.say("Sent to your clipboard. If nothing arrived, v reveals it.")
+
+    async def _reveal(self) -> None:
+        snippet = self._snippet(self._issued["token"])
+        terminal.reveal(self.app, f"{snippet.where}\n\n{snippet.text}\n\n{snippet.note}")
+        self._is_only_copy &= not self._has_token
+
+    async def _leave(self) -> None:
+        if self._is_only_copy and self._has_token:
+            warning = "The token was not copied, and cannot be shown again. Rotating makes a new one."
+            await ConfirmDialog(self.console, "Close without the token?", warning, "Close").ask()
+        self.finish(None)

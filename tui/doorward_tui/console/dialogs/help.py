@@ -1,0 +1,38 @@
+"""The keys of the present panel, then those that work everywhere."""
+
+from collections.abc import Iterable
+
+from doorward_tui.console.toolkit.dialog import PageDialog
+from doorward_tui.console.toolkit.keys import MOVEMENT, Key
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, wrap
+from doorward_tui.console.toolkit.view import Console
+
+_SIGNS = [
+    ("│ ┃", "Text after these bars came from outside: from a client, a chat or an upstream"),
+    ("\\u202e", "Underlined: an invisible or control character, made visible"),
+    ("▲ ◆", "A warning; a call that waits for you"),
+]
+
+
+async def open_help(console: Console, general_keys: list[Key]) -> None:
+    general = [key for key in general_keys if not key.names.isdigit()]
+    titles = {entry.name: entry.title for entry in console.panel_entries()}
+    sections = {
+        titles[console.current_panel]: _described(console.active.key_map()),
+        "Everywhere": [("1 to 7", "Go to a panel"), *MOVEMENT, *_described(general)],
+        "Signs": _SIGNS,
+    }
+
+    def body(width: int) -> list[Line]:
+        lines: list[Line] = []
+        for title, entries in sections.items():
+            lines += [BLANK, [Span(title, "bold")]]
+            for names, meaning in entries:
+                lines += wrap([Span(meaning)], width, cell(f"  {names}", 13, "accent bold"), cell("", 13))
+        return lines[1:]
+
+    await PageDialog(console, "Help", body).ask()
+
+
+def _described(keys: Iterable[Key]) -> list[tuple[str, str]]:
+    return list(dict.fromkeys((" ".join(key.shown[:2]), key.help) for key in keys if key.names and key.help))

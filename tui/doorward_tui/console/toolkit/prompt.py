@@ -1,0 +1,43 @@
+"""One line of input in the footer's place."""
+
+from collections.abc import Callable
+
+from doorward_tui.console.toolkit.dialog import Dialog
+from doorward_tui.console.toolkit.editor import LineEditor
+from doorward_tui.console.toolkit.keys import Key
+from doorward_tui.console.toolkit.lines import Line, Span, muted
+from doorward_tui.console.toolkit.view import Console
+
+
+class InlinePrompt(Dialog[str]):
+    IS_INLINE = True
+    TAKES_TEXT = True
+
+    def __init__(
+        self, console: Console, label: str, text: str, hint: str, changed: Callable[[str], None] = lambda text: None
+    ) -> None:
+        super().__init__(console, "")
+        self._label, self._hint, self._changed = f"{label} ", f" {hint}", changed
+        self._editor = LineEditor(text)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        entry = self._editor.draw(width - len(self._label) - len(self._hint))
+        return [[Span(self._label, "accent bold"), *entry, muted(self._hint)]]
+
+    def redraw(self) -> None:
+        self.console.redraw_footer()
+
+    def key_map(self) -> list[Key]:
+        return [Key("enter", "", "", lambda: self.finish(self._editor.text.strip())), self.leave_key()]
+
+    def typed(self, name: str) -> None:
+        self._editor.typed(name)
+        self._changed(self._editor.text.strip())
+
+    def pasted(self, text: str) -> None:
+        self._editor.paste(text)
+        self._changed(self._editor.text.strip())
+
+    def dismiss(self) -> None:
+        self._changed("")
+        super().dismiss()

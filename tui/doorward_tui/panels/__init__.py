@@ -1,1 +1,0 @@
-"""The panels of the console, each loaded when it is first shown."""

@@ -1,1 +1,0 @@
-"""What the panels and dialogs are drawn with."""
