@@ -22,7 +22,7 @@ from doorward.audit import Record
 from doorward.config.file import ConfigFile
 from doorward.control.alerts import Alerts
 from doorward.control.app import ControlApp
-from doorward.control.parts import Parts, Port
+from doorward.control.components import ClientPort, Components
 from doorward.control.passphrase import Passphrase
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
@@ -35,7 +35,7 @@ from doorward.gate.recorder import EventRecorder
 from doorward.logs import setup_logging
 from doorward.paths import Paths
 from doorward.redaction import Redactor
-from doorward.serving import HttpServer, private_socket
+from doorward.serving import HttpServer, LocalConnection, private_socket
 from doorward.signals import Signal
 from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
@@ -95,8 +95,8 @@ class Daemon:
         builtin = BuiltinSource(gate, self._source_manager, services)
         self._hub = builtin.workings.hub
         self._endpoint = Endpoint(gate, settings, paths, self._hub)
-        self._port: Port = ClosedPort(self._endpoint) if temporary else self._endpoint
-        self._parts = Parts(
+        self._port: ClientPort = ClosedPort(self._endpoint) if temporary else self._endpoint
+        self._components = Components(
             services=services,
             settings=settings,
             gate=gate,
@@ -110,7 +110,7 @@ class Daemon:
             stopping=self.stopping,
             temporary=temporary,
         )
-        self._alerts = None if temporary else Alerts(self._parts)
+        self._alerts = None if temporary else Alerts(self._components)
         settings.changes.listen(self._follow)
 
     async def start(self, cleanup: AsyncExitStack) -> None:
@@ -127,8 +127,8 @@ class Daemon:
         if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
-        listener = private_socket(self._parts.services.paths.control_socket)
-        control = HttpServer(ControlApp(self._parts), listener, timeout_keep_alive=3600)
+        listener = private_socket(self._components.services.paths.control_socket)
+        control = HttpServer(ControlApp(self._components), listener, http=LocalConnection, timeout_keep_alive=3600)
         await control.open()
         cleanup.push_async_callback(control.close)
         cleanup.callback(self._gate.changes.emit, "status")  # wakes each live stream, which then ends
@@ -141,7 +141,7 @@ class Daemon:
         return {"enabled": server.enabled, "read_only": policy.read_only, "allow_dangerous": policy.allow_dangerous}
 
     def _problems(self) -> list[str]:
-        parts = self._settings, self._port, self._record, self._tokens, self._parts.passphrase
+        parts = self._settings, self._port, self._record, self._tokens, self._components.passphrase
         return [part.problem for part in parts if part.problem]
 
     def _follow(self, change: Change) -> None:

@@ -1,12 +1,16 @@
 """Serves an ASGI app on a socket that is already bound, inside the daemon's own loop."""
 
+import asyncio
 import os
 import socket
+import struct
+import sys
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from doorward.errors import StorageError
 
@@ -24,6 +28,25 @@ def private_socket(path: Path) -> socket.socket:
         remedy = "The daemon needs a writable data folder with room on its disk."
         raise StorageError(f"Cannot make the socket {path}: {error.strerror}. {remedy}") from error
     return listener
+
+
+class LocalConnection(HttpToolsProtocol):
+    """A connection to a Unix socket. Its requests find the peer's user id in `scope["state"]["peer_uid"]`."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {"peer_uid": _peer_uid(transport.get_extra_info("socket"))}
+
+
+def _peer_uid(connection: socket.socket) -> int | None:
+    try:
+        if sys.platform == "linux":
+            _pid, uid, _gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        else:  # macOS and FreeBSD: SOL_LOCAL and LOCAL_PEERCRED give a `struct xucred`
+            _version, uid = struct.unpack_from("II", connection.getsockopt(0, 1, 128))
+    except OSError:
+        return None
+    return int(uid)
 
 
 class HttpServer(uvicorn.Server):

@@ -1,7 +1,8 @@
 import httpx
 import pytest
 
-from doorward.errors import DoorwardError
+from doorward.api.client import OperatorApi
+from doorward.errors import DoorwardError, PassphraseRequired
 from tests.support import Daemon, eventually, wait_until
 from tests.support.keyrings import secret_service
 from tests.support.scene import body, send
@@ -83,6 +84,9 @@ def test_with_a_real_keyring_a_token_is_shown_again_and_a_failed_write_keeps_the
         second = api.rotate("ai")
         assert (second["url"], second["in_keyring"], gets_in(url, first)) == (url, True, False)
         assert api.connection("ai")["token"] == second["token"]
+        api.set_passphrase("correct horse")
+        with OperatorApi(api.paths) as stranger, pytest.raises(PassphraseRequired):
+            stranger.connection("ai")
         assert files_hold(daemon, second["token"]) == []
 
         session.stdin.close()

@@ -1,106 +1,15 @@
-"""The operator's client. Each method is one `POST /NAME` with its arguments as JSON, on the private socket."""
+"""The operator's client. Each method calls the operation of the same name in `doorward.control.operations`."""
 
-import json
-import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, Generic, TypeVar, cast
-
-import httpx
+from typing import Any, cast
 
 from doorward.api import messages as m
-from doorward.errors import DaemonUnavailable, DoorwardError, PassphraseRequired
-from doorward.paths import Paths
+from doorward.api import protocol
+from doorward.api.connection import ControlConnection, Stream
 
-_PATIENCE_SECONDS = 120
-
-T = TypeVar("T")
+__all__ = ["OperatorApi", "Stream"]
 
 
-class Stream(Generic[T]):
-    """Items as the daemon sends them. Iterating blocks; `close` ends it from any thread."""
-
-    def __init__(self, api: "OperatorApi", name: str, arguments: m.JsonObject, timeout: float | None = None) -> None:
-        self._request = api, name, arguments, timeout
-        self._socket: socket.socket | None = None
-        self._closed = False
-
-    def __iter__(self) -> Iterator[T]:
-        api, name, arguments, timeout = self._request
-        try:
-            with api.respond(name, arguments, timeout) as response:
-                self._socket = response.extensions["network_stream"].get_extra_info("socket")
-                if not self._closed:
-                    yield from (json.loads(line) for line in _lines(response) if line)
-        except DaemonUnavailable:
-            if not self._closed:
-                raise
-
-    def close(self) -> None:
-        self._closed = True
-        if self._socket is not None:
-            with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    # httpx's own iter_lines also splits at U+2028 and its kin, which JSON may hold unescaped.
-    parts: list[bytes] = []
-    for chunk in response.iter_bytes():
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            yield b"".join([*parts, end])
-            parts.clear()
-        parts.append(rest)
-
-
-class OperatorApi:
-    """Blocking and thread-safe. Raises `DaemonUnavailable`, `PassphraseRequired` or another `DoorwardError`."""
-
-    def __init__(self, paths: Paths, ask_passphrase: Callable[[], str] | None = None) -> None:
-        """With `ask_passphrase`, a call that needs the passphrase asks for it and is made again."""
-        self.paths = paths
-        self._ask_passphrase = ask_passphrase
-        # Nothing here uses TLS, and loading certificates would double a command's time.
-        transport = httpx.HTTPTransport(uds=str(paths.control_socket), verify=False, trust_env=False)
-        self._http = httpx.Client(transport=transport, base_url="http://doorward", trust_env=False)
-
-    def __enter__(self) -> "OperatorApi":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._http.close()
-
-    @contextmanager
-    def respond(self, name: str, arguments: m.JsonObject, timeout: float | None) -> Iterator[httpx.Response]:
-        try:
-            with self._http.stream("POST", f"/{name}", content=json.dumps(arguments), timeout=timeout) as response:
-                if response.is_error:
-                    fault = json.loads(response.read())
-                    kind = PassphraseRequired if fault["error"] == PassphraseRequired.code else DoorwardError
-                    raise kind(fault["message"], code=fault["error"])
-                yield response
-        except httpx.ConnectError as error:
-            raise DaemonUnavailable(f"No daemon is running in {self.paths.root}. Run `doorward start`.") from error
-        except httpx.TransportError as error:
-            raise DaemonUnavailable(f"The daemon stopped answering. See {self.paths.daemon_log}.") from error
-
-    def _call(self, operation: str, timeout: float | None = _PATIENCE_SECONDS, /, **arguments: Any) -> Any:
-        try:
-            return self._answer(operation, arguments, timeout)
-        except PassphraseRequired:
-            if self._ask_passphrase is None or operation == "unlock":
-                raise
-            self.unlock(self._ask_passphrase())
-            return self._answer(operation, arguments, timeout)
-
-    def _answer(self, operation: str, arguments: m.JsonObject, timeout: float | None) -> Any:
-        with self.respond(operation, arguments, timeout) as response:
-            return json.loads(response.read())
-
+class OperatorApi(ControlConnection):
     # The daemon
 
     def status(self) -> m.Status:
@@ -119,7 +28,7 @@ class OperatorApi:
         `status` gives a Status, `permissions` a Permissions, `history` the chain's last position and `alert` an Alert.
         `pending` gives `{"order": [ID, ...], "cards": [Card, ...]}`, whose cards are only the new and changed ones.
         """
-        return Stream(self, "watch", {"console": console}, 3 * m.PULSE_SECONDS)
+        return Stream(self, "watch", {"console": console}, 3 * protocol.PULSE_SECONDS)
 
     def attach(self) -> m.Absence:
         """Call before `watch(console=True)`."""
@@ -131,13 +40,9 @@ class OperatorApi:
 
     # The passphrase
 
-    def unlock(self, passphrase: str) -> None:
-        """Lets this client approve and loosen, until the daemon ends or the passphrase changes."""
-        self._http.headers[m.SESSION_HEADER] = self._call("unlock", passphrase=passphrase)
-
     def set_passphrase(self, passphrase: str | None) -> None:
         """None removes it. Changing one needs `unlock` first."""
-        self._http.headers[m.SESSION_HEADER] = self._call("set_passphrase", passphrase=passphrase)
+        self._keep_session(self._call("set_passphrase", passphrase=passphrase))
 
     # Challenges and grants
 

@@ -10,7 +10,7 @@ import httpx2
 
 from doorward.api.messages import Alert
 from doorward.config.model import OPERATOR, AlertsConfig
-from doorward.control.parts import Parts
+from doorward.control.components import Components
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown
 from doorward.gate.caller import Caller
 from doorward.gate.recorder import Note
@@ -51,14 +51,14 @@ class Outbox:
 
 
 class Alerts:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, daemon: Components) -> None:
+        self._daemon = daemon
         self._reported: set[str] = set()
         self._outboxes = {"webhook": Outbox(), "bot": Outbox()}
-        parts.services.recorder.notes.listen(self._hear)
+        daemon.services.recorder.notes.listen(self._hear)
 
     def sweep(self) -> None:
-        gate, config = self._parts.gate, self._parts.settings.config.alerts
+        gate, config = self._daemon.gate, self._daemon.settings.config.alerts
         pending = gate.challenges.pending()
         self._reported &= {challenge.id for challenge in pending}
         for challenge in pending:
@@ -82,8 +82,8 @@ class Alerts:
             self._raise({"kind": _KINDS[note.kind], "text": _UNPRINTABLE.sub(" ", note.summary)[:_LONGEST_LINE]})
 
     def _raise(self, alert: Alert) -> None:
-        self._parts.alerts.emit(alert)
-        config = self._parts.settings.config.alerts
+        self._daemon.alerts.emit(alert)
+        config = self._daemon.settings.config.alerts
         for channel, is_set in ("webhook", config.webhook), ("bot", config.bot):
             if is_set:
                 self._outboxes[channel].add(alert["text"])
@@ -91,7 +91,7 @@ class Alerts:
     async def _send(self, channel: str, outbox: Outbox, config: AlertsConfig) -> None:
         text, lines, more = outbox.text(), outbox.lines, outbox.more
         outbox.lines, outbox.more, outbox.pause = Counter(), 0, Deadline(config.batch_seconds)
-        recorder = self._parts.services.recorder
+        recorder = self._daemon.services.recorder
         try:
             await (self._post if channel == "webhook" else self._message)(text, config)
         except DoorwardError as error:
@@ -109,7 +109,7 @@ class Alerts:
     async def _post(self, text: str, config: AlertsConfig) -> None:
         if config.webhook is None:
             return
-        resolve = self._parts.services.secrets.resolve
+        resolve = self._daemon.services.secrets.resolve
         url = await resolve(config.webhook)
         headers = {name: await resolve(value) for name, value in config.webhook_headers.items()}
 
@@ -130,7 +130,7 @@ class Alerts:
     async def _message(self, text: str, config: AlertsConfig) -> None:
         if config.bot is None:
             return
-        bot = self._parts.source_manager.get(config.bot)
+        bot = self._daemon.source_manager.get(config.bot)
         if "send_message" not in bot.tools:
             raise CallFailed(f"{bot.name} cannot send messages.")
         # A bot refuses text that looks like a CQ code, and an upstream's error could hold one.

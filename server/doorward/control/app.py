@@ -1,101 +1,119 @@
-"""Turns `POST /NAME` into a call of the operation of that name."""
+"""Turns `POST /NAME` into a call of the operation of that name, and sends its answer or its stream."""
 
 import asyncio
-import inspect
-import json
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import cache
-from typing import Any, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from doorward.api.messages import PULSE_SECONDS, SESSION_HEADER
-from doorward.config.parse import key_name
-from doorward.control import bots, clients, decisions, lifecycle, live, permissions, records, upstreams, workbench
-from doorward.control.parts import Desk, Parts
-from doorward.errors import DoorwardError, InvalidInput, NotFound
+from doorward.api.protocol import PULSE_SECONDS, WORDINGS_HEADER
+from doorward.control.answers import encode_answer
+from doorward.control.auth import admit
+from doorward.control.components import Components
+from doorward.control.operations import OPERATIONS
+from doorward.errors import DoorwardError, NotFound
+from doorward.turns import Turns
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
-_MODULES = bots, clients, decisions, lifecycle, live, permissions, records, upstreams, workbench
-_OPERATIONS: dict[str, Callable[..., Any]] = {each.__name__: each for module in _MODULES for each in module.OPERATIONS}
-
-
-@cache
-def _request_model(name: str) -> type[BaseModel]:
-    operation = _OPERATIONS[name]
-    hints, (_, *parameters) = get_type_hints(operation), inspect.signature(operation).parameters.values()
-    fields: dict[str, Any] = {
-        each.name: (hints[each.name], ... if each.default is each.empty else each.default) for each in parameters
-    }
-    return create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
-
 
 class ControlApp:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, daemon: Components) -> None:
+        self._daemon = daemon
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        response = _ControlResponse(request, send, self._daemon.operator_turns)
         try:
-            answer = await self._start(request)
-            if isinstance(answer, AsyncGenerator):
-                return await _stream(answer, await anext(answer, None), receive, send)
-            response = Response(json.dumps(await answer))
+            started = await self._start_operation(request)
+            if isinstance(started, AsyncGenerator):
+                # The first item is awaited here, so that a stream that cannot start is an ordinary failure.
+                answer = await anext(started, None)
+            else:
+                answer = await started
         except ClientDisconnect:
-            return None
+            return
         except DoorwardError as error:
-            response = _fault(error)
+            await response.fail(error.code, error.message)
+            return
         except Exception:
             log.exception("The operation %s failed unexpectedly", request.url.path)
-            response = _fault(DoorwardError("The daemon met an internal error. See `doorward logs`.", code="internal"))
-        return await response(scope, receive, send)
+            await response.fail("internal", phrase("The daemon met an internal error. See `doorward logs`."))
+            return
+        if isinstance(started, AsyncGenerator):
+            await response.stream(answer, started)
+        else:
+            await response.answer(answer)
 
-    async def _start(self, request: Request) -> Any:
+    async def _start_operation(self, request: Request) -> Any:
         name = request.scope["path"].removeprefix("/")
-        if name not in _OPERATIONS or request.method != "POST":
-            raise NotFound(f"The daemon has no operation {name}. If Doorward was upgraded, stop and start it.")
-        try:
-            arguments = _request_model(name).model_validate_json(await request.body() or b"{}")
-        except ValidationError as error:
-            faults = (f"{key_name(fault['loc']) or 'request'}: {fault['msg']}" for fault in error.errors()[:5])
-            raise InvalidInput("; ".join(faults) + ".") from None
-        return _OPERATIONS[name](Desk(self._parts, request.headers.get(SESSION_HEADER)), **dict(arguments))
+        operation = OPERATIONS.get(name)
+        if operation is None or request.method != "POST":
+            raise NotFound(
+                phrase("The daemon has no operation {name}. If Doorward was upgraded, stop and start it.", name=name)
+            )
+        body = await request.body()
+        actor = admit(request, operation.needs, self._daemon.passphrase)
+        return operation.function(self._daemon, actor, **operation.read_arguments(body))
 
 
-def _fault(error: DoorwardError) -> Response:
-    return Response(json.dumps({"error": error.code, "message": error.message}), status_code=400)
+class _ControlResponse:
+    def __init__(self, request: Request, send: Send, turns: Turns) -> None:
+        self._request = request
+        self._send = send
+        self._turns = turns
+        self._with_wordings = WORDINGS_HEADER in request.headers
+        self._writing = asyncio.Lock()  # keeps a pulse out of the middle of a line
 
+    async def answer(self, value: object, status: int = 200) -> None:
+        await self._start(status)
+        await self._write_line(value)
+        await self._send({"type": "http.response.body"})
 
-async def _stream(items: AsyncGenerator[object, None], first: object, receive: Receive, send: Send) -> None:
-    """One JSON value a line. A fault midway leaves the body unfinished, which the client reports."""
+    async def fail(self, code: str, message: str) -> None:
+        await self.answer({"error": code, "message": message}, status=400)
 
-    async def write() -> None:
+    async def stream(self, first: object, rest: AsyncGenerator[object, None]) -> None:
+        """Until it ends or the reader leaves. A fault midway leaves the body unfinished, which the reader reports."""
+        async with aclosing(rest):
+            await self._start(200)
+            writer = asyncio.create_task(self._write_items(first, rest))
+            reader_left = asyncio.ensure_future(self._request.receive())
+            pulses = asyncio.create_task(self._write_pulses())
+            try:
+                await asyncio.wait([writer, reader_left], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in writer, reader_left, pulses:
+                    task.cancel()
+                await asyncio.wait([writer])  # the generator cannot be closed while the writer is inside it
+        if not writer.cancelled() and writer.exception():
+            log.error("A stream to the operator broke off", exc_info=writer.exception())
+
+    async def _start(self, status: int) -> None:
+        headers = [(WORDINGS_HEADER.encode(), b"1")] if self._with_wordings else []
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+    async def _write_items(self, first: object, rest: AsyncGenerator[object, None]) -> None:
         item = first
         while item is not None:
-            await send({"type": "http.response.body", "body": f"{json.dumps(item)}\n".encode(), "more_body": True})
-            item = await anext(items, None)
-        await send({"type": "http.response.body"})
+            await self._write_line(item)
+            item = await anext(rest, None)
+        await self._send({"type": "http.response.body"})
 
-    async def pulse() -> None:
+    async def _write_pulses(self) -> None:
         while True:
             await asyncio.sleep(PULSE_SECONDS)
-            await send({"type": "http.response.body", "body": b"\n", "more_body": True})
+            async with self._writing:
+                await self._write(b"\n")
 
-    async with aclosing(items):
-        await send({"type": "http.response.start", "status": 200, "headers": []})
-        writer, leaving = asyncio.create_task(write()), asyncio.ensure_future(receive())
-        pulsing = asyncio.create_task(pulse())
-        try:
-            await asyncio.wait([writer, leaving], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in writer, leaving, pulsing:
-                task.cancel()
-            await asyncio.wait([writer])
-    if not writer.cancelled() and writer.exception():
-        log.error("A stream to the operator broke off", exc_info=writer.exception())
+    async def _write_line(self, value: object) -> None:
+        async with self._writing:
+            async for chunk in encode_answer(value, self._turns, with_wordings=self._with_wordings):
+                await self._write(chunk)
+
+    async def _write(self, chunk: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": chunk, "more_body": True})

@@ -5,46 +5,53 @@ from typing import cast
 
 from doorward import __version__
 from doorward.api.messages import Card, ClientInfo, ClientScope, Permissions, Status
-from doorward.control.parts import Parts
+from doorward.control.components import Components
 from doorward.gate.approval.cards import card_of
 from doorward.gate.policy.access import has_expired
+from doorward.turns import TimeSlice
 
 
-def status_of(parts: Parts) -> Status:
-    config = parts.gate.policy.config
+def status_of(daemon: Components) -> Status:
+    config = daemon.gate.policy.config
     return {
-        "running": not parts.temporary,
+        "running": not daemon.temporary,
         "pid": os.getpid(),
         "version": __version__,
-        "url": parts.port.url,
+        "url": daemon.port.url,
         "enabled": config.server.enabled,
         "read_only": config.policy.read_only,
         "allow_dangerous": config.policy.allow_dangerous,
-        "pending": len(parts.gate.challenges.pending()),
-        "unlocks": {key: deadline.at for key, deadline in parts.settings.unlocks.items()},
-        "sources": parts.source_manager.statuses(),
+        "pending": len(daemon.gate.challenges.pending()),
+        "unlocks": {key: deadline.at for key, deadline in daemon.settings.unlocks.items()},
+        "sources": daemon.source_manager.statuses(),
         "clients": sum(not client.revoked for client in config.clients.values()),
         "secrets": config.server.secrets,
-        "passphrase": parts.passphrase.is_set,
-        "problems": parts.problems(),
+        "passphrase": daemon.passphrase.is_set,
+        "problems": daemon.problems(),
     }
 
 
-def cards_of(parts: Parts) -> list[Card]:
-    return [card_of(challenge, parts.gate.redactor) for challenge in parts.gate.challenges.pending()]
+async def cards_of(daemon: Components) -> list[Card]:
+    """Making a large card takes time, and many may be new at once."""
+    cards = []
+    time_slice = TimeSlice(daemon.operator_turns)
+    for challenge in daemon.gate.challenges.pending():
+        cards.append(card_of(challenge, daemon.gate.redactor))
+        await time_slice.pause_if_spent()
+    return cards
 
 
-def permissions_of(parts: Parts) -> Permissions:
+def permissions_of(daemon: Components) -> Permissions:
     return {
-        "clients": [_client(parts, name) for name in parts.settings.config.clients],
-        "grants": [grant.message() for grant in parts.gate.grants.live()],
-        "rules": parts.settings.values.get("rules", []),
+        "clients": [_client(daemon, name) for name in daemon.settings.config.clients],
+        "grants": [grant.message() for grant in daemon.gate.grants.live()],
+        "rules": daemon.settings.values.get("rules", []),
     }
 
 
-def _client(parts: Parts, name: str) -> ClientInfo:
-    config, tokens = parts.settings.config.clients[name], parts.gate.identities.tokens.of(name)
-    uses = [parts.gate.identities.last_calls.get(name), *(token.last_used_at for token in tokens)]
+def _client(daemon: Components, name: str) -> ClientInfo:
+    config, tokens = daemon.settings.config.clients[name], daemon.gate.identities.tokens.of(name)
+    uses = [daemon.gate.identities.last_calls.get(name), *(token.last_used_at for token in tokens)]
     return {
         "name": name,
         "last_used_at": max(filter(None, uses), default=None),

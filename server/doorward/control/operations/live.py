@@ -7,7 +7,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 
 from doorward.api.messages import Absence, Alert, JsonObject, Kind, Topic
-from doorward.control.parts import Desk, Parts
+from doorward.control.auth import Actor, Needs
+from doorward.control.components import Components
+from doorward.control.operations.registry import operation
 from doorward.control.views import cards_of, permissions_of, status_of
 from doorward.errors import RecordError, StorageError
 from doorward.paths import write_private
@@ -16,9 +18,9 @@ _HISTORY_PAUSE_SECONDS = 0.1
 _STATE_TOPICS: tuple[Topic, ...] = ("pending", "status", "permissions", "history")
 
 
-class Watcher:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+class LiveFeed:
+    def __init__(self, daemon: Components) -> None:
+        self._daemon = daemon
         self._stale = set(_STATE_TOPICS)
         self._alerts: deque[Alert] = deque(maxlen=20)
         self._wake = asyncio.Event()
@@ -38,25 +40,28 @@ class Watcher:
         self._wake.set()
 
     async def news(self) -> AsyncGenerator[tuple[Topic, object], None]:
-        while not self._parts.stopping.is_set():
+        while not self._daemon.stopping.is_set():
             self._wake.clear()
             for topic in _STATE_TOPICS:
                 if topic in self._stale:
                     self._stale.remove(topic)
-                    yield topic, self._state(topic)
+                    yield topic, await self._state(topic)
             while self._alerts:
                 yield "alert", self._alerts.popleft()
             await self._wake.wait()
 
-    def _state(self, topic: Topic) -> object:
+    async def _state(self, topic: Topic) -> object:
         if topic == "pending":
-            return self._changed_cards()
+            return await self._changed_cards()
         if topic == "history":
-            return self._parts.services.recorder.record.position
-        return status_of(self._parts) if topic == "status" else permissions_of(self._parts)
+            return self._daemon.services.recorder.record.position
+        if topic == "status":
+            return status_of(self._daemon)
+        return permissions_of(self._daemon)
 
-    def _changed_cards(self) -> JsonObject:
-        cards, sent = cards_of(self._parts), self._revisions
+    async def _changed_cards(self) -> JsonObject:
+        cards = await cards_of(self._daemon)
+        sent = self._revisions
         self._revisions = {card["id"]: card["revision"] for card in cards}
         return {
             "order": list(self._revisions),
@@ -64,35 +69,38 @@ class Watcher:
         }
 
 
-async def watch(desk: Desk, console: bool = False) -> AsyncIterator[tuple[Topic, object]]:
-    parts, watcher = desk.parts, Watcher(desk.parts)
-    stops = parts.gate.changes.listen(watcher.note_change), parts.alerts.listen(watcher.note_alert)
-    parts.gate.presence.consoles += console
+@operation(Needs.NOTHING)
+async def watch(daemon: Components, actor: Actor, console: bool = False) -> AsyncIterator[tuple[Topic, object]]:
+    feed = LiveFeed(daemon)
+    stops = daemon.gate.changes.listen(feed.note_change), daemon.alerts.listen(feed.note_alert)
+    daemon.gate.presence.consoles += console
     try:
-        async with aclosing(watcher.news()) as news:
+        async with aclosing(feed.news()) as news:
             async for item in news:
                 yield item
     finally:
         for stop in stops:
             stop()
-        parts.gate.presence.consoles -= console
+        daemon.gate.presence.consoles -= console
         if console:
-            _note_visit(parts)
+            _note_visit(daemon)
 
 
-async def touch(desk: Desk) -> None:
-    desk.parts.gate.presence.touch()
+@operation(Needs.NOTHING)
+async def touch(daemon: Components, actor: Actor) -> None:
+    daemon.gate.presence.touch()
 
 
-async def attach(desk: Desk) -> Absence:
-    parts, record = desk.parts, desk.parts.services.recorder.record
-    absence: Absence = {"since_at": _last_visit(parts), "calls": {}, "expired": [], "events": []}
-    _note_visit(parts)
+@operation(Needs.NOTHING)
+async def attach(daemon: Components, actor: Actor) -> Absence:
+    record = daemon.services.recorder.record
+    absence: Absence = {"since_at": _last_visit(daemon), "calls": {}, "expired": [], "events": []}
+    _note_visit(daemon)
 
     def fill(since: float) -> None:
         absence["calls"] = record.count_calls(since)
         # A call that was made just before the operator left, and expired after, is news too.
-        lifetime = parts.settings.config.policy.challenge_seconds
+        lifetime = daemon.settings.config.policy.challenge_seconds
         expired = record.rows({"outcome": "expired", "since": since - 2 * lifetime, "limit": 20})
         absence["expired"] = expired[: absence["calls"].get("expired", 0)]
         kinds: list[Kind] = ["permission", "token", "auth", "outage", "definition", "request"]
@@ -104,16 +112,13 @@ async def attach(desk: Desk) -> Absence:
     return absence
 
 
-def _last_visit(parts: Parts) -> float | None:
+def _last_visit(daemon: Components) -> float | None:
     try:
-        return float(parts.services.paths.last_visit.read_text())
+        return float(daemon.services.paths.last_visit.read_text())
     except (OSError, ValueError):
         return None
 
 
-def _note_visit(parts: Parts) -> None:
+def _note_visit(daemon: Components) -> None:
     with suppress(StorageError):
-        write_private(parts.services.paths.last_visit, f"{time.time()}\n")
-
-
-OPERATIONS = watch, touch, attach
+        write_private(daemon.services.paths.last_visit, f"{time.time()}\n")

@@ -1,7 +1,9 @@
 """The operator's own calls, which take the same path as a client's, and the saved requests."""
 
 from doorward.api.messages import TIERS, JsonObject, SavedRequest, WorkbenchResult, WorkbenchTool
-from doorward.control.parts import Desk
+from doorward.control.auth import Actor, Needs
+from doorward.control.components import Components
+from doorward.control.operations.registry import operation
 from doorward.errors import InvalidInput
 from doorward.gate.approval.cards import card_of
 from doorward.gate.caller import WORKBENCH, LiveRequest
@@ -9,24 +11,25 @@ from doorward.gate.checks import check_reach
 from doorward.sources.builtin.composite import prepare_draft
 
 
-async def workbench_tools(desk: Desk) -> list[WorkbenchTool]:
+@operation(Needs.NOTHING)
+async def workbench_tools(daemon: Components, actor: Actor) -> list[WorkbenchTool]:
     return [
         {
             "source": source.name,
             "tool": tool.name,
-            "tier": max((operation.tier for operation in operations), key=TIERS.index),
+            "tier": max((each.tier for each in operations), key=TIERS.index),
             "description": tool.definition.get("description", ""),
             "schema": tool.definition["inputSchema"],
         }
-        for source, tool, operations in desk.parts.gate.catalog.all_usable(WORKBENCH)
-        if tool.listed and source is not desk.parts.builtin
+        for source, tool, operations in daemon.gate.catalog.all_usable(WORKBENCH)
+        if tool.listed and source is not daemon.builtin
     ]
 
 
-async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> WorkbenchResult:
+@operation(Needs.PASSPHRASE)
+async def run(daemon: Components, actor: Actor, source: str, tool: str, arguments: JsonObject) -> WorkbenchResult:
     # Even a read needs the passphrase: the workbench sees every source, whatever a client's scope is.
-    desk.authorise()
-    gate = desk.parts.gate
+    gate = daemon.gate
     reply = await gate.call(WORKBENCH._replace(only_source=source), tool, arguments, LiveRequest())
     token = reply.body.get("confirmToken") if reply.is_error and not reply.native else None
     challenge = next((challenge for challenge in gate.challenges.pending() if challenge.token == token), None)
@@ -35,22 +38,23 @@ async def run(desk: Desk, source: str, tool: str, arguments: JsonObject) -> Work
     return {"is_error": True, "body": {"requireConfirmation": True}, "card": card_of(challenge, gate.redactor)}
 
 
-async def saved_requests(desk: Desk) -> list[SavedRequest]:
-    return desk.parts.builtin.workings.saved_requests.requests()
+@operation(Needs.NOTHING)
+async def saved_requests(daemon: Components, actor: Actor) -> list[SavedRequest]:
+    return daemon.builtin.workings.saved_requests.requests()
 
 
-async def save_request(desk: Desk, name: str, source: str, tool: str, arguments: JsonObject, favourite: bool) -> None:
+@operation(Needs.PASSPHRASE)
+async def save_request(
+    daemon: Components, actor: Actor, name: str, source: str, tool: str, arguments: JsonObject, favourite: bool
+) -> None:
     # Without this, a program could leave a request that seems to be the operator's own.
-    desk.authorise()
     if not name.strip():
         raise InvalidInput("A saved request needs a name.")
-    workings = desk.parts.builtin.workings
+    workings = daemon.builtin.workings
     draft = prepare_draft(workings, WORKBENCH._replace(only_source=source), tool, arguments)
     workings.saved_requests.save(await check_reach(draft, workings.gate.catalog), name.strip(), favourite=favourite)
 
 
-async def delete_request(desk: Desk, id: str) -> None:
-    desk.parts.builtin.workings.saved_requests.delete(id)
-
-
-OPERATIONS = workbench_tools, run, saved_requests, save_request, delete_request
+@operation(Needs.NOTHING)
+async def delete_request(daemon: Components, actor: Actor, id: str) -> None:
+    daemon.builtin.workings.saved_requests.delete(id)

@@ -1,12 +1,8 @@
-"""What an operation of the operator API works with.
-
-An operation is `async def name(desk: Desk, ...)`, listed in its module's `OPERATIONS` and named as the client's method.
-Its annotations check the request. It returns JSON or, for a stream, yields it, and may raise `DoorwardError`.
-"""
+"""The running daemon's components, as the operator's operations and the alerts see them."""
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from doorward.api.messages import Alert
@@ -18,9 +14,12 @@ from doorward.signals import Signal
 from doorward.sources.builtin import BuiltinSource
 from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
+from doorward.turns import Turns
 
 
-class Port(Protocol):
+class ClientPort(Protocol):
+    """The port that AI clients connect to. The endpoint provides it."""
+
     @property
     def url(self) -> str | None: ...
 
@@ -29,11 +28,12 @@ class Port(Protocol):
 
     def reserve_url(self) -> str | None: ...
 
-    async def settle(self) -> None: ...
+    async def settle(self) -> None:
+        """Opens, closes or moves the port to match the config."""
 
 
 @dataclass(frozen=True)
-class Parts:
+class Components:
     services: Services
     settings: Settings
     gate: Gate
@@ -42,17 +42,8 @@ class Parts:
     passphrase: Passphrase
     alerts: Signal[Alert]
     keyring: Keyring
-    port: Port
+    port: ClientPort
     problems: Callable[[], list[str]]
     stopping: asyncio.Event
-    temporary: bool
-
-
-@dataclass(frozen=True)
-class Desk:
-    parts: Parts
-    session: str | None
-
-    def authorise(self) -> None:
-        """Call before approving or loosening. Raises `PassphraseRequired`."""
-        self.parts.passphrase.require(self.session)
+    temporary: bool  # it serves one command, and no client
+    operator_turns: Turns = field(default_factory=Turns)  # apart from the clients', so that none can hold up a console

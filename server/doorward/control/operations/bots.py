@@ -9,7 +9,9 @@ from doorward.api.messages import BotSetup, Imported, JsonObject, SourceAdded
 from doorward.config.file import Edit
 from doorward.config.model import BotConfig, SecretReference
 from doorward.config.parse import parse_config
-from doorward.control.parts import Desk
+from doorward.control.auth import Actor, Needs
+from doorward.control.components import Components
+from doorward.control.operations.registry import operation
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.sources.bots.connection import Answerer, split_token, try_link
 from doorward.sources.bots.dialects.napcat_config import name_of, read_napcat_config
@@ -18,42 +20,44 @@ from doorward.sources.bots.transports.frames import LinkDown, WrongToken
 _UNTESTED = "The link was not tested."
 
 
-async def add_bot(desk: Desk, name: str, setup: BotSetup, check: bool = True) -> SourceAdded:
-    desk.authorise()
-    table, token, config = _read_setup(desk, name, setup)
-    detail = await _test(desk, name, config) if check else _UNTESTED
+@operation(Needs.PASSPHRASE)
+async def add_bot(daemon: Components, actor: Actor, name: str, setup: BotSetup, check: bool = True) -> SourceAdded:
+    table, token, config = _read_setup(daemon, name, setup)
+    detail = await _test(daemon, name, config) if check else _UNTESTED
 
     def edits(reference: JsonObject) -> list[Edit]:
-        _check_is_free(desk, name)  # again: the link test took time
+        _check_is_free(daemon, name)  # again: the link test took time
         return [Edit(("bots", name), table | reference)]
 
-    return {"name": name, "detail": detail, "secret_store": await _save(desk, name, token, edits)}
+    return {"name": name, "detail": detail, "secret_store": await _save(daemon, actor, name, token, edits)}
 
 
-async def set_bot_token(desk: Desk, name: str, token: str, check: bool = True) -> SourceAdded:
-    desk.authorise()
+@operation(Needs.PASSPHRASE)
+async def set_bot_token(daemon: Components, actor: Actor, name: str, token: str, check: bool = True) -> SourceAdded:
     if not (token := token.strip()):
         raise InvalidInput("The token is empty.")
-    desk.parts.services.redactor.add_secret(token)
-    old = _configured(desk, name)
+    daemon.services.redactor.add_secret(token)
+    old = _configured(daemon, name)
     # A bot that dials in cannot be asked, and its port is in use.
     is_tested = check and not old.listen
-    detail = await _test(desk, name, old.model_copy(update={"token": token})) if is_tested else _UNTESTED
-    old = _configured(desk, name)
-    place = await _save(desk, name, token, lambda reference: [Edit(("bots", name, "token"), reference["token"])])
-    if all(bot.token != old.token for bot in desk.parts.settings.config.bots.values()):
-        await desk.parts.services.secrets.discard(old.token)
+    detail = await _test(daemon, name, old.model_copy(update={"token": token})) if is_tested else _UNTESTED
+    old = _configured(daemon, name)
+    place = await _save(
+        daemon, actor, name, token, lambda reference: [Edit(("bots", name, "token"), reference["token"])]
+    )
+    if all(bot.token != old.token for bot in daemon.settings.config.bots.values()):
+        await daemon.services.secrets.discard(old.token)
     return {"name": name, "detail": detail, "secret_store": place}
 
 
-async def import_bots(desk: Desk, path: str) -> Imported:
-    desk.authorise()
+@operation(Needs.PASSPHRASE)
+async def import_bots(daemon: Components, actor: Actor, path: str) -> Imported:
     found, skipped = await asyncio.to_thread(read_napcat_config, Path(path))
     answerers, added = {}, []
     for name, setup in found.items():
         try:
-            _check_is_new(desk, setup)
-            answerers[name] = await _ask_who_answers(desk, name, setup)
+            _check_is_new(daemon, setup)
+            answerers[name] = await _ask_who_answers(daemon, name, setup)
         except DoorwardError as error:
             skipped.append(f"{name}: {error}")
     # Accounts that take turns on one install share a port, so the one that answers there goes first.
@@ -62,55 +66,57 @@ async def import_bots(desk: Desk, path: str) -> Imported:
         try:
             if account and name not in (name_of(account), name_of("")):
                 raise InvalidInput(f"The account {account} answers at its address.")
-            _check_is_new(desk, found[name])
-            added.append(await add_bot(desk, name, found[name], check=False) | {"detail": detail})
+            _check_is_new(daemon, found[name])
+            added.append(await add_bot(daemon, actor, name, found[name], check=False) | {"detail": detail})
         except DoorwardError as error:
             skipped.append(f"{name}: {error}")
-    return {"added": added, "skipped": list(map(desk.parts.services.redactor.text, skipped))}
+    return {"added": added, "skipped": list(map(daemon.services.redactor.text, skipped))}
 
 
-def _read_setup(desk: Desk, name: str, setup: BotSetup) -> tuple[JsonObject, str, BotConfig]:
+def _read_setup(daemon: Components, name: str, setup: BotSetup) -> tuple[JsonObject, str, BotConfig]:
     """The table to save, the token to keep apart from it, and both together."""
     table: JsonObject = {key: value.strip() if isinstance(value, str) else value for key, value in setup.items()}
     url, token_in_url = split_token(table.get("url", ""))
     token = table.pop("token", "") or token_in_url
-    desk.parts.services.redactor.add_secret(token)
+    daemon.services.redactor.add_secret(token)
     table = {key: value for key, value in {**table, "url": url}.items() if value != ""}
-    _check_is_free(desk, name)
+    _check_is_free(daemon, name)
     return table, token, parse_config({"bots": {name: {**table, **({"token": token} if token else {})}}}).bots[name]
 
 
-def _check_is_new(desk: Desk, setup: BotSetup) -> None:
-    for name, bot in desk.parts.settings.config.bots.items():
+def _check_is_new(daemon: Components, setup: BotSetup) -> None:
+    for name, bot in daemon.settings.config.bots.items():
         if (bot.url, bot.listen) == (setup.get("url"), setup.get("listen")):
             raise InvalidInput(f"The bot {name} already has its address.")
 
 
-async def _ask_who_answers(desk: Desk, name: str, setup: BotSetup) -> Answerer:
+async def _ask_who_answers(daemon: Components, name: str, setup: BotSetup) -> Answerer:
     """A bot that is down is still imported: its own file holds no slip of the hand for a test to catch."""
-    _, _, config = _read_setup(desk, name, setup)
+    _, _, config = _read_setup(daemon, name, setup)
     try:
-        account, detail = await try_link(name, config, desk.parts.services)
+        account, detail = await try_link(name, config, daemon.services)
     except LinkDown as fault:
         account, detail = "", f"It is down. {fault}"
-    return Answerer(account, desk.parts.services.redactor.text(detail))
+    return Answerer(account, daemon.services.redactor.text(detail))
 
 
-async def _test(desk: Desk, name: str, config: BotConfig) -> str:
-    redact = desk.parts.services.redactor.text
+async def _test(daemon: Components, name: str, config: BotConfig) -> str:
+    redact = daemon.services.redactor.text
     try:
-        return redact((await try_link(name, config, desk.parts.services)).detail)
+        return redact((await try_link(name, config, daemon.services)).detail)
     except LinkDown as fault:
         cause = "Wrong token: the bot refused it." if isinstance(fault, WrongToken) else redact(fault.message)
         raise LinkDown(f"{cause} Nothing was changed.") from None
 
 
-async def _save(desk: Desk, name: str, token: str, edits: Callable[[JsonObject], list[Edit]]) -> str | None:
+async def _save(
+    daemon: Components, actor: Actor, name: str, token: str, edits: Callable[[JsonObject], list[Edit]]
+) -> str | None:
     """Each token gets a place of its own, so a failure costs no other, and the running bot sees its config change."""
-    store, settings = desk.parts.services.secrets, desk.parts.settings
+    store, settings = daemon.services.secrets, daemon.settings
     kept = await store.keep(f"bot-{name}-{secrets.token_hex(4)}", token) if token else None
     try:
-        settings.edit(edits({"token": kept.reference} if kept else {}), desk.authorise)
+        settings.edit(edits({"token": kept.reference} if kept else {}), actor.require_passphrase)
     finally:
         reference, bot = kept and SecretReference(**kept.reference), settings.config.bots.get(name)
         if bot is None or bot.token != reference:
@@ -118,18 +124,15 @@ async def _save(desk: Desk, name: str, token: str, edits: Callable[[JsonObject],
     return kept.place if kept else None
 
 
-def _check_is_free(desk: Desk, name: str) -> None:
-    settings = desk.parts.settings
+def _check_is_free(daemon: Components, name: str) -> None:
+    settings = daemon.settings
     on_disk = settings.file.read()  # it may hold a hand edit that has not been reloaded
     if name in settings.config.sources or any(name in on_disk.get(table, ()) for table in ("bots", "upstreams")):
         raise InvalidInput(f"There is already a source named {name}. Choose another name, or remove that one first.")
 
 
-def _configured(desk: Desk, name: str) -> BotConfig:
-    bots = desk.parts.settings.config.bots
+def _configured(daemon: Components, name: str) -> BotConfig:
+    bots = daemon.settings.config.bots
     if name not in bots:
         raise NotFound(f"No bot is named {name}.{suggestion(name, bots)}")
     return bots[name]
-
-
-OPERATIONS = (add_bot, set_bot_token, import_bots)

@@ -1,0 +1,61 @@
+"""Pending calls as the operator sees them, and decisions on them."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from doorward.api.messages.basics import JsonObject, Tier
+from doorward.api.messages.permissions import Grant, Rule
+
+
+class CardField(TypedDict):
+    label: str
+    text: str
+    form: Literal["text", "diff", "json"]
+    secrets: NotRequired[list[tuple[int, int]]]  # spans of `text` that look like a secret
+
+
+class CardRow(TypedDict):
+    """One call of a batch."""
+
+    source: str
+    tool: str
+    tier: Tier
+    summary: str
+    fields: list[CardField]
+    warnings: list[str]
+
+
+class Card(TypedDict):
+    """A pending challenge. Nothing in it is masked."""
+
+    id: str
+    revision: int
+    client: str
+    transport: str
+    source: str
+    tool: str
+    tier: Tier
+    arguments: JsonObject
+    summary: str
+    target: str | None
+    fields: list[CardField]  # the whole of what will be sent, and what was looked up about it
+    warnings: list[str]
+    rows: list[CardRow]
+    waiting: bool  # a caller is held now, so an approval runs at once
+    grantable: bool  # without a target, a grant needs `any_target`
+    created_at: float
+    expires_at: float
+
+
+class GrantTerms(TypedDict):
+    seconds: NotRequired[float]
+    uses: NotRequired[int | None]
+    any_target: NotRequired[bool]
+
+
+class Approval(TypedDict):
+    running: bool  # False: nobody was waiting, so it runs when the client calls again
+    grant: Grant | None
+    settled: int  # other cards that the grant covered
+    offered_rule: Rule | None  # set from the third like approval on

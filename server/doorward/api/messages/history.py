@@ -1,0 +1,98 @@
+"""The record and the logs."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from doorward.api.messages.basics import JsonObject, Tier
+
+Outcome = Literal[
+    "pending", "approved", "running", "ok", "failed", "refused", "denied", "expired", "cancelled", "voided", "unknown"
+]  # fmt: skip
+Kind = Literal[
+    "call", "permission", "token", "auth", "outage", "definition", "request", "moderation", "alert", "daemon"
+]
+
+
+class HistoryQuery(TypedDict, total=False):
+    """Rows that match every key given, newest first; oldest first with `after` or `changed_after`."""
+
+    kinds: list[Kind]
+    client: str
+    source: str
+    tool: str  # the tool called, or its operation
+    target: str  # "group:30001", or just "30001"
+    tier: Tier
+    outcome: Outcome
+    search: str
+    since: float
+    until: float
+    before: int  # ids below this
+    after: int  # ids above this
+    changed_after: int  # rows whose `position` is above this, in that order
+    limit: int  # 200 unless given; at most 1,000
+
+
+class HistoryRow(TypedDict):
+    """A call as it now stands, or an event, whose details are in `arguments`. Fields that do not apply are None."""
+
+    id: int
+    position: int  # of its latest entry in the chain
+    time: str
+    kind: Kind
+    client: str | None
+    transport: str | None
+    fingerprint: str | None
+    source: str | None
+    tool: str | None
+    operation: str | None
+    tier: Tier | None
+    target: str | None
+    summary: str
+    arguments: JsonObject
+    decided_by: str | None  # "operator", "token", "grant:ID" or "rule:NUMBER"
+    outcome: Outcome | None
+    error: str | None
+    facts: NotRequired[JsonObject]  # those of the call and all its steps, if there are any
+
+
+class HistoryStep(TypedDict):
+    time: str
+    outcome: Outcome
+    decided_by: str | None
+    error: str | None
+    note: str | None
+    result: Any
+    facts: NotRequired[JsonObject]
+
+
+class HistoryDetail(TypedDict):
+    row: HistoryRow
+    steps: list[HistoryStep]
+
+
+class Verification(TypedDict):
+    ok: bool
+    entries: int
+    head: str  # "POSITION:HASH"; a later check accepts it as `against`
+    fault: str | None  # names the place
+
+
+class Absence(TypedDict):
+    """What happened since a console was last attached."""
+
+    since_at: float | None  # None on the first visit
+    calls: dict[Outcome, int]
+    expired: list[HistoryRow]
+    events: list[HistoryRow]
+
+
+class LogLine(TypedDict):
+    text: str
+    level: str  # "debug", "info", "warning", "error" or ""
+
+
+class LogTail(TypedDict):
+    lines: list[LogLine]
+    truncated: bool
+    problem: str | None  # why there is nothing to read

@@ -1,0 +1,88 @@
+"""Clients, their tokens, grants and rules."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from doorward.api.messages.basics import JsonObject, Tier
+
+
+class Grant(TypedDict):
+    id: str
+    client: str
+    source: str
+    tool: str
+    target: str | None  # None: any
+    expires_at: float
+    uses_left: int | None
+    used: int
+
+
+class Rule(TypedDict):
+    """As in config.toml. A condition is a value, a list, `{glob = }` or `{min =, max = }`."""
+
+    client: NotRequired[str | list[str]]
+    source: NotRequired[str | list[str]]
+    tool: NotRequired[str | list[str]]
+    when: NotRequired[JsonObject]
+    then: Literal["deny", "ask", "allow"]
+
+
+class ClientScope(TypedDict, total=False):
+    """Keys of `[clients.NAME]`. None removes the key."""
+
+    sources: list[str] | None
+    tiers: list[Tier] | None
+    tools_whitelist: list[str] | None
+    tools_blacklist: list[str] | None
+    chats: list[str] | None  # "group:30001", "private:20002"
+    confirm: Literal["operator", "token"] | None
+    push_events: bool | None
+    expires: str | None  # ISO 8601
+
+
+class TokenInfo(TypedDict):
+    fingerprint: str
+    created_at: float
+    last_used_at: float | None
+    ends_at: float | None  # set on the old token during an overlap
+
+
+class ClientInfo(TypedDict):
+    name: str
+    state: Literal["active", "expired", "revoked"]
+    scope: ClientScope
+    tokens: list[TokenInfo]  # newest first
+    last_used_at: float | None  # with any token, or over the bridge since the daemon started
+    in_keyring: bool
+
+
+class IssuedToken(TypedDict):
+    name: str
+    token: str
+    url: str | None  # the endpoint, also while it is off; None only if no port could be saved
+    in_keyring: bool
+
+
+class ToolAccess(TypedDict):
+    source: str  # "doorward" for the built-in tools
+    tool: str
+    tier: Tier
+    allowed: bool
+    blocked_by: str | None  # the config key, such as "clients.cursor.tools_blacklist"
+
+
+class Permissions(TypedDict):
+    clients: list[ClientInfo]
+    grants: list[Grant]
+    rules: list[Rule]
+
+
+class Explanation(TypedDict):
+    verdict: Literal["run", "ask", "refuse"]
+    reason: str
+    error: str | None  # the code that the client would get
+    tier: Tier | None
+    source: str | None
+    key: str | None  # the config key that decides
+    line: int | None  # its line in config.toml; None for a default
