@@ -41,6 +41,7 @@ from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
 from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
+from doorward.sources.upstream import PinnedParameters
 from doorward.times import Deadline, describe_duration
 
 log = logging.getLogger(__name__)
@@ -142,7 +143,7 @@ class Daemon:
 
     def _problems(self) -> list[str]:
         parts = self._settings, self._port, self._record, self._tokens, self._components.passphrase
-        return [part.problem for part in parts if part.problem]
+        return [part.problem for part in parts if part.problem] + self._gate.catalog.problems
 
     def _follow(self, change: Change) -> None:
         config = self._settings.config
@@ -213,7 +214,7 @@ async def _serve(paths: Paths, mode: Mode) -> None:
     setup_logging(paths.daemon_log, redactor, also_stderr=mode is Mode.FOREGROUND)
     if not paths.config.exists():
         file.create("keyring" if await keyring.works() else "none")
-    settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS))
+    settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS, lambda: PinnedParameters(paths)))
     daemon, loop = Daemon(paths, settings, redactor, keyring, mode), asyncio.get_running_loop()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         loop.add_signal_handler(number, daemon.stopping.set)

@@ -47,7 +47,7 @@ class NotingSource(Source):
 def bare_gate(folder, config):
     paths, redactor, changes, source = Paths(folder), Redactor(), Signal(), NotingSource()
     paths.config.write_text(tomlkit.dumps(config))
-    settings, record = Settings(ConfigFile(paths.config), lambda _: None), Record(paths.record)
+    settings, record = Settings(ConfigFile(paths.config)), Record(paths.record)
     try:
         tokens = TokenStore(paths.tokens, Keyring(paths.root))
         gate = Gate(settings, tokens, EventRecorder(record, redactor, changes), redactor, changes)

@@ -99,6 +99,14 @@ class ToolLists(Section):
     tools_whitelist: ToolNames = Field(default=(), description="If not empty, only these tools and actions.")
     tools_blacklist: ToolNames = Field(default=(), description="Never these tools and actions.")
 
+    @cached_property
+    def whitelisted(self) -> frozenset[str]:
+        return frozenset(self.tools_whitelist)
+
+    @cached_property
+    def blacklisted(self) -> frozenset[str]:
+        return frozenset(self.tools_blacklist)
+
 
 class ServerConfig(Section):
     enabled: bool = Field(default=defaults.ENABLED, description="Whether clients are served at all.")
@@ -227,19 +235,24 @@ class Pattern(Section):
     max: float | None = Field(default=None, description="A number no higher than this.")
 
 
-Condition = Scalar | tuple[Scalar, ...] | Pattern
+ConditionConfig = Scalar | tuple[Scalar, ...] | Pattern
 
 
 class RuleConfig(Section):
     client: Names = Field(default=(), description="A client, or a list of them. Unset: any.")
     source: Names = Field(default=(), description="A bot or upstream, or a list. Unset: any.")
     tool: Names = Field(default=(), description="A tool or action, or a list. Unset: any.")
-    when: dict[str, Condition] = Field(
+    when: dict[str, ConditionConfig] = Field(
         default={}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`."
     )
     then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(
         description="Deny beats ask, and ask beats allow."
     )
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for two rules that say the same."""
+        return self.model_dump_json(exclude_defaults=True)
 
 
 class AlertsConfig(Section):

@@ -1,7 +1,7 @@
 """Turns the values of config.toml into a `Config`, or names each fault by key. A fault never quotes a value."""
 
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
 
@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from doorward.api.messages import JsonObject
 from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Section
 from doorward.errors import ConfigError, suggestion
+from doorward.words import joined
 
 _MOST_FAULTS = 10
 _SECRET_KEYS = {"token": 0, "webhook": 0, "env": 1, "headers": 1, "webhook_headers": 1}  # and the depth below each
@@ -26,8 +27,8 @@ def parse_config(values: JsonObject) -> Config:
     return config
 
 
-def faulty(faults: list[str]) -> ConfigError:
-    return ConfigError("\n".join(list(dict.fromkeys(faults))[:_MOST_FAULTS]))
+def faulty(faults: Iterable[str]) -> ConfigError:
+    return ConfigError(joined("\n", list(dict.fromkeys(faults))[:_MOST_FAULTS]))
 
 
 def key_name(path: tuple[int | str, ...]) -> str:

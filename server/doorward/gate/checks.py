@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any, cast
 
 from doorward.api.messages import TIERS, JsonObject
-from doorward.errors import CallFailed, DoorwardError, InvalidArguments, OutcomeUnknown, Refusal
+from doorward.errors import DoorwardError, InvalidArguments, Refusal
 from doorward.gate.call import Call, RefusedRow, Request
-from doorward.gate.policy.access import Barred
 from doorward.gate.policy.catalog import ToolCatalog, out_of_scope
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.reach import check_chats_and_rules
 from doorward.gate.source import Action, Context
 from doorward.redaction import Redactor
 
@@ -28,7 +28,10 @@ class Batch(Action):
 def prepare(request: Request, offers: ToolCatalog, redactor: Redactor, *, draft: bool = False) -> Call:
     """The checks that need no look-up. A `draft` will not run now, so the switches do not concern it."""
     caller, policy = request.caller, offers.policy
-    scope = policy.known(caller.name) if draft else policy.scope(caller.name)
+    if draft:
+        policy.known(caller.name)
+    else:
+        policy.scope(caller.name)
     (source, tool, operations), arguments = offers.choose(caller, request.tool, request.arguments)
     request.source = source.name
     if len(operations) == 1:
@@ -39,11 +42,11 @@ def prepare(request: Request, offers: ToolCatalog, redactor: Redactor, *, draft:
         raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
     request.action = action = source.prepare(tool.name, arguments, caller)
     request.operation = operation = action.operation
-    if blocked_by := policy.standing(caller.name, source.name, operation, tool.name).blocked_by:
+    if blocked_by := policy.blocked_by(caller.name, source.name, operation, tool.name):
         raise out_of_scope(operation.name, blocked_by)
     if not draft:
         policy.check_switches(operation.tier)
-    return Call(request, source, tool, action, None if scope.chats is None else frozenset(scope.chats))
+    return Call(request, source, tool, action, cast(Any, policy.chat_scope(caller.name, source.name)))
 
 
 async def check(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call:
@@ -61,36 +64,8 @@ async def check(request: Request, offers: ToolCatalog, redactor: Redactor) -> Ca
 
 async def check_reach(call: Call, offers: ToolCatalog) -> Call:
     """The chat scope and the rules, which may have to ask the source what a call refers to."""
-    action = call.action
-    rules = offers.policy.standing(call.client, call.source.name, action.operation, call.tool.name).rules
-    try:
-        if call.chats is not None:
-            await _confine(action, call.chats, call.client)
-        call.rule = rule = await _find_rule(action, rules) if rules.rules else None
-    except (CallFailed, OutcomeUnknown) as error:
-        raise Refusal(
-            f"Not sent, because a look-up that the policy needs failed: {error}", code="unverifiable"
-        ) from error
-    if rule is not None and rule.then == "deny":
-        message = f"The operator's rule {rule.index + 1} forbids this call."
-        raise Barred(message, code="denied_by_rule", key=("rules", rule.index))
-    action.admit()
+    call.rule = await check_chats_and_rules(offers, call.client, call.source, call.tool, call.action)
     return call
-
-
-async def _confine(action: Action, chats: frozenset[str], client: str) -> None:
-    try:
-        await action.confine(chats)
-    except Refusal as refusal:
-        raise Barred(refusal.message, code=refusal.code, key=("clients", client, "chats")) from refusal
-
-
-async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
-    arguments, parameters = action.arguments, action.operation.parameters
-    lacking = rules.keys - arguments.keys()
-    if lacking and (parameters is None or not lacking.isdisjoint(parameters)):
-        arguments = await action.locate() | arguments
-    return rules.decide(arguments, action.readings())
 
 
 async def _check_row(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call | RefusedRow:

@@ -11,10 +11,10 @@ from doorward.gate.approval.grants import Grant
 from doorward.gate.call import CONFIRM_TOKEN, Call, RefusedRow, Request
 from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
-from doorward.gate.policy.access import Barred, Key
+from doorward.gate.policy.access import ConfigKey, PolicyRefusal
 from doorward.gate.policy.rules import Rule
 
-Verdict = tuple[Literal["run", "ask", "refuse"], str, Key]
+Verdict = tuple[Literal["run", "ask", "refuse"], str, ConfigKey]
 
 
 async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, arguments: JsonObject) -> Explanation:
@@ -33,7 +33,7 @@ async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, argument
             verdict, reason, key = _read_plan(call, plan)
     except Refusal as refusal:
         verdict, reason, error = "refuse", refusal.message, refusal.code
-        key = refusal.key if isinstance(refusal, Barred) else ()
+        key = refusal.key if isinstance(refusal, PolicyRefusal) else ()
     return {
         "verdict": verdict,
         "reason": gate.redactor.text(reason),

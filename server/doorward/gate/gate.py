@@ -54,7 +54,7 @@ class Gate:
         self._settings = settings
         self._is_stopping = False
         self._expired: set[str] = set()
-        self._catalog = ToolCatalog(Policy(settings.config), ())
+        self._catalog = ToolCatalog(Policy(settings.config), (), settings.check)
         self._recorder = calls = CallRecorder(recorder.record, recorder.backlog, redactor, changes)
         self._recall = recall = Repeats(calls)
         self._runner = runner = Runner(calls, recall, self._end_lapsed)
@@ -132,7 +132,7 @@ class Gate:
 
     def set_sources(self, sources: Iterable[Source]) -> None:
         """Earlier sources keep a tool name that a later one also has."""
-        self._catalog = offers = ToolCatalog(self._catalog.policy, sources)
+        self._catalog = offers = self._catalog.with_sources(sources)
 
         def is_stale(call: Call) -> bool:
             return not all(offers.has(part.source, part.tool) for part in call.parts)
@@ -181,7 +181,7 @@ class Gate:
 
     def _apply(self, change: Change) -> None:
         config = self._settings.config
-        self._catalog = ToolCatalog(Policy(config), self._catalog.sources.values())
+        self._catalog = self._catalog.with_config(config)
         cause = Refusal("The operator changed this client's permissions.", code="permissions_changed")
         self.challenges.void(lambda challenge: challenge.call.client in change.concerned, cause)
         for name in change.tightened:

@@ -14,7 +14,7 @@ from doorward.audit import Record, Step
 from doorward.errors import DoorwardError, RecordError
 from doorward.gate.call import Request, error_reply
 from doorward.gate.caller import Reply
-from doorward.gate.policy.access import Barred
+from doorward.gate.policy.access import PolicyRefusal
 from doorward.redaction import Redactor
 from doorward.signals import Signal
 from doorward.times import iso_time
@@ -153,7 +153,7 @@ class CallRecorder:
     def refuse(
         self, request: Request, error: DoorwardError, outcome: Outcome = "refused", decided_by: str | None = None
     ) -> Reply:
-        if isinstance(error, Barred) and error.key[:1] == ("rules",):
+        if isinstance(error, PolicyRefusal) and error.key[:1] == ("rules",):
             decided_by = f"rule:{int(error.key[1]) + 1}"
         reply = self.reply_for(error)
         self.write_if_possible(request, Step(outcome, decided_by, error.code, reply.body["message"]))

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from doorward.api.messages import CardField, JsonObject, Tier
 from doorward.gate.caller import Caller, Progress
+from doorward.gate.policy.chats import ChatScope
 from doorward.redaction import Cleaned, Redactor
 
 CALL_SECONDS = 75.0
@@ -38,7 +39,7 @@ class Tool:
 
 class Context(NamedTuple):
     caller: Caller
-    chats: frozenset[str] | None  # the caller's chat scope; a result must show nothing outside it
+    chats: Any  # ChatScope | None: the caller's chat scope; a result must show nothing outside it
     progress: Progress | None = None
 
 
@@ -61,6 +62,7 @@ class Action(ABC):
     target: str | None = None  # what a grant binds to: "group:30001", "private:20002", or an upstream's argument
     subjects: tuple[str, ...] = ()  # others that the history should find it under, such as "user:20002"
     like: JsonObject = field(default_factory=dict)  # the `when` of a rule for calls with this target
+    reads_from: str | None = None  # for a built-in tool: the source whose chat scope `confine` is given
     seconds: float = CALL_SECONDS
     native: bool = False  # `run` gives a whole MCP result, which may have `isError`
     occupies: bool = True  # False for a long poll, which is not a call at work
@@ -83,7 +85,7 @@ class Action(ABC):
         """Waits for the source here, where the call can still be stopped, and not in `run`. Raises `Refusal`."""
         return
 
-    async def confine(self, chats: frozenset[str]) -> None:
+    async def confine(self, chats: ChatScope) -> None:
         """Called for a client with a chat scope: raise `Refusal` unless the call stays inside. May look things up."""
         return
 

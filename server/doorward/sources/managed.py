@@ -25,6 +25,7 @@ class BotEvent(NamedTuple):
     # OneBots' notification params (platform, account_id, timestamp, sender, group, raw_message, notice_type, ...).
     # A request has request_type, sub_type, flag, comment, user and, for a group, group.
     data: JsonObject
+    guild_id: str | None = None  # of a channel, for a rule that closes its whole guild
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ async def tool_access(daemon: Components, actor: Actor, client: str | None = Non
     _lists_of(daemon, client)
     policy, access = daemon.gate.policy, []
     for (source, name), operations in sorted(_operations(daemon).items()):
-        blockers = [policy.standing(client or OPERATOR, source, each, name).blocked_by for each in operations]
+        blockers = [policy.blocked_by(client or OPERATOR, source, each, name) for each in operations]
         key = key_name(blockers[0] or ()) if all(blockers) else None
         access.append(ToolAccess(source=source, tool=name, tier=operations[0].tier, allowed=not key, blocked_by=key))
     return access

@@ -7,7 +7,7 @@ from math import ceil
 
 from doorward.config.model import BudgetConfig
 from doorward.errors import Refusal
-from doorward.gate.policy.access import Barred
+from doorward.gate.policy.access import PolicyRefusal
 from doorward.gate.source import Action
 from doorward.times import Deadline
 
@@ -82,7 +82,7 @@ class Budget:
         """A moderation action is only ever delayed: its gap is short, and a person has just approved it."""
         seconds, key = self._wait(action)
         if seconds > 0 and action.operation.tier == "write":
-            raise Barred(
+            raise PolicyRefusal(
                 f"The bot's send budget is used up, which protects its account. Try again in {ceil(seconds)} s.",
                 code="over_budget",
                 key=("bots", self._source, "budget", key),

@@ -1,99 +1,124 @@
-"""What one config permits: scopes, lists, switches and rules. Built anew for each config."""
+"""What one config permits: switches, scopes, tool lists, chats and rules."""
 
 import time
+from copy import copy
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
 
 from doorward.api.messages import Tier
 from doorward.config.model import OPERATOR, ClientConfig, Config, ToolLists
 from doorward.errors import Refusal
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.changes import differ_only_in_switches
+from doorward.gate.policy.chats import ChatScope, closes_chats
+from doorward.gate.policy.rules import RuleBook, RuleSet
 from doorward.gate.source import Operation
 from doorward.times import Deadline
 
-Key = tuple[int | str, ...]
+ConfigKey = tuple[int | str, ...]
 
 
-class Barred(Refusal):
+class PolicyRefusal(Refusal):
     """Refused by a key of the config, which `policy explain` names."""
 
-    def __init__(self, message: str, *, code: str, key: Key, **details: object) -> None:
+    def __init__(self, message: str, *, code: str, key: ConfigKey, **details: object) -> None:
         super().__init__(message, code=code, **details)
         self.key = key
 
 
-class Standing(NamedTuple):
-    blocked_by: Key | None
-    rules: RuleSet
-
-
 class Policy:
-    def __init__(self, config: Config) -> None:
+    """Its answers never change, so they are remembered. A new config gets a new policy."""
+
+    def __init__(self, config: Config, rule_book: RuleBook | None = None) -> None:
         self.config = config
+        self.rule_book = rule_book or RuleBook(config.rules)
         self._scopes = {**config.clients, OPERATOR: ClientConfig()}
-        self._rules = [Rule(index, rule) for index, rule in enumerate(config.rules)]
-        self._standings: dict[tuple[str, str, Operation, str], Standing] = {}
+        self._rule_sets: dict[tuple[str, str, Operation, str], RuleSet] = {}
+        self._chat_scopes: dict[tuple[str, str], ChatScope | None] = {}
+
+    def with_config(self, config: Config) -> "Policy":
+        """Keeps what was worked out from the parts that have not changed."""
+        if differ_only_in_switches(self.config, config):
+            policy = copy(self)
+            policy.config = config
+            return policy
+        return Policy(config, self.rule_book if config.rules == self.config.rules else None)
 
     def scope(self, client: str) -> ClientConfig:
         """Raises unless Doorward is on and this client may call at all."""
         if not self.config.server.enabled:
             message = "Doorward is switched off. The operator can run `doorward set enabled true`."
-            raise Barred(message, code="disabled", key=("server", "enabled"))
+            raise PolicyRefusal(message, code="disabled", key=("server", "enabled"))
         return self.known(client)
 
     def known(self, client: str) -> ClientConfig:
+        """Raises unless this client exists, and is neither revoked nor expired."""
         scope = self._scopes.get(client)
         if scope is None:
             message = f"There is no client {client[:40]}. The operator can add it with `doorward client add`."
-            raise Barred(message, code="unknown_client", key=("clients", client))
+            raise PolicyRefusal(message, code="unknown_client", key=("clients", client))
         if scope.revoked:
-            raise Barred(f"The client {client} is revoked.", code="revoked", key=("clients", client, "revoked"))
+            message = f"The client {client} is revoked."
+            raise PolicyRefusal(message, code="revoked", key=("clients", client, "revoked"))
         if has_expired(scope):
-            raise Barred(f"The client {client} has expired.", code="client_expired", key=("clients", client, "expires"))
+            message = f"The client {client} has expired."
+            raise PolicyRefusal(message, code="client_expired", key=("clients", client, "expires"))
         return scope
-
-    def standing(self, client: str, source: str, operation: Operation, tool: str) -> Standing:
-        found = self._standings.get((client, source, operation, tool))
-        if found is None:
-            rules = RuleSet([rule for rule in self._rules if rule.concerns(client, source, operation, tool)])
-            found = Standing(self._blocker(client, source, operation, tool), rules)
-            self._standings[client, source, operation, tool] = found
-        return found
 
     def check_switches(self, tier: Tier) -> None:
         if tier == "read":
             return
         if self.config.policy.read_only:
             message = "Doorward is read-only. The operator can run `doorward set read_only false --for 15m`."
-            raise Barred(message, code="read_only", key=("policy", "read_only"))
+            raise PolicyRefusal(message, code="read_only", key=("policy", "read_only"))
         if tier != "write" and not self.config.policy.allow_dangerous:
             message = (
                 f"Calls of the tier {tier} are off. The operator can run `doorward set allow_dangerous true --for 15m`."
             )
-            raise Barred(message, code="dangerous_disabled", key=("policy", "allow_dangerous"))
+            raise PolicyRefusal(message, code="dangerous_disabled", key=("policy", "allow_dangerous"))
 
     def challenge_seconds(self, client: str) -> float:
         return self._scopes[client].challenge_seconds or self.config.policy.challenge_seconds
 
-    def _blocker(self, client: str, source: str, operation: Operation, tool: str) -> Key | None:
+    def blocked_by(self, client: str, source: str, operation: Operation, tool: str) -> ConfigKey | None:
+        """The key that puts this operation outside the client's scope, if one does."""
         scope, names = self._scopes[client], operation.aliases
         if not scope.may_use(source):
             return "clients", client, "sources"
         if operation.tier not in scope.tiers:
             return "clients", client, "tiers"
-        if failed := _failed_list(self.config.policy, names, tool):
+        failed = _failed_list(self.config.policy, names, tool)
+        if failed:
             return "policy", failed
-        if bot := self.config.bots.get(source):
-            if failed := _failed_list(bot, names, tool):
-                return "bots", source, failed
-        elif upstream := self.config.upstreams.get(source):
-            own_names = names | {name.removeprefix(f"{source}__") for name in names}
-            if failed := _failed_list(upstream, own_names, tool):
-                return "upstreams", source, failed
-        if failed := _failed_list(scope, names, tool):
+        own_lists = self.config.sources.get(source)
+        if own_lists is not None and (own_lists.tools_whitelist or own_lists.tools_blacklist):
+            table = "bots" if source in self.config.bots else "upstreams"
+            # An upstream's own lists may leave out its prefix.
+            failed = _failed_list(own_lists, names | {name.removeprefix(f"{source}__") for name in names}, tool)
+            if failed:
+                return table, source, failed
+        failed = _failed_list(scope, names, tool)
+        if failed:
             return "clients", client, failed
         return None
+
+    def rules_for(self, client: str, source: str, operation: Operation, tool: str) -> RuleSet:
+        key = client, source, operation, tool
+        found = self._rule_sets.get(key)
+        if found is None:
+            found = self.rule_book.concerning(client, source, operation.tier, operation.aliases, tool)
+            self._rule_sets[key] = found
+        return found
+
+    def chat_scope(self, client: str, source: str) -> ChatScope | None:
+        """None if the client has every chat of this source."""
+        key = client, source
+        if key not in self._chat_scopes:
+            listed = self._scopes[client].chats
+            rules = self.rule_book.for_any_tool if source in self.config.bots else []
+            closing = [rule for rule in rules if closes_chats(rule) and rule.applies_to(client, source)]
+            is_limited = listed is not None or bool(closing)
+            self._chat_scopes[key] = ChatScope(listed, closing) if is_limited else None
+        return self._chat_scopes[key]
 
 
 def has_expired(scope: ClientConfig) -> bool:
@@ -107,9 +132,9 @@ def _deadline_at(moment: datetime) -> Deadline:
 
 
 def _failed_list(lists: ToolLists, names: frozenset[str], tool: str) -> str | None:
-    """A blacklist can close a whole surface such as call_action; a whitelist opens only operations."""
-    if lists.tools_whitelist and names.isdisjoint(lists.tools_whitelist):
+    """A blacklist can close a whole tool such as call_action; a whitelist opens only operations."""
+    if lists.tools_whitelist and names.isdisjoint(lists.whitelisted):
         return "tools_whitelist"
-    if tool in lists.tools_blacklist or not names.isdisjoint(lists.tools_blacklist):
+    if lists.tools_blacklist and (tool in lists.blacklisted or not names.isdisjoint(lists.blacklisted)):
         return "tools_blacklist"
     return None

@@ -1,43 +1,75 @@
 """Which sources offer which tools, and which of them a caller can see."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
-from doorward.config.model import BUILTIN_SOURCE
+from doorward.config.model import BUILTIN_SOURCE, Config
 from doorward.errors import InvalidArguments, Refusal
 from doorward.gate.call import CONFIRM_TOKEN
 from doorward.gate.caller import Caller
-from doorward.gate.policy.access import Barred, Key, Policy
+from doorward.gate.policy.access import ConfigKey, Policy, PolicyRefusal
+from doorward.gate.policy.changes import differ_only_in_switches
+from doorward.gate.policy.config_check import ConfigCheck
+from doorward.gate.policy.dead_rules import RuleCheck, RuleFault, UpstreamParameters
+from doorward.gate.policy.rules import Rule, RuleSet
 from doorward.gate.source import Operation, Source, Tool
+from doorward.words import joined, phrase
 
+_MOST_PROBLEMS = 10
 _CONFIRM_TOKEN_SCHEMA = {
     "type": "string",
     "description": "Omit at first. If the reply has requireConfirmation, repeat the call with its confirmToken.",
 }
 
 
-class Offer(NamedTuple):
+class UsableTool(NamedTuple):
     source: Source
     tool: Tool
     operations: tuple[Operation, ...]  # those in the caller's scope
 
 
 class ToolCatalog:
-    """A snapshot, built anew whenever the policy or any source's tools change."""
+    """A snapshot of one policy and the sources' tools. Its answers never change, so they are remembered."""
 
-    def __init__(self, policy: Policy, sources: Iterable[Source]) -> None:
+    def __init__(self, policy: Policy, sources: Iterable[Source], config_check: ConfigCheck | None = None) -> None:
         self.policy = policy
         self.sources = {source.name: source for source in sources}
-        self._by_tool: dict[str, list[tuple[Source, Tool]]] = {}
-        self._usable: dict[tuple[str, str | None, str], list[Offer]] = {}
+        self._config_check = config_check
+        self._tools_of = {name: source.tools for name, source in self.sources.items()}
+        self._usable: dict[tuple[str, str | None, str], list[UsableTool]] = {}
         self._listings: dict[tuple[str, str | None], list[JsonObject]] = {}
+        self._definitions: dict[tuple[object, ...], JsonObject] = {}
+        self._rule_faults: dict[Rule, list[RuleFault]] = {}
+        self._rule_check: RuleCheck | None = None
+
+    def with_config(self, config: Config) -> "ToolCatalog":
+        policy = self.policy.with_config(config)
+        if differ_only_in_switches(self.policy.config, config):
+            # A tool that only a switch blocks stays listed, so all that is remembered still holds.
+            catalog = copy(self)
+            catalog.policy = policy
+            return catalog.with_sources(self.sources.values())
+        return ToolCatalog(policy, self.sources.values(), self._config_check)
+
+    def with_sources(self, sources: Iterable[Source]) -> "ToolCatalog":
+        sources = list(sources)
+        if sources == list(self.sources.values()) and all(each.tools is self._tools_of[each.name] for each in sources):
+            return self
+        return ToolCatalog(self.policy, sources, self._config_check)
+
+    @cached_property
+    def _by_tool(self) -> dict[str, list[tuple[Source, Tool]]]:
+        by_tool: dict[str, list[tuple[Source, Tool]]] = {}
         for source in self.sources.values():
-            for name, tool in source.tools.items():
-                rivals = self._by_tool.setdefault(name, [])
+            for name, tool in self._tools_of[source.name].items():
+                rivals = by_tool.setdefault(name, [])
                 # A name belongs to the first source that has it, unless callers can choose between them.
                 if not rivals or not tool.listed or (source.selector and source.selector == rivals[0][0].selector):
                     rivals.append((source, tool))
+        return by_tool
 
     def everything(self) -> Iterator[tuple[Source, Tool]]:
         for rivals in self._by_tool.values():
@@ -46,24 +78,17 @@ class ToolCatalog:
     def has(self, source: Source, tool: Tool) -> bool:
         return (source, tool) in self._by_tool.get(tool.name, ())
 
-    def usable(self, caller: Caller, name: str) -> list[Offer]:
+    def usable(self, caller: Caller, name: str) -> list[UsableTool]:
         """The sources on which this caller's scope has this tool."""
-        found = self._usable.get((caller.name, caller.only_source, name))
-        if found is None and name in self._by_tool:
-            offers = (
-                Offer(
-                    source,
-                    tool,
-                    tuple(each for each in tool.operations if not self._blocker(caller, source, tool, each)),
-                )
-                for source, tool in self._reachable(caller, name)
-            )
-            found = self._usable[caller.name, caller.only_source, name] = [
-                offer for offer in offers if offer.operations
-            ]
-        return found or []
+        key = caller.name, caller.only_source, name
+        found = self._usable.get(key)
+        if found is None:
+            found = self._find_usable(caller, name)
+            if name in self._by_tool:  # any other name is the client's own text, and must not fill the memory
+                self._usable[key] = found
+        return found
 
-    def all_usable(self, caller: Caller) -> Iterator[Offer]:
+    def all_usable(self, caller: Caller) -> Iterator[UsableTool]:
         for name in self._by_tool:
             yield from self.usable(caller, name)
 
@@ -71,34 +96,74 @@ class ToolCatalog:
         """Tool definitions in MCP's wire form. The same list object until something changes."""
         key = caller.name, caller.only_source
         if key not in self._listings:
-            usable = (self.usable(caller, name) for name in self._by_tool)
-            self._listings[key] = [
-                self._publish(caller, offers) for offers in usable if offers and offers[0].tool.listed
-            ]
+            listing = []
+            for name in self._by_tool:
+                usable = self._find_usable(caller, name)
+                if usable and usable[0].tool.listed:
+                    listing.append(self._definition(caller, usable))
+            self._listings[key] = listing
         return self._listings[key]
 
-    def choose(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[Offer, JsonObject]:
-        """The offer that a call means, and its arguments without the one that picked it."""
+    def choose(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[UsableTool, JsonObject]:
+        """The tool and source that a call means, and its arguments without the one that picked the source."""
         reachable = self._reachable(caller, name)
         if not reachable:
             raise Refusal(f"There is no tool {name}. List the tools again.", code="unknown_tool")
-        offers, selector = self.usable(caller, name), reachable[0][0].selector
+        usable, selector = self.usable(caller, name), reachable[0][0].selector
         wanted = None
         if selector and selector in arguments:
             arguments = dict(arguments)
             wanted = str(arguments.pop(selector))
             scope = self.policy.known(caller.name)
-            reachable = [pair for pair in reachable if pair[0].name == wanted]
-            if offers and not (reachable and scope.may_use(wanted)):
-                message = f"{name} is not available on that {selector}. Use one of: {_names(offers)}."
-                raise Barred(message, code="out_of_scope", key=("clients", caller.name, "sources"))
-            offers = [offer for offer in offers if offer.source.name == wanted]
-        if not offers:
+            reachable = [(source, tool) for source, tool in reachable if source.name == wanted]
+            if usable and not (reachable and scope.may_use(wanted)):
+                message = f"{name} is not available on that {selector}. Use one of: {_source_names(usable)}."
+                raise PolicyRefusal(message, code="out_of_scope", key=("clients", caller.name, "sources"))
+            usable = [each for each in usable if each.source.name == wanted]
+        if not usable:
             source, tool = (reachable or self._by_tool[name])[0]
-            raise out_of_scope(name, self._blocker(caller, source, tool, tool.operations[0]) or ())
+            raise out_of_scope(name, self.policy.blocked_by(caller.name, source.name, tool.operations[0], name) or ())
         if selector and wanted is None and self._sees_several(caller, selector):
-            raise InvalidArguments(f"Invalid arguments: {selector} is missing. Use one of: {_names(offers)}.")
-        return offers[0], arguments
+            raise InvalidArguments(f"Invalid arguments: {selector} is missing. Use one of: {_source_names(usable)}.")
+        return usable[0], arguments
+
+    def suspends_allow_rules(self, rules: RuleSet, operation: Operation, tool: str) -> bool:
+        """Whether a deny or an ask among these can never match, so that an allow would let through what it guards."""
+        for rule in rules.rules:
+            if rule.then == "allow":
+                break  # they are in order of strength
+            if any(fault.tool in (None, tool, *operation.aliases) for fault in self._faults_of(rule)):
+                return True
+        return False
+
+    @property
+    def problems(self) -> list[str]:
+        """The rules that can never match with the tools as they are now, for `status`."""
+        dead = [(rule, fault) for rule in self.policy.rule_book.rules for fault in self._faults_of(rule)]
+        return [_describe_dead_rule(rule, fault) for rule, fault in dead[:_MOST_PROBLEMS]]
+
+    def _faults_of(self, rule: Rule) -> list[RuleFault]:
+        if self._config_check is None:
+            return []
+        if rule not in self._rule_faults:
+            if self._rule_check is None:
+                self._rule_check = self._config_check.thorough(self.policy.config, self._running_parameters())
+            self._rule_faults[rule] = list(self._rule_check.faults(rule))
+        return self._rule_faults[rule]
+
+    def _running_parameters(self) -> UpstreamParameters:
+        known = {each.name: each.parameters for _, tool in self.everything() for each in tool.operations}
+        return lambda upstream, tool: known.get(f"{upstream}__{tool}")
+
+    def _find_usable(self, caller: Caller, name: str) -> list[UsableTool]:
+        found = []
+        for source, tool in self._reachable(caller, name):
+            operations = [
+                each for each in tool.operations if not self.policy.blocked_by(caller.name, source.name, each, name)
+            ]
+            if operations:
+                found.append(UsableTool(source, tool, tuple(operations)))
+        return found
 
     def _sees_several(self, caller: Caller, selector: str) -> bool:
         """One that lacks the tool counts too, or a call meant for it would silently go to another."""
@@ -112,35 +177,53 @@ class ToolCatalog:
             return rivals
         return [pair for pair in rivals if pair[0].name in (caller.only_source, BUILTIN_SOURCE)]
 
-    def _blocker(self, caller: Caller, source: Source, tool: Tool, operation: Operation) -> Key | None:
-        return self.policy.standing(caller.name, source.name, operation, tool.name).blocked_by
-
-    def _publish(self, caller: Caller, offers: list[Offer]) -> JsonObject:
-        source, tool, _ = offers[0]
-        schema = tool.definition["inputSchema"]
-        properties, required = dict(schema.get("properties", {})), list(schema.get("required", ()))
+    def _definition(self, caller: Caller, usable: list[UsableTool]) -> JsonObject:
+        """Made once for all the callers who see the tool alike."""
+        source, tool, _ = usable[0]
+        takes_token = tool.holds_calls or self._can_be_challenged(caller, usable)
+        choices: tuple[str, ...] = ()
+        must_choose = False
         if source.selector:
-            names = [offer.source.name for offer in offers]
-            properties[source.selector] = {"type": "string", "enum": names, "description": f"Which {source.selector}."}
-            required += [source.selector] if self._sees_several(caller, source.selector) else []
-        if tool.holds_calls or any(self._can_be_challenged(caller, offer) for offer in offers):
-            properties[CONFIRM_TOKEN] = _CONFIRM_TOKEN_SCHEMA
-        schema = {**schema, "properties": properties, **({"required": required} if required else {})}
-        return {"name": tool.name, **tool.definition, "inputSchema": schema}
+            choices = tuple(each.source.name for each in usable)
+            must_choose = self._sees_several(caller, source.selector)
+        key = source.name, tool.name, takes_token, choices, must_choose
+        if key not in self._definitions:
+            schema = dict(tool.definition["inputSchema"])
+            schema["properties"] = properties = dict(schema.get("properties", {}))
+            if source.selector:
+                description = f"Which {source.selector}."
+                properties[source.selector] = {"type": "string", "enum": list(choices), "description": description}
+            if must_choose:
+                schema["required"] = [*schema.get("required", ()), source.selector]
+            if takes_token:
+                properties[CONFIRM_TOKEN] = _CONFIRM_TOKEN_SCHEMA
+            self._definitions[key] = {"name": tool.name, **tool.definition, "inputSchema": schema}
+        return self._definitions[key]
 
-    def _can_be_challenged(self, caller: Caller, offer: Offer) -> bool:
-        for operation in offer.operations:
-            rules = self.policy.standing(caller.name, offer.source.name, operation, offer.tool.name).rules.rules
-            if operation.tier != "read" or any(rule.then == "ask" for rule in rules):
-                return True
+    def _can_be_challenged(self, caller: Caller, usable: list[UsableTool]) -> bool:
+        may_ask = self.policy.rule_book.may_ask
+        for source, tool, operations in usable:
+            for operation in operations:
+                if operation.tier != "read" or may_ask(caller.name, source.name, operation.aliases, tool.name):
+                    return True
         return False
 
 
-def out_of_scope(name: str, key: Key) -> Barred:
-    return Barred(
-        f"{name} is outside this client's scope. Only the operator can widen it.", code="out_of_scope", key=key
-    )
+def out_of_scope(name: str, key: ConfigKey) -> PolicyRefusal:
+    message = f"{name} is outside this client's scope. Only the operator can widen it."
+    return PolicyRefusal(message, code="out_of_scope", key=key)
 
 
-def _names(offers: list[Offer]) -> str:
-    return ", ".join(offer.source.name for offer in offers)
+def _source_names(usable: list[UsableTool]) -> str:
+    return ", ".join(each.source.name for each in usable)
+
+
+def _describe_dead_rule(rule: Rule, fault: RuleFault) -> str:
+    dead = phrase("rules[{number}] can never match: {cause}", number=rule.index + 1, cause=fault.cause)
+    if rule.then == "allow":
+        return dead
+    if fault.tool is None:
+        effect = phrase("Until it is corrected or removed, no allow rule counts for the calls that it concerns.")
+    else:
+        effect = phrase("Until it is corrected or removed, the allow rules for {tool} are suspended.", tool=fault.tool)
+    return joined(" ", [dead, effect])

@@ -45,6 +45,15 @@ def _within(inner: Iterable[str] | None, outer: Iterable[str] | None) -> bool:
     return outer is None or (inner is not None and set(inner) <= set(outer))
 
 
+def differ_only_in_switches(old: Config, new: Config) -> bool:
+    """Then every scope, list and rule means what it did."""
+    policy = new.policy
+    return (old.policy.tools_whitelist, old.policy.tools_blacklist) == (
+        policy.tools_whitelist,
+        policy.tools_blacklist,
+    ) and (old.bots, old.upstreams, old.clients, old.rules) == (new.bots, new.upstreams, new.clients, new.rules)
+
+
 def compare(old: Config, new: Config) -> Change:
     change = Change()
     everyone = {*old.clients, OPERATOR}

@@ -1,83 +1,29 @@
 """The operator's rules, indexed so that a call meets only those that could match it."""
 
-import fnmatch
-import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from math import inf, nan
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
-from doorward.api.messages import JsonObject
-from doorward.config.model import Condition, Pattern, RuleConfig
-from doorward.gate.source import Operation
+import re2
 
-_PIECE = 3
-_FEW_PIECES = 100  # searching for each of so few is quicker than cutting the text up
+from doorward.api.messages import JsonObject, Tier
+from doorward.config.model import RuleConfig
+from doorward.errors import Refusal
+from doorward.gate.policy.conditions import (
+    Choices,
+    Condition,
+    Glob,
+    NumberRange,
+    RuleArguments,
+    Values,
+    byte_options,
+    condition_of,
+    literal_pattern,
+)
+
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
-
-
-def as_text(value: object) -> str:
-    """One spelling for `30001`, `30001.0` and `"30001"`, and for `true` and `"true"`."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _as_number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return nan
-
-
-def _texts(arguments: JsonObject, key: str) -> list[str]:
-    """The values of an argument: a dotted key looks inside objects, and a list gives each item."""
-    found: list[Any] = [arguments]
-    for part in [key] if key in arguments else key.split("."):
-        values = [item[part] for item in found if isinstance(item, dict) and part in item]
-        found = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    return [as_text(value) for value in found if value is not None]
-
-
-def _spellings(texts: list[str]) -> list[str]:
-    """A path can be respelt to slip past a deny, so its plain form is tested too."""
-    return texts + [posixpath.normpath(re.sub("/+", "/", text)) for text in texts if "/" in text]
-
-
-class Test:
-    def __init__(self, key: str, condition: Condition) -> None:
-        self.key = key
-        self.values: frozenset[str] | None = None
-        self.glob: re.Pattern[str] | None = None
-        self.literal = ""  # the longest stretch that any match of the glob must hold
-        self.range: tuple[float, float] | None = None
-        if not isinstance(condition, Pattern):
-            self.values = frozenset(map(as_text, condition if isinstance(condition, tuple) else [condition]))
-        elif condition.glob is not None:
-            self.glob = re.compile(fnmatch.translate(condition.glob.replace("[", "[[]")))
-            self.literal = max(re.split(r"[*?]", condition.glob), key=len)
-        else:
-            self.range = (
-                -inf if condition.min is None else condition.min,
-                inf if condition.max is None else condition.max,
-            )
-
-    def passes(self, text: str) -> bool:
-        if self.values is not None:
-            return text in self.values
-        if self.range is not None:
-            return self.range[0] <= _as_number(text) <= self.range[1]
-        return self.glob is not None and self.glob.match(text) is not None
-
-    def holds(self, arguments: JsonObject, *, surely: bool) -> bool:
-        """An allow must hold surely: for every value, and for none that climbs out of a folder."""
-        texts = _texts(arguments, self.key)
-        if not surely:
-            return any(map(self.passes, _spellings(texts)))
-        if self.glob is not None and any(".." in re.split(r"[/\\]", text) for text in texts):
-            return False
-        return bool(texts) and all(map(self.passes, texts))
+# What globs may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
+_MOST_GLOB_BYTES = 12 * 2**20
 
 
 class Rule:
@@ -85,97 +31,170 @@ class Rule:
         self.index = index
         self.then = config.then
         self.config = config
-        self.tests = [Test(key, condition) for key, condition in config.when.items()]
+        self.rank = _STRENGTH[self.then], index  # the lowest decides
 
     @property
     def name(self) -> str:
         return f"rule:{self.index + 1}"
 
-    def concerns(self, client: str, source: str, operation: Operation, tool: str) -> bool:
-        config = self.config
-        # Naming a surface such as call_action can restrict what goes through it, but can open nothing.
-        names = operation.aliases if self.then == "allow" else operation.aliases | {tool}
-        return (
-            (not config.client or client in config.client)
-            and (not config.source or source in config.source)
-            and (not config.tool or not names.isdisjoint(config.tool))
-            and (self.then != "allow" or operation.tier == "write")
-        )
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Globs come last, since only they read the whole text."""
+        conditions = [condition_of(key, written) for key, written in self.config.when.items()]
+        return sorted(conditions, key=lambda condition: isinstance(condition, Glob))
 
-    def matches(self, arguments: JsonObject) -> bool:
-        return all(test.holds(arguments, surely=self.then == "allow") for test in self.tests)
+    def applies_to(self, client: str, source: str) -> bool:
+        config = self.config
+        return (not config.client or client in config.client) and (not config.source or source in config.source)
+
+    def matches(self, arguments: RuleArguments) -> bool:
+        return all(self.holds(condition, arguments) for condition in self.conditions)
+
+    def holds(self, condition: Condition, arguments: RuleArguments) -> bool:
+        if self.then == "allow":
+            values = arguments.given(condition.key)
+            return bool(values.texts) and condition.holds_for_all(values)
+        return condition.holds_for_any(arguments.in_effect(condition.key))
+
+
+class RuleBook:
+    """All of a config's rules, by the tools that they name."""
+
+    def __init__(self, configs: Sequence[RuleConfig]) -> None:
+        self.rules = [Rule(index, config) for index, config in enumerate(configs)]
+        self.for_any_tool = [rule for rule in self.rules if not rule.config.tool]
+        self._by_tool: dict[str, list[Rule]] = defaultdict(list)
+        for rule in self.rules:
+            for name in rule.config.tool:
+                self._by_tool[name].append(rule)
+        self._sets: dict[tuple[Rule, ...], RuleSet] = {}
+        self._asks: dict[tuple[str, str, str | None], bool] = {}
+
+    def concerning(self, client: str, source: str, tier: Tier, aliases: frozenset[str], tool: str) -> "RuleSet":
+        found = {*self.for_any_tool, *(rule for name in aliases for rule in self._by_tool.get(name, ()))}
+        # Naming a tool such as call_action can restrict what goes through it, but can open nothing.
+        found.update(rule for rule in self._by_tool.get(tool, ()) if rule.then != "allow")
+        usable = (rule for rule in found if rule.then != "allow" or tier == "write")
+        rules = tuple(sorted((rule for rule in usable if rule.applies_to(client, source)), key=_rank))
+        if rules not in self._sets:
+            self._sets[rules] = RuleSet(rules)
+        return self._sets[rules]
+
+    def may_ask(self, client: str, source: str, aliases: frozenset[str], tool: str) -> bool:
+        """Whether an ask rule concerns a tool. Quick enough to be asked of every tool in a listing."""
+        for name in None, tool, *aliases:
+            if name is None or name in self._by_tool:
+                key = client, source, name
+                if key not in self._asks:
+                    rules = self.for_any_tool if name is None else self._by_tool[name]
+                    self._asks[key] = any(rule.then == "ask" and rule.applies_to(client, source) for rule in rules)
+                if self._asks[key]:
+                    return True
+        return False
 
 
 def _rank(rule: Rule) -> tuple[int, int]:
-    return _STRENGTH[rule.then], rule.index
-
-
-class Literals:
-    """Globs by a few characters that any match must hold, so that a text is searched for few of them."""
-
-    def __init__(self) -> None:
-        self._by_piece: dict[str, list[tuple[str, Rule]]] = {}
-
-    def add(self, literal: str, rule: Rule) -> None:
-        rarest = min(_pieces(literal), key=lambda piece: (len(self._by_piece.get(piece, ())), piece), default="")
-        self._by_piece.setdefault(rarest, []).append((literal, rule))
-
-    def found_in(self, text: str) -> list[Rule]:
-        pieces: Collection[str] = self._by_piece
-        if len(pieces) > _FEW_PIECES:
-            pieces = self._by_piece.keys() & {"", *_pieces(text)}
-        return [rule for piece in pieces for literal, rule in self._by_piece[piece] if literal in text]
-
-
-def _pieces(text: str) -> set[str]:
-    return {text[at : at + _PIECE] for at in range(len(text) - _PIECE + 1)}
+    return rule.rank
 
 
 class RuleSet:
-    """The rules that concern one client's use of one operation, each filed under its most telling test."""
+    """The rules that concern one client's use of one operation, each filed under its most telling condition."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
-        self.keys = frozenset(test.key for rule in rules for test in rule.tests)
-        self._always = [rule for rule in rules if not rule.tests]
-        self._by_value: dict[tuple[str, str], list[Rule]] = defaultdict(list)
-        self._by_literal: dict[str, Literals] = defaultdict(Literals)
-        self._by_range: dict[str, list[tuple[float, float, Rule]]] = defaultdict(list)
+        self.keys = frozenset(key for rule in rules for key in rule.config.when)
+        self._unconditional = [rule for rule in rules if not rule.conditions]
+        self._by_key: dict[str, _ArgumentIndex] = defaultdict(_ArgumentIndex)
         variety: dict[str, set[object]] = defaultdict(set)
         for rule in rules:
-            for test in rule.tests:
-                variety[test.key].add((test.values, test.literal, test.range))
+            for key, written in rule.config.when.items():
+                variety[key].add(written)
         for rule in rules:
-            if rule.tests:
-                self._file(rule, max(rule.tests, key=lambda test: len(variety[test.key])))
+            if rule.conditions:
+                telling = max(rule.conditions, key=lambda condition: len(variety[condition.key]))
+                self._by_key[telling.key].add(rule, telling)
 
-    def _file(self, rule: Rule, test: Test) -> None:
-        if test.values is not None:
-            for value in test.values:
-                self._by_value[test.key, value].append(rule)
-        elif test.range is not None:
-            self._by_range[test.key].append((*test.range, rule))
-        else:
-            self._by_literal[test.key].add(test.literal, rule)
-
-    def decide(self, arguments: JsonObject, readings: Sequence[JsonObject] = ()) -> Rule | None:
-        """Another reading of some arguments can bring on a deny or an ask, but never an allow."""
-        others = [self._strongest(arguments | reading) for reading in readings]
-        found = [self._strongest(arguments), *(rule for rule in others if rule and rule.then != "allow")]
+    def decide(
+        self,
+        arguments: JsonObject,
+        as_received: Sequence[JsonObject] = (),
+        parameters: Mapping[str, JsonObject] | None = None,
+    ) -> Rule | None:
+        """The strongest rule that matches. How the receiver reads the arguments can bring on a deny or an ask only."""
+        given, meter = RuleArguments(arguments, parameters), _GlobMeter()
+        found = [self._strongest(given, meter)]
+        for others in as_received:
+            rule = self._strongest(given.replacing(others), meter)
+            if rule is not None and rule.then != "allow":
+                found.append(rule)
         return min(filter(None, found), key=_rank, default=None)
 
-    def _strongest(self, arguments: JsonObject) -> Rule | None:
-        return next(
-            (rule for rule in sorted(set(self._candidates(arguments)), key=_rank) if rule.matches(arguments)), None
-        )
+    def _strongest(self, arguments: RuleArguments, meter: "_GlobMeter") -> Rule | None:
+        candidates = set(self._unconditional)
+        for key, index in self._by_key.items():
+            candidates.update(index.candidates(arguments.in_effect(key)))
+        for rule in sorted(candidates, key=_rank):
+            for condition in rule.conditions:
+                if isinstance(condition, Glob):
+                    meter.count(arguments.in_effect(condition.key))
+                if not rule.holds(condition, arguments):
+                    break
+            else:
+                return rule
+        return None
 
-    def _candidates(self, arguments: JsonObject) -> Iterator[Rule]:
-        yield from self._always
-        for key in self.keys:
-            for text in _spellings(_texts(arguments, key)):
-                yield from self._by_value.get((key, text), ())
-                if literals := self._by_literal.get(key):
-                    yield from literals.found_in(text)
-                if ranges := self._by_range.get(key):
-                    number = _as_number(text)
-                    yield from [rule for low, high, rule in ranges if low <= number <= high]
+
+class _GlobMeter:
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def count(self, values: Values) -> None:
+        self._bytes += len(values.caseless.joined)
+        if self._bytes > _MOST_GLOB_BYTES:
+            message = "The arguments are too long to be checked against the operator's rules. Send less in one call."
+            raise Refusal(message, code="unverifiable")
+
+
+class _ArgumentIndex:
+    """Finds the rules whose condition on one argument may hold. It can find too many, but never too few."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str, list[Rule]] = defaultdict(list)
+        self._by_literal: dict[str, list[Rule]] = defaultdict(list)
+        self._ranges: list[tuple[float, float, Rule]] = []
+
+    def add(self, rule: Rule, condition: Condition) -> None:
+        if isinstance(condition, Choices):
+            for text in condition.caseless:
+                self._by_text[text].append(rule)
+        elif isinstance(condition, NumberRange):
+            self._ranges.append((condition.lowest, condition.highest, rule))
+        else:
+            self._by_literal[condition.literal].append(rule)
+
+    def candidates(self, values: Values) -> Iterator[Rule]:
+        if not values.texts:
+            return
+        if self._by_text:
+            for text in self._by_text.keys() & values.caseless.texts:
+                yield from self._by_text[text]
+        if self._ranges and values.numbers:
+            least, most = values.numbers[0], values.numbers[-1]
+            yield from [rule for lowest, highest, rule in self._ranges if lowest <= most and least <= highest]
+        if self._by_literal:
+            search, rules = self._literal_search
+            # The empty literal is in every text, so no answer means that RE2 gave up. Then all are tried.
+            for number in search.Match(values.caseless.joined) or range(len(rules)):
+                yield from rules[number]
+
+    @cached_property
+    def _literal_search(self) -> tuple[re2.Set, list[list[Rule]]]:
+        """One pass over a text finds all the globs' literals in it."""
+        by_literal = {"": [], **self._by_literal}
+        options = byte_options()
+        options.max_mem = 64 * 2**20
+        search = re2.Set.SearchSet(options)
+        for literal in by_literal:
+            search.Add(literal_pattern(literal[:32]) or b"^")
+        search.Compile()
+        return search, list(by_literal.values())

@@ -6,10 +6,11 @@ from copy import deepcopy
 
 from doorward.api.messages import SWITCHES, JsonObject, Switch
 from doorward.config.file import ConfigFile, Edit
-from doorward.config.model import Config
+from doorward.config.model import Config, RuleConfig
 from doorward.config.parse import parse_config
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, StorageError
 from doorward.gate.policy.changes import Change, compare
+from doorward.gate.policy.config_check import ConfigCheck
 from doorward.signals import Signal
 from doorward.times import Deadline
 
@@ -28,21 +29,21 @@ def switch_value(config: Config, key: Switch) -> bool:
 
 
 class Settings:
-    def __init__(self, file: ConfigFile, check: Callable[[Config], None]) -> None:
+    def __init__(self, file: ConfigFile, check: ConfigCheck | None = None) -> None:
         """Raises `ConfigError` for a faulty file; so may `check`."""
         self.file = file
         self.changes: Signal[Change] = Signal()
         self.unlocks: dict[Switch, Deadline] = {}
         self.problem: str | None = None
-        self._check = check
+        self.check = check
         self._unsaved: list[Edit] = []
         self.values = file.read()
-        self._lasting = self.config = self._parse_file(self.values)
+        self._lasting = self.config = self._parse_file(self.values, None)
 
     def edit(self, edits: Sequence[Edit], authorise: Authorise) -> None:
         """All or nothing. An unsaved tightening raises an error with the code `unsaved`, and stays in force."""
         values = _edited(self.values, edits)
-        lasting = self._parse(values)
+        lasting = self._parse(values, self.config.rules)
         if compare(self._lasting, lasting).loosens:
             authorise()
             self._save_unsaved()
@@ -77,7 +78,7 @@ class Settings:
 
     def reload(self, authorise: Authorise) -> None:
         values = _edited(self.file.read(), self._unsaved)
-        lasting = self._parse_file(values)
+        lasting = self._parse_file(values, self.config.rules)
         if compare(self._lasting, lasting).loosens:
             authorise()
         self._adopt(values, lasting, "Reloaded", reloaded=True)
@@ -103,15 +104,16 @@ class Settings:
             self.file.save(self._unsaved, skip_missing=True)
         self._unsaved, self.problem = [], None
 
-    def _parse_file(self, values: JsonObject) -> Config:
+    def _parse_file(self, values: JsonObject, rules_in_force: Sequence[RuleConfig] | None) -> Config:
         try:
-            return self._parse(values)
+            return self._parse(values, rules_in_force)
         except ConfigError as error:
             raise ConfigError("config.toml: " + error.message.replace("\n", "\n  ")) from None
 
-    def _parse(self, values: JsonObject) -> Config:
+    def _parse(self, values: JsonObject, rules_in_force: Sequence[RuleConfig] | None) -> Config:
         config = parse_config(values)
-        self._check(config)
+        if self.check:
+            self.check(config, rules_in_force)
         return config
 
     def _adopt(

@@ -6,6 +6,7 @@ from typing import Any
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import CallFailed, DoorwardError
+from doorward.gate.policy.chats import ChatScope
 from doorward.sources.bots.cache import BotCache, ChatMessage
 from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of, objects
@@ -93,10 +94,10 @@ class Bot:
                 action = "get_stranger_info" if self.config.protocol == 11 else "get_user_info"
                 self.cache.learn(kind, key, nickname_of(as_object(await self.call(action, {"user_id": key}))))
 
-    async def guilds_with(self, chats: frozenset[str]) -> set[str]:
+    async def guilds_with(self, chats: ChatScope) -> set[str]:
         """The guilds that have one of these chats as a channel."""
         guilds = set()
-        for kind, _, key in (chat.partition(":") for chat in chats):
+        for kind, _, key in (chat.partition(":") for chat in chats.open_chats() or ()):
             if kind == "channel":
                 with suppress(CallFailed):
                     guilds.add(await self.guild_of(key))

@@ -7,6 +7,7 @@ from doorward.errors import CallFailed, InvalidArguments, StorageError
 from doorward.gate.call import CONFIRM_TOKEN, Call, Request
 from doorward.gate.caller import Caller
 from doorward.gate.checks import MOST_BATCH_ROWS, Batch, check_reach, prepare
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Action, Context, Description
 from doorward.sources.builtin.saved_requests import check_size
 from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
@@ -21,7 +22,7 @@ class Save(Action):
     workings: Workings
     draft: Call
 
-    async def confine(self, chats: frozenset[str]) -> None:
+    async def confine(self, chats: ChatScope) -> None:
         await self.draft.action.confine(chats)
 
     def describe(self) -> Description:
@@ -63,6 +64,7 @@ def _prepare_save(builtin: Builtin, workings: Workings, arguments: JsonObject, c
         summary=f"Save a {kind} of {draft.tool.name} on {draft.source.name}",
         workings=workings,
         draft=draft,
+        reads_from=draft.source.name,
     )
 
 
@@ -74,8 +76,8 @@ async def _list_saved(workings: Workings, arguments: JsonObject, context: Contex
         for saved in workings.saved_requests.requests()
         if saved["author"] == caller.name and saved["source"] not in hidden
     ]
-    start = int(arguments.get("offset", 0))
-    page = own[start : start + int(arguments.get("limit", 20))]
+    start = int(arguments["offset"])
+    page = own[start : start + int(arguments["limit"])]
     return {"total": len(own), "requests": [{**saved, "saved_at": iso_time(saved["saved_at"])} for saved in page]}
 
 
@@ -93,7 +95,7 @@ SAVE_REQUEST = Builtin(
         "name": text("Replaces this client's saved request of the same name.", minLength=1),
         "tool": _TOOL,
         "arguments": _ARGUMENTS,
-        "favourite": {"type": "boolean", "description": "Keep it as a favourite; false unless given."},
+        "favourite": {"type": "boolean", "description": "Keep it as a favourite.", "default": False},
     },
     required=("name", "tool"),
     tier="write",
@@ -128,7 +130,10 @@ TOOLS = (
     Builtin(
         name="list_saved_requests",
         description="The drafts and favourites that this client has saved.",
-        properties={"offset": number("How many to skip.", 0), "limit": number("How many; 20 unless given.", 1, 100)},
+        properties={
+            "offset": number("How many to skip.", 0, default=0),
+            "limit": number("How many.", 1, 100, default=20),
+        },
         prepare=reads(_list_saved, "List its saved requests"),
     ),
     SAVE_REQUEST,

@@ -16,6 +16,7 @@ from doorward.gate.caller import AccessLoss, Caller
 from doorward.gate.execution.limits import has_room
 from doorward.gate.gate import Gate
 from doorward.gate.policy.access import Policy
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Operation
 from doorward.redaction import TOOL_BOUNDS, Bounds
 from doorward.signals import Signal
@@ -119,7 +120,7 @@ class EventHub:
         self._gate = gate
         self._subscriptions: dict[str, Subscription] = {}
         self._policy: Policy | None = None
-        self._audiences: dict[str, list[tuple[Subscription, frozenset[str] | None]]] = {}
+        self._audiences: dict[str, list[tuple[Subscription, ChatScope | None]]] = {}
         events.listen(self._publish)
         gate.access_losses.listen(self._cut)
 
@@ -179,28 +180,32 @@ class EventHub:
     def _publish(self, event: BotEvent) -> None:
         clean = None
         for subscription, chats in self._audience(event.bot):
-            if (chats is None or event.chat in chats) and subscription.wants(event):
+            if (chats is None or chats.allows(event.chat, event.guild_id)) and subscription.wants(event):
                 clean = clean or Sized.of(
                     event._replace(data=self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value)
                 )
                 subscription.put(clean)
 
-    def _audience(self, bot: str) -> list[tuple[Subscription, frozenset[str] | None]]:
+    def _audience(self, bot: str) -> list[tuple[Subscription, ChatScope | None]]:
         """Who may see this bot's events, each with its chat scope."""
         policy = self._gate.policy
         if policy is not self._policy:
             self._policy, self._audiences = policy, {}
         if bot not in self._audiences:
-            self._audiences[bot] = audience = []
-            for subscription in self._subscriptions.values():
-                caller = subscription.caller
-                with suppress(Refusal):
-                    scope = policy.scope(caller.name)
-                    standing = policy.standing(caller.name, bot, SUBSCRIBE, SUBSCRIBE.name)
-                    if (
-                        caller.only_source in (None, bot)
-                        and not standing.blocked_by
-                        and (scope.push_events or not subscription.is_pushed)
-                    ):
-                        audience.append((subscription, None if scope.chats is None else frozenset(scope.chats)))
+            self._audiences[bot] = [
+                (subscription, policy.chat_scope(subscription.caller.name, bot))
+                for subscription in self._subscriptions.values()
+                if _may_hear(policy, subscription, bot)
+            ]
         return self._audiences[bot]
+
+
+def _may_hear(policy: Policy, subscription: Subscription, bot: str) -> bool:
+    caller = subscription.caller
+    try:
+        scope = policy.scope(caller.name)
+    except Refusal:
+        return False
+    if subscription.is_pushed and not scope.push_events:
+        return False
+    return caller.only_source in (None, bot) and not policy.blocked_by(caller.name, bot, SUBSCRIBE, SUBSCRIBE.name)

@@ -23,8 +23,10 @@ def _is_visible(workings: Workings, row: HistoryRow, context: Context) -> bool:
         return False
     if source is None or source == BUILTIN_SOURCE:
         return True
-    in_chats = context.chats is None or source not in policy.config.bots or row["target"] in (None, *context.chats)
-    return in_chats and source in own_sources(policy, context.caller)
+    if source not in own_sources(policy, context.caller):
+        return False
+    chats = policy.chat_scope(context.caller.name, source)
+    return chats is None or source not in policy.config.bots or row["target"] is None or row["target"] in chats
 
 
 def _project(row: HistoryRow) -> JsonObject:
@@ -32,7 +34,7 @@ def _project(row: HistoryRow) -> JsonObject:
 
 
 async def _list_calls(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
-    query = {"limit": 20, **arguments, "kinds": ["call"], "client": context.caller.name}
+    query = {**arguments, "kinds": ["call"], "client": context.caller.name}
     query |= {key: int(arguments[key]) for key in ("limit", "before") if key in arguments}  # 5.0 passes the schema
     try:
         query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
@@ -64,7 +66,7 @@ TOOLS = (
         name="list_call_history",
         description="This client's own calls, newest first, redacted. Use it to learn whether a call ran.",
         properties={
-            "limit": number("How many; 20 unless given.", 1, _MOST_ROWS),
+            "limit": number("How many.", 1, _MOST_ROWS, default=20),
             "before": number("`next_before` of the last page, for older calls.", 1),
             "source": text("Only calls to this bot or upstream."),
             "tool": text("Only calls of this tool."),

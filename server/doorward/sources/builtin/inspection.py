@@ -9,12 +9,23 @@ from doorward.errors import CallFailed, NotFound, Refusal, StorageError
 from doorward.gate.caller import Caller
 from doorward.gate.checks import MOST_BATCH_ROWS
 from doorward.gate.execution import limits
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import CALL_SECONDS, Action, Context
 from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
 from doorward.sources.bots.catalog.tools import ACTIONS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
-from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, own_sources, reads, require_source, text
+from doorward.sources.builtin.tool import (
+    Builtin,
+    Lookup,
+    Workings,
+    is_open_on_a_bot,
+    number,
+    own_sources,
+    reads,
+    require_source,
+    text,
+)
 from doorward.times import iso_time
 
 
@@ -23,6 +34,10 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
     policy = offers.policy
     config, scope, sources = policy.config, policy.known(caller.name), own_sources(policy, caller)
     usable = {operation for offer in offers.usable(caller, "call_action") for operation in offer.operations}
+
+    chats = None
+    if scope.chats is not None:
+        chats = [chat for chat in scope.chats if is_open_on_a_bot(policy, caller, chat)]
 
     def actions(tier: Tier) -> list[str]:
         names = {name for operation in usable if operation.tier == tier for name in operation.aliases}
@@ -36,7 +51,7 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
             "name": caller.name,
             "sources": sources,
             "tiers": list(scope.tiers),
-            "chats": None if scope.chats is None else list(scope.chats),
+            "chats": chats,
             "confirm": scope.confirm,
             "expires": scope.expires and iso_time(scope.expires.timestamp()),
             "tools": [tool["name"] for tool in offers.listing(caller)],
@@ -75,8 +90,10 @@ async def _runtime_status(workings: Workings, _: JsonObject, context: Context) -
 
 
 class LogRead(Lookup):
-    async def confine(self, chats: frozenset[str]) -> None:
-        raise Refusal("A log shows every chat, so a client with a chat scope cannot read it.", code="out_of_scope")
+    async def confine(self, chats: ChatScope) -> None:
+        raise Refusal(
+            "A log shows every chat, so a client that is kept out of some cannot read it.", code="out_of_scope"
+        )
 
 
 def _prepare_log_read(builtin: Builtin, workings: Workings, arguments: JsonObject, caller: Caller) -> Action:
@@ -90,6 +107,8 @@ def _prepare_log_read(builtin: Builtin, workings: Workings, arguments: JsonObjec
         summary=f"Read the log of {source}",
         workings=workings,
         handler=_read_logs,
+        defaults=builtin.defaults,
+        reads_from=source,
     )
 
 
@@ -99,7 +118,7 @@ async def _read_logs(workings: Workings, arguments: JsonObject, _: Context) -> J
             read_tail,
             workings.source_manager.get(arguments["source"]).log_path(),
             workings.gate.redactor,
-            lines=int(arguments.get("lines", 100)),
+            lines=int(arguments["lines"]),
             contains=arguments.get("contains", ""),
         )
     except (NotFound, StorageError) as error:
@@ -125,7 +144,7 @@ TOOLS = (
         description="The last lines of a bot's log or an upstream's stderr, redacted. Strangers can write into logs.",
         properties={
             "source": text("The bot or upstream. Needed when there are several."),
-            "lines": number("How many lines; 100 unless given.", 1, 200),
+            "lines": number("How many lines.", 1, 200, default=100),
             "contains": text("Only lines with this text, in any case."),
         },
         prepare=_prepare_log_read,

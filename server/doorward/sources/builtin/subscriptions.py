@@ -6,7 +6,16 @@ from doorward.gate.caller import Caller
 from doorward.gate.source import Action, Context
 from doorward.redaction import Cleaned, Redactor
 from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
-from doorward.sources.builtin.tool import Builtin, Lookup, Workings, number, reads, require_source, text
+from doorward.sources.builtin.tool import (
+    Builtin,
+    Lookup,
+    Workings,
+    is_open_on_a_bot,
+    number,
+    reads,
+    require_source,
+    text,
+)
 
 _SUBSCRIPTION_ID = text("From subscribe_events.")
 
@@ -17,7 +26,7 @@ async def _subscribe(workings: Workings, arguments: JsonObject, context: Context
         require_source(workings.gate.policy, context.caller, bot, SUBSCRIBE)
         if bot not in workings.gate.policy.config.bots:
             raise InvalidArguments(f"{bot} is not a bot, and only bots have events.")
-    if chats and context.chats is not None and not context.chats.issuperset(chats):
+    if not all(is_open_on_a_bot(workings.gate.policy, context.caller, chat, bot) for chat in chats or ()):
         raise Refusal("Some of those chats are outside this client's chat scope.", code="out_of_scope")
     subscription = Subscription(
         context.caller, bot, frozenset(kinds) if kinds else None, frozenset(chats) if chats else None
@@ -31,7 +40,7 @@ async def _poll(workings: Workings, arguments: JsonObject, context: Context) -> 
     cursor = int(arguments.get("cursor", subscription.delivered))
     if cursor > subscription.count:
         raise InvalidArguments("Invalid arguments: cursor is not one that this subscription gave.")
-    await subscription.wait(cursor, arguments.get("wait_seconds", 0))
+    await subscription.wait(cursor, arguments["wait_seconds"])
     page = workings.hub.get(context.caller, subscription.id).take(cursor)
     events = [{"bot": event.bot, "kind": event.kind, "chat": event.chat, **event.data} for event in page.events]
     return {"events": events, "cursor": page.cursor, "dropped": page.dropped}
@@ -51,6 +60,7 @@ def _prepare_poll(builtin: Builtin, workings: Workings, arguments: JsonObject, _
         occupies=False,
         workings=workings,
         handler=_poll,
+        defaults=builtin.defaults,
     )
 
 
@@ -92,7 +102,8 @@ TOOLS = (
                 "type": "number",
                 "minimum": 0,
                 "maximum": 50,
-                "description": "How long to wait if there is no event yet; 0 unless given.",
+                "description": "How long to wait if there is no event yet.",
+                "default": 0,
             },
         },
         required=("subscription_id",),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from doorward.api.messages import JsonObject, Tier
+from doorward.config.model import BUILTIN_SOURCE
 from doorward.errors import Refusal
 from doorward.gate.arguments import ArgumentCheck
 from doorward.gate.caller import Caller
@@ -33,9 +34,10 @@ Handler = Callable[[Workings, JsonObject, Context], Awaitable[JsonObject]]
 class Lookup(Action):
     workings: Workings
     handler: Handler
+    defaults: JsonObject
 
     async def run(self, context: Context) -> JsonObject:
-        return await self.handler(self.workings, self.arguments, context)
+        return await self.handler(self.workings, self.defaults | self.arguments, context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,10 @@ class Builtin:
         return self.tool.operations[0]
 
     @cached_property
+    def defaults(self) -> JsonObject:
+        return {name: schema["default"] for name, schema in self.properties.items() if "default" in schema}
+
+    @cached_property
     def check(self) -> ArgumentCheck:
         return ArgumentCheck(self.tool.definition["inputSchema"])
 
@@ -75,7 +81,12 @@ class Builtin:
 def reads(handler: Handler, summary: str) -> Callable[[Builtin, Workings, JsonObject, Caller], Action]:
     def prepare(builtin: Builtin, workings: Workings, arguments: JsonObject, _: Caller) -> Action:
         return Lookup(
-            operation=builtin.operation, arguments=arguments, summary=summary, workings=workings, handler=handler
+            operation=builtin.operation,
+            arguments=arguments,
+            summary=summary,
+            workings=workings,
+            handler=handler,
+            defaults=builtin.defaults,
         )
 
     return prepare
@@ -85,8 +96,8 @@ def text(description: str, **more: object) -> JsonObject:
     return {"type": "string", "maxLength": 200, "description": description, **more}
 
 
-def number(description: str, minimum: int, maximum: int = 2**53) -> JsonObject:
-    return {"type": "integer", "minimum": minimum, "maximum": maximum, "description": description}
+def number(description: str, minimum: int, maximum: int = 2**53, **more: object) -> JsonObject:
+    return {"type": "integer", "minimum": minimum, "maximum": maximum, "description": description, **more}
 
 
 def own_sources(policy: Policy, caller: Caller) -> list[str]:
@@ -94,10 +105,17 @@ def own_sources(policy: Policy, caller: Caller) -> list[str]:
     return [name for name in policy.config.sources if scope.may_use(name) and caller.only_source in (None, name)]
 
 
+def is_open_on_a_bot(policy: Policy, caller: Caller, chat: str, only_bot: str | None = None) -> bool:
+    bots = [name for name in own_sources(policy, caller) if name in policy.config.bots and only_bot in (None, name)]
+    # With no bot, the built-in source's scope is the client's own list.
+    scopes = [policy.chat_scope(caller.name, source) for source in bots or [BUILTIN_SOURCE]]
+    return any(scope is None or chat in scope for scope in scopes)
+
+
 def require_source(policy: Policy, caller: Caller, source: str, operation: Operation) -> None:
     """A built-in tool that reads from a source must also pass that source's own lists."""
     names = own_sources(policy, caller)
-    if source not in names or policy.standing(caller.name, source, operation, operation.name).blocked_by:
+    if source not in names or policy.blocked_by(caller.name, source, operation, operation.name):
         message = (
             f"{operation.name} is not available for that source. This client's sources: {', '.join(names) or 'none'}."
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown, Refusal
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Action, Context, Description
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.catalog import locations
@@ -52,7 +53,7 @@ class BotAction(Action):
         except TimeoutError:
             raise OutcomeUnknown(f"The bot did not answer within {call.seconds:g} s.") from None
 
-    async def confine(self, chats: frozenset[str]) -> None:
+    async def confine(self, chats: ChatScope) -> None:
         await locations.confine(self._call.bot, self.operation.name, self.arguments, chats)
 
     async def locate(self) -> JsonObject:

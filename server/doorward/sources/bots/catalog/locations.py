@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, Refusal
+from doorward.gate.policy.chats import ChatScope
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import Chat
 from doorward.sources.bots.content import ids_in, outgoing
@@ -72,38 +73,40 @@ async def spellings(bot: Bot, arguments: JsonObject) -> JsonObject:
     return found
 
 
-async def confine(bot: Bot, operation: str, arguments: JsonObject, chats: frozenset[str]) -> None:
+async def confine(bot: Bot, operation: str, arguments: JsonObject, chats: ChatScope) -> None:
     """Lists are let through, and filtered when they run. The refusal never says where an id really belongs."""
     try:
         is_inside = await _is_inside(bot, operation, arguments, chats)
     except CallFailed:
         is_inside = False
     if not is_inside:
+        own = chats.open_chats()
+        named = "" if own is None else f" ({', '.join(own) or 'none'})"
         raise Refusal(
-            f"That is not known to be inside this client's chats ({', '.join(sorted(chats)) or 'none'}). Take ids from "
+            f"That is not known to be inside this client's chats{named}. Take ids from "
             "their history, events or list_requests. Only the operator can widen the scope.",
             code="out_of_scope",
         )
 
 
-async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, chats: frozenset[str]) -> bool:
+async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, chats: ChatScope) -> bool:
     if "guild_id" in arguments:
-        return arguments["guild_id"] in await bot.guilds_with(chats)
+        return chats.listed is None or arguments["guild_id"] in await bot.guilds_with(chats)
     location = await true_location(bot, arguments)
-    if location.chats and chats.isdisjoint(map(str, location.chats)):
+    if location.chats and not any(str(chat) in chats for chat in location.chats):
         return operation == "get_user_info" and await _is_met_in(bot, location.user, chats)
     # A reply shows the message that it answers.
     for message_id in ids_in(outgoing(arguments.get("message", "")), "reply"):
-        if chats.isdisjoint(map(str, (await true_location(bot, {"message_id": message_id})).chats)):
+        if not any(str(chat) in chats for chat in (await true_location(bot, {"message_id": message_id})).chats):
             return False
     return True
 
 
-async def _is_met_in(bot: Bot, user: str, chats: frozenset[str]) -> bool:
+async def _is_met_in(bot: Bot, user: str, chats: ChatScope) -> bool:
     applicants = {each.user_id for each in bot.requests.of(bot.account) if str(each.chat) in chats}
     if user == bot.account or user in applicants:
         return True
-    for kind, _, key in (chat.partition(":") for chat in sorted(chats)):
+    for kind, _, key in (chat.partition(":") for chat in chats.open_chats() or ()):
         if kind == "group" and (bot.config.protocol == 12 or key.isdecimal()) and await bot.member(key, user):
             return True
     return False

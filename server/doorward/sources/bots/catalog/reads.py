@@ -68,7 +68,7 @@ def _many(shape: ResultShape, scene: str | None = None, key: str = "") -> Run:
 
 async def _guilds(call: BotCall) -> JsonObject:
     rows = await _rows(call)
-    if call.chats is not None:
+    if call.chats is not None and call.chats.listed is not None:
         own = await call.bot.guilds_with(call.chats)
         rows = [row for row in rows if row.get("guild_id") in own]
     return page(call, rows, shapes.GUILD)

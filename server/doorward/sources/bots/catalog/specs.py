@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from doorward.api.messages import JsonObject, Tier
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Operation
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import Chat
@@ -43,7 +44,7 @@ class BotCall(NamedTuple):
     spec: "OperationSpec"
     bot: Bot
     arguments: JsonObject
-    chats: frozenset[str] | None
+    chats: ChatScope | None
     native: bool  # through `call_action`, so the result has OneBot 11's keys
     seconds: float
 

@@ -1,0 +1,59 @@
+"""The chats that a client may see and act in on one bot. Every route to a chat asks this one type."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from doorward.api.messages import JsonObject
+from doorward.gate.policy.rules import Rule, RuleSet
+
+# The arguments by which a rule can name a chat. `user_id` names the private chat with that person.
+_CHAT_KEYS = frozenset({"scene_type", "scene_id", "group_id", "user_id", "channel_id", "guild_id"})
+_REMEMBERED_CHATS = 4096
+
+
+def closes_chats(rule: Rule) -> bool:
+    """Whether it denies every call in the chats that it matches, whatever the tool and its other arguments."""
+    return rule.then == "deny" and not rule.config.tool and rule.config.when.keys() <= _CHAT_KEYS
+
+
+class ChatScope:
+    """What a client's `chats` allows, less what deny rules close. A chat is written like "group:30001".
+
+    Where nothing limits a client, there is no scope: `Policy.chat_scope` gives None.
+    """
+
+    def __init__(self, listed: Iterable[str] | None, closing_rules: Sequence[Rule] = ()) -> None:
+        # The client's own `chats`. None: it has every chat that no rule closes, and those cannot be listed.
+        self.listed = None if listed is None else frozenset(listed)
+        self.closing_rules = closing_rules
+        self._rules = RuleSet(closing_rules)
+        self._closing_rule = lru_cache(_REMEMBERED_CHATS)(self._find_closing_rule)
+
+    @property
+    def needs_guild(self) -> bool:
+        """Whether a rule closes a whole guild, so that `allows` should be told a channel's guild."""
+        return "guild_id" in self._rules.keys
+
+    def allows(self, chat: str | None, guild_id: str | None = None) -> bool:
+        """None stands for what belongs to no chat, which only a list of `chats` keeps out."""
+        if self.listed is not None and chat not in self.listed:
+            return False
+        return chat is None or not self.closing_rules or self._closing_rule(chat, guild_id) is None
+
+    def __contains__(self, chat: str | None) -> bool:
+        return self.allows(chat)
+
+    def closes_guild(self, guild_id: str) -> bool:
+        return self._rules.decide({"guild_id": guild_id}) is not None
+
+    def open_chats(self) -> list[str] | None:
+        """The listed chats that no rule closes, in order. None if the client has no list."""
+        if self.listed is None:
+            return None
+        return sorted(filter(self.allows, self.listed))
+
+    def _find_closing_rule(self, chat: str, guild_id: str | None) -> Rule | None:
+        kind, _, chat_id = chat.partition(":")
+        id_key = "user_id" if kind == "private" else f"{kind}_id"
+        arguments: JsonObject = {"scene_type": kind, "scene_id": chat_id, id_key: chat_id, "guild_id": guild_id}
+        return self._rules.decide(arguments)
