@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from doorward_tui.cli import record
+from doorward_tui.cli.commands import record
 from doorward_tui.cli.commands.logs import added_lines
 from tests.support.daemon import DOORWARD
 from tests.support.waiting import wait_until

@@ -1,4 +1,8 @@
-"""Starts and stops the daemon from the operator's side."""
+"""Starts and stops the daemon from the operator's side.
+
+Two locks are in play. A daemon holds `daemon.lock` for as long as it lives. A command holds the launch lock, on the
+data folder itself, while it starts or stops a daemon, so that two commands never race.
+"""
 
 import fcntl
 import os
@@ -7,12 +11,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from doorward.api.client import OperatorApi
 from doorward.errors import DaemonUnavailable, DoorwardError
 from doorward.paths import DATA_DIR_VARIABLE, Paths
+from doorward.words import _
 
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.02
@@ -33,8 +38,8 @@ def is_running(paths: Paths) -> bool:
 
 def start_daemon(paths: Paths) -> None:
     """Returns when a daemon is ready, be it a new one or one that already ran. It outlives this login."""
-    with launch_lock(paths) as is_needed:
-        if is_needed:
+    with launch_lock(paths) as has_no_daemon:
+        if has_no_daemon:
             daemon = _spawn(paths, "detached")
             # A console that lives longer than its daemon must not keep a zombie.
             threading.Thread(target=daemon.wait, daemon=True).start()
@@ -43,25 +48,30 @@ def start_daemon(paths: Paths) -> None:
 @contextmanager
 def daemon_for_one_command(paths: Paths, *, with_sources: bool = True) -> Iterator[None]:
     """The operator API answers inside this block; if need be, from a daemon that is gone after it."""
-    with ExitStack() as stack:
-        if stack.enter_context(launch_lock(paths)):
-            # Leaving closes its stdin and waits for it.
-            stack.enter_context(_spawn(paths, "temporary" if with_sources else "reading"))
-        else:
-            stack.close()
-        yield
+    with launch_lock(paths) as has_no_daemon:
+        if has_no_daemon:
+            # The launch lock stays held, so that no other command takes this daemon for a lasting one.
+            # Leaving the block closes the daemon's stdin, which ends it, and waits for it.
+            with _spawn(paths, "temporary" if with_sources else "reading"):
+                yield
+            return
+    yield
 
 
 def stop_daemon(paths: Paths) -> bool:
     """Returns when the daemon's lock is free. False if no daemon ran."""
-    if not _is_locked(paths):
+    if not _daemon_holds_lock(paths):
         return False
-    with launch_lock(paths) as is_absent:
-        if not is_absent:
-            with OperatorApi(paths) as api, suppress(DaemonUnavailable):
-                api.stop()
-            _wait_until(lambda: not _is_locked(paths), f"The daemon has not ended. See {paths.daemon_log}.")
-    return not is_absent
+    with launch_lock(paths) as has_no_daemon:
+        if has_no_daemon:
+            return False
+        with OperatorApi(paths) as api, suppress(DaemonUnavailable):
+            api.stop()
+        _wait_until(
+            lambda: not _daemon_holds_lock(paths),
+            _("The daemon has not ended. See {log}.").format(log=paths.daemon_log),
+        )
+    return True
 
 
 @contextmanager
@@ -71,22 +81,27 @@ def launch_lock(paths: Paths) -> Iterator[bool]:
     folder = os.open(paths.root, os.O_RDONLY)
     try:
         _wait_until(
-            lambda: _took(folder, fcntl.LOCK_EX),
-            f"Another doorward command is at work in {paths.root}. Let it finish, then try again.",
+            lambda: _try_lock(folder, fcntl.LOCK_EX),
+            _("Another doorward command is at work in {folder}. Let it finish, then try again.").format(
+                folder=paths.root
+            ),
         )
         # A daemon that holds its lock and does not answer is starting or stopping.
         _wait_until(
-            lambda: not _is_locked(paths) or is_running(paths),
-            f"A daemon holds {paths.lock} but does not answer. See {paths.daemon_log}.",
+            lambda: not _daemon_holds_lock(paths) or is_running(paths),
+            _("A daemon holds {lock} but does not answer. See {log}.").format(lock=paths.lock, log=paths.daemon_log),
         )
-        yield not _is_locked(paths)
+        yield not _daemon_holds_lock(paths)
     finally:
         os.close(folder)
 
 
 def _spawn(paths: Paths, mode: str) -> subprocess.Popen[bytes]:
+    """Returns when the new daemon answers. `mode` is one of those of `doorward.daemon`."""
     if "SUDO_USER" in os.environ and paths.root.stat().st_uid != os.geteuid():  # its files would lock the owner out
-        raise DoorwardError(f"{paths.root} is not this user's. Run doorward as its owner, with `sudo -u USER`.")
+        raise DoorwardError(
+            _("{folder} is not this user's. Run doorward as its owner, with `sudo -u USER`.").format(folder=paths.root)
+        )
     daemon = subprocess.Popen(
         [sys.executable, "-P", "-m", "doorward.daemon", mode],
         stdin=subprocess.DEVNULL if mode == "detached" else subprocess.PIPE,
@@ -103,18 +118,19 @@ def _spawn(paths: Paths, mode: str) -> subprocess.Popen[bytes]:
         with OperatorApi(paths) as api:
             api.status()
     except DaemonUnavailable:
-        with daemon:
-            raise DoorwardError(said or f"The daemon ended as it started. See {paths.daemon_log}.") from None
+        silent = _("The daemon ended as it started. See {log}.").format(log=paths.daemon_log)
+        with daemon:  # waits for it, so that it leaves no zombie
+            raise DoorwardError(said or silent) from None
     return daemon
 
 
-def _is_locked(paths: Paths) -> bool:
+def _daemon_holds_lock(paths: Paths) -> bool:
     with suppress(FileNotFoundError), paths.lock.open("rb") as lock:
-        return not _took(lock.fileno(), fcntl.LOCK_SH)
+        return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
     return False
 
 
-def _took(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

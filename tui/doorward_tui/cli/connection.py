@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus
 from doorward.errors import DaemonUnavailable, DoorwardError, StorageError
+from doorward.words import _
 from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.options import shared_options
 from doorward_tui.cli.questions import ask_passphrase
 from doorward_tui.launch import daemon_for_one_command, is_running
+from doorward_tui.text.wording import (
+    sentences,
+)
 
 _CONNECTING_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -21,7 +25,8 @@ def running_daemon() -> Iterator[OperatorApi]:
     """For what lives in a running daemon only: challenges, grants, timed unlocks and live news."""
     paths = shared_options().paths
     if not is_running(paths):
-        raise DaemonUnavailable(f"Doorward is not running in {paths.root}. Run `doorward start`.")
+        message = _("Doorward is not running in {folder}. Run `doorward start`.").format(folder=paths.root)
+        raise DaemonUnavailable(message)
     with OperatorApi(paths, ask_passphrase) as api:
         yield api
 
@@ -30,11 +35,12 @@ def running_daemon() -> Iterator[OperatorApi]:
 def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
     """For setting up and for reading the record, which work whether Doorward runs or not."""
     paths = shared_options().paths
-    is_first_run, was_running = not paths.config.exists(), is_running(paths)
-    with (
-        nullcontext() if was_running else daemon_for_one_command(paths, with_sources=with_sources),
-        OperatorApi(paths, ask_passphrase) as api,
-    ):
+    is_first_run = not paths.config.exists()
+    was_running = is_running(paths)
+    with ExitStack() as stack:
+        if not was_running:
+            stack.enter_context(daemon_for_one_command(paths, with_sources=with_sources))
+        api = stack.enter_context(OperatorApi(paths, ask_passphrase))
         if is_first_run:
             welcome(api)
         try:
@@ -42,8 +48,9 @@ def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
         except DoorwardError as error:
             if was_running or error.code != "unsaved":
                 raise
+            # The daemon says that the unsaved change is in force, but this daemon ends with the command.
             cause = error.message.partition(" The change is in force")[0]
-            raise StorageError(f"{cause} Doorward is not running, so nothing was changed.") from error
+            raise StorageError(sentences(cause, _("Doorward is not running, so nothing was changed."))) from error
 
 
 def settled_sources(api: OperatorApi) -> list[SourceStatus]:

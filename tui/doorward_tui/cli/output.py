@@ -1,35 +1,46 @@
-"""Printing. Results go to stdout and remarks to stderr, and whatever is printed is made harmless here."""
+"""Printing. Results go to stdout and remarks to stderr, and whatever is printed is made harmless here.
+
+A line or table cell that is a phrase, as the daemon's own words are, is translated on the way.
+"""
 
 import json
 import re
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from unicodedata import combining, east_asian_width
 
 import click
 
-from doorward.times import describe_duration
+from doorward.words import _, translate
 from doorward_tui.cli.options import shared_options
 from doorward_tui.text.sanitiser import block, one_line
+from doorward_tui.text.wording import (
+    duration_text,
+)
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
+_GAP = "  "
 _NARROWEST_LAST_COLUMN = 30
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 def say(text: str = "", *, bold: bool = False, colour: str | None = None, aside: bool = False) -> None:
     """One line. With --json, stdout is kept for JSON, so it goes to stderr."""
-    line = one_line(text)
-    click.echo(click.style(line, fg=colour, bold=bold) if bold or colour else line, err=aside or shared_options().json)
+    line = one_line(translate(text))
+    if bold or colour:
+        line = click.style(line, fg=colour, bold=bold)
+    click.echo(line, err=aside or shared_options().json)
 
 
 def say_block(text: str, *, aside: bool = False) -> None:
-    click.echo(block(text), err=aside or shared_options().json)
+    """As `say`, but newlines are kept."""
+    click.echo(block(translate(text)), err=aside or shared_options().json)
 
 
 def say_quoted(text: str, indent: str, *, is_diff: bool = False) -> None:
+    """Outside text, behind a bar, so that it cannot pass for Doorward's own words."""
     for line in block(text).split("\n"):
         say(f"{indent}| {line}", colour=_DIFF_COLOURS.get(line[:1]) if is_diff else None)
 
@@ -39,14 +50,16 @@ def remark(text: str = "") -> None:
 
 
 def warn(text: str) -> None:
-    say(f"Warning: {text}", colour="yellow", aside=True)
+    say(_("Warning: {text}").format(text=translate(text)), colour="yellow", aside=True)
 
 
 def harmless_json(text: str) -> str:
     """The same JSON, readable in any script, with whatever a terminal would obey or hide as an escape."""
 
     def escaped(run: re.Match[str]) -> str:
-        return run[0] if one_line(run[0]) == run[0] else json.dumps(run[0])[1:-1]
+        if one_line(run[0]) == run[0]:
+            return run[0]
+        return json.dumps(run[0])[1:-1]
 
     return _BEYOND_ASCII.sub(escaped, text)
 
@@ -71,56 +84,82 @@ def report(value: object, *lines: str) -> None:
 def report_table(value: object, headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
     if shared_options().json:
         print_json(value)
-    elif rows := list(rows):
+        return
+    rows = list(rows)
+    if rows:
         TextTable(headings).print(rows)
     else:
         say(empty)
+
+
+def labelled(facts: Mapping[str, str | None], indent: str = "") -> dict[str, str]:
+    """For each label that has a fact, a line with both. The facts start in one column, whichever are left out."""
+    width = max(map(width_of, facts))
+    return {label: f"{indent}{padded(label, width)}{_GAP}{fact}" for label, fact in facts.items() if fact}
 
 
 class TextTable:
     """Aligned columns, which may be printed in several goes. On a terminal the last one is cut to fit."""
 
     def __init__(self, headings: Sequence[str]) -> None:
-        self._headings = [headings]
-        self._widths = [0] * (len(headings) - 1)
+        self._headings = headings
+        self._has_begun = False
+        self._widths = [0] * (len(headings) - 1)  # of all columns but the last; they only ever grow
 
     def print(self, rows: Sequence[Sequence[str]]) -> None:
-        cells = [[one_line(cell) for cell in row] for row in (*self._headings, *rows)]
-        self._widths = [max([width, *(_cells(row[at]) for row in cells)]) for at, width in enumerate(self._widths)]
-        room = shutil.get_terminal_size().columns - sum(self._widths) - 2 * len(self._widths)
-        is_fitted = sys.stdout.isatty()
-        lines = []
-        for *first, last in cells:
-            padded = [cell + " " * (width - _cells(cell)) for cell, width in zip(first, self._widths, strict=True)]
-            lines.append("  ".join([*padded, _cut(last, max(room, _NARROWEST_LAST_COLUMN)) if is_fitted else last]))
-        if self._headings:
-            lines[0], self._headings = click.style(lines[0], bold=True), []
-        if lines:
-            click.echo("\n".join(line.rstrip() for line in lines))
+        if not self._has_begun:
+            rows = [self._headings, *rows]
+        if not rows:
+            return
+        cells = [[one_line(translate(cell)) for cell in row] for row in rows]
+        for column, width in enumerate(self._widths):
+            self._widths[column] = max(width, *(width_of(row[column]) for row in cells))
+        room = self._room_for_last_column()
+        lines = [self._line(row, room) for row in cells]
+        if not self._has_begun:
+            lines[0] = click.style(lines[0], bold=True)
+            self._has_begun = True
+        click.echo("\n".join(lines))
+
+    def _room_for_last_column(self) -> int | None:
+        """None for a pipe or file, which gets everything."""
+        if not sys.stdout.isatty():
+            return None
+        used = sum(self._widths) + len(_GAP) * len(self._widths)
+        return max(shutil.get_terminal_size().columns - used, _NARROWEST_LAST_COLUMN)
+
+    def _line(self, row: list[str], room: int | None) -> str:
+        *first, last = row
+        if room is not None:
+            last = _cut(last, room)
+        return _GAP.join([*map(padded, first, self._widths), last]).rstrip()
 
 
-def local_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+def time_until(moment: float) -> str:
+    return duration_text(max(moment - time.time(), 0))
 
 
-def time_left(ends_at: float) -> str:
-    return describe_duration(max(ends_at - time.time(), 0))
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - width_of(text))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _cells(text: str) -> int:
+def width_of(text: str) -> int:
+    """In a terminal's cells. Rich can measure this too, but takes longer to load than a command takes to run."""
     if text.isascii():
         return len(text)
-    return sum(2 if east_asian_width(character) in "WF" else 0 if combining(character) else 1 for character in text)
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if east_asian_width(character) in "WF":
+        return 2
+    return 0 if combining(character) else 1
 
 
 def _cut(text: str, room: int) -> str:
-    if _cells(text[: room + 1]) <= room and len(text) <= room:
+    if width_of(text[: room + 1]) <= room and len(text) <= room:
         return text
     text = text[:room]
-    while _cells(text) >= room:
+    while width_of(text) >= room:
         text = text[:-1]
     return text + "…"

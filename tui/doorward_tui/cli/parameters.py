@@ -11,6 +11,7 @@ import click
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError, InvalidInput
 from doorward.times import parse_duration, parse_moment
+from doorward.words import _, translate
 from doorward_tui.cli.options import SharedOptions
 from doorward_tui.cli.saved_config import saved_table
 from doorward_tui.text.sanitiser import one_line
@@ -29,11 +30,7 @@ class ParsedValue(click.ParamType):  # type: ignore[type-arg]  # generic only in
         try:
             return self._parse(value) if isinstance(value, str) else value
         except InvalidInput as error:
-            self.fail(one_line(error.message), param, ctx)
-
-
-def comma_separated(text: str) -> list[str]:
-    return [item.strip() for item in text.replace("，", ",").split(",") if item.strip()]
+            self.fail(one_line(translate(error.message)), param, ctx)
 
 
 def _json_object(text: str) -> JsonObject:
@@ -41,9 +38,10 @@ def _json_object(text: str) -> JsonObject:
         value = json.loads(sys.stdin.buffer.read() if text == "-" else text)
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # Python reads more than can be sent
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"it is not JSON: {error}. In a shell, put it in single quotes.") from None
+        message = _("it is not JSON: {cause}. In a shell, put it in single quotes.").format(cause=error)
+        raise InvalidInput(message) from None
     if not isinstance(value, dict):
-        raise InvalidInput('it should be a JSON object, like {"group_id": 30001}.')
+        raise InvalidInput(_("it should be a JSON object, like {example}.").format(example='{"group_id": 30001}'))
     return cast(JsonObject, value)
 
 
@@ -53,7 +51,9 @@ JSON_OBJECT = ParsedValue("json", _json_object)
 
 
 def completing(find: Callable[[SharedOptions], list[str]]) -> Completer:
-    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    """Offers the names that `find` gives, except any that would put control characters on the shell's line."""
+
+    def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         with suppress(DoorwardError):
             found = find(context.find_root().ensure_object(SharedOptions))
             return [name for name in found if name.startswith(typed) and name == one_line(name)]

@@ -6,22 +6,23 @@ from pathlib import Path
 import click
 
 from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired
+from doorward.words import _
 from doorward_tui.cli.options import has_terminal, shared_options
 from doorward_tui.text.sanitiser import one_line
+from doorward_tui.text.wording import (
+    sentences,
+)
 
 
 def confirm(question: str, *, default: bool = False) -> None:
     """Returns only if the answer is yes."""
     if shared_options().yes:
         return
-    require_terminal(question)
-    if not click.confirm(one_line(question), default=default, err=True):
-        raise DoorwardError("Nothing was changed.", code="declined")
-
-
-def require_terminal(question: str) -> None:
     if not has_terminal():
-        raise DoorwardError(f"{question} There is no terminal to ask on, so nothing was changed. Add --yes to agree.")
+        unasked = _("There is no terminal to ask on, so nothing was changed. Add --yes to agree.")
+        raise DoorwardError(sentences(question, unasked))
+    if not click.confirm(one_line(question), default=default, err=True):
+        raise DoorwardError(_("Nothing was changed."), code="declined")
 
 
 def ask_secret(prompt: str, *, twice: bool = False, optional: bool = False) -> str:
@@ -31,22 +32,27 @@ def ask_secret(prompt: str, *, twice: bool = False, optional: bool = False) -> s
 
 def read_secret(file: str) -> str:
     """The first line of a file, or the next line of stdin for `-`."""
+    name = _("Standard input") if file == "-" else file
     try:
-        text = sys.stdin.buffer.readline().decode("utf-8-sig") if file == "-" else Path(file).read_text("utf-8-sig")
+        line = _first_line(file)
     except UnicodeDecodeError:
-        raise InvalidInput(f"{_named(file)} is not UTF-8 text.") from None
-    if not (secret := text.partition("\n")[0].removesuffix("\r")).strip():
-        raise InvalidInput(f"{_named(file)} has nothing on its first line.")
-    return secret
+        raise InvalidInput(_("{file} is not UTF-8 text.").format(file=name)) from None
+    if not line.strip():
+        raise InvalidInput(_("{file} has nothing on its first line.").format(file=name))
+    return line
 
 
 def ask_passphrase() -> str:
-    if file := shared_options().passphrase_file:
+    file = shared_options().passphrase_file
+    if file:
         return read_secret(file)
     if not has_terminal():
-        raise PassphraseRequired("This needs the operator passphrase. Run it on a terminal, or add --passphrase-file.")
-    return ask_secret("Operator passphrase")
+        raise PassphraseRequired(
+            _("This needs the operator passphrase. Run it on a terminal, or add --passphrase-file.")
+        )
+    return ask_secret(_("Operator passphrase"))
 
 
-def _named(file: str) -> str:
-    return "Standard input" if file == "-" else file
+def _first_line(file: str) -> str:
+    text = sys.stdin.buffer.readline().decode("utf-8-sig") if file == "-" else Path(file).read_text("utf-8-sig")
+    return text.partition("\n")[0].removesuffix("\r")

@@ -8,30 +8,35 @@ import click
 
 from doorward import __version__
 from doorward.errors import DoorwardError, suggestion
+from doorward.words import _, phrase, translate
+from doorward_tui.cli.language import TranslatedCommand
 from doorward_tui.cli.options import shared_parameters
 
-# Under each heading of the help: a command, and the module that defines it.
+# Under each heading of the help: a command, and the module in `commands/` that defines it.
 _SECTIONS = {
-    "Console": {"tui": "console", "demo": "console"},
-    "Daemon": {"start": "daemon", "stop": "daemon", "reload": "daemon", "serve": "daemon", "status": "status"},
-    "Setting up": {"bot": "bots", "upstream": "upstreams", "client": "clients", "passphrase": "passphrase"},
-    "Permissions": {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
-    "Deciding": {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
-    "The record": {"history": "record", "audit": "record", "logs": "logs"},
-    "Acting as a client": {"mcp": "bridge", "call": "call"},
-    "This host": {"doctor": "doctor", "service": "service", "completion": "completion"},
+    phrase("Console"): {"tui": "console", "demo": "console"},
+    phrase("Daemon"): {"start": "daemon", "stop": "daemon", "reload": "daemon", "serve": "daemon", "status": "status"},
+    phrase("Setting up"): {"bot": "bots", "upstream": "upstreams", "client": "clients", "passphrase": "passphrase"},
+    phrase("Permissions"): {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
+    phrase("Deciding"): {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
+    phrase("The record"): {"history": "record", "audit": "record", "logs": "logs"},
+    phrase("Acting as a client"): {"mcp": "bridge", "call": "call"},
+    phrase("This host"): {"doctor": "doctor", "service": "service", "completion": "completion"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
-_NOT_UTF8 = "What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8."
+_NOT_UTF8 = phrase("What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8.")
 
 
-class RootCommand(click.Group):
+class RootCommand(TranslatedCommand, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            return None if ctx.resilient_parsing else ctx.fail(_no_such_command(cmd_name))
+            if ctx.resilient_parsing:  # a shell is completing the line
+                return None
+            unknown = _("No such command {name!r}.").format(name=cmd_name)
+            ctx.fail(unknown + translate(suggestion(cmd_name, _MODULES)))
         members = vars(import_module(f"{__package__}.commands.{_MODULES[cmd_name]}")).values()
         return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
@@ -39,17 +44,18 @@ class RootCommand(click.Group):
         width = max(map(len, _MODULES))
         for heading, names in _SECTIONS.items():
             commands = (cast(click.Command, self.get_command(ctx, name)) for name in names)
-            with formatter.section(heading):
+            with formatter.section(translate(heading)):
                 formatter.write_dl([(f"{one.name:{width}}", one.get_short_help_str(80)) for one in commands])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             "".join(args).encode()
         except UnicodeEncodeError:
-            ctx.fail(_NOT_UTF8)
+            ctx.fail(translate(_NOT_UTF8))
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Turns each failure that the operator can mend into one message and exit status 1."""
         try:
             return super().invoke(ctx)
         except DoorwardError as error:
@@ -59,14 +65,16 @@ class RootCommand(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click ends quietly
-            message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
-        from doorward_tui.text.sanitiser import block
+            message = _describe_system_error(error)
+        from doorward_tui.text.sanitiser import block  # imported late: the bridge has no other use for it
 
-        raise click.ClickException(block(message))
+        raise click.ClickException(block(translate(message)))
 
 
-def _no_such_command(name: str) -> str:
-    return f"No such command {name!r}.{suggestion(name, _MODULES)}"
+def _describe_system_error(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"{error.strerror or error}."
 
 
 @click.group(

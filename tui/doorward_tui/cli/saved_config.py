@@ -5,6 +5,7 @@ import tomllib
 from doorward.api.messages import JsonObject
 from doorward.errors import ConfigError
 from doorward.paths import Paths
+from doorward.words import _
 
 
 def saved_table(paths: Paths, name: str) -> JsonObject:
@@ -14,5 +15,5 @@ def saved_table(paths: Paths, name: str) -> JsonObject:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise ConfigError(f"Cannot read {paths.config}: {error}.") from None
+        raise ConfigError(_("Cannot read {path}: {cause}.").format(path=paths.config, cause=error)) from None
     return table if isinstance(table, dict) else {}

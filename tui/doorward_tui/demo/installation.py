@@ -1,4 +1,4 @@
-"""Sets the demo up and takes it down."""
+"""The demo's throw-away installation: setting it up and taking it down."""
 
 import secrets
 import subprocess
@@ -17,6 +17,10 @@ from doorward.api.messages import Tier, TrustedTool
 from doorward.errors import DoorwardError
 from doorward.paths import Paths, write_private
 from doorward.simulator import Simulator
+from doorward.words import _, translate
+from doorward_tui.text.wording import (
+    sentences,
+)
 
 _NOTE_TIERS: dict[str, Tier] = {"read_note": "read", "write_note": "write", "run_command": "exec"}
 _CONNECTING_SECONDS = 60
@@ -68,8 +72,10 @@ def _supervisor(paths: Paths) -> subprocess.Popen[str]:
 def _start_daemon(supervisor: subprocess.Popen[str]) -> None:
     assert supervisor.stdin is not None and supervisor.stdout is not None
     print(file=supervisor.stdin, flush=True)
-    if (answer := supervisor.stdout.readline()) != "\n":
-        raise DoorwardError(f"The demo's daemon did not start. {answer}{supervisor.stdout.read()}".strip())
+    answer = supervisor.stdout.readline()
+    if answer != "\n":
+        cause = (answer + supervisor.stdout.read()).strip()
+        raise DoorwardError(sentences(_("The demo's daemon did not start."), cause))
 
 
 def _write_config(paths: Paths, bot: Simulator) -> None:
@@ -96,7 +102,11 @@ def _write_config(paths: Paths, bot: Simulator) -> None:
 
 def _wait_for_sources(api: OperatorApi) -> None:
     deadline = time.monotonic() + _CONNECTING_SECONDS
-    while missing := [source for source in api.status()["sources"] if source["state"] != "online"]:
+    while True:
+        missing = [source for source in api.status()["sources"] if source["state"] != "online"]
+        if not missing:
+            return
         if time.monotonic() > deadline:
-            raise DoorwardError(f"The demo's source {missing[0]['name']} did not come online: {missing[0]['detail']}")
+            message = _("The demo's source {name} did not come online: {cause}")
+            raise DoorwardError(message.format(name=missing[0]["name"], cause=translate(missing[0]["detail"])))
         time.sleep(_POLL_SECONDS)

@@ -29,7 +29,7 @@ class Scenarios:
         self._strangers = count(20101)
         self._releases = count(1)
 
-    async def look_around(self) -> Outcome:
+    async def read_the_group(self) -> Outcome:
         await self._assistant("get_security_policy")
         await self._assistant("get_message_history", scene_type="group", scene_id=GROUP)
         return await self._assistant("get_group_list")
@@ -37,7 +37,7 @@ class Scenarios:
     async def read_a_secret(self) -> Outcome:
         return await self._assistant("notes__read_note", title="deploy")
 
-    async def overstep(self) -> Outcome:
+    async def ask_for_cookies(self) -> Outcome:
         return await self._assistant("call_action", action="get_cookies", params={"domain": "qun.example.com"})
 
     async def answer_a_question(self) -> Outcome:

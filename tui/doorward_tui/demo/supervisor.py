@@ -13,7 +13,8 @@ from doorward_tui.launch import start_daemon, stop_daemon
 
 
 def supervise(paths: Paths) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # SIGTERM becomes an exception, so that the clean-up below runs.
+    signal.signal(signal.SIGTERM, lambda *_signal: sys.exit())
     try:
         if sys.stdin.readline():
             start_daemon(paths)
@@ -22,7 +23,7 @@ def supervise(paths: Paths) -> None:
     except DoorwardError as error:
         print(error.message)
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # nothing may cut the clean-up short
         try:
             stop_daemon(paths)
         finally:

@@ -6,11 +6,14 @@ from typing import TypeVar
 
 import click
 
+from doorward import defaults
 from doorward.api.messages import BotSetup
 from doorward.errors import DoorwardError
+from doorward.words import _, translate
 from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.commands.sources import (
     describe_added,
+    describe_secret_store,
     list_sources,
     remove_source,
     report_imported,
@@ -21,6 +24,9 @@ from doorward_tui.cli.options import SubcommandGroup, has_terminal
 from doorward_tui.cli.output import report
 from doorward_tui.cli.parameters import configured
 from doorward_tui.cli.questions import ask_secret, read_secret
+from doorward_tui.text.wording import (
+    sentences,
+)
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -42,16 +48,18 @@ def bot() -> None:
 @click.argument("name")
 @click.argument("url", required=False)
 @click.option("--listen", type=click.IntRange(1, 65535), metavar="PORT", help="Instead of URL: let the bot dial in.")
-@click.option("--protocol", type=click.Choice([11, 12]), help="The OneBot version.  [default: 11]")
-@click.option("--platform", help="The chat platform.  [default: qq]")
+@click.option(
+    "--protocol", type=click.Choice([11, 12]), default=defaults.PROTOCOL, show_default=True, help="The OneBot version."
+)
+@click.option("--platform", default=defaults.PLATFORM, show_default=True, help="The chat platform.")
 @click.option("--log-file", type=click.Path(), help="The bot's log, or a quoted pattern like 'logs/*.log'.")
 @_token_options
 def add(
     name: str,
     url: str | None,
     listen: int | None,
-    protocol: int | None,
-    platform: str | None,
+    protocol: int,
+    platform: str,
     log_file: str | None,
     token_stdin: bool,
     token: str | None,
@@ -66,13 +74,14 @@ def add(
       doorward bot add main ws://127.0.0.1:3001
     """
     if (url is None) == (listen is None):
-        raise click.UsageError("Give either the bot's URL, like ws://127.0.0.1:3001, or --listen PORT.")
+        raise click.UsageError(_("Give either the bot's URL, like ws://127.0.0.1:3001, or --listen PORT."))
     setup: BotSetup = {"listen": listen} if listen else {"url": url or ""}
-    if secret := _token(token, token_stdin, optional=listen is None):
+    secret = _token(token, token_stdin, optional=listen is None)
+    if secret:
         setup["token"] = secret
-    if protocol:
+    if protocol != defaults.PROTOCOL:
         setup["protocol"] = protocol
-    if platform:
+    if platform and platform != defaults.PLATFORM:
         setup["platform"] = platform
     if log_file:
         setup["log_file"] = str(Path(log_file).expanduser().absolute())
@@ -82,8 +91,10 @@ def add(
         except DoorwardError as error:
             if error.code != "bot_down":
                 raise
-            unasked = "" if secret or has_terminal() else " No token was given; see --token-stdin."
-            raise DoorwardError(f"{error.message}{unasked} To add it all the same, use --no-check.") from None
+            advice = _("To add it all the same, use --no-check.")
+            if not secret and not has_terminal():
+                advice = sentences(_("No token was given; see --token-stdin."), advice)
+            raise DoorwardError(sentences(error.message, advice)) from None
         report(added, *describe_added(added))
         name_next_step(api, new_sources=[name])
 
@@ -111,7 +122,10 @@ def set_token(name: str, token_stdin: bool, token: str | None, no_check: bool) -
     with any_daemon() as api:
         require_source(api, "bot", name)
         changed = api.set_bot_token(name, secret, check=not no_check)
-        report(changed, *describe_added(changed, "Replaced the token of"))
+        headline = _("Replaced the token of {name}: {detail}").format(
+            name=changed["name"], detail=translate(changed["detail"])
+        )
+        report(changed, headline, *describe_secret_store(changed))
         name_next_step(api)
 
 
@@ -124,11 +138,14 @@ def remove(name: str) -> None:
 
 def _token(given: str | None, from_stdin: bool, *, optional: bool) -> str:
     if given is not None and from_stdin:
-        raise click.UsageError("Give either --token or --token-stdin.")
+        raise click.UsageError(_("Give either --token or --token-stdin."))
     if given is not None:
         return given.strip()
     if has_terminal():  # also for --token-stdin, which would otherwise echo what is typed
-        return ask_secret(f"The bot's token{' (Enter if it has none)' if optional else ''}", optional=optional).strip()
-    if not (from_stdin or optional):
-        raise click.UsageError("There is no terminal to ask for the bot's token on. Pipe it in, with --token-stdin.")
-    return read_secret("-").strip() if from_stdin else ""
+        prompt = _("The bot's token (Enter if it has none)") if optional else _("The bot's token")
+        return ask_secret(prompt, optional=optional).strip()
+    if from_stdin:
+        return read_secret("-").strip()
+    if optional:
+        return ""
+    raise click.UsageError(_("There is no terminal to ask for the bot's token on. Pipe it in, with --token-stdin."))

@@ -8,11 +8,15 @@ import click
 
 from doorward.api.messages import JsonObject
 from doorward.errors import DoorwardError
+from doorward.words import _
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import print_json, remark, say_block, to_json, warn
 from doorward_tui.cli.parameters import JSON_OBJECT, configured
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.wording import (
+    listed,
+)
 
 if TYPE_CHECKING:
     from doorward.client import Challenge, Outcome
@@ -24,7 +28,7 @@ _TOKEN_VARIABLE = "DOORWARD_TOKEN"
 @click.argument("tool")
 @click.argument("arguments", metavar="[JSON]", type=JSON_OBJECT, default="{}")
 @click.option("--client", metavar="NAME", shell_complete=configured("clients"), help="Needed if there are several.")
-@click.option("--url", help=f"Instead, call this endpoint with the token in ${_TOKEN_VARIABLE}.")
+@click.option("--url", help="Instead, call this endpoint with the token in $DOORWARD_TOKEN.")
 def call(tool: str, arguments: JsonObject, client: str | None, url: str | None) -> None:
     """Call a tool as a client, and wait for its outcome.
 
@@ -36,43 +40,46 @@ def call(tool: str, arguments: JsonObject, client: str | None, url: str | None) 
       doorward call get_group_info '{"group_id": 30001}'
     """
     if client and url:
-        raise click.UsageError("With --url the token says who is calling. Leave out --client.")
+        raise click.UsageError(_("With --url the token says who is calling. Leave out --client."))
     if url and not os.environ.get(_TOKEN_VARIABLE):
-        raise click.UsageError(f"--url needs the client's token in the environment variable {_TOKEN_VARIABLE}.")
-    name = "" if url else client or _only_client()
+        raise click.UsageError(_("--url needs the client's token in the environment variable DOORWARD_TOKEN."))
+    if not url and not client:
+        client = _only_client()
 
-    import asyncio
+    import asyncio  # imported late, like the MCP client: `doorward --help` loads this module too
 
+    _print_outcome(asyncio.run(_call(tool, arguments, client or "", url)))
+
+
+async def _call(tool: str, arguments: JsonObject, client: str, url: str | None) -> "Outcome":
     from doorward.client import connect_http, connect_stdio
 
-    async def see_through() -> "Outcome":
-        async with (
-            connect_http(url, os.environ[_TOKEN_VARIABLE], _ask)
-            if url
-            else connect_stdio(name, shared_options().paths.root, confirm=_ask)
-        ) as doorward:
-            return await doorward.call(tool, arguments, lambda _: remark("Waiting for the operator's decision."))
-
-    _print_outcome(asyncio.run(see_through()))
+    if url:
+        connection = connect_http(url, os.environ[_TOKEN_VARIABLE], _ask)
+    else:
+        connection = connect_stdio(client, shared_options().paths.root, confirm=_ask)
+    waiting = _("Waiting for the operator's decision.")
+    async with connection as doorward:
+        return await doorward.call(tool, arguments, lambda _challenge: remark(waiting))
 
 
 def _only_client() -> str:
     with running_daemon() as api:
         names = [client["name"] for client in api.permissions()["clients"] if client["state"] == "active"]
     if not names:
-        raise DoorwardError("There is no client to call as. Add one with `doorward client add NAME`.")
+        raise DoorwardError(_("There is no client to call as. Add one with `doorward client add NAME`."))
     if len(names) > 1:
-        raise click.UsageError(f"Say which client is calling, with --client: {', '.join(names)}.")
+        raise click.UsageError(_("Say which client is calling, with --client: {names}.").format(names=listed(names)))
     return names[0]
 
 
 def _ask(challenge: "Challenge") -> bool:
     if challenge.possible_repeat:
-        warn("The same call may already have taken effect.")
+        warn(_("The same call may already have taken effect."))
     # asyncio's own handler would leave the prompt waiting after Ctrl-C.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        confirm(f"Run {challenge.tool} with {to_json(challenge.arguments)}?")
+        confirm(_("Run {tool} with {arguments}?").format(tool=challenge.tool, arguments=to_json(challenge.arguments)))
     finally:
         signal.signal(signal.SIGINT, handler)
     return True
@@ -85,7 +92,8 @@ def _print_outcome(outcome: "Outcome") -> None:
         print_json(outcome.body, indent=2)
     elif outcome.ok:
         say_block(outcome.text)
-        if others := [block.type for block in outcome.result.content if block.type != "text"]:
-            remark(f"The result also holds: {', '.join(others)}. --json prints all of it.")
+        others = [block.type for block in outcome.result.content if block.type != "text"]
+        if others:
+            remark(_("The result also holds: {kinds}. --json prints all of it.").format(kinds=listed(others)))
     if not outcome.ok:
         raise DoorwardError(f"{outcome.message} ({outcome.error})")

@@ -3,36 +3,57 @@
 import shutil
 
 from doorward.api.messages import Card, CardField, CardRow
-from doorward_tui.cli.output import say, say_quoted, time_left
+from doorward.words import _, translate
+from doorward_tui.cli.output import labelled, say, say_quoted, time_until
+from doorward_tui.text.terms import term
 
 
 def print_card(card: Card, skipped_rows: list[int]) -> None:
-    caller = "the client is waiting" if card["waiting"] else "nobody is waiting"
     say(card["summary"], bold=True)
-    say(f"  Client   {card['client']}, over {card['transport']}; {caller}")
-    say(f"  Tool     {card['tool']} on {card['source']}")
-    say(f"  Tier     {card['tier']}", colour=None if card["tier"] in ("read", "write") else "red")
-    say(f"  Expires  in {time_left(card['expires_at'])}")
-    for at, row in enumerate(card["rows"]):
+    _print_facts(card)
+    for index, row in enumerate(card["rows"]):
         say()
-        say(f"  Row {at + 1}{' (LEFT OUT)' if at in skipped_rows else ''}: {row['summary']}", bold=True)
-        say(f"    {row['tool']} on {row['source']}, {row['tier']}")
-        _print_details(row, "    ")
+        _print_row(row, index + 1, is_skipped=index in skipped_rows)
     if card["rows"]:
         say()
     _print_details(card, "  ")
+
+
+def _print_facts(card: Card) -> None:
+    if card["waiting"]:
+        client = _("{client}, over {transport}; the client is waiting")
+    else:
+        client = _("{client}, over {transport}; nobody is waiting")
+    facts = {
+        _("Client"): client.format(client=card["client"], transport=card["transport"]),
+        _("Tool"): _("{tool} on {source}").format(tool=card["tool"], source=card["source"]),
+        _("Tier"): term(card["tier"]),
+        _("Expires"): _("in {duration}").format(duration=time_until(card["expires_at"])),
+    }
+    is_risky = card["tier"] not in ("read", "write")
+    for label, line in labelled(facts, "  ").items():
+        say(line, colour="red" if is_risky and label == _("Tier") else None)
+
+
+def _print_row(row: CardRow, number: int, *, is_skipped: bool) -> None:
+    heading = _("Row {number} (LEFT OUT): {summary}") if is_skipped else _("Row {number}: {summary}")
+    say("  " + heading.format(number=number, summary=translate(row["summary"])), bold=True)
+    say("    " + _("{tool} on {source}, {tier}").format(tool=row["tool"], source=row["source"], tier=term(row["tier"])))
+    _print_details(row, "    ")
 
 
 def _print_details(part: Card | CardRow, indent: str) -> None:
     for field in part["fields"]:
         _print_field(field, indent)
     for warning in part["warnings"]:
-        say(f"{indent}Warning: {warning}", colour="yellow")
+        say(indent + _("Warning: {text}").format(text=translate(warning)), colour="yellow")
 
 
 def _print_field(field: CardField, indent: str) -> None:
-    label = f"{indent}{field['label']}{' (looks like it holds a secret)' if field.get('secrets') else ''}:"
-    text = field["text"]
+    wording = _("{label} (looks like it holds a secret):") if field.get("secrets") else _("{label}:")
+    label = indent + wording.format(label=translate(field["label"]))
+    text = translate(field["text"])
+    # Text that could reach the next line goes behind the bar. A character takes two cells at most.
     if "\n" in text or 2 * len(text) + len(label) > shutil.get_terminal_size().columns:
         say(label)
         say_quoted(text, f"{indent}  ", is_diff=field["form"] == "diff")

@@ -6,15 +6,24 @@ import click
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import ClientInfo, IssuedToken
-from doorward.errors import InvalidInput, NotFound, suggestion
-from doorward.times import describe_duration
+from doorward.errors import InvalidInput, NotFound
+from doorward.words import _
 from doorward_tui.cli.advice import name_next_step
-from doorward_tui.cli.commands.scopes import describe_scope, read_scope, scope_options, with_sources_changed
+from doorward_tui.cli.commands.scopes import read_scope, scope_options, with_sources_changed
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import SubcommandGroup, shared_options
-from doorward_tui.cli.output import local_time, remark, report, report_table, say_block
+from doorward_tui.cli.output import remark, report, report_table, say_block
 from doorward_tui.cli.parameters import DURATION, configured
 from doorward_tui.text.client_config import APPS, FORMS, render
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    date_and_time,
+    did_you_mean,
+    duration_text,
+    listed,
+    scope_text,
+    sentences,
+)
 
 _known_name = click.argument("name", shell_complete=configured("clients"))
 _no_keyring = click.option("--no-keyring", is_flag=True, help="Keep no copy of the token in the keyring.")
@@ -41,7 +50,8 @@ def add(name: str, app: str | None, no_keyring: bool, **options: Any) -> None:
         issued = api.add_client(name, chosen, keyring=not no_keyring)
         if chosen.get("sources", []) is None:  # a new client always starts with a list
             api.set_scope(name, {"sources": None})
-        _show_token(issued, f"Added {name}: {describe_scope(_find(api, name)['scope'])}.", app)
+        granted = scope_text(_find(api, name)["scope"], whole=True)
+        _show_token(issued, _("Added {name}: {scope}.").format(name=name, scope=granted), app)
         name_next_step(api)
 
 
@@ -50,9 +60,9 @@ def list_clients() -> None:
     """List the clients with their tokens' fingerprints and their scopes."""
     with any_daemon() as api:
         clients = api.permissions()["clients"]
-    headings = ["NAME", "STATE", "TOKEN", "LAST USED", "SCOPE"]
+    headings = [_("NAME"), _("STATE"), _("TOKEN"), _("LAST USED"), _("SCOPE")]
     rows = (row for one in clients for row in _rows(one))
-    report_table(clients, headings, rows, empty="There are no clients. Add one with `doorward client add NAME`.")
+    report_table(clients, headings, rows, empty=_("There are no clients. Add one with `doorward client add NAME`."))
 
 
 @client.command()
@@ -68,9 +78,13 @@ def config(name: str, app: str, form: str) -> None:
     ssh    an app on another machine, with a key that can do nothing else
     """
     with any_daemon() as api:
-        if (state := _find(api, name)["state"]) != "active":
-            raise InvalidInput(f"The client {name} is {state}, so no configuration would let it in.")
-        issued = api.connection(name) if form == "http" else IssuedToken(name=name, token="", url="", in_keyring=False)
+        state = _find(api, name)["state"]
+        if state != "active":
+            message = _("The client {name} is {state}, so no configuration would let it in.")
+            raise InvalidInput(message.format(name=name, state=term(state)))
+        issued = IssuedToken(name=name, token="", url="", in_keyring=False)
+        if form == "http":  # the only form that holds a token, and so may need the passphrase
+            issued = api.connection(name)
         _show_config(issued, app, form)
         name_next_step(api)
 
@@ -78,8 +92,13 @@ def config(name: str, app: str, form: str) -> None:
 @client.command()
 @_known_name
 @scope_options
-@click.option("--add-source", multiple=True, metavar="NAME", shell_complete=configured("bots", "upstreams"),
-              help="Add a bot or upstream to its sources.")  # fmt: skip
+@click.option(
+    "--add-source",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=configured("bots", "upstreams"),
+    help="Add a bot or upstream to its sources.",
+)
 @click.option("--remove-source", multiple=True, metavar="NAME", help="Take one out.")
 def scope(name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...], **options: Any) -> None:
     """Show or change what a client may do.
@@ -95,7 +114,7 @@ def scope(name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...]
         if changes:
             api.set_scope(name, changes)
         found = _find(api, name)
-        report(found, f"{name}: {describe_scope(found['scope'])}.")
+        report(found, _("{name}: {scope}.").format(name=name, scope=scope_text(found["scope"], whole=True)))
         if changes:
             name_next_step(api)
 
@@ -109,8 +128,13 @@ def rotate(name: str, overlap: float | None, app: str | None, no_keyring: bool) 
     """Give a client a new token, and end the old one."""
     with any_daemon() as api:
         issued = api.rotate(name, overlap_seconds=overlap or 0, keyring=not no_keyring)
-    old = f"works for {describe_duration(overlap)} more" if overlap else "no longer works"
-    _show_token(issued, f"Rotated {name}. The old token {old}.", app)
+    if overlap:
+        headline = _("Rotated {name}. The old token works for {duration} more.").format(
+            name=name, duration=duration_text(overlap)
+        )
+    else:
+        headline = _("Rotated {name}. The old token no longer works.").format(name=name)
+    _show_token(issued, headline, app)
 
 
 @client.command("end-overlap")
@@ -119,7 +143,7 @@ def end_overlap(name: str) -> None:
     """End a client's old token before its overlap is over."""
     with any_daemon() as api:
         api.end_overlap(name)
-        report(_find(api, name), f"Only the newest token of {name} works now.")
+        report(_find(api, name), _("Only the newest token of {name} works now.").format(name=name))
 
 
 @client.command()
@@ -128,36 +152,47 @@ def revoke(name: str) -> None:
     """Shut a client out at once, on every transport."""
     with any_daemon() as api:
         api.revoke(name)
-        report(_find(api, name), f"Revoked {name}. `doorward client add {name}` would let it in again.")
+        message = _("Revoked {name}. `doorward client add {name}` would let it in again.").format(name=name)
+        report(_find(api, name), message)
 
 
 def _find(api: OperatorApi, name: str) -> ClientInfo:
     clients = {one["name"]: one for one in api.permissions()["clients"]}
     if name not in clients:
-        raise NotFound(f"There is no client {name}.{suggestion(name, clients) or ' See `doorward client list`.'}")
+        hint = did_you_mean(name, clients) or _("See `doorward client list`.")
+        raise NotFound(sentences(_("There is no client {name}.").format(name=name), hint))
     return clients[name]
 
 
 def _rows(info: ClientInfo) -> list[list[str]]:
-    rows = [[info["name"], info["state"], "none", _last_use(info["last_used_at"]), describe_scope(info["scope"])]]
+    """The client with its current token, then a row for each old token that still works."""
+    fingerprint = _("none")
+    old_tokens = []
     for token in info["tokens"]:
         if token["ends_at"]:
-            used = _last_use(token["last_used_at"])
-            rows.append(["", "old token", token["fingerprint"], used, f"works until {local_time(token['ends_at'])}"])
+            ends = _("works until {time}").format(time=date_and_time(token["ends_at"]))
+            old_tokens.append(["", _("old token"), token["fingerprint"], _last_use(token["last_used_at"]), ends])
         else:
-            rows[0][2] = token["fingerprint"]
-    return rows
+            fingerprint = token["fingerprint"]
+    granted = scope_text(info["scope"], whole=True)
+    return [[info["name"], term(info["state"]), fingerprint, _last_use(info["last_used_at"]), granted], *old_tokens]
 
 
 def _last_use(moment: float | None) -> str:
-    return local_time(moment) if moment else "-"
+    return date_and_time(moment) if moment else "-"
 
 
 def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
-    report(issued, headline, f"Token: {issued['token']}", f"URL:   {issued['url'] or 'none yet'}")
-    remark("The keyring has a copy of the token." if issued["in_keyring"] else "Copy the token now: it is shown once.")
+    token = _("Token: {token}").format(token=issued["token"])
+    url = _("URL:   {url}").format(url=issued["url"] or _("none yet"))
+    report(issued, headline, token, url)
+    if issued["in_keyring"]:
+        remark(_("The keyring has a copy of the token."))
+    else:
+        remark(_("Copy the token now: it is shown once."))
     if not app:
-        remark(f"`doorward client config {issued['name']} --app APP` configures {', '.join(APPS)}.")
+        advice = _("`doorward client config {name} --app APP` configures {apps}.")
+        remark(advice.format(name=issued["name"], apps=listed(APPS)))
     elif not shared_options().json:
         remark()
         _show_config(issued, app, "http")

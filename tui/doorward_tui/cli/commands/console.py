@@ -5,8 +5,9 @@ import sys
 import click
 
 from doorward.errors import DoorwardError
+from doorward.words import _
 from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
-from doorward_tui.cli.output import remark, report
+from doorward_tui.cli.output import padded, remark, report, width_of
 from doorward_tui.launch import start_daemon
 
 
@@ -14,7 +15,9 @@ from doorward_tui.launch import start_daemon
 def tui() -> None:
     """Open the console, starting the daemon if needed."""
     if not _has_screen():
-        raise DoorwardError("The console needs a terminal; over SSH, use `ssh -t`. `doorward --help` lists commands.")
+        raise DoorwardError(
+            _("The console needs a terminal; over SSH, use `ssh -t`. `doorward --help` lists commands.")
+        )
     from doorward_tui.console.app import run_console
 
     start_daemon(shared_options().paths)
@@ -28,21 +31,32 @@ def demo() -> None:
     Scripted AI clients make calls for you to decide on. Nothing real is touched, and nothing is left behind.
     Without a terminal it plays the operator too, checks each outcome and prints what happened.
     """
-    remark("Starting a daemon, a simulated bot and a notes server in a throw-away folder...")
+    remark(_("Starting a daemon, a simulated bot and a notes server in a throw-away folder..."))
     if _has_screen() and not shared_options().json:
-        from doorward_tui.console.app import run_console
-        from doorward_tui.demo import running_demo
+        _open_demo()
+    else:
+        _check_demo()
 
-        with running_demo() as running:
-            sys.exit(run_console(running.paths))
+
+def _open_demo() -> None:
+    from doorward_tui.console.app import run_console
+    from doorward_tui.demo import running_demo
+
+    with running_demo() as running:
+        sys.exit(run_console(running.paths))
+
+
+def _check_demo() -> None:
     from doorward_tui.demo.self_check import run_self_check
 
     checks = run_self_check()
-    lines = [f"{'ok' if check.passed else 'FAILED':6}  {check.claim}" for check in checks]
+    verdicts = {True: _("ok"), False: _("FAILED")}
+    width = max(map(width_of, verdicts.values()))
+    lines = [f"{padded(verdicts[check.passed], width)}  {check.claim}" for check in checks]
     report([check._asdict() for check in checks], *lines)
     if not all(check.passed for check in checks):
-        raise DoorwardError("The demo did not go as it should.")
-    remark("Run it on a terminal to decide these calls yourself.")
+        raise DoorwardError(_("The demo did not go as it should."))
+    remark(_("Run it on a terminal to decide these calls yourself."))
 
 
 def _has_screen() -> bool:

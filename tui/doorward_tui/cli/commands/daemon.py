@@ -4,12 +4,16 @@ import click
 
 from doorward.api.messages import Status
 from doorward.errors import DoorwardError
+from doorward.words import _
 from doorward_tui.cli.advice import name_next_step, welcome
 from doorward_tui.cli.commands.status import describe_mode
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import report, warn
 from doorward_tui.launch import is_running, launch_lock, start_daemon, stop_daemon
+from doorward_tui.text.wording import (
+    sentences,
+)
 
 
 @click.command(cls=Subcommand)
@@ -19,13 +23,17 @@ def start() -> None:
     Returns when it is ready. It goes on running after you log out.
     """
     paths = shared_options().paths
-    is_first_run, was_running = not paths.config.exists(), is_running(paths)
+    is_first_run = not paths.config.exists()
+    was_running = is_running(paths)
     start_daemon(paths)
     with running_daemon() as api:
         if is_first_run:
             welcome(api)
         status = api.status()
-        report_status(status, f"Doorward is {'already ' if was_running else ''}running (pid {status['pid']})")
+        headline = (
+            _("Doorward is already running (pid {pid}).") if was_running else _("Doorward is running (pid {pid}).")
+        )
+        report_status(status, headline.format(pid=status["pid"]))
         name_next_step(api)
 
 
@@ -36,7 +44,8 @@ def stop() -> None:
     Pending challenges, grants and timed unlocks end with it.
     """
     was_running = stop_daemon(shared_options().paths)
-    report({"running": False, "stopped": was_running}, "Stopped." if was_running else "Doorward was not running.")
+    message = _("Stopped.") if was_running else _("Doorward was not running.")
+    report({"running": False, "stopped": was_running}, message)
 
 
 @click.command(cls=Subcommand)
@@ -46,7 +55,7 @@ def reload() -> None:
     A faulty file is refused, and the running policy stays.
     """
     with running_daemon() as api:
-        report_status(api.reload(), "Reloaded")
+        report_status(api.reload(), _("Reloaded."))
 
 
 @click.command(cls=Subcommand)
@@ -62,9 +71,11 @@ def serve() -> None:
 
 def report_status(status: Status, headline: str) -> None:
     """Fails if Doorward should be serving clients and is not."""
-    endpoint = [f"Endpoint: {status['url']}"] if status["url"] else []
-    report(status, f"{headline}. Mode: {describe_mode(status)}.", *endpoint)
+    lines = [sentences(headline, _("Mode: {mode}.").format(mode=describe_mode(status)))]
+    if status["url"]:
+        lines.append(_("Endpoint: {url}").format(url=status["url"]))
+    report(status, *lines)
     for problem in status["problems"]:
         warn(problem)
     if status["running"] and status["enabled"] and not status["url"]:
-        raise DoorwardError("Doorward is on but has no port, so HTTP clients cannot connect.")
+        raise DoorwardError(_("Doorward is on but has no port, so HTTP clients cannot connect."))

@@ -7,13 +7,18 @@ import click
 from doorward.api.client import OperatorApi
 from doorward.api.messages import Approval, Card, Grant, GrantTerms
 from doorward.errors import InvalidInput, NotFound
-from doorward.times import describe_duration
+from doorward.words import _, ngettext, translate
 from doorward_tui.cli.commands.cards import print_card
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.options import SharedOptions, Subcommand, SubcommandGroup
-from doorward_tui.cli.output import counted, remark, report, report_table, time_left
-from doorward_tui.cli.parameters import DURATION, ParsedValue, comma_separated, completing
+from doorward_tui.cli.output import remark, report, report_table, time_until
+from doorward_tui.cli.parameters import DURATION, ParsedValue, completing
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    duration_text,
+    items_of,
+)
 
 
 def _pending_ids(given: SharedOptions) -> list[str]:
@@ -24,12 +29,18 @@ def _pending_ids(given: SharedOptions) -> list[str]:
 def _row_numbers(text: str) -> list[int]:
     """`2,5-7`, as positions counted from 0."""
     rows: set[int] = set()
-    for item in comma_separated(text):
-        ends = [int(end) if end.strip().isdecimal() and len(end) < 4 else 0 for end in item.split("-", 1)]
-        if not 0 < ends[0] <= ends[-1]:
-            raise InvalidInput(f"{item!r} is not a row. Write rows like 2 or 2,5-7.")
-        rows.update(range(ends[0] - 1, ends[-1]))
+    for item in items_of(text):
+        ends = [_row_number(end) for end in item.split("-", 1)]
+        first, last = ends[0], ends[-1]
+        if not 0 < first <= last:
+            raise InvalidInput(_("{item!r} is not a row. Write rows like 2 or 2,5-7.").format(item=item))
+        rows.update(range(first - 1, last))
     return sorted(rows)
+
+
+def _row_number(text: str) -> int:
+    """0 for what is no row number. Three digits are more than a batch has, and keep a range small."""
+    return int(text) if text.strip().isdecimal() and len(text) < 4 else 0
 
 
 @click.command(cls=Subcommand)
@@ -37,11 +48,8 @@ def pending() -> None:
     """List the calls that wait for a decision, oldest first."""
     with running_daemon() as api:
         cards = api.pending()
-    rows = (
-        [card["id"], card["client"], card["tier"], f"{max(card['expires_at'] - time.time(), 0):.0f}s", card["summary"]]
-        for card in cards
-    )
-    report_table(cards, ["ID", "CLIENT", "TIER", "LEFT", "CALL"], rows, empty="Nothing is waiting.")
+    headings = [_("ID"), _("CLIENT"), _("TIER"), _("LEFT"), _("CALL")]
+    report_table(cards, headings, map(_card_row, cards), empty=_("Nothing is waiting."))
 
 
 @click.command(cls=Subcommand)
@@ -58,21 +66,25 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
     A grant covers the same client, source, tool and target. Only a write can have one.
     """
     if (uses or any_target) and not seconds:
-        raise click.UsageError("--uses and --any-target describe a grant. Add --grant 5m.")
-    terms: GrantTerms | None = {"seconds": seconds, "uses": uses, "any_target": any_target} if seconds else None
+        raise click.UsageError(_("--uses and --any-target describe a grant. Add --grant 5m."))
+    terms: GrantTerms | None = None
+    if seconds:
+        terms = {"seconds": seconds, "uses": uses, "any_target": any_target}
     skipped = sorted({row for rows in skip for row in rows})
     with running_daemon() as api:
         card = _find_card(api, id)
         _check_fits(card, terms, skipped)
         print_card(card, skipped)
-        confirm(_question(card, terms, skipped), default=card["tier"] in ("read", "write") and not card["warnings"])
+        is_routine = card["tier"] in ("read", "write") and not card["warnings"]
+        confirm(_question(card, terms, skipped), default=is_routine)
         approval = api.approve(card["id"], grant=terms, skip_rows=skipped)
     report({"id": card["id"], **approval}, *_describe_approval(approval))
-    if rule := approval["offered_rule"]:
+    if approval["offered_rule"]:
         import tomlkit  # imported late: few approvals need it
 
-        remark("You keep approving calls like this. With this rule in config.toml, they would run without asking:\n")
-        remark(tomlkit.dumps({"rules": [rule]}))
+        remark(_("You keep approving calls like this. With this rule in config.toml, they would run without asking:"))
+        remark()
+        remark(tomlkit.dumps({"rules": [approval["offered_rule"]]}))
 
 
 @click.command(cls=Subcommand)
@@ -83,7 +95,7 @@ def deny(id: str, reason: str) -> None:
     with running_daemon() as api:
         card = _find_card(api, id)
         api.deny(card["id"], reason)
-    report({"id": card["id"], "reason": reason}, f"Denied: {card['summary']}")
+    report({"id": card["id"], "reason": reason}, _("Denied: {summary}").format(summary=translate(card["summary"])))
 
 
 @click.group(cls=SubcommandGroup)
@@ -96,8 +108,9 @@ def list_grants() -> None:
     """List the live grants."""
     with running_daemon() as api:
         grants = api.permissions()["grants"]
-    rows = ([one["id"], one["client"], str(one["used"]), _limits(one), _cover(one)] for one in grants)
-    report_table(grants, ["ID", "CLIENT", "USED", "LEFT", "COVERS"], rows, empty="There are no grants.")
+    rows = ([one["id"], one["client"], str(one["used"]), _limits(one), _covered_calls(one)] for one in grants)
+    headings = [_("ID"), _("CLIENT"), _("USED"), _("LEFT"), _("COVERS")]
+    report_table(grants, headings, rows, empty=_("There are no grants."))
 
 
 @grant.command()
@@ -106,51 +119,82 @@ def revoke(id: str) -> None:
     """End a grant now."""
     with running_daemon() as api:
         api.revoke_grant(id.removeprefix("grant:"))
-    report({"id": id, "revoked": True}, "Revoked. Calls like it ask again.")
+    report({"id": id, "revoked": True}, _("Revoked. Calls like it ask again."))
+
+
+def _card_row(card: Card) -> list[str]:
+    left = _("{seconds:.0f}s").format(seconds=max(card["expires_at"] - time.time(), 0))
+    return [card["id"], card["client"], term(card["tier"]), left, card["summary"]]
 
 
 def _find_card(api: OperatorApi, id: str) -> Card:
     for card in api.pending():
         if card["id"] == id.strip():
             return card
-    raise NotFound(f"No call {id} is waiting: it may have expired or been decided. See `doorward pending`.")
+    message = _("No call {id} is waiting: it may have expired or been decided. See `doorward pending`.")
+    raise NotFound(message.format(id=id))
 
 
 def _check_fits(card: Card, terms: GrantTerms | None, skipped: list[int]) -> None:
     """The daemon checks this too, but only after the operator has read the card and said yes."""
     if terms and not card["grantable"]:
-        raise InvalidInput("This call can only be approved on its own. Leave out --grant.")
+        raise InvalidInput(_("This call can only be approved on its own. Leave out --grant."))
     if terms and card["target"] is None and not terms["any_target"]:
-        raise InvalidInput("This call has no target, so a grant would cover any arguments. For that, add --any-target.")
-    if skipped and skipped[-1] >= len(card["rows"]):
-        raise InvalidInput(f"There is no row {skipped[-1] + 1}: this call has {counted(len(card['rows']), 'row')}.")
+        message = _("This call has no target, so a grant would cover any arguments. For that, add --any-target.")
+        raise InvalidInput(message)
+    count = len(card["rows"])
+    if skipped and skipped[-1] >= count:
+        message = ngettext(
+            "There is no row {row}: this call has {count:,} row.",
+            "There is no row {row}: this call has {count:,} rows.",
+            count,
+        )
+        raise InvalidInput(message.format(row=skipped[-1] + 1, count=count))
 
 
 def _question(card: Card, terms: GrantTerms | None, skipped: list[int]) -> str:
-    if card["rows"]:
-        return f"Approve {len(card['rows']) - len(skipped)} of these {counted(len(card['rows']), 'call')}?"
+    count = len(card["rows"])
+    if count:
+        question = ngettext(
+            "Approve {chosen} of these {count:,} call?", "Approve {chosen} of these {count:,} calls?", count
+        )
+        return question.format(chosen=count - len(skipped), count=count)
     if not terms:
-        return f"Approve this {card['tier']} call?"
-    target = "with any arguments" if terms["any_target"] else f"on {card['target']}"
-    cap = f", {counted(terms['uses'], 'call')} at most" if terms["uses"] else ""
-    return f"Approve this call, and those like it {target} for {describe_duration(terms['seconds'])}{cap}?"
+        return _("Approve this {tier} call?").format(tier=term(card["tier"]))
+    limits = duration_text(terms["seconds"])
+    if terms["uses"]:
+        capped = ngettext("{duration}, {count:,} call at most", "{duration}, {count:,} calls at most", terms["uses"])
+        limits = capped.format(duration=limits, count=terms["uses"])
+    if terms["any_target"]:
+        return _("Approve this call, and those like it with any arguments for {limits}?").format(limits=limits)
+    question = _("Approve this call, and those like it on {target} for {limits}?")
+    return question.format(target=card["target"], limits=limits)
 
 
 def _describe_approval(approval: Approval) -> list[str]:
-    lines = [
-        "Approved." if approval["running"] else "Approved. Nobody is waiting: it runs when the client calls again."
-    ]
-    if given := approval["grant"]:
-        lines.append(f"Grant {given['id']} covers {_cover(given)} for {_limits(given)}.")
-    if approval["settled"]:
-        lines.append(f"It also approved {counted(approval['settled'], 'waiting call')}.")
+    if approval["running"]:
+        lines = [_("Approved.")]
+    else:
+        lines = [_("Approved. Nobody is waiting: it runs when the client calls again.")]
+    given = approval["grant"]
+    if given:
+        covers = _("Grant {id} covers {calls} for {limits}.")
+        lines.append(covers.format(id=given["id"], calls=_covered_calls(given), limits=_limits(given)))
+    count = approval["settled"]
+    if count:
+        also = ngettext("It also approved {count:,} waiting call.", "It also approved {count:,} waiting calls.", count)
+        lines.append(also.format(count=count))
     return lines
 
 
-def _cover(grant: Grant) -> str:
-    return f"{grant['tool']} on {grant['source']}, {grant['target'] or 'any target'}"
+def _covered_calls(grant: Grant) -> str:
+    target = grant["target"] or _("any target")
+    return _("{tool} on {source}, {target}").format(tool=grant["tool"], source=grant["source"], target=target)
 
 
 def _limits(grant: Grant) -> str:
-    uses = "" if grant["uses_left"] is None else f" or {counted(grant['uses_left'], 'more call')}"
-    return time_left(grant["expires_at"]) + uses
+    duration, count = time_until(grant["expires_at"]), grant["uses_left"]
+    if count is None:
+        return duration
+    limits = ngettext("{duration} or {count:,} more call", "{duration} or {count:,} more calls", count)
+    return limits.format(duration=duration, count=count)

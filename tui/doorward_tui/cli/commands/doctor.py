@@ -15,26 +15,29 @@ from typing import Literal, NamedTuple
 
 import click
 
+from doorward import defaults
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus, Status
 from doorward.errors import DoorwardError
 from doorward.paths import Paths
+from doorward.words import _, ngettext, phrase, translate
 from doorward_tui.cli.commands.status import describe_mode
 from doorward_tui.cli.connection import any_daemon, settled_sources
 from doorward_tui.cli.options import Subcommand, shared_options
-from doorward_tui.cli.output import counted, report, say
+from doorward_tui.cli.output import padded, report, say, width_of
 from doorward_tui.cli.saved_config import saved_table
-
-_PATIENCE_SECONDS = 10
-_COLOURS = {"warn": "yellow", "fail": "red"}
-_KEYRING_PROBE = "import keyring; keyring.get_password('doorward', 'probe')"
-_NAPCAT_LOG = (
-    "NapCat writes a log file only with fileLog on in its napcat.json; in Docker, mount its logs folder too."
-    ' Then set log_file = ".../logs/*.log" under [bots.{name}] and run `doorward reload`.'
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    sentences,
 )
 
+_PATIENCE_SECONDS = 10
+_STATES = {"ok": phrase("ok"), "warn": phrase("warn"), "fail": phrase("fail")}
+_COLOURS = {"warn": "yellow", "fail": "red"}
+_KEYRING_PROBE = "import keyring; keyring.get_password('doorward', 'probe')"
 
-class Finding(NamedTuple):
+
+class DoctorFinding(NamedTuple):
     check: str
     state: Literal["ok", "warn", "fail"]
     detail: str
@@ -53,17 +56,25 @@ def doctor() -> None:
     faults = sum(finding.state == "fail" for finding in findings)
     report({"ok": not faults, "checks": [finding._asdict() for finding in findings]})
     if not shared_options().json:
-        width = max(len(finding.check) for finding in findings)
-        for check, state, detail, remedy in findings:
-            first, *more = detail.split("\n")
-            say(f"{state:4}  {check:{width}}  {first}", colour=_COLOURS.get(state))
-            for line in filter(None, [*more, remedy]):
-                say(f"{'':{width + 8}}{line.strip()}")
+        _print_findings(findings)
     if faults:
-        raise DoorwardError(f"{counted(faults, 'check')} failed.")
+        raise DoorwardError(
+            ngettext("{count:,} check failed.", "{count:,} checks failed.", faults).format(count=faults)
+        )
 
 
-def _check_files(paths: Paths) -> Iterator[Finding]:
+def _print_findings(findings: list[DoctorFinding]) -> None:
+    state_width = max(width_of(translate(state)) for state in _STATES.values())
+    check_width = max(width_of(finding.check) for finding in findings)
+    for check, state, detail, remedy in findings:
+        start = f"{padded(translate(_STATES[state]), state_width)}  {padded(check, check_width)}  "
+        first, *more = translate(detail).split("\n")
+        say(start + first, colour=_COLOURS.get(state))
+        for line in filter(None, [*more, remedy]):
+            say(" " * width_of(start) + line.strip())
+
+
+def _check_files(paths: Paths) -> Iterator[DoctorFinding]:
     """Runs before a daemon starts, because that makes the folder private."""
     own = [place for place in vars(paths).values() if place != paths.logs]  # a bot may write its log there
     found = {}
@@ -73,16 +84,18 @@ def _check_files(paths: Paths) -> Iterator[Finding]:
     exposed = [place for place, facts in found.items() if facts.st_mode & 0o077]
     foreign = [place for place, facts in found.items() if facts.st_uid != os.geteuid()]
     for place in exposed:
-        detail = f"{place} has mode {stat.S_IMODE(found[place].st_mode):o}, so it is not private."
-        yield Finding("files", "fail", detail, f"Run `chmod go= {shlex.quote(str(place))}`.")
+        mode = stat.S_IMODE(found[place].st_mode)
+        detail = _("{path} has mode {mode:o}, so it is not private.").format(path=place, mode=mode)
+        remedy = _("Run `chmod go= {path}`.").format(path=shlex.quote(str(place)))
+        yield DoctorFinding(_("files"), "fail", detail, remedy)
     if foreign:
-        remedy = "Run doorward as its owner, or change the owner with chown."
-        yield Finding("files", "fail", f"{foreign[0]} belongs to another user.", remedy)
+        remedy = _("Run doorward as its owner, or change the owner with chown.")
+        yield DoctorFinding(_("files"), "fail", _("{path} belongs to another user.").format(path=foreign[0]), remedy)
     if not exposed and not foreign:
-        yield Finding("files", "ok", f"{paths.root} is private.")
+        yield DoctorFinding(_("files"), "ok", _("{path} is private.").format(path=paths.root))
 
 
-def _check_daemon(paths: Paths) -> Iterator[Finding]:
+def _check_daemon(paths: Paths) -> Iterator[DoctorFinding]:
     try:
         with any_daemon() as api:
             sources = settled_sources(api)
@@ -95,95 +108,137 @@ def _check_daemon(paths: Paths) -> Iterator[Finding]:
                 if source["kind"] == "bot":
                     yield _check_log(api, source["name"])
     except DoorwardError as error:
-        yield Finding("daemon", "fail", error.message, "Put that right, then run `doorward doctor` again.")
+        yield DoctorFinding(_("daemon"), "fail", error.message, _("Put that right, then run `doorward doctor` again."))
 
 
-def _check_status(status: Status) -> Iterator[Finding]:
+def _check_status(status: Status) -> Iterator[DoctorFinding]:
     if not status["running"]:
-        yield Finding("daemon", "warn", "It is not running; its config is sound.", "Run `doorward start`.")
+        yield DoctorFinding(
+            _("daemon"), "warn", _("It is not running; its config is sound."), _("Run `doorward start`.")
+        )
     elif not status["enabled"]:
-        yield Finding("daemon", "warn", "It is running, but off.", "Run `doorward set enabled true`.")
+        yield DoctorFinding(_("daemon"), "warn", _("It is running, but off."), _("Run `doorward set enabled true`."))
     else:
-        yield Finding("daemon", "ok", f"It is running: {describe_mode(status)}.")
+        yield DoctorFinding(_("daemon"), "ok", _("It is running: {mode}.").format(mode=describe_mode(status)))
     for problem in status["problems"]:
-        yield Finding("daemon", "fail", problem)
+        yield DoctorFinding(_("daemon"), "fail", problem)
     if not status["sources"]:
-        yield Finding("sources", "warn", "There are none.", "Run `doorward bot add` or `doorward upstream add`.")
+        yield DoctorFinding(
+            _("sources"), "warn", _("There are none."), _("Run `doorward bot add` or `doorward upstream add`.")
+        )
     if not status["clients"]:
-        yield Finding("clients", "warn", "There are none.", "Run `doorward client add NAME`.")
+        yield DoctorFinding(_("clients"), "warn", _("There are none."), _("Run `doorward client add NAME`."))
     if status["passphrase"]:
-        yield Finding("passphrase", "ok", "Approving and loosening need it.")
+        yield DoctorFinding(_("passphrase"), "ok", _("Approving and loosening need it."))
     else:
-        detail = "There is none, so a client with a shell as this user could approve its own calls."
-        yield Finding("passphrase", "warn", detail, "Run `doorward passphrase set`.")
+        detail = _("There is none, so a client with a shell as this user could approve its own calls.")
+        yield DoctorFinding(_("passphrase"), "warn", detail, _("Run `doorward passphrase set`."))
 
 
-def _check_keyring(status: Status) -> Finding:
+def _check_keyring(status: Status) -> DoctorFinding:
     if status["secrets"] == "none":
-        return Finding("keyring", "ok", "Not used: tokens are shown once, and other secrets are in 0600 files.")
+        return DoctorFinding(
+            _("keyring"), "ok", _("Not used: tokens are shown once, and other secrets are in 0600 files.")
+        )
     if _output_of(sys.executable, "-P", "-c", _KEYRING_PROBE) is not None:
-        return Finding("keyring", "ok", "It answers.")
-    remedy = 'Unlock it; or on a headless host set secrets = "none" under [server], and set the bots\' tokens again.'
-    return Finding("keyring", "fail", "It is locked, frozen or missing in this session.", remedy)
+        return DoctorFinding(_("keyring"), "ok", _("It answers."))
+    remedy = _('Unlock it; or on a headless host set secrets = "none" under [server], and set the bots\' tokens again.')
+    return DoctorFinding(_("keyring"), "fail", _("It is locked, frozen or missing in this session."), remedy)
 
 
-def _check_port(paths: Paths, status: Status) -> Finding:
+def _check_port(paths: Paths, status: Status) -> DoctorFinding:
     if status["url"] and status["running"]:
-        return Finding("port", "ok", f"Serving {status['url']}")
-    port = int(saved_table(paths, "server").get("port", 0))
+        return DoctorFinding(_("port"), "ok", _("Serving {url}").format(url=status["url"]))
+    port = int(saved_table(paths, "server").get("port", defaults.PORT))
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
-        remedy = "End the program that has it, or change `port` under [server] and run `doorward reload`."
-        return Finding("port", "fail", f"{port} cannot be used: {os.strerror(error.errno or 0)}.", remedy)
-    return Finding("port", "ok", f"{port} is free." if port else "A free one will be picked.")
+        remedy = _("End the program that has it, or change `port` under [server] and run `doorward reload`.")
+        detail = _("{port} cannot be used: {cause}.").format(port=port, cause=os.strerror(error.errno or 0))
+        return DoctorFinding(_("port"), "fail", detail, remedy)
+    if not port:
+        return DoctorFinding(_("port"), "ok", _("A free one will be picked."))
+    return DoctorFinding(_("port"), "ok", _("{port} is free.").format(port=port))
 
 
-def _check_source(source: SourceStatus) -> Finding:
-    name, state = source["name"], source["state"]
-    check, detail = f"{source['kind']} {name}", f"{state.replace('_', ' ').capitalize()}: {source['detail']}"
-    if state == "untrusted" or (state == "online" and source["withheld"]):
-        waiting = "It is not trusted." if state == "untrusted" else f"{counted(source['withheld'], 'tool')} withheld."
-        return Finding(check, "warn", waiting, f"Run `doorward upstream trust {name}`.")
+def _check_source(source: SourceStatus) -> DoctorFinding:
+    name, state, withheld = source["name"], source["state"], source["withheld"]
+    check = _("{kind} {name}").format(kind=term(source["kind"]), name=name)
+    trust = _("Run `doorward upstream trust {name}`.").format(name=name)
+    if state == "untrusted":
+        return DoctorFinding(check, "warn", _("It is not trusted."), trust)
+    if state == "online" and withheld:
+        detail = ngettext("{count:,} tool withheld.", "{count:,} tools withheld.", withheld).format(count=withheld)
+        return DoctorFinding(check, "warn", detail, trust)
+    detail = _("{state}: {detail}").format(state=term(state).capitalize(), detail=translate(source["detail"]))
     if state == "online":
-        return Finding(check, "ok", detail)
-    if state == "logged_out":
-        remedy = "Log the account in again, in the bot's own interface."
-    elif source["kind"] == "bot":
-        remedy = (
-            f"Check that it runs and that its OneBot server is on; for a new token, `doorward bot set-token {name}`."
+        return DoctorFinding(check, "ok", detail)
+    return DoctorFinding(check, "fail", detail, _source_remedy(source))
+
+
+def _source_remedy(source: SourceStatus) -> str:
+    if source["state"] == "logged_out":
+        return _("Log the account in again, in the bot's own interface.")
+    if source["kind"] == "bot":
+        remedy = _(
+            "Check that it runs and that its OneBot server is on; for a new token, `doorward bot set-token {name}`."
         )
     else:
-        remedy = f"Mend [upstreams.{name}] in config.toml and reload, or run `doorward upstream remove {name}`."
-    return Finding(check, "fail", detail, remedy)
+        remedy = _("Mend [upstreams.{name}] in config.toml and reload, or run `doorward upstream remove {name}`.")
+    return remedy.format(name=source["name"])
 
 
-def _check_log(api: OperatorApi, name: str) -> Finding:
-    if problem := api.logs(name, lines=1)["problem"]:
-        return Finding(f"log of {name}", "warn", problem, _NAPCAT_LOG.format(name=name))
-    return Finding(f"log of {name}", "ok", "It can be read.")
+def _check_log(api: OperatorApi, name: str) -> DoctorFinding:
+    check = _("log of {name}").format(name=name)
+    problem = api.logs(name, lines=1)["problem"]
+    if not problem:
+        return DoctorFinding(check, "ok", _("It can be read."))
+    remedy = _(
+        "NapCat writes a log file only with fileLog on in its napcat.json; in Docker, mount its logs folder too."
+        ' Then set log_file = ".../logs/*.log" under [bots.{name}] and run `doorward reload`.'
+    ).format(name=name)
+    return DoctorFinding(check, "warn", problem, remedy)
 
 
-def _check_lingering() -> Finding:
+def _check_lingering() -> DoctorFinding:
     if not Path("/run/systemd/system").is_dir():
-        return Finding("lingering", "ok", "No systemd here, so logging out ends nothing.")
+        return DoctorFinding(_("lingering"), "ok", _("No systemd here, so logging out ends nothing."))
     if Path("/var/lib/systemd/linger", getpass.getuser()).exists():
-        return Finding("lingering", "ok", "It is on, so the daemon outlives your login.")
-    detail = "It is off: a user unit stops when you log out, and so may a daemon from `doorward start`."
-    return Finding("lingering", "warn", detail, "Run `loginctl enable-linger`, unless Doorward is a system unit.")
+        return DoctorFinding(_("lingering"), "ok", _("It is on, so the daemon outlives your login."))
+    detail = _("It is off: a user unit stops when you log out, and so may a daemon from `doorward start`.")
+    return DoctorFinding(
+        _("lingering"), "warn", detail, _("Run `loginctl enable-linger`, unless Doorward is a system unit.")
+    )
 
 
-def _check_clipboard() -> Finding:
-    reveal = "Or reveal the text in the console, and select it."
+def _check_clipboard() -> DoctorFinding:
+    reveal = _("Or reveal the text in the console, and select it.")
     if "TMUX" in os.environ:
-        version = re.search(r"(\d+)\.(\d+)", _output_of("tmux", "-V") or "")
-        setting = (_output_of("tmux", "show-options", "-sv", "set-clipboard") or "").strip()
-        if setting != "on" and not (version and tuple(map(int, version.groups())) >= (3, 2) and setting == "external"):
-            remedy = f"Add `set -s set-clipboard on` to ~/.tmux.conf. {reveal}"
-            return Finding("clipboard", "warn", "This tmux does not pass copied text to your terminal.", remedy)
-    elif "STY" in os.environ or os.environ.get("TERM") == "linux" or os.environ.get("TERM_PROGRAM") == "Apple_Terminal":
-        return Finding("clipboard", "warn", "This terminal ignores OSC 52.", f"Use another terminal. {reveal}")
-    return Finding("clipboard", "ok", "Copying uses OSC 52, which your own terminal must allow.")
+        if not _tmux_passes_copies():
+            remedy = sentences(_("Add `set -s set-clipboard on` to ~/.tmux.conf."), reveal)
+            return DoctorFinding(
+                _("clipboard"), "warn", _("This tmux does not pass copied text to your terminal."), remedy
+            )
+    elif _terminal_ignores_copies():
+        remedy = sentences(_("Use another terminal."), reveal)
+        return DoctorFinding(_("clipboard"), "warn", _("This terminal ignores OSC 52."), remedy)
+    return DoctorFinding(_("clipboard"), "ok", _("Copying uses OSC 52, which your own terminal must allow."))
+
+
+def _tmux_passes_copies() -> bool:
+    setting = (_output_of("tmux", "show-options", "-sv", "set-clipboard") or "").strip()
+    if setting != "external":
+        return setting == "on"
+    # With `external` the console must copy through `tmux load-buffer -w`, which came with tmux 3.2.
+    version = re.search(r"(\d+)\.(\d+)", _output_of("tmux", "-V") or "")
+    return version is not None and (int(version[1]), int(version[2])) >= (3, 2)
+
+
+def _terminal_ignores_copies() -> bool:
+    """GNU screen, the Linux console and macOS's Terminal do."""
+    return (
+        "STY" in os.environ or os.environ.get("TERM") == "linux" or os.environ.get("TERM_PROGRAM") == "Apple_Terminal"
+    )
 
 
 def _output_of(*command: str) -> str | None:

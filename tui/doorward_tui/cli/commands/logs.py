@@ -7,6 +7,7 @@ import click
 from doorward.api.client import OperatorApi
 from doorward.api.messages import LogLine
 from doorward.errors import DaemonUnavailable, StorageError
+from doorward.words import _
 from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import print_json, remark, say, warn
@@ -36,13 +37,14 @@ def logs(source: str | None, lines: int, contains: str, level: str | None, follo
         print_json(tail)
         return
     if tail["truncated"] and lines == _MOST_LINES:
-        remark(f"[cut to the last {_MOST_LINES} lines or 64 KiB]")
+        remark(_("[cut to the last {count} lines or 64 KiB]").format(count=_MOST_LINES))
     _print(tail["lines"])
     if not tail["lines"]:
-        remark("No line matches." if contains or level else "The log is empty.")
+        remark(_("No line matches.") if contains or level else _("The log is empty."))
 
 
 def _follow(api: OperatorApi, source: str | None, count: int, contains: str, level: str) -> None:
+    """The daemon sends the whole tail again at each change, so the new lines are found by comparing."""
     before: list[LogLine] | None = None
     problem = None
     with closing(api.follow_logs(source, contains=contains, level=level)) as tails:
@@ -51,18 +53,19 @@ def _follow(api: OperatorApi, source: str | None, count: int, contains: str, lev
                 warn(tail["problem"])
             new = tail["lines"][-count:] if before is None else added_lines(before, tail["lines"])
             if before and tail["truncated"] and len(new) == len(tail["lines"]):
-                remark("[the log grew faster than it can be followed; lines may be missing here]")
+                remark(_("[the log grew faster than it can be followed; lines may be missing here]"))
             _print(new)
             before, problem = tail["lines"], tail["problem"]
-    raise DaemonUnavailable("The daemon has stopped.")
+    raise DaemonUnavailable(_("The daemon has stopped."))
 
 
 def added_lines(before: list[LogLine], now: list[LogLine]) -> list[LogLine]:
     """What follows the part that two tails of one log share. A last line that has since grown counts as new."""
     for shared in range(min(len(before), len(now)), 0, -1):
         *whole, last = (line["text"] for line in before[-shared:])
-        if now[shared - 1]["text"].startswith(last) and whole == [line["text"] for line in now[: shared - 1]]:
-            return now[shared if now[shared - 1]["text"] == last else shared - 1 :]
+        last_now = now[shared - 1]["text"]
+        if last_now.startswith(last) and whole == [line["text"] for line in now[: shared - 1]]:
+            return now[shared:] if last_now == last else now[shared - 1 :]
     return now
 
 

@@ -3,6 +3,7 @@
 import click
 
 from doorward.errors import InvalidInput
+from doorward.words import _
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import SubcommandGroup, has_terminal, shared_options
 from doorward_tui.cli.output import remark, report
@@ -26,20 +27,24 @@ def passphrase() -> None:
 def set_passphrase(new_file: str | None) -> None:
     """Set the passphrase, or change it."""
     with any_daemon() as api:
-        if had_one := api.status()["passphrase"]:
+        had_one = api.status()["passphrase"]
+        if had_one:
             api.unlock(ask_passphrase())
-        file = new_file if had_one else new_file or shared_options().passphrase_file
+        file = new_file
+        if not had_one and not file:  # with no old passphrase to read from it, that file can hold the new one
+            file = shared_options().passphrase_file
         if not file and not has_terminal():
-            raise InvalidInput("There is no terminal to ask for the new passphrase on. Add --new-file PATH.")
-        api.set_passphrase(read_secret(file) if file else ask_secret("New passphrase", twice=True))
-    report({"passphrase": True}, f"The passphrase is {'changed' if had_one else 'set'}.")
-    remark("Approving and loosening now need it. The console asks once; a script passes --passphrase-file.")
+            raise InvalidInput(_("There is no terminal to ask for the new passphrase on. Add --new-file PATH."))
+        api.set_passphrase(read_secret(file) if file else ask_secret(_("New passphrase"), twice=True))
+    report({"passphrase": True}, _("The passphrase is changed.") if had_one else _("The passphrase is set."))
+    remark(_("Approving and loosening now need it. The console asks once; a script passes --passphrase-file."))
 
 
 @passphrase.command()
 def remove() -> None:
     """Stop requiring a passphrase."""
     with any_daemon() as api:
-        if had_one := api.status()["passphrase"]:
+        had_one = api.status()["passphrase"]
+        if had_one:
             api.set_passphrase(None)
-    report({"passphrase": False}, "The passphrase is removed." if had_one else "There was no passphrase.")
+    report({"passphrase": False}, _("The passphrase is removed.") if had_one else _("There was no passphrase."))

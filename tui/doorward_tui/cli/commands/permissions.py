@@ -4,21 +4,30 @@ import click
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SWITCHES, JsonObject, Switch
-from doorward.times import describe_duration
+from doorward.words import _, phrase, translate
 from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.commands.daemon import report_status
 from doorward_tui.cli.connection import any_daemon, running_daemon, settled_sources
 from doorward_tui.cli.options import Subcommand, SubcommandGroup
-from doorward_tui.cli.output import remark, report, report_table
+from doorward_tui.cli.output import labelled, remark, report, report_table
 from doorward_tui.cli.parameters import DURATION, JSON_OBJECT, configured
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    duration_text,
+)
 
+# For each switch, the value that loosens it and what that allows.
 _LOOSENINGS: dict[tuple[Switch, bool], str] = {
-    ("enabled", True): "Serve clients",
-    ("read_only", False): "Let clients ask for writes, such as sending messages",
-    ("allow_dangerous", True): "Let clients ask for dangerous calls, such as kicks and running commands",
+    ("enabled", True): phrase("Serve clients"),
+    ("read_only", False): phrase("Let clients ask for writes, such as sending messages"),
+    ("allow_dangerous", True): phrase("Let clients ask for dangerous calls, such as kicks and running commands"),
 }
-_VERDICTS = {"run": "It would run.", "ask": "It would wait for confirmation.", "refuse": "It would be refused."}
+_VERDICTS = {
+    "run": phrase("It would run."),
+    "ask": phrase("It would wait for confirmation."),
+    "refuse": phrase("It would be refused."),
+}
 
 
 @click.command("set", cls=Subcommand)
@@ -37,15 +46,17 @@ def set_switch(key: Switch, value: bool, seconds: float | None) -> None:
     """
     effect = _LOOSENINGS.get((key, value))
     if seconds and not effect:
-        raise click.UsageError(f"--for goes with a loosening only: `set {key} {str(not value).lower()} --for 15m`.")
+        message = _("--for goes with a loosening only: `set {key} {value} --for 15m`.")
+        raise click.UsageError(message.format(key=key, value=str(not value).lower()))
     with running_daemon() if seconds else any_daemon() as api:
         before = api.status()
-        if effect and (seconds or before[key] != value or key in before["unlocks"]):
-            confirm(f"{effect}, {f'for {describe_duration(seconds)}' if seconds else 'from now on'}?")
+        is_saved_already = before[key] == value and key not in before["unlocks"]
+        if effect and (seconds or not is_saved_already):
+            confirm(_loosening_question(effect, seconds))
         status = api.set_switch(key, value, seconds)
-        report_status(status, "Done" if status["running"] else "Saved for the next start")
+        report_status(status, _("Done.") if status["running"] else _("Saved for the next start."))
         if key == "allow_dangerous" and value and status["read_only"]:
-            remark("Next: it has no effect while Doorward is read-only. Run `doorward set read_only false`.")
+            remark(_("Next: it has no effect while Doorward is read-only. Run `doorward set read_only false`."))
         elif effect:
             name_next_step(api)
 
@@ -54,7 +65,7 @@ def set_switch(key: Switch, value: bool, seconds: float | None) -> None:
 def lockdown() -> None:
     """Turn everything off at once: off, read-only, no dangerous calls."""
     with any_daemon() as api:
-        report_status(api.lock_down(), "Locked down")
+        report_status(api.lock_down(), _("Locked down."))
 
 
 @click.group(cls=SubcommandGroup)
@@ -76,15 +87,14 @@ def explain(client: str, tool: str, arguments: JsonObject) -> None:
     with any_daemon() as api:
         _let_sources_connect(api)
         found = api.explain(client, tool, arguments)
-    lines = [_VERDICTS[found["verdict"]], *found["reason"].split("\n")]
-    place = f"config.toml line {found['line']}" if found["line"] else "not in config.toml"
     facts = {
-        "Source": found["source"],
-        "Tier": found["tier"],
-        "Error": found["error"],
-        "Decided by": found["key"] and f"{found['key']} ({place})",
+        _("Source"): found["source"],
+        _("Tier"): term(found["tier"] or ""),
+        _("Error"): found["error"],
+        _("Decided by"): _deciding_key(found["key"], found["line"]),
     }
-    report(found, *lines, *(f"  {label:12}{fact}" for label, fact in facts.items() if fact))
+    reason = translate(found["reason"]).split("\n")
+    report(found, _VERDICTS[found["verdict"]], *reason, *labelled(facts, "  ").values())
 
 
 @policy.command()
@@ -94,11 +104,25 @@ def tools(client: str | None) -> None:
     with any_daemon() as api:
         _let_sources_connect(api)
         found = api.tool_access(client)
-    rows = (
-        [one["source"], one["tool"], one["tier"], "yes" if one["allowed"] else f"no: {one['blocked_by']}"]
-        for one in found
-    )
-    report_table(found, ["SOURCE", "TOOL", "TIER", "IN SCOPE"], rows, empty="There are no tools.")
+    rows = []
+    for one in found:
+        in_scope = _("yes") if one["allowed"] else _("no: {key}").format(key=one["blocked_by"])
+        rows.append([one["source"], one["tool"], term(one["tier"]), in_scope])
+    report_table(found, [_("SOURCE"), _("TOOL"), _("TIER"), _("IN SCOPE")], rows, empty=_("There are no tools."))
+
+
+def _loosening_question(effect: str, seconds: float | None) -> str:
+    if seconds:
+        return _("{effect}, for {duration}?").format(effect=translate(effect), duration=duration_text(seconds))
+    return _("{effect}, from now on?").format(effect=translate(effect))
+
+
+def _deciding_key(key: str | None, line: int | None) -> str | None:
+    if not key:
+        return None
+    if line:
+        return _("{key} (config.toml line {line})").format(key=key, line=line)
+    return _("{key} (not in config.toml)").format(key=key)
 
 
 def _let_sources_connect(api: OperatorApi) -> None:

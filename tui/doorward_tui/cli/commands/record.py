@@ -3,21 +3,21 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args
 
 import click
 
 from doorward.api.client import OperatorApi
-from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome
+from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, HistoryStep, Kind, Outcome
 from doorward.errors import DaemonUnavailable, RecordError, StorageError
+from doorward.words import _, translate
 from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.options import Subcommand, SubcommandGroup, shared_options
 from doorward_tui.cli.output import (
     TextTable,
     harmless_json,
-    local_time,
+    labelled,
     print_json,
     remark,
     report,
@@ -27,12 +27,17 @@ from doorward_tui.cli.output import (
 )
 from doorward_tui.cli.parameters import PAST_MOMENT, configured
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    date_and_time,
+    sentences,
+)
 
 F = TypeVar("F", bound=Callable[..., None])
 
-_USUAL_LIMIT = 50
+_USUAL_LIMIT = 50  # the help of --limit names it too
 _PAGE = 1000
-_FOR_PEOPLE: list[Kind] = ["call", "moderation", "request"]
+_KINDS_IN_TABLE: list[Kind] = ["call", "moderation", "request"]
 
 
 def _filters(command: F) -> F:
@@ -54,9 +59,7 @@ def _filters(command: F) -> F:
 
 @click.command(cls=Subcommand)
 @click.argument("id", type=click.IntRange(1, 2**62), required=False)
-@click.option(
-    "--limit", type=click.IntRange(min=1), help=f"The latest so many.  [default: {_USUAL_LIMIT}; --json: all]"
-)
+@click.option("--limit", type=click.IntRange(min=1), help="The latest so many.  [default: 50; --json: all]")
 @click.option("--all", "everything", is_flag=True, help="Also changes of permissions, outages and every other event.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing rows as they appear or change.")
 @_filters
@@ -67,8 +70,8 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
     """
     query = _query(filters)
     if not everything:
-        query["kinds"] = ["call"] if shared_options().json else _FOR_PEOPLE
-    table = TextTable(["ID", "TIME", "CLIENT", "OUTCOME", "WHAT"])
+        query["kinds"] = ["call"] if shared_options().json else _KINDS_IN_TABLE
+    table = TextTable([_("ID"), _("TIME"), _("CLIENT"), _("OUTCOME"), _("WHAT")])
     if id is not None:
         with any_daemon(with_sources=False) as api:
             detail = api.history_detail(id)
@@ -84,12 +87,12 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
     else:
         count = limit or _USUAL_LIMIT
         with any_daemon(with_sources=False) as api:
-            rows = _latest(api, query, count + 1)
+            rows = _latest(api, query, count + 1)  # one more shows whether there are more
         _print_rows(rows[-count:], table)
         if not rows:
-            remark("Nothing on the record matches." if _query(filters) else "No call is on the record yet.")
+            remark(_("Nothing on the record matches.") if _query(filters) else _("No call is on the record yet."))
         elif len(rows) > count and limit is None:
-            remark(f"These are the latest {count}. For more, add --limit.")
+            remark(_("These are the latest {count}. For more, add --limit.").format(count=count))
 
 
 @click.group(cls=SubcommandGroup)
@@ -108,9 +111,12 @@ def verify(against: str | None) -> None:
         found = api.verify(against)
     if not found["ok"]:
         report(found)
-        raise RecordError(found["fault"] or "The record is damaged.")
-    holds = ", and it holds the earlier head" if against else ""
-    report(found, f"The record is intact{holds}. Entries: {found['entries']:,}.", f"Head: {found['head']}")
+        raise RecordError(found["fault"] or _("The record is damaged."))
+    verdict = _("The record is intact.")
+    if against:
+        verdict = _("The record is intact, and it holds the earlier head.")
+    entries = _("Entries: {count:,}.").format(count=found["entries"])
+    report(found, sentences(verdict, entries), _("Head: {head}").format(head=found["head"]))
 
 
 @audit.command()
@@ -119,14 +125,15 @@ def verify(against: str | None) -> None:
 @_filters
 def export(form: str | None, output: Path | None, **filters: Any) -> None:
     """Write out every call and event that matches, oldest first."""
-    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
+    if form is None:
+        form = "csv" if output and output.suffix.lower() == ".csv" else "jsonl"
     if output and output.is_file():
-        confirm(f"Replace {output}?")
+        confirm(_("Replace {path}?").format(path=output))
     with any_daemon(with_sources=False) as api:
         pieces = (piece.encode() for piece in api.export(_query(filters), form))
         if output and str(output) != "-":
             _save(output, pieces)
-            report({"path": str(output), "format": form}, f"Wrote {output}.")
+            report({"path": str(output), "format": form}, _("Wrote {path}.").format(path=output))
         else:
             for piece in pieces:
                 click.echo(piece, nl=False)
@@ -149,10 +156,12 @@ def _latest(api: OperatorApi, query: HistoryQuery, count: int) -> list[HistoryRo
 
 
 def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[HistoryRow]]:
+    """The latest rows, then each row that appears or changes. A position says where the record stood at that change."""
     with closing(api.watch()) as news:
         heads = (head for topic, head in news if topic == "history")
         seen = next(heads, 0)
-        yield (rows := _latest(api, query, count))
+        rows = _latest(api, query, count)
+        yield rows
         shown = {row["position"] for row in rows}  # these may be newer than `seen`
         for head in heads:
             while page := api.history({**query, "changed_after": seen, "limit": _PAGE}):
@@ -161,7 +170,7 @@ def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[
                 if len(page) < _PAGE:
                     break
             seen = max(seen, head)
-    raise DaemonUnavailable("The daemon has stopped.")
+    raise DaemonUnavailable(_("The daemon has stopped."))
 
 
 def _print_rows(rows: list[HistoryRow], table: TextTable) -> None:
@@ -169,18 +178,27 @@ def _print_rows(rows: list[HistoryRow], table: TextTable) -> None:
         for row in rows:
             print_json(row)
     elif rows:
-        table.print(
-            [[str(row["id"]), _when(row["time"]), row["client"] or "-", _outcome(row), _what(row)] for row in rows]
-        )
+        table.print([_table_row(row) for row in rows])
+
+
+def _table_row(row: HistoryRow) -> list[str]:
+    return [str(row["id"]), date_and_time(row["time"]), row["client"] or "-", _outcome(row), _what(row)]
 
 
 def _outcome(row: HistoryRow) -> str:
-    return row["outcome"] if row["kind"] == "call" and row["outcome"] else f"({row['kind']})"
+    """An event has no outcome, so its kind stands there."""
+    if row["kind"] == "call" and row["outcome"]:
+        return term(row["outcome"])
+    return f"({term(row['kind'])})"
 
 
 def _what(row: HistoryRow) -> str:
-    note = f"by {row['decided_by']}" if row["decided_by"] and row["outcome"] in ("ok", "denied") else row["error"]
-    return f"{row['summary']} [{note}]" if note else row["summary"]
+    summary = translate(row["summary"])
+    if row["decided_by"] and row["outcome"] in ("ok", "denied"):
+        return _("{summary} [by {decider}]").format(summary=summary, decider=row["decided_by"])
+    if row["error"]:
+        return f"{summary} [{row['error']}]"
+    return summary
 
 
 def _print_detail(detail: HistoryDetail) -> None:
@@ -189,24 +207,35 @@ def _print_detail(detail: HistoryDetail) -> None:
         return
     row = detail["row"]
     say(row["summary"], bold=True)
-    for key in "kind", "client", "transport", "fingerprint", "source", "tool", "tier", "target":
-        if fact := row.get(key):
-            say(f"  {key.capitalize():13}{fact}")
-    say(f"  {'Time':13}{_when(row['time'])}")
+    facts = {
+        _("Kind"): term(row["kind"]),
+        _("Client"): row["client"],
+        _("Transport"): row["transport"],
+        _("Fingerprint"): row["fingerprint"],
+        _("Source"): row["source"],
+        _("Tool"): row["tool"],
+        _("Tier"): term(row["tier"] or ""),
+        _("Target"): row["target"],
+        _("Time"): date_and_time(row["time"]),
+    }
+    for line in labelled(facts, "  ").values():
+        say(line)
     say_quoted(to_json(row["arguments"], indent=2), "  ")
     for step in detail["steps"]:
-        words = [
-            step["outcome"],
-            step["decided_by"] and f"by {step['decided_by']}",
-            step["error"] and f"({step['error']})",
-        ]
-        say(f"{_when(step['time'])}  {' '.join(filter(None, words))}{f'. {note}' if (note := step['note']) else ''}")
+        say(f"{date_and_time(step['time'])}  {_describe_step(step)}")
         if step["result"] is not None:
             say_quoted(to_json(step["result"], indent=2), "  ")
 
 
-def _when(iso_time: str) -> str:
-    return local_time(datetime.fromisoformat(iso_time).timestamp())
+def _describe_step(step: HistoryStep) -> str:
+    text = term(step["outcome"] or "")
+    if step["decided_by"]:
+        text = _("{outcome} by {decider}").format(outcome=text, decider=step["decided_by"])
+    if step["error"]:
+        text = f"{text} ({step['error']})"
+    if step["note"]:
+        text = _("{outcome}. {note}").format(outcome=text, note=translate(step["note"]))
+    return text
 
 
 def _save(path: Path, pieces: Iterator[bytes]) -> None:
@@ -222,6 +251,6 @@ def _save(path: Path, pieces: Iterator[bytes]) -> None:
             file.writelines(pieces)
         draft.replace(path)
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+        raise StorageError(_("Cannot write {path}: {cause}.").format(path=path, cause=error.strerror)) from error
     finally:
         draft.unlink(missing_ok=True)

@@ -1,32 +1,34 @@
-"""A client's scope, as options and in words."""
+"""A client's scope, as options."""
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import click
 
-from doorward.api.messages import TIERS, ClientScope
-from doorward.errors import InvalidInput, suggestion
+from doorward.api.messages import ClientScope
+from doorward.errors import InvalidInput
 from doorward.times import parse_moment
-from doorward_tui.cli.parameters import ParsedValue, comma_separated
+from doorward.words import _
+from doorward_tui.cli.parameters import ParsedValue
+from doorward_tui.text.wording import (
+    did_you_mean,
+    items_of,
+    sentences,
+)
 
 F = TypeVar("F", bound=Callable[..., None])
 
 _NEVER = "never"
-# Each list: its option, the word that lifts its limit, and its help.
-_LISTS = {
-    "sources": ("--sources", "all", "Only these bots and upstreams; `all` includes later ones."),
-    "tiers": ("--tiers", "all", f"Only tools of these tiers: {', '.join(TIERS)}."),
-    "tools_whitelist": ("--tools", "all", "Only these tools and actions."),
-    "tools_blacklist": ("--deny-tools", "none", "Never these tools and actions."),
-    "chats": ("--chats", "all", "Only these chats, like group:30001,private:20002."),
-}
+# For each list in a scope, the word that lifts its limit.
+_NO_LIMIT = {"sources": "all", "tiers": "all", "tools_whitelist": "all", "tools_blacklist": "none", "chats": "all"}
 
 
 def _items(text: str) -> list[str]:
-    if not (items := comma_separated(text)):  # an empty whitelist would allow everything
-        raise InvalidInput("name at least one.")
+    items = items_of(text)
+    if not items:  # an empty whitelist would allow everything
+        raise InvalidInput(_("name at least one."))
     return items
 
 
@@ -37,11 +39,13 @@ def _expiry(text: str) -> str:
 
 
 def scope_options(command: F) -> F:
+    list_option = partial(click.option, type=ParsedValue("a,b", _items), multiple=True)
     options = [
-        *(
-            click.option(flag, key, type=ParsedValue("a,b", _items), multiple=True, help=help)
-            for key, (flag, _, help) in _LISTS.items()
-        ),
+        list_option("--sources", help="Only these bots and upstreams; `all` includes later ones."),
+        list_option("--tiers", help="Only tools of these tiers: read, write, dangerous, exec."),
+        list_option("--tools", "tools_whitelist", help="Only these tools and actions."),
+        list_option("--deny-tools", "tools_blacklist", help="Never these tools and actions."),
+        list_option("--chats", help="Only these chats, like group:30001,private:20002."),
         click.option(
             "--expires", type=ParsedValue("time", _expiry), help="End its access then: 8h, 2027-01-31 or never."
         ),
@@ -62,8 +66,9 @@ def read_scope(options: dict[str, Any]) -> ClientScope:
     scope = {key: options[key] for key in ("expires", "confirm", "push_events") if options[key] is not None}
     if scope.get("expires") == _NEVER:
         scope["expires"] = None
-    for key, (_, no_limit, _) in _LISTS.items():
-        if items := list(dict.fromkeys(item for given in options[key] for item in given)):
+    for key, no_limit in _NO_LIMIT.items():
+        items = list(dict.fromkeys(item for given in options[key] for item in given))
+        if items:
             scope[key] = None if items == [no_limit] else items
     return cast(ClientScope, scope)
 
@@ -71,29 +76,13 @@ def read_scope(options: dict[str, Any]) -> ClientScope:
 def with_sources_changed(
     sources: list[str] | None, every: list[str], added: tuple[str, ...], removed: tuple[str, ...]
 ) -> list[str] | None:
+    """None stands for every source, also those that come later."""
     for name in (*added, *removed):
         if name not in every:
-            raise InvalidInput(f"No bot or upstream is named {name}.{suggestion(name, every)}")
-    if sources is None and not removed:
-        return None
-    return [name for name in dict.fromkeys([*(every if sources is None else sources), *added]) if name not in removed]
-
-
-def describe_scope(scope: ClientScope) -> str:
-    sources, tiers, chats = scope.get("sources"), scope.get("tiers"), scope.get("chats")
-    parts = ["all sources" if sources is None else f"sources {', '.join(sources)}" if sources else "no sources yet"]
-    if tiers is not None and set(tiers) != set(TIERS):
-        parts.append(f"tiers {', '.join(tiers) or 'none'}")
-    if only := scope.get("tools_whitelist"):
-        parts.append(f"only {', '.join(only)}")
-    if never := scope.get("tools_blacklist"):
-        parts.append(f"never {', '.join(never)}")
-    if chats is not None:
-        parts.append(f"chats {', '.join(chats) or 'none'}")
-    if scope.get("confirm") == "token":
-        parts.append("asks its own user")
-    if scope.get("push_events"):
-        parts.append("gets pushed events")
-    if expires := scope.get("expires"):
-        parts.append(f"until {datetime.fromisoformat(expires).astimezone():%Y-%m-%d %H:%M}")
-    return "; ".join(parts)
+            unknown = _("No bot or upstream is named {name}.").format(name=name)
+            raise InvalidInput(sentences(unknown, did_you_mean(name, every)))
+    if sources is None:
+        if not removed:
+            return None
+        sources = every
+    return [name for name in dict.fromkeys([*sources, *added]) if name not in removed]

@@ -10,6 +10,7 @@ import click
 
 from doorward.errors import InvalidInput
 from doorward.paths import DATA_DIR_VARIABLE, Paths
+from doorward.words import _
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import remark, report, say_block
 from doorward_tui.cli.parameters import ParsedValue
@@ -46,16 +47,16 @@ ProtectHome=read-only"""
 
 
 def _credential(text: str) -> tuple[str, Path]:
-    name, _, path = text.partition("=")
+    name, _equals, path = text.partition("=")
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or not path or not path.isprintable():
-        raise InvalidInput("write NAME=PATH, like bot-token=/etc/doorward/bot-token.")
+        raise InvalidInput(_("write NAME=PATH, like bot-token=/etc/doorward/bot-token."))
     return name, Path(path).expanduser().absolute()
 
 
 @click.command(cls=Subcommand)
 @click.option("--system", is_flag=True, help="A system unit, which is confined further, instead of a user unit.")
 @click.option(
-    "--run-as", metavar="USER", help=f"With --system: this user, in {_STATE_FOLDER} unless --data-dir is given."
+    "--run-as", metavar="USER", help="With --system: this user, in /var/lib/doorward unless --data-dir is given."
 )
 @click.option(
     "--writable",
@@ -80,36 +81,47 @@ def service(
 ) -> None:
     """Print or install a hardened systemd unit."""
     if (run_as or writable) and not system:
-        raise click.UsageError("--run-as and --writable go with --system.")
+        raise click.UsageError(_("--run-as and --writable go with --system."))
     if system and not run_as and os.geteuid() == 0 and "SUDO_USER" in os.environ:
-        raise click.UsageError("Under sudo, say whose daemon it is: add --run-as USER, and --data-dir if it has one.")
-    is_chosen = shared_options().data_dir or os.environ.get(DATA_DIR_VARIABLE)
-    paths = Paths(_STATE_FOLDER) if run_as and not is_chosen else shared_options().paths
+        raise click.UsageError(
+            _("Under sudo, say whose daemon it is: add --run-as USER, and --data-dir if it has one.")
+        )
+    has_chosen_folder = shared_options().data_dir or os.environ.get(DATA_DIR_VARIABLE)
+    paths = Paths(_STATE_FOLDER) if run_as and not has_chosen_folder else shared_options().paths
     if system and not run_as:  # the unit may write nowhere else, so it could not make the folder
         paths.create()
-    unit = _unit(paths, (run_as or getpass.getuser()) if system else None, writable, dict(credentials))
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    place = (Path("/etc/systemd/system") if system else home / "systemd/user") / "doorward.service"
+    system_user = None
+    if system:
+        system_user = run_as or getpass.getuser()
+    unit = _unit(paths, system_user, writable, dict(credentials))
+    place = _unit_folder(system=system) / "doorward.service"
     if install:
         if place.exists() and place.read_bytes() != unit.encode():
-            confirm(f"Replace {place}?")
+            confirm(_("Replace {path}?").format(path=place))
         place.parent.mkdir(parents=True, exist_ok=True)
         place.write_bytes(unit.encode())
     if install or shared_options().json:
-        report({"unit": unit, "path": str(place), "installed": install}, f"Wrote {place}.")
+        report({"unit": unit, "path": str(place), "installed": install}, _("Wrote {path}.").format(path=place))
     else:
         say_block(unit.rstrip())
-    for name, _ in credentials:
-        remark(f'In config.toml, refer to {name} as {{ file = "$CREDENTIALS_DIRECTORY/{name}" }}.')
+    for name in dict(credentials):
+        reference = f'{{ file = "$CREDENTIALS_DIRECTORY/{name}" }}'
+        remark(_("In config.toml, refer to {name} as {reference}.").format(name=name, reference=reference))
     _advise(place, paths, system=system, is_installed=install)
+
+
+def _unit_folder(*, system: bool) -> Path:
+    if system:
+        return Path("/etc/systemd/system")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd/user"
 
 
 def _unit(paths: Paths, system_user: str | None, writable: tuple[Path, ...], credentials: dict[str, Path]) -> str:
     command = " ".join(_quoted(word).replace("$", "$$") for word in [*own_command(), "--data-dir", str(paths.root)])
-    lines = [
-        "[Unit]",
-        "Description=Doorward, a guard between AI clients and what they act on",
-        *(["Wants=network-online.target", "After=network-online.target"] if system_user else []),
+    lines = ["[Unit]", "Description=Doorward, a guard between AI clients and what they act on"]
+    if system_user:
+        lines += ["Wants=network-online.target", "After=network-online.target"]
+    lines += [
         "",
         "[Service]",
         "Type=exec",
@@ -123,30 +135,36 @@ def _unit(paths: Paths, system_user: str | None, writable: tuple[Path, ...], cre
         _HARDENING,
     ]
     if system_user:
-        # The sockets of a data folder with a long path are in /tmp, where the operator must find them.
-        shares_tmp = paths.root.is_relative_to("/tmp") or paths.control_socket.parent != paths.root
-        lines += [
-            f"User={_quoted(system_user)}",
-            _SYSTEM_HARDENING,
-            "ReadWritePaths=/tmp" if shares_tmp else "PrivateTmp=yes",
-            *(f"ReadWritePaths={_quoted(str(folder))}" for folder in (paths.root, *writable)),
-            *(["StateDirectory=doorward", "StateDirectoryMode=0700"] if paths.root == _STATE_FOLDER else []),
-        ]
-    return "\n".join([*lines, "", "[Install]", f"WantedBy={'multi-user' if system_user else 'default'}.target", ""])
+        lines += _system_settings(paths, system_user, writable)
+    target = "multi-user.target" if system_user else "default.target"
+    return "\n".join([*lines, "", "[Install]", f"WantedBy={target}", ""])
+
+
+def _system_settings(paths: Paths, user: str, writable: tuple[Path, ...]) -> list[str]:
+    # The sockets of a data folder with a long path are in /tmp, where the operator must find them.
+    shares_tmp = paths.root.is_relative_to("/tmp") or paths.control_socket.parent != paths.root
+    lines = [f"User={_quoted(user)}", _SYSTEM_HARDENING, "ReadWritePaths=/tmp" if shares_tmp else "PrivateTmp=yes"]
+    lines += [f"ReadWritePaths={_quoted(str(folder))}" for folder in (paths.root, *writable)]
+    if paths.root == _STATE_FOLDER:
+        lines += ["StateDirectory=doorward", "StateDirectoryMode=0700"]
+    return lines
 
 
 def _quoted(word: str) -> str:
     if not word.isprintable():
-        raise InvalidInput(f"A unit file cannot hold {word!r}.")
+        raise InvalidInput(_("A unit file cannot hold {text!r}.").format(text=word))
     escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%")
     return escaped if re.fullmatch(r"[\w/.:=@+-]+", word) else f'"{escaped}"'
 
 
 def _advise(place: Path, paths: Paths, *, system: bool, is_installed: bool) -> None:
     systemctl = "sudo systemctl" if system else "systemctl --user"
-    remark("Next: run" if is_installed else f"Next: save it as {place} (--install does), then run")
+    if is_installed:
+        remark(_("Next: run"))
+    else:
+        remark(_("Next: save it as {path} (--install does), then run").format(path=place))
     if os.access(paths.lock, os.R_OK):
         remark(f"  doorward --data-dir {shlex.quote(str(paths.root))} stop")
     remark(f"  {systemctl} daemon-reload\n  {systemctl} enable --now doorward")
     if not system:
-        remark("  loginctl enable-linger    # or it stops when you log out")
+        remark("  loginctl enable-linger    # " + _("or it stops when you log out"))

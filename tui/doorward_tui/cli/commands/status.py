@@ -5,15 +5,19 @@ from typing import cast
 
 import click
 
-from doorward import __version__
+from doorward import __version__, defaults
 from doorward.api.client import OperatorApi
 from doorward.api.messages import JsonObject, SourceStatus, Status, Switch
 from doorward.errors import ConfigError, DaemonUnavailable
 from doorward.paths import Paths
+from doorward.words import _, ngettext, translate
 from doorward_tui.cli.options import Subcommand, shared_options
-from doorward_tui.cli.output import TextTable, counted, report, say, time_left
+from doorward_tui.cli.output import TextTable, labelled, report, say, time_until
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import (
+    listed,
+)
 
-SOURCE_HEADINGS = ["SOURCE", "KIND", "STATE", "TOOLS", "DETAIL"]
 _TRUE = ("true", "t", "yes", "y", "on", "1")  # what the daemon, too, reads as true
 
 
@@ -26,24 +30,24 @@ def status(short: bool) -> None:
     if short or shared_options().json:
         report(now, _one_line(now))
         return
-    state = f"running (pid {now['pid']})" if now["running"] else "not running; `doorward start` starts it"
-    say(f"Doorward {now['version']} is {state}", bold=True)
-    say(f"Folder    {paths.root}")
-    say(f"Mode      {describe_mode(now)}")
     if now["running"]:
-        say(f"Endpoint  {now['url'] or 'none'}")
-        say(f"Pending   {now['pending']}")
-    say(f"Clients   {now['clients']}")
+        headline = _("Doorward {version} is running (pid {pid})").format(version=now["version"], pid=now["pid"])
+    else:
+        headline = _("Doorward {version} is not running; `doorward start` starts it").format(version=now["version"])
+    say(headline, bold=True)
+    for line in labelled(_facts(now, paths)).values():
+        say(line)
     if now["sources"]:
         say()
-        TextTable(SOURCE_HEADINGS).print([source_row(source) for source in now["sources"]])
+        TextTable(source_headings()).print([source_row(source) for source in now["sources"]])
     for problem in now["problems"]:
-        say(f"Problem: {problem}", colour="yellow")
+        say(_("Problem: {text}").format(text=translate(problem)), colour="yellow")
 
 
 def current_status(paths: Paths) -> Status:
     with OperatorApi(paths) as api, suppress(DaemonUnavailable):
-        if (now := api.status())["running"]:
+        now = api.status()
+        if now["running"]:
             return now
     return _saved_status(paths)
 
@@ -51,34 +55,68 @@ def current_status(paths: Paths) -> Status:
 def describe_mode(now: Status) -> str:
     def timed(text: str, switch: Switch) -> str:
         ends_at = now["unlocks"].get(switch)
-        return f"{text} for {time_left(ends_at)} more" if ends_at else text
+        if not ends_at:
+            return text
+        return _("{state} for {duration} more").format(state=text, duration=time_until(ends_at))
 
-    parts = [timed("on", "enabled") if now["enabled"] else "off"]
-    parts.append("read-only" if now["read_only"] else timed("writes allowed", "read_only"))
-    if now["allow_dangerous"] and not now["read_only"]:
-        parts.append(timed("dangerous calls allowed", "allow_dangerous"))
-    return ", ".join(parts)
+    parts = [timed(_("on"), "enabled") if now["enabled"] else _("off")]
+    if now["read_only"]:
+        parts.append(_("read-only"))
+    else:
+        parts.append(timed(_("writes allowed"), "read_only"))
+        if now["allow_dangerous"]:
+            parts.append(timed(_("dangerous calls allowed"), "allow_dangerous"))
+    return listed(parts)
+
+
+def source_headings() -> list[str]:
+    return [_("SOURCE"), _("KIND"), _("STATE"), _("TOOLS"), _("DETAIL")]
 
 
 def source_row(source: SourceStatus) -> list[str]:
-    tools = f"{source['tools']} (+{source['withheld']} to trust)" if source["withheld"] else str(source["tools"])
-    return [source["name"], source["kind"], source["state"].replace("_", " "), tools, source["detail"]]
+    tools = str(source["tools"])
+    if source["withheld"]:
+        tools = _("{tools} (+{withheld} to trust)").format(tools=tools, withheld=source["withheld"])
+    return [source["name"], term(source["kind"]), term(source["state"]), tools, source["detail"]]
+
+
+def _facts(now: Status, paths: Paths) -> dict[str, str | None]:
+    endpoint = pending = None
+    if now["running"]:
+        endpoint = now["url"] or _("none")
+        pending = str(now["pending"])
+    return {
+        _("Folder"): str(paths.root),
+        _("Mode"): describe_mode(now),
+        _("Endpoint"): endpoint,
+        _("Pending"): pending,
+        _("Clients"): str(now["clients"]),
+    }
 
 
 def _one_line(now: Status) -> str:
     if not now["running"]:
-        return "doorward: stopped"
-    loosest = "read-only" if now["read_only"] else "dangerous" if now["allow_dangerous"] else "writes"
-    parts = [loosest if now["enabled"] else "off"]
+        return _("doorward: stopped")
+    parts = [_mode_in_a_word(now)]
     if now["pending"]:
-        parts.append(f"{now['pending']} pending")
-    parts += [f"{one['name']} {one['state'].replace('_', ' ')}" for one in now["sources"] if one["state"] != "online"]
-    if now["problems"]:
-        parts.append(counted(len(now["problems"]), "problem"))
-    return f"doorward: {', '.join(parts)}"
+        parts.append(_("{count} pending").format(count=now["pending"]))
+    parts += [f"{source['name']} {term(source['state'])}" for source in now["sources"] if source["state"] != "online"]
+    problems = len(now["problems"])
+    if problems:
+        parts.append(ngettext("{count:,} problem", "{count:,} problems", problems).format(count=problems))
+    return _("doorward: {state}").format(state=listed(parts))
+
+
+def _mode_in_a_word(now: Status) -> str:
+    if not now["enabled"]:
+        return _("off")
+    if now["read_only"]:
+        return _("read-only")
+    return _("dangerous") if now["allow_dangerous"] else _("writes")
 
 
 def _saved_status(paths: Paths) -> Status:
+    """What config.toml says, in the form of a running daemon's status."""
     from doorward_tui.cli.saved_config import saved_table  # imported late: most calls find a daemon
 
     problems = []
@@ -86,19 +124,20 @@ def _saved_status(paths: Paths) -> Status:
         server, policy, clients = (saved_table(paths, name) for name in ("server", "policy", "clients"))
     except ConfigError as error:
         server, policy, clients, problems = {}, {}, {}, [error.message]
+    secrets = str(server.get("secrets", defaults.SECRETS)).strip().lower()
     saved: JsonObject = {
         "running": False,
         "pid": None,
         "version": __version__,
         "url": None,
-        "enabled": _is_true(server.get("enabled", False)),
-        "read_only": _is_true(policy.get("read_only", True)),
-        "allow_dangerous": _is_true(policy.get("allow_dangerous", False)),
+        "enabled": _is_true(server.get("enabled", defaults.ENABLED)),
+        "read_only": _is_true(policy.get("read_only", defaults.READ_ONLY)),
+        "allow_dangerous": _is_true(policy.get("allow_dangerous", defaults.ALLOW_DANGEROUS)),
         "pending": 0,
         "unlocks": {},
         "sources": [],
         "clients": sum(isinstance(scope, dict) and not _is_true(scope.get("revoked")) for scope in clients.values()),
-        "secrets": "keyring" if str(server.get("secrets")).strip().lower() == "keyring" else "none",
+        "secrets": "keyring" if secrets == "keyring" else "none",
         "passphrase": paths.passphrase.exists(),
         "problems": problems,
     }

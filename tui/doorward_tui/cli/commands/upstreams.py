@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from doorward.api.messages import UpstreamSetup
+from doorward.words import _
 from doorward_tui.cli.commands.sources import describe_added, list_sources, remove_source, report_imported
 from doorward_tui.cli.commands.trust import trust
 from doorward_tui.cli.connection import any_daemon
@@ -41,11 +42,11 @@ def add(
       doorward upstream add wiki --url http://127.0.0.1:8000/mcp --header Authorization
     """
     if len(command) == 1 and url is None and command[0].startswith(("http://", "https://")):
-        url, command = command[0], ()
+        url, command = command[0], ()  # an address typed without --url
     if bool(command) == bool(url):
-        raise click.UsageError("Give either a command after --, or --url.")
-    if (env or cwd) if url else header:
-        raise click.UsageError("--env and --cwd go with a command, and --header with --url.")
+        raise click.UsageError(_("Give either a command after --, or --url."))
+    if (url and (env or cwd)) or (command and header):
+        raise click.UsageError(_("--env and --cwd go with a command, and --header with --url."))
     setup: UpstreamSetup = {"url": url} if url else _launch(command, cwd)
     if env:
         setup["env"] = _values(env, "=")
@@ -64,7 +65,7 @@ def import_upstreams(path: str) -> None:
     with any_daemon() as api:
         imported = api.import_upstreams(path)
     _advise_trust(report_imported(imported))
-    remark("Then remove them from that file: an app that still has them can go round the gate.")
+    remark(_("Then remove them from that file: an app that still has them can go round the gate."))
 
 
 @upstream.command("list")
@@ -85,11 +86,19 @@ def remove(name: str) -> None:
 
 def _launch(command: tuple[str, ...], cwd: str | None) -> UpstreamSetup:
     setup: UpstreamSetup = {"command": command[0], "args": list(command[1:])}
-    # The daemon runs elsewhere, so a relative path would otherwise mean another file.
-    words = [word.rpartition("=")[2] for word in command if "/" in word or word is not command[0]]
-    if cwd or any(word and not Path(word).is_absolute() and os.path.lexists(word) for word in words):
-        setup["cwd"] = cwd or str(Path.cwd())
+    if cwd:
+        setup["cwd"] = cwd
+    elif _names_relative_path(command):  # the daemon runs elsewhere, where that would mean another file
+        setup["cwd"] = str(Path.cwd())
     return setup
+
+
+def _names_relative_path(command: tuple[str, ...]) -> bool:
+    program, *words = command
+    if "/" in program:  # a bare name is looked up in PATH
+        words.append(program)
+    values = [word.rpartition("=")[2] for word in words]  # also the path in --root=docs
+    return any(value and not Path(value).is_absolute() and os.path.lexists(value) for value in values)
 
 
 def _values(pairs: tuple[str, ...], separator: str) -> dict[str, str]:
@@ -97,11 +106,14 @@ def _values(pairs: tuple[str, ...], separator: str) -> dict[str, str]:
     for pair in pairs:
         key, has_value, value = pair.partition(separator)
         if not key.strip() or " " in key.strip():
-            raise click.UsageError(f"Write it as KEY{separator}VALUE, or just KEY to be asked for the value.")
-        values[key.strip()] = value if has_value else ask_secret(key) if has_terminal() else read_secret("-")
+            message = _("Write it as KEY{separator}VALUE, or just KEY to be asked for the value.")
+            raise click.UsageError(message.format(separator=separator))
+        if not has_value:
+            value = ask_secret(key) if has_terminal() else read_secret("-")
+        values[key.strip()] = value
     return values
 
 
 def _advise_trust(names: list[str]) -> None:
-    commands = " and ".join(f"`doorward upstream trust {name}`" for name in names)
-    remark(f"Next: read and choose the tools with {commands}.")
+    commands = _(" and ").join(f"`doorward upstream trust {name}`" for name in names)
+    remark(_("Next: read and choose the tools with {commands}.").format(commands=commands))
