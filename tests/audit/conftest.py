@@ -1,8 +1,10 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from doorward.audit import Record
+from doorward.audit.search.index import SearchIndex
 
 
 @pytest.fixture
@@ -35,11 +37,27 @@ def record(open_record):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A few hundred entries then fill many batches of the index."""
-    for module in ("batch", "history", "index", "verification"):
+    for module in (
+        "search.bitmaps",
+        "search.batch",
+        "search.filters",
+        "search.history",
+        "search.index",
+        "verification",
+    ):
         monkeypatch.setattr(f"doorward.audit.{module}.BLOCK", 32)
-    monkeypatch.setattr("doorward.audit.history.EVERY", (1 << 32) - 1)
-    monkeypatch.setattr("doorward.audit.batch._MANY_WORDS", 3)
-    monkeypatch.setattr("doorward.audit.history._BLOCKS_AT_A_TIME", 3)
+    monkeypatch.setattr("doorward.audit.search.batch._MANY_WORDS", 3)
+    monkeypatch.setattr("doorward.audit.search.filters._BLOCKS_AT_A_TIME", 3)
+
+
+@pytest.fixture
+def index_limit(monkeypatch):
+    """Set `position`, and the index gets no further."""
+    limit, advance = SimpleNamespace(position=1 << 62), SearchIndex.advance
+    monkeypatch.setattr(
+        SearchIndex, "advance", lambda index, floor, head: advance(index, floor, min(head, limit.position))
+    )
+    return limit
 
 
 @pytest.fixture

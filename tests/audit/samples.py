@@ -28,3 +28,7 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)
+
+
+def wait_for_index(record):
+    wait_for(lambda: record.indexed == record.position)

@@ -10,7 +10,7 @@ import pytest
 
 from doorward.audit import Step
 from doorward.errors import RecordError
-from tests.audit.samples import OK, call, edit, ids, wait_for
+from tests.audit.samples import OK, call, edit, ids, wait_for, wait_for_index
 
 WRITER = """
 import pathlib, sys
@@ -43,9 +43,9 @@ def test_a_kill_loses_nothing_and_open_calls_are_settled(path, open_record):
 async def test_files_are_private(record, path):
     record.add_call(call(), OK)
     await record.sync()
-    record.count_calls(0)  # waits for the index
+    wait_for_index(record)
     assert {file.name: file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {
-        f"record.db{side}": 0o600 for side in ("", "-wal", "-shm", "-index")
+        f"record.db{side}": 0o600 for side in ("", "-wal", "-shm", "-index", "-index-wal", "-index-shm")
     }
 
 
@@ -110,7 +110,7 @@ def test_a_damaged_index_is_rebuilt(record, path, open_record):
 
 def test_a_full_disk_is_reported_and_passes(record):
     record.add_call(call(), OK)
-    record.count_calls(0)  # waits for the index
+    wait_for_index(record)
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
     try:

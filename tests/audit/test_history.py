@@ -7,7 +7,7 @@ import pytest
 from doorward.audit import Step
 from doorward.errors import NotFound, RecordError
 from doorward.words import phrase, plural_phrase
-from tests.audit.samples import OK, call, ids
+from tests.audit.samples import OK, call, ids, wait_for, wait_for_index
 
 
 def test_a_row_shows_the_last_step_and_who_decided(record):
@@ -60,26 +60,42 @@ def test_pages_are_bounded(record):
 @pytest.mark.parametrize(
     ("search", "found"),
     [
-        *[(text, True) for text in ("开会", "会", "明天下午", "点开 DEPLOY", "depl", "ｄｅｐｌｏｙ", "20002", "3000")],
+        *[
+            (text, True)
+            for text in ("开会", "会", "明天下午", "点开 DEPLOY", "depl", "ｄｅｐｌｏｙ", "20002", "3000", "200")
+        ],
         *[(text, True) for text in ("🎉", "café", "docs/a.csv", "send_message", "rate lim", '"x"', "3点", "100%")],
         *[(text, False) for text in ("会开", "下午开会", "deploys", "deploy 火锅", "20003", "docs/b", "*", "a OR b")],
+        *[(text, False) for text in ("ploy", "0002", "q2")],
     ],
 )
-def test_search_finds_a_call_at_once(record, search, found):
+@pytest.mark.parametrize(
+    "filler", ["", "长" * 990, "".join(map(chr, range(0x20000, 0x23000)))], ids=["short", "long", "varied"]
+)
+def test_search_finds_the_same_with_and_without_the_index(index_limit, record, search, found, filler):
+    index_limit.position = 0
     text = '明天下午3点开会🎉 Deploy qq20002 Café docs/a.csv "x" 100%'
-    record.add_step(record.add_call(call(arguments={"m": [text]}), Step("running")), Step("failed", error="rate limit"))
+    record.add_step(
+        record.add_call(call(arguments={"m": [filler, text]}), Step("running")), Step("failed", error="rate limit")
+    )
+    assert ids(record, search=search) == ([1] if found else [])
+    index_limit.position = 2
+    wait_for_index(record)
     assert ids(record, search=search) == ([1] if found else [])
 
 
 def test_every_word_of_a_very_long_text_is_found(record):
     for number in range(3):
         record.add_call(call(arguments={"text": " ".join(f"w{number}x{n}" for n in range(31_000))}), OK)
+    wait_for_index(record)
     assert ids(record, search="w1x30999") == [2]
     assert record.verify()["ok"]
 
 
-def test_queries_agree_with_a_plain_scan(small_blocks, open_record, clock):
-    """With calls that stay open across batches, and a clock that jumps both ways."""
+@pytest.mark.parametrize("indexed", [0, 210, 490, 500])
+def test_queries_agree_with_a_plain_scan(small_blocks, index_limit, open_record, clock, indexed):
+    """With calls that stay open across batches, and a clock that jumps both ways, however far the index has come."""
+    index_limit.position = indexed
     dice, record, start = random.Random(3), open_record(), clock.now
     words = ["开会", "公告", "alpha", "alps", *(str(17000 + 7 * n) for n in range(60))]
     rows, unfinished = {}, []
@@ -93,12 +109,15 @@ def test_queries_agree_with_a_plain_scan(small_blocks, open_record, clock):
             row = {"client": dice.choice("ab"), "tier": dice.choice(["read", "write"]), "source": dice.choice("xy")}
             user, text = dice.randrange(5), dice.sample(words, 3)
             made = call(**row, targets=("group:9", f"user:{user}"), summary=" ".join(text))
+            if dice.random() < 0.1:
+                made = made._replace(arguments={"long": "filler " * 200})
             row |= {"id": record.add_call(made, Step(outcome, error=error)), "user": user, "words": text}
             rows[row["id"]] = row
             row["at"] = clock.now
         row |= {"outcome": outcome, "position": record.position, "changed_at": clock.now}
         row["words"] += [error] if error else []
         unfinished += [row["id"]] if outcome in ("pending", "running") else []
+    wait_for(lambda: record.indexed == indexed)
 
     filters = {
         "client": (["a", "nobody"], lambda row, value: row["client"] == value),

@@ -28,7 +28,7 @@ def test_pruning_is_recorded_and_keeps_the_chain_checkable(small_blocks, record,
     record.retention_days = 7
 
     assert daemon_event(record) == "Pruned entries 1 to 80, older than 7 days"
-    wait_for(lambda: b"note80x" not in b"".join(file.read_bytes() for file in path.parent.glob("*-index")))
+    wait_for(lambda: b"note80x" not in b"".join(file.read_bytes() for file in path.parent.glob("*-index*")))
     record = open_record()
     assert ids(record, client="cursor") == list(range(150, 80, -1))
     assert ids(record, search="note81x") == [81]

@@ -3,7 +3,7 @@ import pytest
 from doorward.audit import Step
 from doorward.audit.entries import ChainEntry
 from doorward.errors import InvalidInput
-from tests.audit.samples import OK, call, edit, ids
+from tests.audit.samples import OK, call, edit, ids, wait_for_index
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def filled(small_blocks, record):
     for _ in range(70):
         record.add_call(call(), OK)
     record.add_call(call(), Step("pending"))
-    record.count_calls(0)  # waits for the index
+    wait_for_index(record)
     return record
 
 

@@ -63,7 +63,12 @@ def fill(path, count):
         with transaction(connection):
             connection.executemany(INSERT, _entries(count))
     with closing(Record(path)) as record:
-        record.count_calls(0)  # waits for the index
+        wait_for_index(record)
+
+
+def wait_for_index(record):
+    while record.indexed < record.position:
+        time.sleep(0.01)
 
 
 def _entries(count):
@@ -127,7 +132,7 @@ def measure_writes(record, count=50_000):
             waits.append(time.perf_counter() - start)
         own_cpu += time.thread_time() - burst_cpu
         time.sleep(0.01)  # a few thousand calls a second
-    record.count_calls(time.time())  # waits for the index
+    wait_for_index(record)
     all_cpu, cuts = time.process_time() - all_cpu, statistics.quantiles(waits, n=1000)
     print(f"add_call: {own_cpu / count * 1e6:.0f} µs of CPU (target 50), {all_cpu / count * 1e6:.0f} µs with indexing")
     print(f"  p50 {cuts[499] * 1e6:.0f} µs, p99 {cuts[989] * 1e6:.0f} µs, longest {max(waits) * 1e3:.1f} ms")

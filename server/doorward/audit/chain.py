@@ -14,8 +14,8 @@ from doorward.audit.database import (
     FORMAT,
     MIGRATIONS,
     SCHEMA,
-    Damaged,
     Readers,
+    RecordDamaged,
     connect,
     explain,
     make_private,
@@ -23,9 +23,11 @@ from doorward.audit.database import (
     read_head,
     transaction,
 )
+from doorward.audit.disk import FreeSpace
 from doorward.audit.entries import (
     COLUMNS,
     ORIGIN,
+    OUTCOME_COLUMN,
     UNFINISHED,
     ChainEntry,
     ChainHead,
@@ -36,10 +38,14 @@ from doorward.audit.entries import (
     well_formed,
 )
 from doorward.errors import RecordError
+from doorward.words import phrase
 
 INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(ChainEntry._fields)}?)"
 _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
-_NO_CALL = (None,) * 11
+_NO_CALL = (None,) * 11  # a later step leaves the columns from `kind` to `arguments` empty
+_ESSENTIAL_EVENTS = ("permission", "token", "daemon")  # written even when the disk is low on space
+_ENTRY_OVERHEAD_BYTES = 6000  # the log gains whole pages
+_DELETING_SECONDS = 0.005  # writes wait meanwhile
 _LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
 _CHECKED_ON_OPENING_BYTES = 64 << 20  # damage in a larger file is found by the read that meets it, or by `verify`
 _LOG_KEPT_BYTES = 32 << 20
@@ -48,10 +54,13 @@ _STOPPED_WAITING = Step("expired", note="Doorward stopped before this call ran."
 
 
 class Chain:
-    def __init__(self, path: Path, readers: Readers) -> None:
+    """Appends entries. After any fault the next use tries again, and opens the file anew if it has to."""
+
+    def __init__(self, path: Path, readers: Readers, space: FreeSpace) -> None:
         self.head = ORIGIN
-        self.floor = ORIGIN
-        self.problem: str | None = None
+        self.floor = ORIGIN  # the last entry that was pruned
+        self.problem: str | None = None  # why the last write failed
+        self._space = space
         self.unsaved_bytes = 0  # roughly what the write-ahead log has gained since the last checkpoint
         self._path = path
         self._readers = readers
@@ -68,10 +77,11 @@ class Chain:
         about = ("call", *call[:7], targets, call.summary, encode(call.arguments))
         if call.facts:
             step = step._replace(facts=call.facts | (step.facts or {}))
-        return self._write(None, (*about, *_stored(step, call.summary)))
+        return self._write(None, (*about, *_stored(step, call.summary)), essential=False)
 
     def add_step(self, call_id: int, step: Step) -> None:
-        self._write(call_id, (*_NO_CALL, *_stored(step)))
+        # How a call ended is always worth the space. A step towards running it is not.
+        self._write(call_id, (*_NO_CALL, *_stored(step)), essential=step.outcome not in UNFINISHED)
 
     def add_event(
         self,
@@ -85,25 +95,30 @@ class Chain:
         note: str | None = None,
     ) -> int:
         about = (kind, client, None, None, source, None, None, None, encode(targets), summary, encode(details or {}))
-        return self._write(None, (*about, None, None, None, note, None, encode_extra(summary, facts)))
+        content = (*about, None, None, None, note, None, encode_extra(summary, facts))
+        return self._write(None, content, essential=kind in _ESSENTIAL_EVENTS)
 
-    def give_up(self, through: ChainHead, summary: str) -> None:
+    def mark_pruned(self, through: ChainHead, summary: str) -> None:
         """Record that entries up to `through` are pruned. From then on they count as gone, deleted yet or not."""
         details = {"through": through.position, "hash": through.digest.hex()}
         self.add_event("daemon", summary, details=details, note="pruned")
         self.floor = through
 
-    def delete_pruned(self, count: int) -> bool:
-        """Whether there was anything left to delete."""
-        oldest = "SELECT position FROM entries WHERE position <= ? ORDER BY position LIMIT ?"
-        with self._writer() as connection:
-            deleted = connection.execute(
-                f"DELETE FROM entries WHERE position IN ({oldest})", (self.floor.position, count)
-            ).rowcount
-        self.unsaved_bytes += 1024 * deleted
-        return deleted > 0
+    def delete_pruned(self) -> bool:
+        """Delete some of what was pruned. Whether there may be more."""
+        oldest = "DELETE FROM entries WHERE position = (SELECT min(position) FROM entries) AND position <= ?"
+        with self._writer() as connection, transaction(connection):
+            # Bounded by time, not by count: an entry is overwritten as it is deleted, and may hold megabytes.
+            deadline = time.monotonic() + _DELETING_SECONDS
+            while connection.execute(oldest, (self.floor.position,)).rowcount:
+                self.unsaved_bytes += 1024
+                if time.monotonic() > deadline:
+                    self.unsaved_bytes += 1 << 20
+                    return True
+        return False
 
     def edition(self) -> int:
+        """How many times the file has been opened, after opening it if need be."""
         if not self._connection or self._readers.damage:
             with self._writer():
                 pass
@@ -122,12 +137,15 @@ class Chain:
                 self.problem = None
 
     def sync(self) -> None:
+        """Takes no lock unless it fails, so writes go on meanwhile."""
         if not self._connection:
-            raise RecordError(self.problem or "The record is closed.")
+            raise RecordError(self.problem or phrase("The record is closed."))
         # What has left the log was synced by the checkpoint that moved it. SQLite holds no lock on the log's file.
         try:
             if self._moved():
-                raise RecordError(f"The record {self._path} was moved or deleted while in use. Try again.")
+                raise RecordError(
+                    phrase("The record {path} was moved or deleted while in use. Try again.", path=str(self._path))
+                )
             with Path(f"{self._path}-wal").open("rb", buffering=0) as log:
                 os.fsync(log.fileno())
         except (OSError, RecordError) as error:
@@ -164,13 +182,19 @@ class Chain:
                 self._connection = None
             self._disconnect()
 
-    def _write(self, call_id: int | None, content: tuple[Any, ...]) -> int:
+    def _write(self, call_id: int | None, content: tuple[Any, ...], *, essential: bool) -> int:
+        """`content` is the entry's columns from `kind` on."""
+        arguments, _, _, _, _, result, extra = content[-7:]
+        size = _ENTRY_OVERHEAD_BYTES + _most_bytes(arguments) + _most_bytes(result) + _most_bytes(extra)
+        if not essential:
+            self._space.claim(size)
         with self._lock:  # not `_writer`: a generator costs too much on every call's path
             try:
                 self._append(self._ready(), call_id, content)
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
             self.problem = None
+            self.unsaved_bytes += size
             return self.head.position
 
     @contextmanager
@@ -190,8 +214,9 @@ class Chain:
         except ValueError:  # a lone surrogate
             fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
             head = self.head.then(fields)
-        arguments, outcome, _, _, _, result, _ = content[-7:]
+        outcome = fields[OUTCOME_COLUMN]
         if call_id is None and outcome not in UNFINISHED:
+            # Over in one step, as a plain read is: one statement, which is its own transaction.
             connection.execute(INSERT, (*fields, head.digest))
         else:
             with transaction(connection):
@@ -201,13 +226,13 @@ class Chain:
                 else:
                     connection.execute("DELETE FROM unfinished WHERE id = ?", (call_id,))
         self.head = head
-        self.unsaved_bytes += 6000 + len(arguments or "") + len(result or "")
 
     def _ready(self) -> sqlite3.Connection:
+        """The connection, opened if need be. A file that was found damaged is not tried again until it changes."""
         if self._connection and not self._readers.damage:
             return self._connection
         if self._closed:
-            raise RecordError("The record is closed.")
+            raise RecordError(phrase("The record is closed."))
         if self._connection and self._readers.damage:
             raise self._fail(self._readers.damage)
         if self._refused and self._refused[0] == self._file_state():
@@ -222,7 +247,8 @@ class Chain:
         self._readers.close()
         self._refused = self._readers.damage = None
         make_private(self._path)
-        if is_new := self._inspect():
+        is_new = self._inspect()
+        if is_new:
             self.head = self.floor = ORIGIN
             self._readers.format = FORMAT
         self._connection = connection = connect(self._path, "rw", _LOCKED_OUT_SECONDS)
@@ -236,11 +262,15 @@ class Chain:
             connection.executescript(MIGRATIONS[self._readers.format])
             self._readers.format += 1
         connection.executescript(SCHEMA if is_new else _TOUCH)
+        self._settle_unfinished(connection)
+        return connection
+
+    def _settle_unfinished(self, connection: sqlite3.Connection) -> None:
+        """Calls that were open when the file was last in use will never get another step."""
         left = "SELECT * FROM unfinished WHERE (SELECT kind FROM entries WHERE position = unfinished.id) = 'call'"
         for call_id, outcome in connection.execute(left).fetchall():
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
             self._append(connection, call_id, (*_NO_CALL, *_stored(step)))
-        return connection
 
     def _inspect(self) -> bool:
         """Whether the file is new. Looks through a read-only connection, which cannot change a damaged one."""
@@ -252,12 +282,16 @@ class Chain:
             tables = {name for (name,) in reader.execute("SELECT name FROM sqlite_master")}
             if version > FORMAT:
                 raise RecordError(
-                    f"The record {self._path} has format {version}, from a newer Doorward. Upgrade Doorward to use it."
+                    phrase(
+                        "The record {path} has format {version}, from a newer Doorward. Upgrade Doorward to use it.",
+                        path=str(self._path),
+                        version=version,
+                    )
                 )
             if not tables and not version:
                 return True
             if version < 1 or not tables >= {"entries", "unfinished", "steps", "prunings"}:
-                raise Damaged(self._path, "it lacks the record's tables")
+                raise RecordDamaged(self._path, phrase("it lacks the record's tables"))
             if size <= _CHECKED_ON_OPENING_BYTES and self._found_sound != self._file_state():
                 self._readers.check(reader, "quick_check")
                 self._found_sound = self._file_state()
@@ -267,7 +301,7 @@ class Chain:
 
     def _fail(self, error: Exception) -> RecordError:
         fault = explain(error, self._path)
-        if isinstance(fault, Damaged):
+        if isinstance(fault, RecordDamaged):
             self._disconnect()
             self._refused = (self._file_state(), fault)
         elif isinstance(error, sqlite3.IntegrityError):  # somebody else has appended: read the head again
@@ -277,8 +311,8 @@ class Chain:
 
     def _disconnect(self) -> None:
         """Close without touching the file: only the last connection checkpoints, and a read-only one cannot."""
-        if connection := self._connection:
-            self._connection = None
+        connection, self._connection = self._connection, None
+        if connection:
             with suppress(sqlite3.Error), closing(connect(self._path, "ro", 0)) as last:
                 last.execute("PRAGMA user_version").fetchall()
                 connection.close()
@@ -305,6 +339,12 @@ def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:
     return (*step[:4], result, encode_extra(summary, step.facts))
 
 
+def _most_bytes(text: str | None) -> int:
+    if text is None:
+        return 0
+    return len(text) if text.isascii() else 3 * len(text)
+
+
 def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:
     found = connection.execute(
         "SELECT coalesce((SELECT max(position) FROM entries WHERE id = :id AND kind IS NULL), position)"
@@ -312,5 +352,5 @@ def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:
         {"id": call_id},
     ).fetchone()
     if not found:
-        raise RecordError(f"Call {call_id} is not on the record.")
+        raise RecordError(phrase("Call {id} is not on the record.", id=call_id))
     return int(found[0])

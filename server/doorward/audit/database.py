@@ -4,17 +4,21 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic_core import from_json
 
-from doorward.audit.entries import COLUMNS, ORIGIN, ChainHead, decode
+from doorward.audit.entries import ORIGIN, ChainEntry, ChainHead, decode
 from doorward.errors import RecordError
+from doorward.words import phrase
 
 FORMAT = 2
-ENTRIES_PER_FETCH = 32  # each may hold a megabyte
+ENTRIES_PER_FETCH = 32
+_MAY_BE_LONG = ("arguments", "result", "extra")
+_LONG_CHARACTERS = 8192
+_LEFT_OUT = 0  # a text column never holds a number
 # Only pruning writes an event with a `note`.
 _PRUNINGS = "kind = 'daemon' AND note IS NOT NULL"
 SCHEMA = f"""
@@ -37,13 +41,18 @@ MIGRATIONS = {1: "BEGIN; ALTER TABLE entries ADD COLUMN extra TEXT; PRAGMA user_
 _SPARE_READERS = 4
 
 
-class Damaged(RecordError):
+class RecordDamaged(RecordError):
     """The file must not be written until it is replaced."""
 
-    def __init__(self, path: Path, cause: object) -> None:
+    def __init__(self, path: Path, cause: str) -> None:
         super().__init__(
-            f"The record {path} is damaged ({cause}) and has been left as it is. "
-            f"Move {path.name}* to another folder, and a new record starts; or restore a backup."
+            phrase(
+                "The record {path} is damaged ({cause}) and has been left as it is. "
+                "Move {name}* to another folder, and a new record starts; or restore a backup.",
+                path=str(path),
+                cause=cause,
+                name=path.name,
+            )
         )
 
 
@@ -55,15 +64,21 @@ def explain(error: Exception, path: Path) -> RecordError:
     if isinstance(error, RecordError):
         return error
     if is_damage(error):
-        return Damaged(path, error)
-    cause = error.strerror if isinstance(error, OSError) else error
+        return RecordDamaged(path, str(error))
+    about = {"path": str(path), "cause": str(error)}
+    if isinstance(error, OSError) and error.strerror:
+        about["cause"] = error.strerror
     if _code(error) == sqlite3.SQLITE_BUSY:
-        remedy = "Close the other program that has it open"
+        message = phrase("Cannot use the record {path}: {cause}. Close the other program that has it open.", **about)
     elif _code(error) == sqlite3.SQLITE_FULL:
-        remedy = "Free some space on its disk"
+        message = phrase("Cannot use the record {path}: {cause}. Free some space on its disk.", **about)
     else:
-        remedy = "Check that its disk has space, and that this user can write the file and its folder"
-    return RecordError(f"Cannot use the record {path}: {cause}. {remedy}.")
+        message = phrase(
+            "Cannot use the record {path}: {cause}. "
+            "Check that its disk has space, and that this user can write the file and its folder.",
+            **about,
+        )
+    return RecordError(message)
 
 
 def _code(error: Exception) -> int:
@@ -99,9 +114,22 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 def fetch(connection: sqlite3.Connection, columns: str, rest: str, *values: object) -> list[list[Any]]:
-    """Rows in no set order, in one step: each step gives up the GIL, and a busy event loop is slow to hand it back."""
+    """Rows in no set order, as one JSON value. Row by row, each would wait to get Python's global lock back."""
     (rows,) = connection.execute(f"SELECT json_group_array(json_array({columns})) FROM {rest}", values).fetchone()
     return cast(list[list[Any]], from_json(rows))
+
+
+@cache
+def _short_columns(columns: tuple[str, ...], with_result: bool) -> str:
+    selected = []
+    for column in columns:
+        if column == "result" and not with_result:  # only a call's detail shows it
+            selected.append("NULL")
+        elif column in _MAY_BE_LONG:
+            selected.append(f"CASE WHEN length({column}) > {_LONG_CHARACTERS} THEN {_LEFT_OUT} ELSE {column} END")
+        else:
+            selected.append(column)
+    return ", ".join(selected)
 
 
 def read_head(connection: sqlite3.Connection) -> ChainHead:
@@ -125,18 +153,29 @@ class Readers:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.damage: Damaged | None = None  # found by a read; the writer stops when it sees this
+        self.damage: RecordDamaged | None = None  # found by a read; the writer stops when it sees this
         self.format = FORMAT  # older for as long as the file cannot be written, and so not migrated
         self._spare: list[sqlite3.Connection] = []
 
-    def columns(self, *, with_result: bool) -> str:
-        """Those of a `ChainEntry`. A result can be large, and only a call's detail shows it."""
-        columns = COLUMNS
+    def columns(self) -> list[str]:
+        """What to select for a `ChainEntry`."""
         if self.format == 1:
-            columns = columns.replace("extra", "NULL")
-        if not with_result:
-            columns = columns.replace("result", "NULL")
-        return columns
+            return [*ChainEntry._fields[:-1], "NULL"]
+        return list(ChainEntry._fields)
+
+    def entries(self, where: str, *values: object, with_result: bool = False) -> list[ChainEntry]:
+        """In order. Long values are left out, so that one fetch is never large: `whole` fills them in."""
+        with self.lend() as reader:
+            rows = fetch(reader, _short_columns(tuple(self.columns()), with_result), f"entries WHERE {where}", *values)
+        return [ChainEntry._make(row) for row in sorted(rows)]
+
+    def whole(self, entry: ChainEntry) -> ChainEntry:
+        for column in _MAY_BE_LONG:
+            if getattr(entry, column) == _LEFT_OUT:
+                with self.lend() as reader:
+                    found = reader.execute(f"SELECT max({column}) FROM entries WHERE position = ?", (entry.position,))
+                    entry = entry._replace(**{column: found.fetchone()[0]})
+        return entry
 
     @contextmanager
     def lend(self) -> Iterator[sqlite3.Connection]:
@@ -149,7 +188,7 @@ class Readers:
             yield connection
         except sqlite3.Error as error:
             fault = explain(error, self.path)
-            if isinstance(fault, Damaged):
+            if isinstance(fault, RecordDamaged):
                 self.damage = fault
             raise fault from error
         finally:
@@ -160,7 +199,7 @@ class Readers:
 
     def check(self, reader: sqlite3.Connection, pragma: str) -> None:
         if reader.execute(f"PRAGMA {pragma}(1)").fetchall() != [("ok",)]:
-            self.damage = Damaged(self.path, "it fails SQLite's own check")
+            self.damage = RecordDamaged(self.path, phrase("it fails SQLite's own check"))
             raise self.damage
 
     def close(self) -> None:

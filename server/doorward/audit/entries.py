@@ -68,10 +68,11 @@ class ChainEntry(NamedTuple):
 
 
 COLUMNS = ", ".join(ChainEntry._fields)
+OUTCOME_COLUMN = ChainEntry._fields.index("outcome")
 
 
 class ChainHead(NamedTuple):
-    """A place in the chain."""
+    """An entry's position and hash. The hash covers every entry up to it."""
 
     position: int
     digest: bytes

@@ -8,10 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from doorward.api.messages import HistoryRow
 from doorward.audit.entries import encode
+from doorward.audit.pacing import give_way
 from doorward.errors import InvalidInput
+from doorward.words import phrase
 
 _PIECE_CHARACTERS = 64 * 1024
+_ESCAPED_AT_A_TIME = 4096
 _FIELDS = list(HistoryRow.__annotations__)
+# Control and bidirectional characters, which a terminal would obey.
 _OBEYED = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 # What a spreadsheet would read as a formula, number, date or truth value.
 _NOT_TEXT = re.compile(
@@ -23,7 +27,7 @@ _NOT_TEXT = re.compile(
 
 def export(rows: Iterable[HistoryRow], form: str) -> Iterator[str]:
     if form not in ("jsonl", "csv"):
-        raise InvalidInput(f"{form!r} is not a form of export. Choose jsonl or csv.")
+        raise InvalidInput(phrase("{form} is not a form of export. Choose jsonl or csv.", form=repr(form)))
     return _pieces(rows, as_csv=form == "csv")
 
 
@@ -54,4 +58,12 @@ def _cell(value: object) -> object:
 
 
 def _escaped(text: str) -> str:
-    return _OBEYED.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), text)
+    pieces = []
+    for start in range(0, len(text), _ESCAPED_AT_A_TIME):
+        pieces.append(_OBEYED.sub(_json_escape, text[start : start + _ESCAPED_AT_A_TIME]))
+        give_way()
+    return "".join(pieces)
+
+
+def _json_escape(found: re.Match[str]) -> str:
+    return json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f")

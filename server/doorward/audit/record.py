@@ -1,6 +1,5 @@
 """The record as the rest of Doorward sees it, and the thread that does its slow work."""
 
-import asyncio
 import logging
 import threading
 import time
@@ -13,11 +12,12 @@ from typing import Any
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome, Verification
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers
+from doorward.audit.disk import FreeSpace, SharedSync
 from doorward.audit.entries import RecordedCall, Step
 from doorward.audit.export import export
-from doorward.audit.history import HistoryReader
-from doorward.audit.index import Index
 from doorward.audit.retention import prune
+from doorward.audit.search.history import HistoryReader
+from doorward.audit.search.index import SearchIndex
 from doorward.audit.verification import verify
 from doorward.errors import RecordError
 
@@ -29,7 +29,6 @@ _IDLE_SECONDS = 2
 _PRUNE_EVERY_SECONDS = 3600
 _INDEX_EVERY_ENTRIES = 256
 _CHECKPOINT_BYTES = 16 << 20
-_DELETED_AT_A_TIME = 100
 
 
 class Record:
@@ -39,23 +38,36 @@ class Record:
         path = path.absolute()
         self.retention_days = retention_days
         self._readers = Readers(path)
-        self._chain = Chain(path, self._readers)
-        self._index = Index(path.with_name(f"{path.name}-index"), self._readers)
+        self._space = FreeSpace(path)
+        self._chain = Chain(path, self._readers, self._space)
+        self._sync = SharedSync(self._chain.sync)
+        self._index = SearchIndex(path.with_name(f"{path.name}-index"), self._readers)
         self._history = HistoryReader(self._chain, self._readers, self._index)
         self._floor_lock = threading.Lock()  # nothing is pruned under a verification
         self._pruned: tuple[int | None, float] = (None, 0)  # for what period, and when
         self._wake = threading.Event()
-        self._quiet = False
+        self._quiet = False  # nothing was written during the thread's last wait
         self._closing = False
         with suppress(RecordError):
             self._chain.check()
-        self._thread = threading.Thread(target=self._keep_up, name="record", daemon=True)
+            self._index.advance(self._chain.floor.position, head=0)  # only opens it, so that the first query can use it
+        self._thread = threading.Thread(target=self._do_chores, name="record", daemon=True)
         self._thread.start()
 
     @property
     def problem(self) -> str | None:
-        """Why the record cannot be written now."""
-        return self._chain.problem
+        """Why the record cannot take a call now."""
+        return self._space.problem or self._chain.problem
+
+    @property
+    def low_on_space(self) -> bool:
+        """If so, only how calls ended and permission, token and daemon events are taken. All else is `LowOnSpace`."""
+        return self._space.problem is not None
+
+    @property
+    def indexed(self) -> int:
+        """How far the search index has come. Entries above this are found too, only more slowly."""
+        return self._index.view.position
 
     @property
     def position(self) -> int:
@@ -67,12 +79,12 @@ class Record:
 
     def add_call(self, call: RecordedCall, step: Step) -> int:
         call_id = self._chain.add_call(call, step)
-        self._nudge()
+        self._wake_if_due()
         return call_id
 
     def add_step(self, call_id: int, step: Step) -> None:
         self._chain.add_step(call_id, step)
-        self._nudge()
+        self._wake_if_due()
 
     def add_event(
         self,
@@ -86,12 +98,12 @@ class Record:
         facts: dict[str, Any] | None = None,
     ) -> int:
         event_id = self._chain.add_event(kind, summary, client, source, targets, details, facts)
-        self._nudge()
+        self._wake_if_due()
         return event_id
 
     async def sync(self) -> None:
         """Make everything added so far survive a power cut too."""
-        await asyncio.to_thread(self._chain.sync)
+        await self._sync.wait()
 
     def rows(self, query: HistoryQuery) -> list[HistoryRow]:
         found = self._history.find(query, oldest_first="after" in query)
@@ -110,20 +122,25 @@ class Record:
 
     def verify(self, against: str | None = None) -> Verification:
         with self._floor_lock:
-            return verify(self._chain, self._readers, self._index, against)
+            return verify(self._chain, self._readers, self._index, against, may_index=not self.low_on_space)
 
     def close(self) -> None:
         self._closing = True
         self._wake.set()
         self._thread.join()
+        self._sync.close()
         self._index.close()
         self._chain.close()
 
-    def _nudge(self) -> None:
-        if self.position % _INDEX_EVERY_ENTRIES == 0 or self._chain.unsaved_bytes > _CHECKPOINT_BYTES:
+    def _wake_if_due(self) -> None:
+        if self.position % _INDEX_EVERY_ENTRIES == 0 or self._log_is_long():
             self._wake.set()
 
-    def _keep_up(self) -> None:
+    def _log_is_long(self) -> bool:
+        # Moving the log into the database takes as much space again, which must fit well inside the reserve.
+        return self._chain.unsaved_bytes > min(_CHECKPOINT_BYTES, self._space.reserve // 4)
+
+    def _do_chores(self) -> None:
         reported: dict[object, str] = {}
         while not self._closing:
             self._wake.clear()
@@ -143,27 +160,31 @@ class Record:
     # Each chore does a bounded piece of work, and says whether there is more.
 
     def _tend_file(self) -> bool:
+        self._space.measure()  # other programs fill and free the disk too
         try:
             self._chain.check()
         finally:
             # On a full disk, emptying the log may be what makes room.
-            if self._chain.unsaved_bytes > (0 if self._quiet else _CHECKPOINT_BYTES) or self.problem:
+            if self._chain.problem or self._log_is_long() or (self._quiet and self._chain.unsaved_bytes):
                 self._chain.checkpoint()
         return False
 
     def _update_index(self) -> bool:
-        if self.problem or self._index.position == self.position:
+        if self._chain.problem or not self._index.is_behind(self.position):
             return False
+        if self.low_on_space:  # it must not grow, but it must still forget what was pruned
+            return self._index.advance(self._chain.floor.position, head=0)
         return self._index.advance(self._chain.floor.position, self.position)
 
     def _prune(self) -> bool:
-        if self.problem or not self._floor_lock.acquire(blocking=False):
+        if self._chain.problem or not self._floor_lock.acquire(blocking=False):
             return False
         try:
-            days, (pruned_days, pruned_at) = self.retention_days, self._pruned
+            days = self.retention_days
+            pruned_days, pruned_at = self._pruned
             if days and (days != pruned_days or time.monotonic() - pruned_at > _PRUNE_EVERY_SECONDS):
                 self._pruned = (days, time.monotonic())
                 prune(self._chain, self._readers, days)
-            return bool(self._chain.floor.position) and self._chain.delete_pruned(_DELETED_AT_A_TIME)
+            return bool(self._chain.floor.position) and self._chain.delete_pruned()
         finally:
             self._floor_lock.release()

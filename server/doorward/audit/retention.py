@@ -7,6 +7,7 @@ from doorward.audit.chain import Chain
 from doorward.audit.database import Readers
 from doorward.audit.entries import ChainHead, microseconds
 from doorward.times import describe_duration
+from doorward.words import phrase
 
 _DAY = 86400
 _GAPS_IN_A_PERIOD = 10
@@ -14,7 +15,7 @@ _ENTRIES_AT_A_TIME = 4096
 
 
 def prune(chain: Chain, readers: Readers, days: int) -> None:
-    """Give up entries older than `days`.
+    """Prune the entries older than `days`.
 
     A gap between entries may be a jump of the clock, so none counts for more than a tenth of the period.
     """
@@ -22,7 +23,10 @@ def prune(chain: Chain, readers: Readers, days: int) -> None:
     longest_gap, floor = period // _GAPS_IN_A_PERIOD, chain.floor.position
     with readers.lend() as reader:
         (last_finished,) = reader.execute("SELECT coalesce(min(id) - 1, 1 << 62) FROM unfinished").fetchone()
-    age, later, newest, overdue = 0, now, None, False
+    age = 0  # of the entry in hand, with long gaps shortened
+    later = now  # the time of the entry after it
+    newest = None
+    overdue = False  # by the clock alone, something should be pruned
     for position, at in _times_newest_first(readers, floor, chain.head.position):
         age += min(max(later - at, 0), longest_gap)
         later, newest = at, newest or at
@@ -31,12 +35,19 @@ def prune(chain: Chain, readers: Readers, days: int) -> None:
             if age > period:
                 with readers.lend() as reader:
                     (digest,) = reader.execute("SELECT hash FROM entries WHERE position = ?", (position,)).fetchone()
-                summary = f"Pruned entries {floor + 1} to {position}, older than {describe_duration(days * _DAY)}"
-                chain.give_up(ChainHead(position, digest), summary)
+                summary = phrase(
+                    "Pruned entries {first} to {last}, older than {age}",
+                    first=floor + 1,
+                    last=position,
+                    age=describe_duration(days * _DAY),
+                )
+                chain.mark_pruned(ChainHead(position, digest), summary)
                 return
     if overdue and newest and now - newest >= longest_gap:
         # This entry also ends the gap, so that a quiet record still ages.
-        chain.add_event("daemon", "Pruning put off: the record has a long gap, which may be a jump of the clock")
+        chain.add_event(
+            "daemon", phrase("Pruning put off: the record has a long gap, which may be a jump of the clock")
+        )
 
 
 def _times_newest_first(readers: Readers, floor: int, head: int) -> Iterator[tuple[int, int]]:

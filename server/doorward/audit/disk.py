@@ -1,0 +1,87 @@
+"""How the record shares the disk: it leaves free space to the host, and lets writes share a sync."""
+
+import asyncio
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from doorward.errors import RecordError
+from doorward.words import phrase
+
+_RESERVE_BYTES = 256 << 20
+_RESERVE_SHARE = 0.05  # of a disk too small to spare that much
+
+
+class LowOnSpace(RecordError):
+    """The record takes nothing new, but still takes the outcomes of calls and the operator's changes."""
+
+
+class FreeSpace:
+    """Whether the disk is down to the reserve that belongs to the host's other programs."""
+
+    def __init__(self, record: Path) -> None:
+        self.problem: str | None = None
+        self.reserve = _RESERVE_BYTES
+        self._record = record
+        self._unmeasured_bytes = 0
+        self.measure()
+
+    def measure(self) -> None:
+        self._unmeasured_bytes = 0
+        try:
+            usage = shutil.disk_usage(self._record.parent)
+        except OSError:
+            self.problem = None  # the next write fails, and gives the real cause
+            return
+        if usage.total:  # some network file systems report no size at all
+            self.reserve = min(_RESERVE_BYTES, int(usage.total * _RESERVE_SHARE))
+        if not usage.total or usage.free >= self.reserve:
+            self.problem = None
+            return
+        self.problem = phrase(
+            "The disk of the record {path} has less than {size} MiB free, so calls are refused. Free some space on it.",
+            path=str(self._record),
+            size=f"{self.reserve / (1 << 20):.3g}",
+        )
+
+    def claim(self, size: int) -> None:
+        """Before a write of about `size` bytes. Asks the system only now and then, unless space is short already."""
+        self._unmeasured_bytes += size
+        if self.problem or self._unmeasured_bytes > self.reserve // 32:
+            self.measure()
+        if self.problem:
+            raise LowOnSpace(self.problem)
+
+
+class SharedSync:
+    """Runs `sync` in a thread of its own, so that no read can be in its way.
+
+    A sync that has begun may miss what was written since. So all who ask meanwhile wait for the next one, together.
+    """
+
+    def __init__(self, sync: Callable[[], None]) -> None:
+        self._sync = sync
+        self._thread = ThreadPoolExecutor(1, "record-sync")
+        self._lock = threading.Lock()
+        self._next: Future[None] | None = None  # asked for, and not begun
+
+    async def wait(self) -> None:
+        with self._lock:
+            if self._next is None:
+                try:
+                    self._next = self._thread.submit(self._run)
+                except RuntimeError as error:
+                    raise RecordError(phrase("The record is closed.")) from error
+            shared = self._next
+        # Shielded, or one caller's cancellation would cancel the sync of all the others.
+        await asyncio.shield(asyncio.wrap_future(shared))
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _run(self) -> None:
+        with self._lock:
+            self._next = None
+        self._sync()

@@ -1,0 +1,208 @@
+"""The index of one run of entries. It depends on those entries alone, so `verify` can make it again and compare."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from doorward.audit.database import ENTRIES_PER_FETCH, Readers
+from doorward.audit.entries import ChainEntry, decode
+from doorward.audit.pacing import give_way
+from doorward.audit.search.bitmaps import BLOCK, pack, union
+from doorward.audit.search.terms import searchable, stems, terms
+
+# A key is one of these marks and a value. Bits stand for ids, except under STEP and SUPERSEDED: there, for positions.
+FIELD = "="
+WORD = "w"
+LATE_WORD = "l"  # from a step that was indexed in a later block than its call
+PREFIX = "p"  # all the words that start so, where those are many
+STEM = "t"  # from a long text, in place of its words
+ANY_TEXT = "a"  # a text with too many stems to list: every search reads it
+STEP = "s"  # an entry with this outcome
+SUPERSEDED = "x"  # an entry that a later step follows
+
+_LONG_TEXT = 1000  # characters
+_MOST_STEMS = 8192
+_MOST_KEYS = 30_000  # bounds the memory of a batch
+_CHARACTERS_AT_A_TIME = 30_000
+_MANY_WORDS = 16
+
+Posting = tuple[int, str, int, int | bytes]  # block, key, the batch's last position, packed bitmap
+_KeysByBlock = defaultdict[int, defaultdict[str, int]]
+
+
+class BatchSpan(NamedTuple):
+    """The positions that a batch covers, and the range of their times."""
+
+    first: int
+    last: int
+    earliest: int
+    latest: int
+
+
+def field_key(name: str, value: object) -> str:
+    return f"{FIELD}{name} {value}"
+
+
+def target_names(targets: str | None) -> Iterator[str]:
+    """What a filter may call these targets: "group:30001" is also "30001"."""
+    for target in map(str, decode(targets, [])):
+        yield target
+        kind, colon, bare = target.partition(":")
+        if colon and kind.isidentifier():
+            yield bare
+
+
+class IndexBatch:
+    """Never reaches across the end of a block, though its steps may belong to calls in earlier ones.
+
+    One thread extends it while others look things up. That needs no lock, because bits are only ever added.
+    """
+
+    def __init__(self, first: int) -> None:
+        self.span = BatchSpan(first, first - 1, earliest=1 << 62, latest=-(1 << 62))
+        self.block = first // BLOCK
+        self._bitmaps: _KeysByBlock = defaultdict(lambda: defaultdict(int))
+
+    @property
+    def end(self) -> int:
+        return (self.block + 1) * BLOCK - 1
+
+    @property
+    def full(self) -> bool:
+        return self.span.last == self.end or len(self._bitmaps[self.block]) > _MOST_KEYS
+
+    def extend(self, readers: Readers, last: int, *, may_stop_early: bool) -> None:
+        """Take in the entries up to `last`."""
+        earliest, latest = self.span.earliest, self.span.latest
+        # Most fields and words repeat from call to call, so they are gathered first and turned into keys only once.
+        fields: defaultdict[_IndexedFields, int] = defaultdict(int)
+        parts: _KeysByBlock = defaultdict(lambda: defaultdict(int))
+        characters = 0
+        for entry in _entries(readers, self.span.last + 1, last):
+            block, offset = divmod(entry.id, BLOCK)
+            bit = 1 << offset
+            earliest, latest = min(earliest, entry.at), max(latest, entry.at)
+            if entry.kind:
+                fields[_IndexedFields.of(entry)] |= bit
+            else:
+                self._add_later_step(entry, block, bit)
+            text = searchable(entry)
+            if len(text) > _LONG_TEXT:
+                self._add_long_text(text, block, bit)
+            else:
+                parts_in_block = parts[block]
+                for part in text.split():
+                    parts_in_block[part] |= bit
+            characters += len(text)
+            if may_stop_early and characters > _CHARACTERS_AT_A_TIME:
+                last = entry.position
+                break
+        self._add_fields(fields)
+        self._add_words(parts)
+        self.span = BatchSpan(self.span.first, last, earliest, latest)
+
+    def lookup(self, block: int, low: str, high: str) -> int:
+        """The union of the keys from `low` to `high`."""
+        bitmaps = self._bitmaps.get(block)
+        if not bitmaps:
+            return 0
+        if low == high:
+            return bitmaps.get(low, 0)
+        keys = list(bitmaps)  # a copy, since another thread may be adding to it
+        return union(bitmaps[key] for key in keys if low <= key <= high)
+
+    def postings(self) -> Iterator[Posting]:
+        is_whole_block = self.span.first <= max(self.block * BLOCK, 1) and self.span.last == self.end
+        for block, bitmaps in sorted(self._bitmaps.items()):
+            keys = sorted(bitmaps)
+            if block == self.block and is_whole_block:  # a PREFIX key answers for its whole block
+                words = [key for key in keys if key[0] == WORD]
+                for prefix, bits in _crowded_prefixes(words, bitmaps, 2):
+                    yield block, PREFIX + prefix, self.span.last, pack(bits)
+            for key in keys:
+                yield block, key, self.span.last, pack(bitmaps[key])
+                give_way()
+
+    def _add_later_step(self, step: ChainEntry, block: int, bit: int) -> None:
+        self._bitmaps[block][field_key("outcome", step.outcome)] |= bit
+        self._bitmaps[self.block][f"{STEP}{step.outcome}"] |= 1 << step.position % BLOCK
+        earlier_block, earlier_offset = divmod(step.follows or 0, BLOCK)
+        self._bitmaps[earlier_block][SUPERSEDED] |= 1 << earlier_offset
+
+    def _add_long_text(self, text: str, block: int, bit: int) -> None:
+        bitmaps = self._bitmaps[block]
+        found = stems(text, _MOST_STEMS)
+        if found is None:
+            bitmaps[ANY_TEXT] |= bit
+            return
+        for stem in found:
+            bitmaps[STEM + stem] |= bit
+            give_way()
+
+    def _add_fields(self, fields: dict["_IndexedFields", int]) -> None:
+        bitmaps = self._bitmaps[self.block]
+        for values, bits in fields.items():
+            for key in values.keys_in_index():
+                bitmaps[key] |= bits
+            give_way()
+
+    def _add_words(self, parts: _KeysByBlock) -> None:
+        for block, parts_in_block in parts.items():
+            mark = WORD if block == self.block else LATE_WORD
+            bitmaps = self._bitmaps[block]
+            for part, bits in parts_in_block.items():
+                for term in terms(part):
+                    bitmaps[mark + term] |= bits
+                give_way()
+
+
+class _IndexedFields(NamedTuple):
+    kind: str | None
+    client: str | None
+    source: str | None
+    tool: str | None
+    operation: str | None
+    tier: str | None
+    targets: str | None
+    outcome: str | None
+
+    @classmethod
+    def of(cls, entry: ChainEntry) -> "_IndexedFields":
+        return cls(
+            entry.kind,
+            entry.client,
+            entry.source,
+            entry.tool,
+            entry.operation,
+            entry.tier,
+            entry.targets,
+            entry.outcome,
+        )
+
+    def keys_in_index(self) -> Iterator[str]:
+        # An operation is filed under "tool", since that filter takes either.
+        for name, value in zip(("kind", "client", "source", "tool", "tool", "tier"), self, strict=False):
+            if value is not None:
+                yield field_key(name, value)
+        for target in target_names(self.targets):
+            yield field_key("target", target)
+        if self.outcome:
+            yield field_key("outcome", self.outcome)
+            yield f"{STEP}{self.outcome}"
+
+
+def _entries(readers: Readers, first: int, last: int) -> Iterator[ChainEntry]:
+    for start in range(first, last + 1, ENTRIES_PER_FETCH):
+        end = min(last, start + ENTRIES_PER_FETCH - 1)
+        for entry in readers.entries("position BETWEEN ? AND ?", start, end):
+            yield readers.whole(entry)
+
+
+def _crowded_prefixes(keys: list[str], bitmaps: dict[str, int], length: int) -> Iterator[tuple[str, int]]:
+    for prefix, group in groupby(keys, lambda key: key[:length]):
+        alike = list(group)
+        give_way()
+        if len(alike) > _MANY_WORDS:
+            yield prefix[1:], union(bitmaps[key] for key in alike)
+            yield from _crowded_prefixes(alike, bitmaps, length + 1)

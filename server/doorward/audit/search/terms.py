@@ -1,0 +1,116 @@
+"""What text search sees of an entry, and the terms that it is found by.
+
+A word of an alphabet is one term. Any other character makes a term with the character after it, which serves
+Chinese, emoji and punctuation alike. A term at the end of what was typed is looked up as a prefix.
+
+A long text has nearly as many terms as characters. It is found by *stems* instead: its single characters and the
+first letters of its words. Those are few, and rule out most long texts that cannot match.
+"""
+
+import re
+import unicodedata
+from typing import Any
+
+from doorward.audit.entries import ChainEntry, decode
+from doorward.audit.pacing import give_way
+
+_LETTER = "0-9a-z\u00df-\u052f"
+_TERM = re.compile(
+    rf"(?=((?<![{_LETTER}])[{_LETTER}]{{1,32}}"
+    rf"|[^{_LETTER}].?"
+    r"|(?<![0-9])[0-9]{5,32}))"  # the number in "qq20002"
+)
+_WORD = re.compile(f"[{_LETTER}]+")
+STEM_LETTERS = 4
+_WORD_STEM = re.compile(rf"([{_LETTER}]{{1,{STEM_LETTERS}}})[{_LETTER}]*")
+_NUMBER_STEM = re.compile(rf"([0-9]{{{STEM_LETTERS}}})[0-9]+")
+_CHARACTERS_AT_A_TIME = 1024  # no other thread runs during one call of `normalize` or `findall`
+_MOST_ACCENTS = 32
+# Normalising is slow on any text that it has to change, and Chinese nearly always has full-width punctuation.
+_WIDE_PUNCTUATION = {mark: unicodedata.normalize("NFKC", mark) for mark in "，：；！？（）…\u3000"}
+
+
+def terms(part: str) -> list[str]:
+    return _TERM.findall(part)
+
+
+def wanted_terms(part: str) -> list[tuple[str, bool]]:
+    """Each with whether it may go on."""
+    return [(found[1], found.end(1) == len(part)) for found in _TERM.finditer(part)]
+
+
+def stems(text: str, most: int) -> set[str] | None:
+    """None if there are more than `most`."""
+    found: set[str] = set()
+    for start in range(0, len(text), _CHARACTERS_AT_A_TIME):
+        # The slices overlap, so that a word which starts at the end of one has its whole stem there.
+        piece = text[start : start + _CHARACTERS_AT_A_TIME + STEM_LETTERS]
+        found.update(piece, _WORD_STEM.findall(piece), _NUMBER_STEM.findall(piece))
+        if len(found) > most:
+            return None
+        give_way()
+    return found
+
+
+def stem_of(term: str) -> str:
+    """A long text that has this term has a stem that starts so."""
+    if _WORD.match(term):
+        return term[:STEM_LETTERS]
+    return term[0]
+
+
+def pattern_for(part: str) -> re.Pattern[str]:
+    """Finds one space-separated part of a search in an entry's text. A word or number counts only from its start."""
+    literal = re.escape(part)
+    first_word = _WORD.match(part)
+    if not first_word:
+        return re.compile(literal)
+    is_number = re.fullmatch("[0-9]+", first_word[0])
+    # The checks look back from the end, since a pattern that opens with plain text is searched for much faster.
+    starts_word = f"(?<![{_LETTER}]{literal})"
+    if not is_number:
+        return re.compile(literal + starts_word)
+    missing_digits = max(5 - len(first_word[0]), 0)
+    if missing_digits and first_word[0] != part:
+        return re.compile(literal + starts_word)
+    starts_long_number = f"(?<![0-9]{literal})(?=[0-9]{{{missing_digits}}})"
+    return re.compile(f"{literal}(?:{starts_word}|{starts_long_number})")
+
+
+def fold(text: str) -> str:
+    """Case and character width make no difference to a search."""
+    if text.isascii():
+        return text.lower()
+    pieces, start = [], 0
+    while start < len(text):
+        end = start + _CHARACTERS_AT_A_TIME
+        for character in text[end : end + _MOST_ACCENTS]:  # keep an accent with its letter
+            if not unicodedata.combining(character):
+                break
+            end += 1
+        piece = text[start:end]
+        for wide, narrow in _WIDE_PUNCTUATION.items():
+            piece = piece.replace(wide, narrow)
+        pieces.append(unicodedata.normalize("NFKC", piece).casefold())
+        start = end
+        give_way()
+    return "".join(pieces)
+
+
+def searchable(entry: ChainEntry) -> str:
+    parts = [entry.client, entry.source, entry.tool, entry.operation, entry.summary]
+    parts += (entry.decided_by, entry.error, entry.note)
+    values: list[Any] = [decode(entry.targets), decode(entry.arguments)]
+    for number, value in enumerate(values):  # the list grows as containers are opened
+        if isinstance(value, str):
+            parts.append(value)
+        elif isinstance(value, dict):
+            parts += value
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
+        elif value is not None:
+            parts.append(str(value))
+        if number % 256 == 0:
+            give_way()
+    return fold(" ".join(filter(None, parts)))
