@@ -7,8 +7,8 @@ from mcp.server.runner import ServerRunner
 from mcp_types.methods import validate_server_result
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
-from doorward.endpoint.results import upstream_result
-from doorward.mcp_compat.runner import Runner
+from doorward.endpoint.handlers.results import upstream_result
+from doorward.mcp_compat.runner import RequestRunner
 from tests.endpoint.wire import MODERN, VERSIONS, Http
 
 AUDIO = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}
@@ -52,5 +52,5 @@ def test_content_that_a_version_lacks_becomes_text(version, kinds):
 def test_a_result_of_one_text_is_shaped_as_the_sdk_would(version, more):
     result = upstream_result({"content": [{"type": "text", "text": "你好"}], **more}, version)
     parts = Server("sample"), Connection.from_envelope(version, None, None), None
-    ours, theirs = (kind(*parts)._serialize("tools/call", version, result) for kind in (Runner, ServerRunner))
+    ours, theirs = (kind(*parts)._serialize("tools/call", version, result) for kind in (RequestRunner, ServerRunner))
     assert ours == theirs

@@ -1,7 +1,8 @@
-"""The clients' door: MCP over Streamable HTTP, HTTP+SSE and the bridge's socket.
+"""Where AI clients connect: MCP over Streamable HTTP, HTTP+SSE and the stdio bridge.
 
-The SDK's server validates, negotiates and shapes every message. The framing around it is Doorward's own, because the
-gate must know of each cancel and disconnect, which the SDK's transports report only in some modes.
+A transport in `transports/` finds out who is calling and reads one message. `service` has the MCP SDK validate it and
+pick a handler in `handlers/`, which asks the gate and shapes the reply. `endpoint` opens and closes the sockets.
+Nothing here decides what a client may do, redacts or records a call: that is the gate's work.
 """
 
 from doorward.endpoint.endpoint import Endpoint

@@ -8,12 +8,14 @@ import socket
 from typing import NamedTuple
 
 from doorward.config.file import Edit
-from doorward.endpoint.app import App
-from doorward.endpoint.bridges import Bridges
-from doorward.endpoint.links import IDLE_SECONDS, Link
+from doorward.endpoint.handlers.relay import RelayHandlers
+from doorward.endpoint.handlers.subscriptions import SubscriptionHandlers
+from doorward.endpoint.handlers.tools import ToolHandlers
 from doorward.endpoint.notices import Notices
-from doorward.endpoint.relay import Relay
-from doorward.endpoint.service import Service
+from doorward.endpoint.service import McpService
+from doorward.endpoint.transports.app import PortApp
+from doorward.endpoint.transports.bridge import BridgeServer
+from doorward.endpoint.transports.connection import IDLE_SECONDS, ClientConnection
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
 from doorward.gate.caller import AccessLoss
 from doorward.gate.gate import Gate
@@ -21,13 +23,14 @@ from doorward.gate.policy.settings import Settings
 from doorward.paths import Paths
 from doorward.serving import HttpServer
 from doorward.sources.builtin.events import EventHub
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
 
-class _Port(NamedTuple):
+class _OpenPort(NamedTuple):
     number: int
-    app: App
+    app: PortApp
     server: HttpServer
 
 
@@ -37,13 +40,14 @@ class Endpoint:
         self.problem: str | None = None
         self._gate = gate
         self._settings = settings
-        self._service = Service(gate, Notices(gate, hub))
-        Relay(gate).serve_on(self._service)
-        self._bridges = Bridges(self._service, paths.bridge_socket)
-        self._port: _Port | None = None
+        self._service = McpService(gate, Notices(gate, hub))
+        for handlers in ToolHandlers, SubscriptionHandlers, RelayHandlers:
+            handlers(self._service)
+        self._bridges = BridgeServer(self._service, paths.bridge_socket)
+        self._port: _OpenPort | None = None
         self._settling = asyncio.Lock()
         self._is_running = False
-        gate.access_losses.listen(self._cut)
+        gate.access_losses.listen(self._disconnect)
 
     async def start(self) -> None:
         await self._bridges.open()
@@ -51,11 +55,12 @@ class Endpoint:
         await self.settle()
 
     async def settle(self) -> None:
+        """Opens, closes or moves the port to match the config."""
         async with self._settling:
             if self._port is not None and self._port.number != self._wanted_port:
                 await self._close_port(self._port)
             if self._wanted_port is None:
-                self._show(None, None)
+                self._set_state(None, None)
             elif self._port is None:
                 await self._open_port(self._wanted_port)
 
@@ -82,33 +87,39 @@ class Endpoint:
         try:
             listener = self._listen(number)
         except DoorwardError as error:
-            self._show(None, error.message)
+            self._set_state(None, error.message)
             return
         number = listener.getsockname()[1]
-        app = App(self._service, number)
-        server = HttpServer(app, listener, http=Link, timeout_keep_alive=IDLE_SECONDS)
+        app = PortApp(self._service, number)
+        server = HttpServer(app, listener, http=ClientConnection, timeout_keep_alive=IDLE_SECONDS)
         await server.open()
-        self._port = _Port(number, app, server)
-        self._show(_url(number), None)
+        self._port = _OpenPort(number, app, server)
+        self._set_state(_url(number), None)
 
-    async def _close_port(self, port: _Port) -> None:
+    async def _close_port(self, port: _OpenPort) -> None:
         self._port = None
-        self._show(None, None)
+        self._set_state(None, None)
         self._service.streams.end(lambda stream: stream.is_on_port)
         await port.server.close()
-        for link in list(port.server.server_state.connections):
-            if isinstance(link, Link):
-                link.drop()
+        for connection in list(port.server.server_state.connections):
+            if isinstance(connection, ClientConnection):
+                connection.drop()
 
     def _listen(self, number: int) -> socket.socket:
         """Port 0 picks a free port and saves it."""
         try:
             listener = socket.create_server(("127.0.0.1", number))
         except OSError as error:
-            cause = "another program is using it" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
+            cause = os.strerror(error.errno or 0)
+            if error.errno == errno.EADDRINUSE:
+                cause = phrase("another program is using it")
             raise DoorwardError(
-                f"Cannot listen on port {number}: {cause}. Free it, or change server.port in config.toml and run "
-                "`doorward reload`. Doorward keeps trying, and the stdio bridge works meanwhile."
+                phrase(
+                    "Cannot listen on port {port}: {cause}. Free it, or change server.port in config.toml and run "
+                    "`doorward reload`. Doorward keeps trying, and the stdio bridge works meanwhile.",
+                    port=number,
+                    cause=cause,
+                )
             ) from error
         if not number:
             try:
@@ -119,24 +130,24 @@ class Endpoint:
                     raise
         return listener
 
-    def _show(self, url: str | None, problem: str | None) -> None:
+    def _set_state(self, url: str | None, problem: str | None) -> None:
         if (url, problem) != (self.url, self.problem):
             self.url, self.problem = url, problem
             if problem:
                 log.error("%s", problem)
             self._gate.changes.emit("status")
 
-    def _cut(self, cut: AccessLoss) -> None:
-        if not cut.disconnect:
+    def _disconnect(self, loss: AccessLoss) -> None:
+        if not loss.disconnect:
             return
         cause = Refusal("The operator ended this client's access.", code="unauthorized")
         try:
-            self._gate.policy.scope(cut.client)
+            self._gate.policy.scope(loss.client)
         except Refusal as refusal:
             cause = refusal
-        self._service.streams.end(lambda stream: cut.hits(stream.caller), cause)
+        self._service.streams.end(lambda stream: loss.hits(stream.caller), cause)
         if self._port is not None:
-            self._port.app.streamable.forget(cut)
+            self._port.app.streamable.forget(loss)
 
 
 def _url(port: int) -> str:

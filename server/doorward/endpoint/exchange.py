@@ -12,18 +12,20 @@ from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 
-from doorward.endpoint.jsonrpc import Message, encode_notification
+from doorward.endpoint.jsonrpc import RpcMessage, encode_notification
 from doorward.gate.caller import Caller, CallOrder, LiveRequest
 
 
-class Outlet(Protocol):
+class ReplyChannel(Protocol):
     """The way back to a client."""
 
     @property
-    def lost(self) -> asyncio.Future[None]: ...
+    def lost(self) -> asyncio.Future[None]:
+        """Resolved when the connection ends."""
 
     @property
-    def is_backed_up(self) -> bool: ...
+    def is_backed_up(self) -> bool:
+        """Whether the client has yet to read what was sent before."""
 
     async def send(self, message: bytes) -> None:
         """Waits while the client is not reading. Does nothing once it is gone."""
@@ -33,20 +35,25 @@ class Exchange:
     can_send_request = False
     transport = TransportContext(kind="doorward", can_send_request=False)
 
-    def __init__(self, caller: Caller, message: Message, outlet: Outlet, lane: CallOrder | None = None) -> None:
+    def __init__(
+        self, caller: Caller, message: RpcMessage, channel: ReplyChannel, call_order: CallOrder | None = None
+    ) -> None:
         self.caller = caller
         self.message = message
         self.request_id = message.id
         self.progress_token = progress_token_from_params(message.params)
         self.task: asyncio.Task[Any] | None = None  # set while a cancel can reach it
         self.is_cancelled = False
-        self.structured = b""  # goes round the SDK, which would copy every node of it, and into the reply as it is
-        self._outlet = outlet
-        self._lane = lane
+        # Fields of the result that are JSON already. They bypass the SDK, which would copy every value in them.
+        self.encoded_fields: dict[str, bytes] = {}
+        self._channel = channel
+        self._call_order = call_order
 
     @property
-    def line(self) -> LiveRequest:
-        return LiveRequest(self._outlet.lost, None if self.progress_token is None else self.progress, self._lane)
+    def live_request(self) -> LiveRequest:
+        """The request as the gate sees it."""
+        progress = None if self.progress_token is None else self.progress
+        return LiveRequest(self._channel.lost, progress, self._call_order)
 
     @property
     def message_metadata(self) -> ServerMessageMetadata:
@@ -66,11 +73,11 @@ class Exchange:
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None) -> None:
         # A confirmed call runs on after its request has ended, and may still report.
         if self.task is not None:
-            await self._outlet.send(encode_notification(method, dict(params or {})))
+            await self._channel.send(encode_notification(method, dict(params or {})))
 
     async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
         """Never waits: a client that is not reading must not hold up a source that others share."""
-        if self.progress_token is not None and not self._outlet.is_backed_up:
+        if self.progress_token is not None and not self._channel.is_backed_up:
             report = {"progressToken": self.progress_token, "progress": progress, "total": total, "message": message}
             await self.notify(
                 "notifications/progress", {key: value for key, value in report.items() if value is not None}

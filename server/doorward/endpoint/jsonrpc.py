@@ -13,30 +13,41 @@ from doorward.mcp_compat.wire import edge_fields
 
 LARGEST_MESSAGE = 1024 * 1024
 _DEEPEST = 32
+# Parsing cannot be paused, and its time and memory go by values: 1 MiB of empty lists takes 0.3 s and 30 MB.
+_MOST_VALUES = 50_000
 
 
 class Rejection(DoorwardError):
     """A message answered with a JSON-RPC error. Where JSON-RPC has no code for the cause, the HTTP status is one."""
 
     def __init__(
-        self, status: int, message: str, rpc_code: int | None = None, data: Any = None, to: RequestId | None = None
+        self,
+        status: int,
+        message: str,
+        rpc_code: int | None = None,
+        data: Any = None,
+        reply_to: RequestId | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.rpc_code = status if rpc_code is None else rpc_code
         self.data = data
-        self.to = to
+        self.reply_to = reply_to  # the request's id, where it could be made out
 
     @classmethod
     def of(cls, status: int, error: DoorwardError) -> "Rejection":
         return cls(status, error.message, data={"error": error.code})
 
     def encode(self, request_id: RequestId | None = None) -> bytes:
-        error = {"code": self.rpc_code, "message": self.message} | ({} if self.data is None else {"data": self.data})
-        return to_json({"jsonrpc": "2.0", "id": self.to if request_id is None else request_id, "error": error})
+        error = {"code": self.rpc_code, "message": self.message}
+        if self.data is not None:
+            error["data"] = self.data
+        if request_id is None:
+            request_id = self.reply_to
+        return to_json({"jsonrpc": "2.0", "id": request_id, "error": error})
 
 
-class Message(NamedTuple):
+class RpcMessage(NamedTuple):
     id: RequestId | None  # None for a notification
     method: str
     params: JsonObject | None
@@ -51,26 +62,30 @@ class Message(NamedTuple):
 def too_large(head: bytes = b"", tail: bytes = b"") -> Rejection:
     """On a stream, only its id tells a client which request was refused. The message's two ends give it."""
     message = "The message is larger than 1 MiB. Send less in one call."
-    return Rejection(413, message, INVALID_REQUEST, to=edge_fields(head, tail).get("id"))
+    return Rejection(413, message, INVALID_REQUEST, reply_to=edge_fields(head, tail).get("id"))
 
 
 def busy(message: str) -> Rejection:
     return Rejection(429, message, data={"error": "busy"})
 
 
-def decode(data: bytes) -> Message:
+def decode(data: bytes) -> RpcMessage:
+    """Raises `Rejection`."""
+    if _has_too_many_values(data):
+        text = f"The message holds more than {_MOST_VALUES:,} values. Send less in one call."
+        raise Rejection(413, text, INVALID_REQUEST, reply_to=edge_fields(data, data).get("id"))
     try:
         body = from_json(data.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
         text = f"The message is not valid JSON in UTF-8: {error}."
-        raise Rejection(400, text, PARSE_ERROR, to=edge_fields(data, data).get("id")) from None
+        raise Rejection(400, text, PARSE_ERROR, reply_to=edge_fields(data, data).get("id")) from None
     if isinstance(body, list):
         raise Rejection(400, "JSON-RPC batches are not accepted. Send one message at a time.", INVALID_REQUEST)
-    if not isinstance(body, dict) or not isinstance(method := body.get("method"), str):
+    if not isinstance(body, dict) or not isinstance(body.get("method"), str):
         is_request = isinstance(body, dict) and body.keys().isdisjoint(("result", "error"))
-        to = body["id"] if is_request and type(body.get("id")) in (str, int) else None
-        raise Rejection(400, "The message must be a JSON-RPC object with a method.", INVALID_REQUEST, to=to)
-    request_id, params = body.get("id"), body.get("params")
+        reply_to = body["id"] if is_request and type(body.get("id")) in (str, int) else None
+        raise Rejection(400, "The message must be a JSON-RPC object with a method.", INVALID_REQUEST, reply_to=reply_to)
+    request_id, method, params = body.get("id"), body["method"], body.get("params")
     if type(request_id) not in (str, int) and ("id" in body or not method.startswith("notifications/")):
         raise Rejection(400, "A request needs a string or integer id. Nothing ran.", INVALID_REQUEST)
     if body.get("jsonrpc") != "2.0":
@@ -80,21 +95,46 @@ def decode(data: bytes) -> Message:
     else:
         fault = _fault_within(body)
     if fault:
-        raise Rejection(400, fault, INVALID_REQUEST, to=request_id)
-    return Message(request_id, method, params)
+        raise Rejection(400, fault, INVALID_REQUEST, reply_to=request_id)
+    return RpcMessage(request_id, method, params)
 
 
-def encode_result(request_id: RequestId | None, result: JsonObject, structured: bytes = b"") -> bytes:
-    """`structured` is JSON already. It becomes the `structuredContent` of a result that has other fields."""
-    reply = to_json({"jsonrpc": "2.0", "id": request_id, "result": result}, inf_nan_mode="null")
-    return b'%b,"structuredContent":%b}}' % (reply.removesuffix(b"}}"), structured) if structured else reply
+def encode_result(request_id: RequestId | None, result: JsonObject, encoded_fields: dict[str, bytes]) -> bytes:
+    """`encoded_fields` are JSON already. Each takes the place of the result's field of that name, if it has one."""
+    if not encoded_fields:
+        return to_json({"jsonrpc": "2.0", "id": request_id, "result": result}, inf_nan_mode="null")
+    others = {name: value for name, value in result.items() if name not in encoded_fields}
+    fields = [b'"%b":%b' % (name.encode(), value) for name, value in encoded_fields.items()]
+    if others:
+        fields.insert(0, to_json(others, inf_nan_mode="null")[1:-1])
+    return b'{"jsonrpc":"2.0","id":%b,"result":{%b}}' % (to_json(request_id), b",".join(fields))
 
 
 def encode_notification(method: str, params: JsonObject | None) -> bytes:
-    return to_json({"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {}), inf_nan_mode="null")
+    message: JsonObject = {"jsonrpc": "2.0", "method": method}
+    if params:
+        message["params"] = params
+    return to_json(message, inf_nan_mode="null")
+
+
+def _has_too_many_values(data: bytes) -> bool:
+    """Counts without parsing: outside strings, each value is followed by a comma or a closing bracket."""
+    if len(data) <= _MOST_VALUES or _count_separators(data) <= _MOST_VALUES:
+        return False
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * _MOST_VALUES:  # a value and its key have at most four
+        return True
+    outside_strings = b"_".join(unescaped.split(b'"')[::2])
+    empty_containers = outside_strings.count(b"[]") + outside_strings.count(b"{}")
+    return _count_separators(outside_strings) - empty_containers > _MOST_VALUES
+
+
+def _count_separators(data: bytes) -> int:
+    return data.count(b",") + data.count(b"]") + data.count(b"}")
 
 
 def _fault_within(body: JsonObject) -> str | None:
+    """Looks at one level of nesting at a time."""
     level: list[Any] = [body]
     for _ in range(_DEEPEST):
         below = []

@@ -20,23 +20,23 @@ class Notices:
         self._gate = gate
         self._hub = hub
 
-    def look(self, caller: Caller, kinds: Iterable[str]) -> Seen:
+    def snapshot(self, caller: Caller, kinds: Iterable[str]) -> Seen:
         try:
             return {kind: self.lists[kind](caller) for kind in kinds}
         except Refusal:  # its streams are being ended
             return {}
 
     async def announce_changes(self, caller: Caller, seen: Seen, notify: Notify) -> None:
-        stirred = asyncio.Event()
-        stop_listening = self._gate.listings_changed.listen(lambda _: stirred.set())
+        changed = asyncio.Event()
+        stop_listening = self._gate.listings_changed.listen(lambda _: changed.set())
         try:
             while True:
-                for kind, now in self.look(caller, seen).items():
+                for kind, now in self.snapshot(caller, seen).items():
                     before, seen[kind] = seen[kind], now
                     if now != before:
                         await notify(f"notifications/{kind}/list_changed", None)
-                await stirred.wait()
-                stirred.clear()
+                await changed.wait()
+                changed.clear()
         finally:
             stop_listening()
 

@@ -17,7 +17,7 @@ _MOST_ON_PORT = 48, 32
 _MOST_ON_BRIDGE = 128, 64
 
 
-class Stream:
+class ClientStream:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
         self.ended: asyncio.Future[DoorwardError | None] = asyncio.get_running_loop().create_future()
@@ -33,7 +33,9 @@ class Stream:
     async def run(self, lost: asyncio.Future[None] | None, *jobs: Coroutine[Any, Any, None]) -> None:
         """Runs the jobs until the stream is ended, the connection is lost or one of them returns."""
         tasks = [asyncio.create_task(job) for job in jobs]
-        ends: list[asyncio.Future[Any]] = [self.ended, *tasks, *([lost] if lost else [])]
+        ends: list[asyncio.Future[Any]] = [self.ended, *tasks]
+        if lost is not None:
+            ends.append(lost)
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -44,13 +46,13 @@ class Stream:
                     log.error("A stream failed unexpectedly", exc_info=outcome)
 
 
-class Streams:
+class ClientStreams:
     def __init__(self) -> None:
-        self._open: set[Stream] = set()
+        self._open: set[ClientStream] = set()
 
     @contextmanager
-    def open(self, caller: Caller) -> Iterator[Stream]:
-        stream = Stream(caller)
+    def open(self, caller: Caller) -> Iterator[ClientStream]:
+        stream = ClientStream(caller)
         most, most_each = _MOST_ON_PORT if stream.is_on_port else _MOST_ON_BRIDGE
         holders = [other.caller.name for other in self._open if other.is_on_port == stream.is_on_port]
         if len(holders) >= most or holders.count(caller.name) >= most_each:
@@ -61,6 +63,6 @@ class Streams:
         finally:
             self._open.remove(stream)
 
-    def end(self, chosen: Callable[[Stream], bool], cause: DoorwardError | None = None) -> None:
+    def end(self, chosen: Callable[[ClientStream], bool], cause: DoorwardError | None = None) -> None:
         for stream in filter(chosen, self._open):
             stream.end(cause)

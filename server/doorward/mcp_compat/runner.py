@@ -12,7 +12,7 @@ from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
 _PLAIN_FIELDS = {"resultType", "content", "structuredContent", "isError"}
 
 
-class Runner(ServerRunner[Any]):
+class RequestRunner(ServerRunner[Any]):
     def _serialize(self, method: str, version: str, result: Any) -> JsonObject:
         """The usual tool result holds nothing to sieve out, and a trip through a model is a tenth of a call's CPU."""
         if method != TOOL_CALL or not (result.keys() <= _PLAIN_FIELDS and is_one_text(result["content"])):

@@ -1,4 +1,4 @@
-"""One connection to the port: its deadlines, its place among the others, and word of its end."""
+"""One connection to the port: its deadlines, the limit on connections, and telling a request that it has ended."""
 
 import asyncio
 from collections.abc import Callable
@@ -35,34 +35,42 @@ class _OneWrite:
             self._head = b""
 
 
-class Link(HttpToolsProtocol):
-    """A request finds it in `scope["state"]["link"]`."""
+class ClientConnection(HttpToolsProtocol):
+    """A request finds it in `scope["state"]["connection"]`."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.app_state = {"link": self}
+        self.app_state = {"connection": self}
         self.lost: asyncio.Future[None] = self.loop.create_future()
         self.on_lost: Callable[[], None] | None = None  # called before anything that waits for `lost` wakes
         self.is_authenticated = False
         self._opened_at = monotonic()
         self._waiting_since: float | None = self._opened_at  # for the client; None while a request is served
-        self._patience = _READ_SECONDS
+        self._allowed_wait = _READ_SECONDS
         self._stalled_since: float | None = None
         self._is_reading_head = True
         self._framing_bytes = 0  # all of a request but its body, which uvicorn would collect without limit
-        self._watchdog = self.loop.call_later(_READ_SECONDS, self._check_deadlines)
+        self._deadline_timer = self.loop.call_later(_READ_SECONDS, self._check_deadlines)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         if len(self.connections) > _MOST_CONNECTIONS:
             # The one that has kept us waiting longest makes room. That is this one only if all others are at work.
-            spare = [link for link in self.connections if isinstance(link, Link) and not link._is_at_work]
-            loser = min(spare, key=lambda link: (link is self, link._waiting_since or link._opened_at))
-            loser._turn_away(Rejection(503, f"All {_MOST_CONNECTIONS} connections are in use. Try again in a moment."))
+            spare = [
+                connection
+                for connection in self.connections
+                if isinstance(connection, ClientConnection) and not connection._is_at_work
+            ]
+            evicted = min(
+                spare, key=lambda connection: (connection is self, connection._waiting_since or connection._opened_at)
+            )
+            evicted._reject_and_close(
+                Rejection(503, f"All {_MOST_CONNECTIONS} connections are in use. Try again in a moment.")
+            )
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._watchdog.cancel()
+        self._deadline_timer.cancel()
         if self.on_lost is not None:
             self.on_lost()
         self.lost.set_result(None)
@@ -72,7 +80,7 @@ class Link(HttpToolsProtocol):
         self._parse(data)
         self._framing_bytes += len(data)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
-            self._turn_away(Rejection(431, "The request's headers are larger than 64 KiB."))
+            self._reject_and_close(Rejection(431, "The request's headers are larger than 64 KiB."))
         elif len(self.pipeline) > _MOST_PIPELINED:
             self.drop()
 
@@ -80,7 +88,7 @@ class Link(HttpToolsProtocol):
         super().on_message_begin()
         self._is_reading_head, self._framing_bytes = True, min(self._framing_bytes, 0)
         if self._waiting_since is not None:
-            self._waiting_since, self._patience = monotonic(), _READ_SECONDS
+            self._waiting_since, self._allowed_wait = monotonic(), _READ_SECONDS
 
     def on_headers_complete(self) -> None:
         if self.parser.should_upgrade():  # `_parse` reads it again
@@ -103,7 +111,7 @@ class Link(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         if not self.pipeline and not self.cycle.more_body:
-            self._waiting_since, self._patience = monotonic(), IDLE_SECONDS
+            self._waiting_since, self._allowed_wait = monotonic(), IDLE_SECONDS
         super().on_response_complete()
 
     def pause_writing(self) -> None:
@@ -141,15 +149,15 @@ class Link(HttpToolsProtocol):
 
     def _check_deadlines(self) -> None:
         now, since = monotonic(), self._waiting_since
-        left = _READ_SECONDS if since is None else since + self._patience - now
+        left = _READ_SECONDS if since is None else since + self._allowed_wait - now
         if self._stalled_since is not None and now - self._stalled_since > _STALL_SECONDS:
             self.drop()
         elif left <= 0:
-            self._turn_away(Rejection(408, f"The request did not arrive within {_READ_SECONDS} seconds."))
+            self._reject_and_close(Rejection(408, f"The request did not arrive within {_READ_SECONDS} seconds."))
         else:
-            self._watchdog = self.loop.call_later(min(left, _READ_SECONDS), self._check_deadlines)
+            self._deadline_timer = self.loop.call_later(min(left, _READ_SECONDS), self._check_deadlines)
 
-    def _turn_away(self, rejection: Rejection) -> None:
+    def _reject_and_close(self, rejection: Rejection) -> None:
         is_answered = not self._is_reading_head and self.cycle is not None and self.cycle.response_started
         if not is_answered and not self.transport.is_closing():
             body, status = rejection.encode(), HTTPStatus(rejection.status)

@@ -11,73 +11,73 @@ from mcp_types import INVALID_REQUEST, RequestId
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from doorward.api.messages import JsonObject
-from doorward.endpoint.exchange import Exchange, Outlet
-from doorward.endpoint.jsonrpc import Message, Rejection, busy, encode_notification
-from doorward.endpoint.service import Service
-from doorward.endpoint.streams import Stream
+from doorward.endpoint.exchange import Exchange, ReplyChannel
+from doorward.endpoint.jsonrpc import Rejection, RpcMessage, busy, encode_notification
+from doorward.endpoint.service import McpService
+from doorward.endpoint.streams import ClientStream
 from doorward.gate.caller import Caller, CallOrder
 
 _MOST_OPEN_REQUESTS = 128
 _LAST_REPLY_SECONDS = 2
 
 
-class Session:
-    def __init__(self, service: Service, caller: Caller) -> None:
+class ClientSession:
+    def __init__(self, service: McpService, caller: Caller) -> None:
         self.id = secrets.token_hex(16)
         self.caller = caller
         self.runner = service.handshake_runner(Connection.from_envelope(LATEST_HANDSHAKE_VERSION, None, None))
         self.open_requests: dict[RequestId | None, Exchange] = {}
-        self.stream: Stream | None = None
+        self.stream: ClientStream | None = None
         self._service = service
-        self._seen = service.notices.look(caller, service.notices.lists)
+        self._seen = service.notices.snapshot(caller, service.notices.lists)
 
     def admit(self, exchange: Exchange) -> None:
-        """The transport takes it out of `open_requests` again."""
+        """Adds it to `open_requests`, from which the transport removes it. Raises `Rejection`."""
         if exchange.request_id in self.open_requests:
             raise Rejection(400, "A request with this id is still open. Nothing ran; use a new id.", INVALID_REQUEST)
         if len(self.open_requests) >= _MOST_OPEN_REQUESTS:
             raise busy(f"{_MOST_OPEN_REQUESTS} requests are open on this connection. Wait for replies, then try again.")
         self.open_requests[exchange.request_id] = exchange
 
-    def hear(self, notification: Message) -> None:
-        if notification.method == "notifications/cancelled" and (
-            exchange := self.open_requests.get(cancelled_request_id_from_params(notification.params))
-        ):
-            exchange.cancel()
+    def handle_notification(self, notification: RpcMessage) -> None:
+        if notification.method == "notifications/cancelled":
+            exchange = self.open_requests.get(cancelled_request_id_from_params(notification.params))
+            if exchange is not None:
+                exchange.cancel()
 
-    async def send_notices(self, outlet: Outlet) -> None:
+    async def send_notices(self, channel: ReplyChannel) -> None:
         async def notify(method: str, params: JsonObject | None) -> None:
-            await outlet.send(encode_notification(method, params))
+            await channel.send(encode_notification(method, params))
 
         async with asyncio.TaskGroup() as jobs:
             jobs.create_task(self._service.notices.announce_changes(self.caller, self._seen, notify))
             jobs.create_task(self._service.notices.push_events(self.caller, notify))
 
 
-class DuplexSession(Session):
-    """One whose replies and notices all share an outlet: HTTP+SSE, and the bridge."""
+class DuplexSession(ClientSession):
+    """A session whose replies and notices all share one channel: HTTP+SSE, and the bridge."""
 
-    def __init__(self, service: Service, caller: Caller, outlet: Outlet) -> None:
+    def __init__(self, service: McpService, caller: Caller, channel: ReplyChannel) -> None:
         super().__init__(service, caller)
-        self._outlet = outlet
+        self._channel = channel
         self._is_bridge = caller.transport == "stdio"
-        self._lane = CallOrder() if self._is_bridge else None
-        self._has_shaken_hands = asyncio.Event()
+        self._call_order = CallOrder() if self._is_bridge else None
+        self._handshake_done = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def receive(self, message: Message) -> None:
+    def receive(self, message: RpcMessage) -> None:
         """Raises `Rejection`."""
         if message.id is None:
-            self.hear(message)
+            self.handle_notification(message)
             return
-        exchange = Exchange(self.caller, message, self._outlet, self._lane)
+        exchange = Exchange(self.caller, message, self._channel, self._call_order)
         self.admit(exchange)
         task = asyncio.create_task(self._reply(exchange))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def run(self, stream: Stream, *jobs: Coroutine[Any, Any, None]) -> None:
-        await stream.run(self._outlet.lost, self._send_notices_after_handshake(), *jobs)
+    async def run(self, stream: ClientStream, *jobs: Coroutine[Any, Any, None]) -> None:
+        await stream.run(self._channel.lost, self._send_notices_after_handshake(), *jobs)
         await self.finish(_LAST_REPLY_SECONDS)  # what ended the stream has also interrupted its calls
 
     async def finish(self, seconds: float | None = None) -> None:
@@ -89,22 +89,23 @@ class DuplexSession(Session):
             await asyncio.wait(self._tasks, timeout=seconds)
 
     async def _send_notices_after_handshake(self) -> None:
-        await self._has_shaken_hands.wait()
-        await self.send_notices(self._outlet)
+        await self._handshake_done.wait()
+        await self.send_notices(self._channel)
 
     async def _reply(self, exchange: Exchange) -> None:
         try:
             # HTTP+SSE is older than the envelope. Its clients fall back to the handshake when discovery fails.
-            is_modern = self._is_bridge and exchange.message.has_envelope
-            runner = self._service.modern_runner(exchange) if is_modern else self.runner
+            runner = self.runner
+            if self._is_bridge and exchange.message.has_envelope:
+                runner = self._service.modern_runner(exchange)
             reply = await self._service.answer(exchange, runner)
         except Rejection as rejection:
             reply = rejection.encode(exchange.request_id)
         try:
             # It stays open until it is written, so a client that does not read cannot pile replies up.
             if not exchange.is_cancelled:
-                await self._outlet.send(reply)
+                await self._channel.send(reply)
         finally:
             del self.open_requests[exchange.request_id]
         if self.runner.connection.client_params is not None:
-            self._has_shaken_hands.set()
+            self._handshake_done.set()

@@ -11,9 +11,8 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from doorward.api.messages import JsonObject
 from doorward.endpoint.jsonrpc import Rejection, busy
-from doorward.endpoint.service import Context, Service, exchange_of
+from doorward.endpoint.service import HandlerContext, McpService, exchange_of
 from doorward.gate.caller import Caller, LiveRequest, Reply
-from doorward.gate.gate import Gate
 from doorward.mcp_compat.wire import COMPLETION, LISTS
 from doorward.sources.upstream import UpstreamSource
 
@@ -24,13 +23,11 @@ _SHARED_LIST_SECONDS = 5
 _MOST_REMEMBERED = 100_000
 
 
-class Relay:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+class RelayHandlers:
+    def __init__(self, service: McpService) -> None:
+        self._gate = service.gate
         # The hash of each URI that an upstream has listed, and of each template's scheme.
         self._listed: WeakKeyDictionary[UpstreamSource, set[int]] = WeakKeyDictionary()
-
-    def serve_on(self, service: Service) -> None:
         add = service.server.add_request_handler
         for method in LISTS:
             add(method, types.PaginatedRequestParams, partial(self._list, method))
@@ -40,7 +37,7 @@ class Relay:
         for kind in "resources", "prompts":
             service.notices.lists[kind] = partial(self._revisions, kind)
 
-    async def _list(self, method: str, context: Context, params: types.PaginatedRequestParams) -> JsonObject:
+    async def _list(self, method: str, context: HandlerContext, params: types.PaginatedRequestParams) -> JsonObject:
         """A page of each upstream. One that is down or slow is left out, unless none answers."""
         sources, key = self._sources(exchange_of(context).caller, method), LISTS[method]
         cursors = _cursors(params.cursor) if params.cursor else {}
@@ -61,21 +58,25 @@ class Relay:
         for source, reply in zip(sources, replies, strict=True):
             if not reply.is_error:
                 items += [self._published(source, item, key) for item in reply.body[key]]
-                if isinstance(cursor := reply.body.get("nextCursor"), str) and cursor:
+                cursor = reply.body.get("nextCursor")
+                if isinstance(cursor, str) and cursor:
                     following[source.name] = cursor
-        return {**_UNCACHED, key: items, **({"nextCursor": json.dumps(following)} if following else {})}
+        result = {**_UNCACHED, key: items}
+        if following:
+            result["nextCursor"] = json.dumps(following)
+        return result
 
-    async def _read(self, context: Context, params: types.ReadResourceRequestParams) -> JsonObject:
+    async def _read(self, context: HandlerContext, params: types.ReadResourceRequestParams) -> JsonObject:
         owners = self._owners(self._sources(exchange_of(context).caller, "resources/read"), params.uri)
         tries = [(source, {"uri": params.uri}) for source in owners]
         return {**await self._first_answer(context, "resources/read", tries, {"uri": params.uri}), **_UNCACHED}
 
-    async def _get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> JsonObject:
+    async def _get_prompt(self, context: HandlerContext, params: types.GetPromptRequestParams) -> JsonObject:
         arguments = {"arguments": params.arguments} if params.arguments else {}
         tries = [(source, {"name": name, **arguments}) for source, name in self._prompts(context, params.name)]
         return {**await self._first_answer(context, "prompts/get", tries, {"name": params.name}), **_COMPLETE}
 
-    async def _complete(self, context: Context, params: types.CompleteRequestParams) -> JsonObject:
+    async def _complete(self, context: HandlerContext, params: types.CompleteRequestParams) -> JsonObject:
         asked = params.model_dump(by_alias=True, exclude_none=True, include={"ref", "argument", "context"})
         if isinstance(params.ref, types.PromptReference):
             prompts = self._prompts(context, params.ref.name)
@@ -86,7 +87,7 @@ class Relay:
         return {**await self._first_answer(context, COMPLETION, tries, asked["ref"]), **_COMPLETE}
 
     async def _first_answer(
-        self, context: Context, method: str, tries: list[tuple[UpstreamSource, JsonObject]], wanted: JsonObject
+        self, context: HandlerContext, method: str, tries: list[tuple[UpstreamSource, JsonObject]], wanted: JsonObject
     ) -> JsonObject:
         failures = []
         for source, arguments in tries:
@@ -99,10 +100,13 @@ class Relay:
         missing = {"message": "No upstream of this client has that.", "upstreamCode": _RESOURCE_NOT_FOUND}
         raise _rejection(failures[0] if failures else Reply({**missing, "upstreamData": wanted}), context, method)
 
-    async def _call(self, context: Context, source: UpstreamSource, method: str, arguments: JsonObject) -> Reply:
+    async def _call(self, context: HandlerContext, source: UpstreamSource, method: str, arguments: JsonObject) -> Reply:
         exchange = exchange_of(context)
-        line = LiveRequest(exchange.line.lost) if method in LISTS else exchange.line  # progress cannot be merged
-        return await self._gate.call(exchange.caller._replace(only_source=source.name), method, arguments, line)
+        live_request = exchange.live_request
+        if method in LISTS:  # several upstreams answer it, and their progress cannot be merged
+            live_request = LiveRequest(live_request.lost)
+        caller = exchange.caller._replace(only_source=source.name)
+        return await self._gate.call(caller, method, arguments, live_request)
 
     def _sources(self, caller: Caller, method: str) -> list[UpstreamSource]:
         self._gate.policy.scope(caller.name)
@@ -112,7 +116,7 @@ class Relay:
     def _revisions(self, kind: str, caller: Caller) -> list[tuple[str, int]]:
         return [(source.prefix, source.list_changes[kind]) for source in self._sources(caller, f"{kind}/list")]
 
-    def _prompts(self, context: Context, name: str) -> list[tuple[UpstreamSource, str]]:
+    def _prompts(self, context: HandlerContext, name: str) -> list[tuple[UpstreamSource, str]]:
         """Who may have a prompt, each with its own name for it."""
         sources = self._sources(exchange_of(context).caller, "prompts/get")
         sources.sort(key=lambda source: -len(source.prefix))
@@ -122,16 +126,16 @@ class Relay:
         if key == "prompts":
             return {**item, "name": f"{source.prefix}{item.get('name')}"}
         address = str(item.get("uri") or item.get("uriTemplate"))
-        if len(listed := self._listed.setdefault(source, set())) >= _MOST_REMEMBERED:
+        listed = self._listed.setdefault(source, set())
+        if len(listed) >= _MOST_REMEMBERED:
             listed.clear()
         listed.add(hash(address if key == "resources" else _scheme(address)))
         return item
 
     def _owners(self, sources: list[UpstreamSource], uri: str) -> list[UpstreamSource]:
         """The first that listed the URI, else those with a template of its scheme, else all."""
-        listers, templated = (
-            [source for source in sources if hash(text) in self._listed.get(source, ())] for text in (uri, _scheme(uri))
-        )
+        listers = [source for source in sources if hash(uri) in self._listed.get(source, ())]
+        templated = [source for source in sources if hash(_scheme(uri)) in self._listed.get(source, ())]
         return listers[:1] or templated or sources
 
 
@@ -149,7 +153,7 @@ def _cursors(cursor: str) -> dict[str, Any]:
     return cursors
 
 
-def _rejection(reply: Reply, context: Context, method: str = "") -> Rejection:
+def _rejection(reply: Reply, context: HandlerContext, method: str = "") -> Rejection:
     details = {key: value for key, value in reply.body.items() if key != "message"}
     message, code = reply.body["message"], details.get("upstreamCode")
     if details.get("error") == "busy":

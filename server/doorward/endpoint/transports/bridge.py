@@ -8,10 +8,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from doorward.bridge import SIGNAL
-from doorward.endpoint.accounts import narrowed
-from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, decode, too_large
-from doorward.endpoint.service import Service
-from doorward.endpoint.session import DuplexSession
+from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, too_large
+from doorward.endpoint.service import McpService
+from doorward.endpoint.transports.accounts import narrowed
+from doorward.endpoint.transports.session import DuplexSession
 from doorward.errors import DoorwardError, Refusal
 from doorward.gate.caller import Caller
 from doorward.mcp_compat.wire import EDGE_BYTES
@@ -26,7 +26,7 @@ class _Greeting(BaseModel):
     account: str | None
 
 
-class _Pipe:
+class _BridgeConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._reader = reader
@@ -46,7 +46,7 @@ class _Pipe:
                 part = await self._reader.readexactly(overrun.consumed)
                 head, tail = head or part[:EDGE_BYTES], part[-EDGE_BYTES:]
             except (asyncio.IncompleteReadError, OSError):
-                self._lose()
+                self._mark_lost()
                 return b""
             else:
                 if head:
@@ -60,7 +60,7 @@ class _Pipe:
             self._writer.write(message + b"\n")
             await self._writer.drain()
         except OSError:
-            self._lose()
+            self._mark_lost()
 
     async def close(self, cause: DoorwardError | None) -> None:
         farewell = b"" if cause is None else to_json({"code": cause.code, "message": cause.message})
@@ -68,20 +68,20 @@ class _Pipe:
             with suppress(OSError):  # which a time-out is
                 async with asyncio.timeout(_FAREWELL_SECONDS if cause else None):
                     await self.send(SIGNAL + farewell)
-                    self._lose()
+                    self._mark_lost()
                     self._writer.close()
                     await self._writer.wait_closed()
         finally:
-            self._lose()
+            self._mark_lost()
             self._writer.transport.abort()
 
-    def _lose(self) -> None:
+    def _mark_lost(self) -> None:
         if not self.lost.done():
             self.lost.set_result(None)
 
 
-class Bridges:
-    def __init__(self, service: Service, path: Path) -> None:
+class BridgeServer:
+    def __init__(self, service: McpService, path: Path) -> None:
         self._service = service
         self._path = path
         self._server: asyncio.Server | None = None
@@ -103,50 +103,51 @@ class Bridges:
                 task.cancel()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(_Pipe(reader, writer)))
+        task = asyncio.create_task(self._serve(_BridgeConnection(reader, writer)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: writer.transport.abort())
 
-    async def _serve(self, pipe: _Pipe) -> None:
+    async def _serve(self, connection: _BridgeConnection) -> None:
         try:
-            caller = await self._greet(pipe)
+            caller = await self._greet(connection)
             with self._service.streams.open(caller) as stream:
-                await pipe.send(SIGNAL)
-                session = DuplexSession(self._service, caller, pipe)
-                await session.run(stream, self._read(pipe, session))
-                await pipe.close(stream.ended.result() if stream.ended.done() else None)
+                await connection.send(SIGNAL)
+                session = DuplexSession(self._service, caller, connection)
+                await session.run(stream, self._read(connection, session))
+                await connection.close(stream.ended.result() if stream.ended.done() else None)
         except DoorwardError as refusal:
-            await pipe.close(refusal)
+            await connection.close(refusal)
 
-    async def _greet(self, pipe: _Pipe) -> Caller:
+    async def _greet(self, connection: _BridgeConnection) -> Caller:
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
-                greeting = _Greeting.model_validate_json(await pipe.read_line())
+                greeting = _Greeting.model_validate_json(await connection.read_line())
         except (TimeoutError, ValidationError):
             raise Refusal("This socket is for `doorward mcp`, of the same version as the daemon.") from None
         gate = self._service.gate
         caller = gate.identities.by_name(greeting.client, "stdio")
         return caller if greeting.account is None else narrowed(gate, caller, greeting.account)
 
-    async def _read(self, pipe: _Pipe, session: DuplexSession) -> None:
+    async def _read(self, connection: _BridgeConnection, session: DuplexSession) -> None:
         while True:
             message = None
             try:
-                line = await pipe.read_line()
+                line = await connection.read_line()
                 if not line:
                     return
                 if line == SIGNAL + b"\n":
                     break
                 if not line.isspace():
-                    session.receive(message := decode(line))
+                    message = await self._service.reader.read(session.caller, line)
+                    session.receive(message)
             except Rejection as rejection:
-                if rejection.to in session.open_requests:  # a misread id must not fail a call that may yet run
-                    rejection.to = None
-                await pipe.send(rejection.encode(message.id if message else None))
+                if rejection.reply_to in session.open_requests:  # a misread id must not fail a call that may yet run
+                    rejection.reply_to = None
+                await connection.send(rejection.encode(message.id if message else None))
             await asyncio.sleep(0)  # a full buffer must not starve the calls that it has started, or other clients
         # The input has ended. Reading on is how a bridge that dies while it waits is noticed.
-        waits = [asyncio.create_task(session.finish()), asyncio.create_task(_read_to_end(pipe))]
+        waits = [asyncio.create_task(session.finish()), asyncio.create_task(_read_to_end(connection))]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -154,7 +155,7 @@ class Bridges:
                 wait.cancel()
 
 
-async def _read_to_end(pipe: _Pipe) -> None:
-    while not pipe.lost.done():
+async def _read_to_end(connection: _BridgeConnection) -> None:
+    while not connection.lost.done():
         with suppress(Rejection):
-            await pipe.read_line()
+            await connection.read_line()

@@ -4,15 +4,15 @@ from urllib.parse import parse_qs, quote
 
 from mcp_types import INVALID_REQUEST
 
-from doorward.endpoint.http import HttpRequest
 from doorward.endpoint.jsonrpc import Rejection
-from doorward.endpoint.service import Service
-from doorward.endpoint.session import DuplexSession
+from doorward.endpoint.service import McpService
+from doorward.endpoint.transports.http import HttpRequest
+from doorward.endpoint.transports.session import DuplexSession
 from doorward.gate.caller import Caller
 
 
 class HttpSse:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: McpService) -> None:
         self._service = service
         self._sessions: dict[str, DuplexSession] = {}
 
@@ -31,18 +31,17 @@ class HttpSse:
             finally:
                 del self._sessions[session.id]
         # Calls learn that nobody waits for them from the connection's end, so it is not kept alive.
-        request.link.shutdown()
+        request.connection.shutdown()
         await request.respond(200)
 
     async def serve_message(self, request: HttpRequest, caller: Caller) -> None:
         if request.scope["method"] != "POST":
             await request.reject_method("POST")
             return
-        message = await request.read_message()
+        message = await request.read_message(self._service.reader, caller)
         self._service.gate.identities.check_still_valid(caller)
-        session = self._sessions.get(
-            parse_qs(request.scope["query_string"].decode("latin-1")).get("sessionId", [""])[0]
-        )
+        query = parse_qs(request.scope["query_string"].decode("latin-1"))
+        session = self._sessions.get(query.get("sessionId", [""])[0])
         if session is None or session.caller != caller:
             text = "Session not found. Open the SSE stream, and post to the address in its first event."
             raise Rejection(404, text, INVALID_REQUEST)

@@ -1,30 +1,36 @@
-"""Streamable HTTP at /mcp, in both eras."""
+"""Streamable HTTP at /mcp, in both eras of MCP.
+
+In the handshake era (up to 2025-11-25) a client opens a session with `initialize`. In the modern one (2026-07-28) each
+request stands alone. Either way `_answer` has the service call the method's handler: for a tool, `handlers/tools.py`.
+"""
 
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol_version_rejection
 from mcp_types import INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from doorward.endpoint.exchange import Exchange
-from doorward.endpoint.http import HttpRequest
-from doorward.endpoint.jsonrpc import Message, Rejection, busy
-from doorward.endpoint.service import Service, rejection_of
-from doorward.endpoint.session import Session
+from doorward.endpoint.jsonrpc import Rejection, RpcMessage, busy
+from doorward.endpoint.service import McpService, rejection_of
+from doorward.endpoint.transports.http import HttpRequest
+from doorward.endpoint.transports.session import ClientSession
 from doorward.gate.caller import AccessLoss, Caller
-from doorward.mcp_compat.runner import Runner
+from doorward.mcp_compat.runner import RequestRunner
 
 _MOST_SESSIONS = 128  # for each client, so that none can crowd out another
 
 
 class StreamableHttp:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: McpService) -> None:
         self._service = service
-        self._sessions: dict[str, dict[str, Session]] = {}  # by client and id, the least recently used first
+        self._sessions: dict[str, dict[str, ClientSession]] = {}  # by client and id, the least recently used first
 
     async def serve(self, request: HttpRequest, caller: Caller) -> None:
-        version, verb = request.headers.get(MCP_PROTOCOL_VERSION_HEADER), request.scope["method"]
+        """`app.py` has checked the address, and found the caller by its token."""
+        verb = request.scope["method"]
+        version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER)
         is_modern = version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
         if verb == "POST":
-            message = await request.read_message()
+            message = await request.read_message(self._service.reader, caller)
             self._service.gate.identities.check_still_valid(caller)
             if is_modern or message.has_envelope:
                 await self._serve_modern(request, caller, message, version or "")
@@ -42,14 +48,16 @@ class StreamableHttp:
         else:
             await request.reject_method("POST", "DELETE")
 
-    def forget(self, cut: AccessLoss) -> None:
-        sessions = self._sessions.pop(cut.client, {})
-        if kept := {key: session for key, session in sessions.items() if not cut.hits(session.caller)}:
-            self._sessions[cut.client] = kept
+    def forget(self, loss: AccessLoss) -> None:
+        sessions = self._sessions.pop(loss.client, {})
+        kept = {key: session for key, session in sessions.items() if not loss.hits(session.caller)}
+        if kept:
+            self._sessions[loss.client] = kept
 
-    async def _serve_modern(self, request: HttpRequest, caller: Caller, message: Message, version: str) -> None:
+    async def _serve_modern(self, request: HttpRequest, caller: Caller, message: RpcMessage, version: str) -> None:
         if message.id is None:
-            if unsupported := unsupported_protocol_version_rejection(version):
+            unsupported = unsupported_protocol_version_rejection(version)
+            if unsupported:
                 raise rejection_of(unsupported)
             await request.respond(202)
             return
@@ -57,15 +65,15 @@ class StreamableHttp:
         runner = self._service.modern_runner(exchange, request.headers)
         if message.method == "subscriptions/listen":
             _require_stream(request)
-        request.link.on_lost = exchange.cancel  # in this era, dropping the connection is how a client cancels
+        request.connection.on_lost = exchange.cancel  # in this era, dropping the connection is how a client cancels
         try:
             reply = await self._answer(request, exchange, runner)
         finally:
-            request.link.on_lost = None
+            request.connection.on_lost = None
         await request.respond(200, reply)
 
-    async def _open_session(self, request: HttpRequest, caller: Caller, message: Message) -> None:
-        session = Session(self._service, caller)
+    async def _open_session(self, request: HttpRequest, caller: Caller, message: RpcMessage) -> None:
+        session = ClientSession(self._service, caller)
         reply = await self._service.answer(Exchange(caller, message, request), session.runner)
         sessions = self._sessions.setdefault(caller.name, {})
         if len(sessions) >= _MOST_SESSIONS:
@@ -76,9 +84,9 @@ class StreamableHttp:
         sessions[session.id] = session
         await request.respond(200, reply, [(b"mcp-session-id", session.id.encode())])
 
-    async def _serve_in_session(self, request: HttpRequest, session: Session, message: Message) -> None:
+    async def _serve_in_session(self, request: HttpRequest, session: ClientSession, message: RpcMessage) -> None:
         if message.id is None:
-            session.hear(message)
+            session.handle_notification(message)
             await request.respond(202)
             return
         exchange = Exchange(session.caller, message, request)
@@ -89,11 +97,11 @@ class StreamableHttp:
             del session.open_requests[message.id]
         await request.respond(200, reply)
 
-    async def _answer(self, request: HttpRequest, exchange: Exchange, runner: Runner) -> bytes:
+    async def _answer(self, request: HttpRequest, exchange: Exchange, runner: RequestRunner) -> bytes:
         request.keep_alive()
         return await self._service.answer(exchange, runner)
 
-    async def _stream_notices(self, request: HttpRequest, session: Session) -> None:
+    async def _stream_notices(self, request: HttpRequest, session: ClientSession) -> None:
         _require_stream(request)
         with self._service.streams.open(session.caller) as stream:
             if session.stream is not None:
@@ -108,18 +116,19 @@ class StreamableHttp:
                     session.stream = None
         await request.respond(200)
 
-    def _session(self, request: HttpRequest, caller: Caller) -> Session:
-        session_id, sessions = request.headers.get("mcp-session-id"), self._sessions.get(caller.name, {})
+    def _session(self, request: HttpRequest, caller: Caller) -> ClientSession:
+        session_id = request.headers.get("mcp-session-id")
+        sessions = self._sessions.get(caller.name, {})
         if session_id is None:
             message = "The Mcp-Session-Id header is missing. Send initialize first, and use the id from its reply."
             raise Rejection(400, message, INVALID_REQUEST)
         session = sessions.get(session_id)
         if session is None or session.caller != caller:
             raise Rejection(404, "Session not found. Send initialize again.", INVALID_REQUEST)
-        sessions[session_id] = sessions.pop(session_id)
+        sessions[session_id] = sessions.pop(session_id)  # now the most recently used
         return session
 
-    def _end(self, session: Session) -> None:
+    def _end(self, session: ClientSession) -> None:
         del self._sessions[session.caller.name][session.id]
         for exchange in session.open_requests.values():
             exchange.cancel()

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, RequestId
 from starlette.types import Receive, Scope, Send
 
-from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Message, Rejection, decode, too_large
-from doorward.endpoint.links import Link
+from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, RpcMessage, too_large
+from doorward.endpoint.reader import MessageReader
+from doorward.endpoint.transports.connection import ClientConnection
+from doorward.gate.caller import Caller
 
 Headers = Iterable[tuple[bytes, bytes]]
 
@@ -22,13 +24,17 @@ _EVENT_STREAM = [
 _HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 429: [(b"retry-after", b"1")]}
 
 
+def _closed_early() -> Rejection:
+    return Rejection(400, "The connection closed before the message was read.")
+
+
 class HttpRequest:
-    """It is also the outlet for whatever is sent in its response."""
+    """Also the `ReplyChannel` for its own response."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
-        self.link: Link = scope["state"]["link"]
-        self.lost = self.link.lost
+        self.connection: ClientConnection = scope["state"]["connection"]
+        self.lost = self.connection.lost
         self.headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         self.id: RequestId | None = None
         self._receive = receive
@@ -40,7 +46,7 @@ class HttpRequest:
 
     @property
     def is_backed_up(self) -> bool:
-        return self.link.flow.write_paused
+        return self.connection.flow.write_paused
 
     @property
     def accepts_stream(self) -> bool:
@@ -56,7 +62,15 @@ class HttpRequest:
                 message = "Host, Origin, Authorization and each Mcp-* header may be sent only once."
                 raise Rejection(400, message, HEADER_MISMATCH)
 
-    async def read_message(self) -> Message:
+    async def read_message(self, reader: MessageReader, caller: Caller) -> RpcMessage:
+        """Raises `Rejection`."""
+        message = await reader.read(caller, await self._read_body())
+        if self.lost.done() and message.id is not None:  # while it waited for its turn; a cancel still counts
+            raise _closed_early()
+        self.id = message.id
+        return message
+
+    async def _read_body(self) -> bytes:
         if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejection(415, "Send the message with Content-Type: application/json.", INVALID_REQUEST)
         if int(self.headers.get("content-length", 0)) > LARGEST_MESSAGE:
@@ -65,18 +79,16 @@ class HttpRequest:
         while True:
             part = await self._receive()
             if part["type"] != "http.request":
-                raise Rejection(400, "The connection closed before the message was read.")
+                raise _closed_early()
             body += part["body"]
             if len(body) > LARGEST_MESSAGE:
                 raise too_large()
             if not part["more_body"]:
-                message = decode(bytes(body))
-                self.id = message.id
-                return message
+                return bytes(body)
 
     def keep_alive(self) -> None:
-        """From now on a long silence becomes a stream of comments, which no client or tunnel takes for a dead line."""
-        self._next_ping = self.link.loop.call_later(_PING_SECONDS, self._send_ping)
+        """From now on, sends a comment after each long silence, so that no client or tunnel gives up on it."""
+        self._next_ping = self.connection.loop.call_later(_PING_SECONDS, self._send_ping)
 
     async def send(self, message: bytes) -> None:
         if self.accepts_stream:
@@ -87,7 +99,7 @@ class HttpRequest:
             self._is_streaming = True
             await self._send({"type": "http.response.start", "status": 200, "headers": _EVENT_STREAM})
         if self.is_backed_up:
-            await self.link.flow.drain()
+            await self.connection.flow.drain()
         if not self._is_answered:
             await self._send({"type": "http.response.body", "body": events, "more_body": True})
 
@@ -95,7 +107,9 @@ class HttpRequest:
         """Ends the response. On a stream, the body is its last event."""
         self.close()
         if not self._is_streaming:
-            headers = [(b"content-length", b"%d" % len(body)), *([_JSON] if body else ()), *headers]
+            headers = [(b"content-length", b"%d" % len(body)), *headers]
+            if body:
+                headers.append(_JSON)
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
         elif body:
             body = _EVENT % body

@@ -5,20 +5,20 @@ import re
 
 from starlette.types import Receive, Scope, Send
 
-from doorward.endpoint.accounts import narrowed
-from doorward.endpoint.http import HttpRequest
 from doorward.endpoint.jsonrpc import Rejection
-from doorward.endpoint.service import Service
-from doorward.endpoint.sse import HttpSse
-from doorward.endpoint.streamable import StreamableHttp
+from doorward.endpoint.service import McpService
+from doorward.endpoint.transports.accounts import narrowed
+from doorward.endpoint.transports.http import HttpRequest
+from doorward.endpoint.transports.sse import HttpSse
+from doorward.endpoint.transports.streamable import StreamableHttp
 from doorward.errors import Refusal
 
 _SSE_PATH = re.compile(r"(?P<base>/(?P<account>[^/]+/[^/]+)/mcp/v1)?/(?P<end>sse|message)/?")
 _STATUS_BY_CODE = {"unknown_bot": 404, "disabled": 503}
 
 
-class App:
-    def __init__(self, service: Service, port: int) -> None:
+class PortApp:
+    def __init__(self, service: McpService, port: int) -> None:
         self.streamable = StreamableHttp(service)
         self._sse = HttpSse(service)
         self._gate = service.gate
@@ -35,28 +35,31 @@ class App:
             await request.reject(rejection)
         except Refusal as refusal:
             await request.reject(Rejection.of(_STATUS_BY_CODE.get(refusal.code, 401), refusal))
-        except asyncio.CancelledError:  # the port is closing, and this request has had its second
-            request.link.drop()
+        except asyncio.CancelledError:  # the port is closing, and this request did not finish in time
+            request.connection.drop()
         finally:
             request.close()
 
     async def _route(self, request: HttpRequest) -> None:
         path = request.scope["path"]
-        older = None if path == "/mcp" else _SSE_PATH.fullmatch(path)
-        transport = "sse" if older else "http"
+        sse_path = _SSE_PATH.fullmatch(path)
+        transport = "sse" if sse_path else "http"
         self._check_address(request, transport)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        caller = self._gate.identities.by_token(token.strip() if scheme.lower() == "bearer" else "", transport)
-        request.link.is_authenticated = True
-        self._gate.policy.scope(caller.name)  # switched off, with the port about to close
+        if scheme.lower() != "bearer":
+            token = ""
+        caller = self._gate.identities.by_token(token.strip(), transport)
+        request.connection.is_authenticated = True
+        self._gate.policy.scope(caller.name)  # refuses if Doorward is off and the port is about to close
         if path in ("/mcp", "/mcp/"):
             await self.streamable.serve(request, caller)
-        elif older is None:
+        elif sse_path is None:
             raise Rejection(404, "There is nothing at this path. Use /mcp, or /sse for an older client.")
         else:
-            caller = narrowed(self._gate, caller, older["account"]) if older["account"] else caller
-            if older["end"] == "sse":
-                await self._sse.serve_stream(request, caller, older["base"] or "")
+            if sse_path["account"]:
+                caller = narrowed(self._gate, caller, sse_path["account"])
+            if sse_path["end"] == "sse":
+                await self._sse.serve_stream(request, caller, sse_path["base"] or "")
             else:
                 await self._sse.serve_message(request, caller)
 
