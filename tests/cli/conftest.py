@@ -1,4 +1,5 @@
 import json
+import tomllib
 from dataclasses import dataclass
 
 import pytest
@@ -33,6 +34,9 @@ class Cli:
 
     def json(self, *arguments, input=None):
         return json.loads(self.ok(*arguments, "--json", input=input).stdout_bytes)
+
+    def config(self):
+        return tomllib.loads(self.paths.config.read_text())
 
     def json_lines(self, *arguments):
         return [json.loads(line) for line in self.ok(*arguments, "--json").stdout_bytes.splitlines()]

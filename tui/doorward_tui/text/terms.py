@@ -2,7 +2,7 @@
 
 from doorward.words import phrase, translate
 
-_TERMS = {
+TERMS = {
     # Tiers
     "read": phrase("read"),
     "write": phrase("write"),
@@ -54,4 +54,4 @@ _TERMS = {
 
 def term(value: str) -> str:
     """`term("logged_out")` is "logged out", in the operator's language. A value that is not listed stays as it is."""
-    return translate(_TERMS.get(value, value))
+    return translate(TERMS.get(value, value))

@@ -1,31 +1,14 @@
 import csv
 import json
-import signal
-import subprocess
-from contextlib import contextmanager
-
-import pytest
 
 from doorward_tui.cli.commands import record
-from doorward_tui.cli.commands.logs import added_lines
-from tests.support.daemon import DOORWARD
+from tests.cli.following import following
 from tests.support.waiting import wait_until
 
 
 def look_up(daemon, *user_ids):
     for user_id in user_ids:
         daemon.api.run("main", "get_user_info", {"user_id": user_id})
-
-
-@contextmanager
-def following(daemon, *arguments):
-    command = [DOORWARD, *arguments, "--follow", "--json"]
-    with subprocess.Popen(command, env=daemon.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            yield map(json.loads, process.stdout)
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
 def test_history_is_oldest_first_and_pages_through_any_limit(cli, daemon, monkeypatch):
@@ -71,28 +54,3 @@ def test_export_writes_a_private_file_and_asks_before_replacing_one(cli, daemon,
     assert "Replace" in cli.fails("audit", "export", "--output", file)
     assert "Cannot write" in cli.fails("audit", "export", "--output", tmp_path / "missing/calls.csv")
     assert list(tmp_path.iterdir()) == [file]
-
-
-def test_logs_are_redacted_and_followed(cli, daemon, bot):
-    assert "Token: [REDACTED]" in cli.ok("logs", "main", "--contains", "WebUi").stdout
-    assert "Did you mean main?" in cli.fails("logs", "mian")
-    bot.say(20002, "before")
-    with following(daemon, "logs", "main", "--lines", "1") as lines:
-        assert next(lines)["text"].endswith("before")
-        bot.say(20002, "after")
-        assert next(lines)["text"].endswith("after")
-
-
-@pytest.mark.parametrize(
-    ("before", "now", "added"),
-    [
-        ("a b", "a b c", "c"),
-        ("a b c", "c d e", "d e"),
-        ("a a", "a a a", "a"),
-        ("a b", "a bc d", "bc d"),
-        ("a", "x", "x"),
-    ],
-)
-def test_only_new_log_lines_are_printed(before, now, added):
-    before, now, added = ([{"text": text, "level": ""} for text in words.split()] for words in (before, now, added))
-    assert added_lines(before, now) == added

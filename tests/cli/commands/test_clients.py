@@ -1,0 +1,19 @@
+def test_a_clients_life(cli):
+    issued = cli.json("client", "add", "helper", "--tiers", "read, write", "--chats", "group:30001", "--expires", "8h")
+    assert issued["url"] == cli.json("status")["url"]
+    scope = cli.json("client", "scope", "helper", "--chats", "all", "--deny-tools", "delete_message")["scope"]
+    assert (scope["tiers"], scope["chats"], scope["tools_blacklist"]) == (["read", "write"], None, ["delete_message"])
+    assert scope["expires"]
+    assert cli.json("client", "scope", "helper", "--remove-source", "main")["scope"]["sources"] == []
+    assert cli.json("client", "rotate", "helper", "--overlap", "1h")["token"] != issued["token"]
+    assert "old token" in cli.ok("client", "list").stdout
+    assert len(cli.json("client", "end-overlap", "helper")["tokens"]) == 1
+    assert "PASTE_THE_TOKEN_HERE" in cli.ok("client", "config", "helper", "--app", "cursor").stdout
+    assert cli.json("client", "revoke", "helper")["state"] == "revoked"
+    assert "revoked" in cli.fails("client", "config", "helper", "--app", "cursor")
+    assert "Did you mean helper?" in cli.fails("client", "scope", "helpr")
+
+
+def test_sources_all_includes_later_ones(cli):
+    cli.ok("client", "add", "wide", "--sources", "all")
+    assert "sources" not in cli.config()["clients"]["wide"]
