@@ -1,3 +1,9 @@
+import json
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+
 def test_a_clients_life(cli):
     issued = cli.json("client", "add", "helper", "--tiers", "read, write", "--chats", "group:30001", "--expires", "8h")
     assert issued["url"] == cli.json("status")["url"]
@@ -17,3 +23,11 @@ def test_a_clients_life(cli):
 def test_sources_all_includes_later_ones(cli):
     cli.ok("client", "add", "wide", "--sources", "all")
     assert "sources" not in cli.config()["clients"]["wide"]
+
+
+@pytest.mark.anyio
+async def test_the_printed_stdio_form_connects(cli):
+    printed = cli.ok("client", "config", "ai", "--app", "cursor", "--form", "stdio").stdout
+    found = json.loads(printed)["mcpServers"]["doorward"]
+    async with Client(StdioServerParameters(command=found["command"], args=found["args"])) as client:
+        assert not (await client.call_tool("get_group_list", {})).is_error

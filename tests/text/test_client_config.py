@@ -4,7 +4,6 @@ import shlex
 import tomllib
 
 import pytest
-from mcp import Client, StdioServerParameters
 
 from doorward.paths import Paths
 from doorward_tui.text.client_config import APPS, TOKEN_PLACEHOLDER, render
@@ -49,10 +48,3 @@ def test_commands_survive_an_awkward_folder_and_hold_no_token(app, monkeypatch):
     forced = re.search(r'restrict,command="((?:\\"|[^"])*)" ', ssh.note)[1].replace('\\"', '"')  # as sshd reads it
     assert shlex.split(forced) == bridge
     assert "sample-token" not in "".join([*stdio, *ssh])
-
-
-@pytest.mark.anyio
-async def test_the_printed_stdio_form_connects(cli):
-    found = entry("cursor", cli.ok("client", "config", "ai", "--app", "cursor", "--form", "stdio").stdout)
-    async with Client(StdioServerParameters(command=found["command"], args=found["args"])) as client:
-        assert not (await client.call_tool("get_group_list", {})).is_error
