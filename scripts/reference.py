@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
-from doorward.api.messages import TIERS, JsonObject
+from doorward.api.messages import JsonObject
 from doorward.config import model
 from doorward.gate.source import Tool
 from doorward.sources.bots import BOT_TOOLS
@@ -82,10 +83,16 @@ def arguments(schema: JsonObject) -> str:
     return ", ".join(f"**`{name}`**" if name in required else f"`{name}`" for name in schema.get("properties", {}))
 
 
+def tier_cell(tool: Tool) -> str:
+    if tool.holds_calls:
+        return "of its calls"
+    tiers = {operation.tier for operation in tool.operations}
+    return tiers.pop() if len(tiers) == 1 else "of the action"
+
+
 def tool_row(tool: Tool) -> list[str]:
-    tiers = sorted({operation.tier for operation in tool.operations}, key=TIERS.index)
-    tier = "of its calls" if tool.holds_calls else tiers[0] if len(tiers) == 1 else "of the action"
-    return [f"`{tool.name}`", tier, arguments(tool.definition["inputSchema"]), tool.definition["description"]]
+    definition = tool.definition
+    return [f"`{tool.name}`", tier_cell(tool), arguments(definition["inputSchema"]), definition["description"]]
 
 
 def tools_page() -> str:
@@ -111,19 +118,25 @@ def tools_page() -> str:
     )
 
 
+def default_cell(field: FieldInfo) -> str:
+    if field.is_required() or field.default in (None, (), {}):
+        return ""
+    return f"`{json.dumps(field.default)}`"
+
+
+def key_rows(section: type[BaseModel]) -> list[list[str]]:
+    # The inherited tool lists would come first, before the keys that matter most.
+    fields = sorted(section.model_fields.items(), key=lambda item: item[0].startswith("tools_"))
+    return [[f"`{name}`", default_cell(field), field.description] for name, field in fields if field.description]
+
+
 def config_page() -> str:
     parts = [f"# Config reference\n\n{NOTICE}", CONFIG_INTRO]
     for title, section, note in SECTIONS:
-        rows = (
-            [
-                f"`{name}`",
-                "" if field.is_required() or field.default in (None, (), {}) else f"`{json.dumps(field.default)}`",
-                field.description,
-            ]
-            for name, field in sorted(section.model_fields.items(), key=lambda item: item[0].startswith("tools_"))
-            if field.description
-        )
-        parts += [f"## {title}", *filter(None, [note]), table(["Key", "Default", "Meaning"], rows)]
+        parts.append(f"## {title}")
+        if note:
+            parts.append(note)
+        parts.append(table(["Key", "Default", "Meaning"], key_rows(section)))
     return "\n\n".join(parts)
 
 
