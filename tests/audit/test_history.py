@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 
 from doorward.audit import Step
+from doorward.audit.search.index import SearchIndex
 from doorward.errors import NotFound, RecordError
 from doorward.words import phrase, plural_phrase
-from tests.audit.samples import OK, call, ids, wait_for, wait_for_index
+from tests.audit.samples import OK, call, edit, ids, wait_for, wait_for_index
 
 
 def test_a_row_shows_the_last_step_and_who_decided(record):
@@ -181,3 +182,44 @@ def test_a_summary_keeps_its_wording(record):
     record.add_call(call(summary=summary), OK)
     record.add_event("token", summary)
     assert [(row["summary"], row["summary"].wording) for row in record.rows({})] == [(summary, summary.wording)] * 2
+
+
+def test_no_query_waits_for_an_index_that_is_being_written(small_blocks, record, monkeypatch):
+    saving, may_end, save = threading.Event(), threading.Event(), SearchIndex._save
+
+    def slow_save(*arguments):
+        save(*arguments)
+        saving.set()
+        assert may_end.wait(30)
+
+    monkeypatch.setattr(SearchIndex, "_save", slow_save)
+    try:
+        for number in range(1, 101):
+            record.add_call(call(summary=f"note{number}x"), OK)
+        assert saving.wait(30)
+        assert ids(record, kinds=["call"], limit=2) == [100, 99]
+        assert (ids(record, search="note7x"), ids(record, search="note70x", target="30001")) == ([7], [70])
+        assert record.count_calls(0) == {"ok": 100}
+        assert record.indexed < 100
+    finally:
+        may_end.set()
+
+
+def test_long_texts_come_back_whole_and_add_little_to_the_index(small_blocks, record, path):
+    dice, characters = random.Random(5), [chr(0x4E00 + number) for number in range(3000)]
+    texts = ["".join(dice.choices(characters, k=20_000)) for _ in range(33)]
+    for text in texts:
+        record.add_call(call(arguments={"text": text}), Step("ok", result=text, facts={"before": text}))
+    wait_for_index(record)
+    (row,) = record.rows({"search": texts[4][1020:1030]})
+    assert row["arguments"]["text"] == row["facts"]["before"] == record.detail(5)["steps"][0]["result"] == texts[4]
+    record.close()
+    assert path.with_name("record.db-index").stat().st_size < 200_000
+
+
+def test_an_edited_wording_is_not_shown(record, path):
+    record.add_event("token", phrase("Revoked {client}", client="cursor"))
+    for extra in ('[{"key":"Kept {client}","params":{"client":"cursor"}}]', '[{"key":"{a}"}]', "[7,7]", "{}", "["):
+        edit(path, f"UPDATE entries SET extra = '{extra}'")
+        summary = record.rows({})[0]["summary"]
+        assert (summary, type(summary)) == ("Revoked cursor", str)

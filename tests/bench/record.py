@@ -1,5 +1,6 @@
 """The record's write cost and search times: `python -m tests.bench.record [CALLS]`."""
 
+import asyncio
 import random
 import resource
 import statistics
@@ -138,6 +139,50 @@ def measure_writes(record, count=50_000):
     print(f"  p50 {cuts[499] * 1e6:.0f} µs, p99 {cuts[989] * 1e6:.0f} µs, longest {max(waits) * 1e3:.1f} ms")
 
 
+def large_arguments():
+    dice = random.Random(7)
+    chinese = [chr(0x4E00 + number) for number in range(3500)] + ["，"] * 100
+    yield "240 KB of Chinese", {"text": "".join(dice.choices(chinese, k=80_000))}
+    yield "1 MB of Chinese", {"text": "".join(dice.choices(chinese, k=340_000))}
+    yield "1 MB of words", {"text": " ".join(f"{dice.getrandbits(32):x}" for _ in range(115_000))}
+    yield "1 MB of accents", {"text": "a" + "\u0315\u0300" * 250_000}
+    yield "1 MB of numbers", {"list": [dice.randrange(1000) for _ in range(250_000)]}
+
+
+async def measure_large_entries(record, name, arguments, count=30):
+    """Writes them at 20 a second, then reads them, while a ticker notes how late the event loop runs."""
+    call = next(sample_calls(1))[0]._replace(arguments=arguments)
+    delays = []
+
+    async def tick():
+        while True:
+            start = time.perf_counter()
+            await asyncio.sleep(0.001)
+            delays.append(time.perf_counter() - start)
+
+    async def timed(work):
+        start = time.perf_counter()
+        await work
+        return f"{(time.perf_counter() - start) * 1e3:.0f} ms"
+
+    ticker = asyncio.create_task(tick())
+    for _ in range(count):
+        record.add_call(call, Step("ok"))
+        await asyncio.sleep(0.05)
+    newest = await timed(asyncio.to_thread(record.rows, {"kinds": ["call"], "limit": 2}))
+    search = asyncio.create_task(timed(asyncio.to_thread(record.rows, {"search": "absent"})))
+    record.add_call(call._replace(arguments={}), Step("ok"))
+    sync = await timed(record.sync())
+    searched = await search
+    page = await timed(asyncio.to_thread(lambda: len(record.rows({}))))
+    await asyncio.to_thread(wait_for_index, record)
+    ticker.cancel()
+    print(
+        f"{count} of {name}: newest two {newest}, all {page}, search {searched}, a sync beside it {sync}; "
+        f"the loop was held {max(delays) * 1e3:.0f} ms at most (target 50)"
+    )
+
+
 def main(count):
     with tempfile.TemporaryDirectory() as folder:
         path, start = Path(folder, "record.db"), time.process_time()
@@ -151,6 +196,9 @@ def main(count):
             print(f"verify: ok={record.verify()['ok']} in {time.process_time() - start:.0f} s of CPU")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"peak memory: {peak >> (20 if sys.platform == 'darwin' else 10)} MiB")
+    for name, arguments in large_arguments():
+        with tempfile.TemporaryDirectory() as folder, closing(Record(Path(folder, "record.db"))) as record:
+            asyncio.run(measure_large_entries(record, name, arguments))
 
 
 if __name__ == "__main__":

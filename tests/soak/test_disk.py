@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -17,6 +18,17 @@ class Disk:
     def __init__(self, root):
         self.root = root
         self._filler = root / "filler"
+
+    def free_bytes(self):
+        return shutil.disk_usage(self.root).free
+
+    @contextmanager
+    def leaving(self, free_bytes):
+        self._filler.write_bytes(bytes(self.free_bytes() - free_bytes))
+        try:
+            yield
+        finally:
+            self._filler.unlink()
 
     @contextmanager
     def full(self):
@@ -91,6 +103,26 @@ def test_a_disk_that_fills_up(site, disk, measured):
         measured(f"The operator hears: {site.revoke_and_turn_off(saved=False)}")
         assert site.cli("set", "enabled", "true", "--yes").returncode == 1 and not site.is_listening()
     site.check_recovery()
+
+
+def test_the_last_free_space_is_left_to_the_host(site, disk, measured):
+    reserve = shutil.disk_usage(disk.root).total // 20
+    held = site.bot.hold("send_group_msg")
+    under_way = site.http["ai"].call("send_message", send("under way"))
+    held.wait()
+    with disk.leaving(reserve * 3 // 4):
+        refusal = wait_until(lambda: (answer := site.call("get_status")).get("error") and answer)
+        assert refusal["error"] == "record_unavailable" and "MiB free" in refusal["message"]
+        assert site.write()["error"] == "record_unavailable" and "MiB free" in site.problems()
+        measured(f"A client hears: {refusal['message']}")
+
+        held.release()
+        assert "data" in under_way.json()["result"]["structuredContent"]
+        assert site.api.history({"search": "under way"})[0]["outcome"] == "ok"
+        site.api.revoke("job")
+        assert site.api.history({"client": "job", "search": "revoked"})
+        assert disk.free_bytes() > reserve // 4 and list(texts_sent(site.bot)) == ["under way"]
+    assert "data" in site.write()
 
 
 def test_a_daemon_started_on_a_full_disk(site, disk, measured):

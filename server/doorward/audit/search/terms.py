@@ -24,7 +24,8 @@ _WORD = re.compile(f"[{_LETTER}]+")
 STEM_LETTERS = 4
 _WORD_STEM = re.compile(rf"([{_LETTER}]{{1,{STEM_LETTERS}}})[{_LETTER}]*")
 _NUMBER_STEM = re.compile(rf"([0-9]{{{STEM_LETTERS}}})[0-9]+")
-_CHARACTERS_AT_A_TIME = 1024  # no other thread runs during one call of `normalize` or `findall`
+_CHARACTERS_AT_A_TIME = 1024  # no other thread runs during one call of `findall`
+_NORMALISED_AT_A_TIME = 256  # a run of accents takes time by the square of its length
 _MOST_ACCENTS = 32
 # Normalising is slow on any text that it has to change, and Chinese nearly always has full-width punctuation.
 _WIDE_PUNCTUATION = {mark: unicodedata.normalize("NFKC", mark) for mark in "，：；！？（）…\u3000"}
@@ -81,17 +82,16 @@ def fold(text: str) -> str:
     """Case and character width make no difference to a search."""
     if text.isascii():
         return text.lower()
+    for wide, narrow in _WIDE_PUNCTUATION.items():
+        text = text.replace(wide, narrow)
     pieces, start = [], 0
     while start < len(text):
-        end = start + _CHARACTERS_AT_A_TIME
+        end = start + _NORMALISED_AT_A_TIME
         for character in text[end : end + _MOST_ACCENTS]:  # keep an accent with its letter
             if not unicodedata.combining(character):
                 break
             end += 1
-        piece = text[start:end]
-        for wide, narrow in _WIDE_PUNCTUATION.items():
-            piece = piece.replace(wide, narrow)
-        pieces.append(unicodedata.normalize("NFKC", piece).casefold())
+        pieces.append(unicodedata.normalize("NFKC", text[start:end]).casefold())
         start = end
         give_way()
     return "".join(pieces)
