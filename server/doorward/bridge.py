@@ -1,9 +1,12 @@
 """The stdio bridge: pumps bytes between a client's pipes and the daemon's socket, and parses none of them.
 
-On the socket, the bridge first names its client in one JSON line. After that every line is an MCP message, unless it
-starts with `SIGNAL`, which JSON cannot. From the daemon, a bare signal means "admitted" and later "all is answered";
-one followed by an error says why it is closing. From the bridge it means that the input has ended. That leaves the
-end of the socket to mean one thing: the other side is gone.
+On the socket, the bridge first sends its `BridgeLogin` as one JSON line. After that every line is an MCP message,
+unless it starts with `SIGNAL`, which JSON cannot.
+
+- From the daemon, a bare signal means "admitted" and later "all is answered". With an error, it says why it is closing.
+- From the bridge, it means that the input has ended.
+
+That leaves the end of the socket to mean one thing: the other side is gone.
 """
 
 import json
@@ -12,6 +15,7 @@ import select
 import socket
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
 from doorward.paths import Paths
@@ -21,9 +25,21 @@ _ADMISSION_SECONDS = 30
 _STDIN, _STDOUT = 0, 1
 
 
-def run_bridge(paths: Paths, client: str, account: str | None) -> None:
+class BridgeLogin(NamedTuple):
+    """While the operator has a passphrase set, it needs `token` or `passphrase`."""
+
+    client: str
+    account: str | None = None  # the one bot to offer
+    token: str | None = None
+    passphrase: str | None = None
+
+    def __repr__(self) -> str:
+        return f"BridgeLogin({self.client!r})"  # keeps the secrets out of tracebacks and logs
+
+
+def run_bridge(paths: Paths, login: BridgeLogin) -> None:
     """Returns when the input has ended and all of it is answered, or when nobody reads the output any more."""
-    with connect(paths, client, account) as daemon, daemon.makefile("rb") as replies:
+    with connect(paths, login) as daemon, daemon.makefile("rb") as replies:
         client_left = threading.Event()
         threading.Thread(target=_forward_input, args=(daemon,), daemon=True).start()
         threading.Thread(target=_watch_output, args=(daemon, client_left), daemon=True).start()
@@ -36,13 +52,13 @@ def run_bridge(paths: Paths, client: str, account: str | None) -> None:
             _check_signal(line)
 
 
-def connect(paths: Paths, client: str, account: str | None) -> socket.socket:
+def connect(paths: Paths, login: BridgeLogin) -> socket.socket:
     """A socket on which the daemon has admitted this client."""
     daemon = socket.socket(socket.AF_UNIX)
     try:
         daemon.settimeout(_ADMISSION_SECONDS)
         daemon.connect(os.fspath(paths.bridge_socket))
-        daemon.sendall(json.dumps({"client": client, "account": account}).encode() + b"\n")
+        daemon.sendall(json.dumps(login._asdict()).encode() + b"\n")
         with daemon.makefile("rb", buffering=0) as answer:
             _check_signal(answer.readline())
         daemon.settimeout(None)
@@ -63,7 +79,8 @@ def _check_signal(line: bytes) -> None:
         raise DaemonUnavailable(
             "The daemon went away. Calls without a reply may have run, and none is sent again: see `doorward history`."
         )
-    if farewell := line.removeprefix(SIGNAL).strip():
+    farewell = line.removeprefix(SIGNAL).strip()
+    if farewell:
         error = json.loads(farewell)
         kind = DaemonUnavailable if error["code"] == DaemonUnavailable.code else Refusal
         raise kind(error["message"], code=error["code"])

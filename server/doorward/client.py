@@ -1,4 +1,4 @@
-"""Doorward for programs: the official MCP client, and a call that sees its challenge through.
+"""Doorward for programs: the official MCP client, and a call that waits for its confirmation.
 
 async with connect_stdio("scripts") as doorward:
     outcome = await doorward.call("send_message", {"scene_type": "group", "scene_id": 30001, "message": "Hi"})
@@ -95,7 +95,7 @@ class Connection:
         try:
             return (await self.mcp.list_tools()).tools
         except MCPError as error:
-            raise _plain(error) from error
+            raise _as_doorward_error(error) from error
 
     async def call(
         self, tool: str, arguments: Mapping[str, Any] | None = None, on_pending: OnPending | None = None
@@ -111,13 +111,14 @@ class Connection:
         except ValueError as error:  # in the SDK's own task, it would end the whole connection
             return _refused(InvalidArguments.code, f"Invalid arguments: they cannot be sent as JSON. {error}")
         outcome = await self._send(tool, arguments)
-        if (challenge := _challenge(tool, arguments, outcome)) is None:
+        challenge = _challenge(tool, arguments, outcome)
+        if challenge is None:
             return outcome
         if challenge.confirmed_by == "token":
-            if self._confirm is None or await _settled(self._confirm(challenge)) is not True:
+            if self._confirm is None or await _awaited(self._confirm(challenge)) is not True:
                 return _refused("not_confirmed", "Nothing ran: the call needs confirmation, and it was not given.")
         elif on_pending is not None:
-            await _settled(on_pending(challenge))
+            await _awaited(on_pending(challenge))
         replay = {**arguments, "confirm_token": outcome.body["confirmToken"]}
         while True:
             next_replay = anyio.current_time() + _REPLAY_SECONDS
@@ -157,10 +158,22 @@ async def connect_http(url: str, token: str, confirm: Confirm | None = None) -> 
 
 @asynccontextmanager
 async def connect_stdio(
-    client: str, data_dir: str | Path | None = None, account: str | None = None, confirm: Confirm | None = None
+    client: str,
+    data_dir: str | Path | None = None,
+    account: str | None = None,
+    confirm: Confirm | None = None,
+    *,
+    token: str | None = None,
+    passphrase: str | None = None,
 ) -> AsyncIterator[Connection]:
-    """What `doorward mcp --client CLIENT` offers, without its process. Raises `DoorwardError` as that does."""
-    async with _connected(_bridge_transport(Paths(data_dir), client, account), confirm) as connection:
+    """What `doorward mcp --client CLIENT` offers, without its process. Raises `DoorwardError` as that does.
+
+    While the operator has a passphrase set, it needs the client's `token` or that `passphrase`.
+    """
+    if token is not None:
+        token = token.strip()
+    login = bridge.BridgeLogin(client, account, token, passphrase)
+    async with _connected(_bridge_transport(Paths(data_dir), login), confirm) as connection:
         yield connection
 
 
@@ -170,7 +183,7 @@ async def _connected(transport: Transport, confirm: Confirm | None) -> AsyncIter
     try:
         await mcp.__aenter__()
     except Exception as error:
-        raise _plain(error) from None
+        raise _as_doorward_error(error) from None
     try:
         yield Connection(mcp, confirm)
     finally:
@@ -179,8 +192,8 @@ async def _connected(transport: Transport, confirm: Confirm | None) -> AsyncIter
 
 
 @asynccontextmanager
-async def _bridge_transport(paths: Paths, client: str, account: str | None) -> AsyncIterator[TransportStreams]:
-    daemon = await asyncio.to_thread(bridge.connect, paths, client, account)
+async def _bridge_transport(paths: Paths, login: bridge.BridgeLogin) -> AsyncIterator[TransportStreams]:
+    daemon = await asyncio.to_thread(bridge.connect, paths, login)
     reader, writer = await asyncio.open_unix_connection(sock=daemon, limit=_LONGEST_REPLY)
     to_session, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_session = anyio.create_memory_object_stream[SessionMessage]()
@@ -207,7 +220,7 @@ async def _bridge_transport(paths: Paths, client: str, account: str | None) -> A
         writer.close()
 
 
-def _plain(error: Exception) -> Exception:
+def _as_doorward_error(error: Exception) -> Exception:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ConnectionClosedError | httpx2.RequestError):
@@ -238,5 +251,5 @@ def _challenge(tool: str, arguments: Mapping[str, Any], outcome: Outcome) -> Cha
     return None
 
 
-async def _settled(answer: T | Awaitable[T]) -> T:
+async def _awaited(answer: T | Awaitable[T]) -> T:
     return await answer if inspect.isawaitable(answer) else answer

@@ -95,7 +95,8 @@ class Daemon:
         )
         builtin = BuiltinSource(gate, self._source_manager, services)
         self._hub = builtin.workings.hub
-        self._endpoint = Endpoint(gate, settings, paths, self._hub)
+        passphrase = Passphrase(paths.passphrase, recorder)
+        self._endpoint = Endpoint(gate, settings, paths, self._hub, passphrase)
         self._port: ClientPort = ClosedPort(self._endpoint) if temporary else self._endpoint
         self._components = Components(
             services=services,
@@ -103,7 +104,7 @@ class Daemon:
             gate=gate,
             source_manager=self._source_manager,
             builtin=builtin,
-            passphrase=Passphrase(paths.passphrase, recorder),
+            passphrase=passphrase,
             alerts=Signal[Alert](),
             keyring=keyring,
             port=self._port,

@@ -73,3 +73,18 @@ def test_the_bridge_works_over_ssh_and_a_forced_key_gets_nothing_else(scene, ssh
         wait_until(lambda: [card for card in scene.api.pending() if card["waiting"]])
         bridge.kill()
         assert wait_until(lambda: [card for card in scene.api.pending() if not card["waiting"]])
+
+
+@pytest.fixture
+def token_file(scene, tmp_path, monkeypatch):
+    """Sets a passphrase, and gives the file that `client config` then names."""
+    monkeypatch.setitem(scene.daemon.env, "HOME", str(tmp_path))
+    scene.api.set_passphrase("correct horse")
+    yield tmp_path / ".doorward-ai.token"
+    scene.api.set_passphrase(None)
+
+
+def test_the_printed_key_line_works_with_a_passphrase_set(scene, token_file, ssh):
+    token_file.write_text(scene.api.rotate("ai")["token"] + "\n")
+    with Bridge(scene.daemon, ssh("forced")) as bridge:
+        assert not bridge.ask(call("get_status"))["result"]["isError"]

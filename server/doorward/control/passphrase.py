@@ -13,16 +13,19 @@ from pathlib import Path
 
 from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired, StorageError
 from doorward.gate.recorder import EventRecorder
+from doorward.signals import Signal
 from doorward.stored import StoredFile
 from doorward.times import Deadline, describe_duration
+from doorward.words import phrase
 
 _SHORTEST = 8
 _FREE_ATTEMPTS = 5
+_FAILURES_BEFORE_ALARM = 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 30, 900
 
 
 @dataclass
-class Stored:
+class StoredPassphrase:
     salt: str
     scrypt: str = ""
     cost: int = 2**15  # with the other parameters below: 32 MiB and about a quarter of a second
@@ -36,22 +39,28 @@ class Stored:
     @property
     def pause_seconds(self) -> float:
         extra = self.failures - _FREE_ATTEMPTS
-        return 0 if extra < 0 else min(_FIRST_PAUSE_SECONDS << min(extra, 10), _LONGEST_PAUSE_SECONDS)
+        if extra < 0:
+            return 0
+        return min(_FIRST_PAUSE_SECONDS << min(extra, 10), _LONGEST_PAUSE_SECONDS)
 
 
 class Passphrase:
     def __init__(self, path: Path, recorder: EventRecorder) -> None:
         self.problem: str | None = None
-        self._file = StoredFile(path, Stored)
+        self.changes: Signal[None] = Signal()  # it was set, changed or removed
+        self._file = StoredFile(path, StoredPassphrase)
         self._recorder = recorder
         self._sessions: deque[str] = deque(maxlen=256)
         self._one_at_a_time = asyncio.Lock()
-        self._stored: Stored | None = None
+        self._stored: StoredPassphrase | None = None
         self._pause = Deadline(0)
         try:
             self._stored = stored = self._file.read()
         except StorageError as error:
-            self.problem = f"{error} Nothing can be approved or loosened until the daemon restarts with it mended."
+            self.problem = phrase(
+                "{cause} Nothing can be approved or loosened until the daemon restarts with it mended.",
+                cause=error.message,
+            )
         else:
             if stored:  # a restart does not end a pause
                 self._pause = Deadline(stored.pause_seconds - max(0, time.time() - stored.failed_at))
@@ -65,44 +74,64 @@ class Passphrase:
             raise StorageError(self.problem)
         given = (session or "").encode()
         if self._stored and not any(hmac.compare_digest(given, known.encode()) for known in self._sessions):
-            raise PassphraseRequired("Approving and loosening need the operator's passphrase.")
+            raise PassphraseRequired(phrase("Approving and loosening need the operator's passphrase."))
 
     async def unlock(self, passphrase: str) -> str:
-        async with self._one_at_a_time:
-            if (stored := self._stored) is None:
-                return self._new_session()
-            if not self._pause.passed:
-                wait = describe_duration(max(1, self._pause.left))
-                raise DoorwardError(f"Too many wrong passphrases. Try again in {wait}.", code="passphrase_paused")
-            is_right = hmac.compare_digest(await asyncio.to_thread(stored.hash, passphrase), stored.scrypt)
-            if stored.failures or not is_right:
-                stored.failures, stored.failed_at = 0 if is_right else stored.failures + 1, time.time()
-                self._pause = Deadline(stored.pause_seconds)
-                with suppress(StorageError):
-                    self._file.write(stored)
-            if is_right:
-                self._recorder.note("auth", "The operator's passphrase was given")
-                return self._new_session()
-            summary = f"A wrong operator passphrase was given ({stored.failures} in a row)"
-            self._recorder.note("auth", summary, alarming=stored.failures >= 3)
-            raise DoorwardError("That is not the passphrase.", code="wrong_passphrase")
-
-    async def change(self, passphrase: str | None) -> str:
-        if passphrase is not None and len(passphrase.strip()) < _SHORTEST:
-            raise InvalidInput(f"A passphrase needs at least {_SHORTEST} characters.")
-        async with self._one_at_a_time:
-            stored = None
-            if passphrase is None:
-                self._file.delete()
-            else:
-                stored = Stored(secrets.token_hex(16))
-                stored.scrypt = await asyncio.to_thread(stored.hash, passphrase)
-                self._file.write(stored)
-            self._stored, self._pause = stored, Deadline(0)
-            self._sessions.clear()
-        self._recorder.note("permission", f"The operator's passphrase was {'set' if stored else 'removed'}")
+        """Gives a session, which `require` accepts until the passphrase changes."""
+        await self.verify(passphrase)
         return self._new_session()
 
+    async def verify(self, passphrase: str) -> None:
+        """Raises a `DoorwardError` unless it is right, or none is set."""
+        async with self._one_at_a_time:
+            if self.problem:
+                raise StorageError(self.problem)
+            stored = self._stored
+            if stored is None:
+                return
+            if not self._pause.passed:
+                wait = describe_duration(max(1, self._pause.left))
+                message = phrase("Too many wrong passphrases. Try again in {time}.", time=wait)
+                raise DoorwardError(message, code="passphrase_paused")
+            if hmac.compare_digest(await asyncio.to_thread(stored.hash, passphrase), stored.scrypt):
+                if stored.failures:
+                    self._set_failures(stored, 0)
+                self._recorder.note("auth", phrase("The operator's passphrase was given"))
+                return
+            self._set_failures(stored, stored.failures + 1)
+            summary = phrase("A wrong operator passphrase was given ({count} in a row)", count=stored.failures)
+            self._recorder.note("auth", summary, alarming=stored.failures >= _FAILURES_BEFORE_ALARM)
+            raise DoorwardError(phrase("That is not the passphrase."), code="wrong_passphrase")
+
+    async def change(self, passphrase: str | None) -> str:
+        """None removes it. Every session ends, and a new one is given."""
+        if passphrase is not None and len(passphrase.strip()) < _SHORTEST:
+            raise InvalidInput(phrase("A passphrase needs at least {count} characters.", count=_SHORTEST))
+        async with self._one_at_a_time:
+            if passphrase is None:
+                self._file.delete()
+                self._stored = None
+                summary = phrase("The operator's passphrase was removed")
+            else:
+                stored = StoredPassphrase(secrets.token_hex(16))
+                stored.scrypt = await asyncio.to_thread(stored.hash, passphrase)
+                self._file.write(stored)
+                self._stored = stored
+                summary = phrase("The operator's passphrase was set")
+            self._pause = Deadline(0)
+            self._sessions.clear()
+        self.changes.emit(None)
+        self._recorder.note("permission", summary)
+        return self._new_session()
+
+    def _set_failures(self, stored: StoredPassphrase, failures: int) -> None:
+        stored.failures = failures
+        stored.failed_at = time.time()
+        self._pause = Deadline(stored.pause_seconds)
+        with suppress(StorageError):  # the pause holds in memory all the same
+            self._file.write(stored)
+
     def _new_session(self) -> str:
-        self._sessions.append(session := secrets.token_urlsafe(32))
+        session = secrets.token_urlsafe(32)
+        self._sessions.append(session)
         return session

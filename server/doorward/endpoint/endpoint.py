@@ -13,6 +13,7 @@ from doorward.endpoint.handlers.subscriptions import SubscriptionHandlers
 from doorward.endpoint.handlers.tools import ToolHandlers
 from doorward.endpoint.notices import Notices
 from doorward.endpoint.service import McpService
+from doorward.endpoint.transports.admission import PassphraseCheck
 from doorward.endpoint.transports.app import PortApp
 from doorward.endpoint.transports.bridge import BridgeServer
 from doorward.endpoint.transports.connection import IDLE_SECONDS, ClientConnection
@@ -35,7 +36,9 @@ class _OpenPort(NamedTuple):
 
 
 class Endpoint:
-    def __init__(self, gate: Gate, settings: Settings, paths: Paths, hub: EventHub) -> None:
+    def __init__(
+        self, gate: Gate, settings: Settings, paths: Paths, hub: EventHub, passphrase: PassphraseCheck
+    ) -> None:
         self.url: str | None = None
         self.problem: str | None = None
         self._gate = gate
@@ -43,7 +46,7 @@ class Endpoint:
         self._service = McpService(gate, Notices(gate, hub))
         for handlers in ToolHandlers, SubscriptionHandlers, RelayHandlers:
             handlers(self._service)
-        self._bridges = BridgeServer(self._service, paths.bridge_socket)
+        self._bridges = BridgeServer(self._service, paths.bridge_socket, passphrase)
         self._port: _OpenPort | None = None
         self._settling = asyncio.Lock()
         self._is_running = False

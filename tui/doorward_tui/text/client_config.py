@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import socket
+from pathlib import Path
 from typing import NamedTuple
 
 from doorward.errors import InvalidInput
@@ -31,19 +32,41 @@ class Snippet(NamedTuple):
     note: str  # what else it takes; may have several lines
 
 
-def render(app: str, form: str, *, name: str, url: str | None, token: str, paths: Paths) -> Snippet:
-    """Only the `http` form uses `url` and `token`."""
+def render(
+    app: str, form: str, *, name: str, url: str | None, token: str, paths: Paths, has_passphrase: bool = False
+) -> Snippet:
+    """Only the `http` form uses `url` and `token`. With a passphrase set, the others read the token from a file."""
     where = translate(_WHERE[app])
     if form == "http":
         if url is None:
             raise InvalidInput(_("Doorward has no port yet. See `doorward status`, or use the stdio form."))
         return Snippet(_for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}"), where, _http_note(name, token))
     bridge = [*own_command(), "--data-dir", str(paths.root), "mcp", "--client", name]
+    notes = []
+    if has_passphrase:
+        # Not in the command itself, which other users can see in `ps`.
+        token_file = str(Path.home() / f".doorward-{name}.token")
+        bridge += ["--token-file", token_file]
+        notes.append(_token_file_note(name, token_file))
     if form == "stdio":
-        note = _("It needs no token. The app must run on this host as this user, and the daemon must be running.")
-        return Snippet(_for_command(app, bridge), where, note)
+        if has_passphrase:
+            notes.append(_("The app must run on this host as this user, and the daemon must be running."))
+        else:
+            notes.append(
+                _("It needs no token. The app must run on this host as this user, and the daemon must be running.")
+            )
+        return Snippet(_for_command(app, bridge), where, "\n".join(notes))
     key = f"~/.ssh/doorward_{name}"
-    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), where, _ssh_note(key, bridge))
+    notes.append(_ssh_note(key, bridge))
+    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), where, "\n".join(notes))
+
+
+def _token_file_note(name: str, token_file: str) -> str:
+    return _(
+        "A passphrase is set, so the bridge needs this client's token. On this host, run this, paste the token,"
+        " and press Enter and Ctrl-D:\n  (umask 077; cat > {file})\n"
+        "If the token is lost, `doorward client rotate {name}` makes a new one."
+    ).format(name=name, file=shlex.quote(token_file))
 
 
 def _http_note(name: str, token: str) -> str:

@@ -7,7 +7,7 @@ from starlette.types import Receive, Scope, Send
 
 from doorward.endpoint.jsonrpc import Rejection
 from doorward.endpoint.service import McpService
-from doorward.endpoint.transports.accounts import narrowed
+from doorward.endpoint.transports.admission import narrowed
 from doorward.endpoint.transports.http import HttpRequest
 from doorward.endpoint.transports.sse import HttpSse
 from doorward.endpoint.transports.streamable import StreamableHttp

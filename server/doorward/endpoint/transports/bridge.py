@@ -4,26 +4,21 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from doorward.bridge import SIGNAL
 from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, too_large
 from doorward.endpoint.service import McpService
-from doorward.endpoint.transports.accounts import narrowed
+from doorward.endpoint.transports.admission import BridgeGreeting, PassphraseCheck, admit_bridge
 from doorward.endpoint.transports.session import DuplexSession
-from doorward.errors import DoorwardError, Refusal
+from doorward.errors import DoorwardError, PassphraseRequired, Refusal
 from doorward.gate.caller import Caller
 from doorward.mcp_compat.wire import EDGE_BYTES
 from doorward.serving import private_socket
 
 _GREETING_SECONDS = 10
 _FAREWELL_SECONDS = 2
-
-
-class _Greeting(BaseModel):
-    client: str
-    account: str | None
 
 
 class _BridgeConnection:
@@ -81,11 +76,13 @@ class _BridgeConnection:
 
 
 class BridgeServer:
-    def __init__(self, service: McpService, path: Path) -> None:
+    def __init__(self, service: McpService, path: Path, passphrase: PassphraseCheck) -> None:
         self._service = service
+        self._passphrase = passphrase
         self._path = path
         self._server: asyncio.Server | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        passphrase.changes.listen(lambda _: self._end_those_without_token())
 
     async def open(self) -> None:
         listener = private_socket(self._path)
@@ -102,6 +99,14 @@ class BridgeServer:
             for task in late:
                 task.cancel()
 
+    def _end_those_without_token(self) -> None:
+        """They were let in with no passphrase, or with one that no longer counts."""
+        if self._passphrase.is_set:
+            message = "The operator set a new passphrase. Connect again with the client's token or that passphrase."
+            self._service.streams.end(
+                lambda stream: not stream.is_on_port and stream.caller.fingerprint is None, PassphraseRequired(message)
+            )
+
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.create_task(self._serve(_BridgeConnection(reader, writer)))
         self._tasks.add(task)
@@ -110,7 +115,7 @@ class BridgeServer:
 
     async def _serve(self, connection: _BridgeConnection) -> None:
         try:
-            caller = await self._greet(connection)
+            caller = await self._admit(connection)
             with self._service.streams.open(caller) as stream:
                 await connection.send(SIGNAL)
                 session = DuplexSession(self._service, caller, connection)
@@ -119,15 +124,13 @@ class BridgeServer:
         except DoorwardError as refusal:
             await connection.close(refusal)
 
-    async def _greet(self, connection: _BridgeConnection) -> Caller:
+    async def _admit(self, connection: _BridgeConnection) -> Caller:
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
-                greeting = _Greeting.model_validate_json(await connection.read_line())
+                greeting = BridgeGreeting.model_validate_json(await connection.read_line())
         except (TimeoutError, ValidationError):
             raise Refusal("This socket is for `doorward mcp`, of the same version as the daemon.") from None
-        gate = self._service.gate
-        caller = gate.identities.by_name(greeting.client, "stdio")
-        return caller if greeting.account is None else narrowed(gate, caller, greeting.account)
+        return await admit_bridge(self._service.gate, self._passphrase, greeting)
 
     async def _read(self, connection: _BridgeConnection, session: DuplexSession) -> None:
         while True:

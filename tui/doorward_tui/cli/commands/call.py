@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from doorward.api.messages import JsonObject
+from doorward.bridge import BridgeLogin
 from doorward.errors import DoorwardError
 from doorward.words import _
+from doorward_tui.cli.commands.bridge import TOKEN_VARIABLE, login_for, token_file_option
 from doorward_tui.cli.connection import running_daemon
-from doorward_tui.cli.options import Subcommand, shared_options
+from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
 from doorward_tui.cli.output import print_json, remark, say_block, to_json, warn
 from doorward_tui.cli.parameters import JSON_OBJECT, configured
-from doorward_tui.cli.questions import confirm
+from doorward_tui.cli.questions import ask_passphrase, confirm, read_secret
 from doorward_tui.text.wording import (
     listed,
 )
@@ -21,19 +23,19 @@ from doorward_tui.text.wording import (
 if TYPE_CHECKING:
     from doorward.client import Challenge, Outcome
 
-_TOKEN_VARIABLE = "DOORWARD_TOKEN"
-
 
 @click.command(cls=Subcommand)
 @click.argument("tool")
 @click.argument("arguments", metavar="[JSON]", type=JSON_OBJECT, default="{}")
 @click.option("--client", metavar="NAME", shell_complete=configured("clients"), help="Needed if there are several.")
 @click.option("--url", help="Instead, call this endpoint with the token in $DOORWARD_TOKEN.")
-def call(tool: str, arguments: JsonObject, client: str | None, url: str | None) -> None:
+@token_file_option
+def call(tool: str, arguments: JsonObject, client: str | None, url: str | None, token_file: str | None) -> None:
     """Call a tool as a client, and wait for its outcome.
 
     It passes the same gate as any client's call, so a write waits for the operator. --yes answers only for a client
-    with confirm = "token". A JSON of - is read from stdin.
+    with confirm = "token". A JSON of - is read from stdin. While a passphrase is set, it needs that or the client's
+    token.
 
     \b
     Example:
@@ -41,26 +43,46 @@ def call(tool: str, arguments: JsonObject, client: str | None, url: str | None) 
     """
     if client and url:
         raise click.UsageError(_("With --url the token says who is calling. Leave out --client."))
-    if url and not os.environ.get(_TOKEN_VARIABLE):
-        raise click.UsageError(_("--url needs the client's token in the environment variable DOORWARD_TOKEN."))
-    if not url and not client:
-        client = _only_client()
+    if url:
+        login = BridgeLogin("", token=_token_for_url(token_file))
+    else:
+        login = _with_passphrase_if_needed(login_for(client or _only_client(), token_file))
 
     import asyncio  # imported late, like the MCP client: `doorward --help` loads this module too
 
-    _print_outcome(asyncio.run(_call(tool, arguments, client or "", url)))
+    _print_outcome(asyncio.run(_call(tool, arguments, login, url)))
 
 
-async def _call(tool: str, arguments: JsonObject, client: str, url: str | None) -> "Outcome":
+async def _call(tool: str, arguments: JsonObject, login: BridgeLogin, url: str | None) -> "Outcome":
     from doorward.client import connect_http, connect_stdio
 
     if url:
-        connection = connect_http(url, os.environ[_TOKEN_VARIABLE], _ask)
+        connection = connect_http(url, login.token or "", _ask)
     else:
-        connection = connect_stdio(client, shared_options().paths.root, confirm=_ask)
+        connection = connect_stdio(
+            login.client, shared_options().paths.root, confirm=_ask, token=login.token, passphrase=login.passphrase
+        )
     waiting = _("Waiting for the operator's decision.")
     async with connection as doorward:
         return await doorward.call(tool, arguments, lambda _challenge: remark(waiting))
+
+
+def _token_for_url(token_file: str | None) -> str:
+    if token_file:
+        return read_secret(token_file)
+    if not os.environ.get(TOKEN_VARIABLE):
+        raise click.UsageError(_("--url needs the client's token in the environment variable DOORWARD_TOKEN."))
+    return os.environ[TOKEN_VARIABLE]
+
+
+def _with_passphrase_if_needed(login: BridgeLogin) -> BridgeLogin:
+    """A person is asked before connecting, since an attempt without it goes on record as a failure."""
+    if login.token or login.passphrase or not has_terminal():
+        return login
+    with running_daemon() as api:
+        if not api.status()["passphrase"]:
+            return login
+    return login._replace(passphrase=ask_passphrase())
 
 
 def _only_client() -> str:

@@ -74,7 +74,7 @@ def config(name: str, app: str, form: str) -> None:
 
     \b
     http   an app on this host, with the client's token
-    stdio  an app on this host and as this user, with no token
+    stdio  an app on this host and as this user, with no token unless a passphrase is set
     ssh    an app on another machine, with a key that can do nothing else
     """
     with any_daemon() as api:
@@ -85,7 +85,7 @@ def config(name: str, app: str, form: str) -> None:
         issued = IssuedToken(name=name, token="", url="", in_keyring=False)
         if form == "http":  # the only form that holds a token, and so may need the passphrase
             issued = api.connection(name)
-        _show_config(issued, app, form)
+        _show_config(issued, app, form, has_passphrase=api.status()["passphrase"])
         name_next_step(api)
 
 
@@ -198,9 +198,17 @@ def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
         _show_config(issued, app, "http")
 
 
-def _show_config(issued: IssuedToken, app: str, form: str) -> None:
+def _show_config(issued: IssuedToken, app: str, form: str, *, has_passphrase: bool = False) -> None:
     paths = shared_options().paths
-    snippet = render(app, form, name=issued["name"], url=issued["url"], token=issued["token"], paths=paths)
+    snippet = render(
+        app,
+        form,
+        name=issued["name"],
+        url=issued["url"],
+        token=issued["token"],
+        paths=paths,
+        has_passphrase=has_passphrase,
+    )
     if shared_options().json:
         report(snippet._asdict())
     else:

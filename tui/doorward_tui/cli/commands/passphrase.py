@@ -38,6 +38,7 @@ def set_passphrase(new_file: str | None) -> None:
         api.set_passphrase(read_secret(file) if file else ask_secret(_("New passphrase"), twice=True))
     report({"passphrase": True}, _("The passphrase is changed.") if had_one else _("The passphrase is set."))
     remark(_("Approving and loosening now need it. The console asks once; a script passes --passphrase-file."))
+    remark(_("Apps on stdio or SSH now need their token too. `doorward client config` prints their new configuration."))
 
 
 @passphrase.command()
