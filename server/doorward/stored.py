@@ -1,8 +1,11 @@
-"""A small versioned JSON file in the data folder."""
+"""Small versioned JSON files in the data folder."""
 
 import json
+import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -10,6 +13,7 @@ from doorward.errors import StorageError
 from doorward.paths import write_private
 
 _VERSION = 1
+_HALF_BYTES = 64 * 1024
 
 T = TypeVar("T")
 
@@ -42,3 +46,66 @@ class StoredFile(Generic[T]):
             self.path.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(f"Cannot remove {self.path}: {error.strerror}.") from error
+
+
+class ReservedFile(Generic[T]):
+    """A little content that can be saved on a full disk, since its space is taken ahead and overwritten in place.
+
+    The file has two halves, written in turn, so a write that is cut short leaves the one before it. Each half is a
+    line with a checksum and a JSON object, and then padding.
+    """
+
+    def __init__(self, path: Path, shape: type[T]) -> None:
+        self.path = path
+        self._shape = TypeAdapter(shape)
+        self._sequence = 0
+
+    def reserve(self) -> None:
+        """Takes the space, unless it has it or there is none."""
+        if not self.path.exists():
+            with suppress(StorageError):
+                write_private(self.path, " " * 2 * _HALF_BYTES)
+
+    def read(self) -> T | None:
+        """None if nothing was ever written. Call it before `write`."""
+        try:
+            data = self.path.read_bytes()
+            halves = [_whole_half(data[start : start + _HALF_BYTES]) for start in (0, _HALF_BYTES)]
+            newest = max(filter(None, halves), key=lambda half: half["sequence"], default=None)
+            if newest is None:
+                return None
+            if newest["version"] != _VERSION:
+                raise StorageError(f"{self.path} was written by a newer Doorward. Upgrade, or move the file away.")
+            self._sequence = newest["sequence"]
+            return self._shape.validate_python(newest["content"])
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+        except (ValueError, LookupError, TypeError):
+            raise StorageError(f"{self.path} is damaged. Restore it, or move it away to start afresh.") from None
+
+    def write(self, content: T) -> None:
+        """On disk before it returns."""
+        self.reserve()
+        sequence = self._sequence + 1
+        stored = {"version": _VERSION, "sequence": sequence, "content": self._shape.dump_python(content, mode="json")}
+        text = json.dumps(stored).encode()
+        line = b"%08x %s\n" % (zlib.crc32(text), text)
+        if len(line) > _HALF_BYTES:
+            raise StorageError(f"Cannot save {self.path.name}: it holds at most {_HALF_BYTES // 1024} KiB.")
+        try:
+            with self.path.open("r+b") as file:
+                file.seek(sequence % 2 * _HALF_BYTES)
+                file.write(line.ljust(_HALF_BYTES))
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise StorageError(f"Cannot save {self.path.name}: {error.strerror}.") from error
+        self._sequence = sequence
+
+
+def _whole_half(half: bytes) -> Any:
+    """Its JSON object, or None if it is unused or was cut short."""
+    checksum, _, text = half.partition(b"\n")[0].partition(b" ")
+    return json.loads(text) if checksum == b"%08x" % zlib.crc32(text) and text else None

@@ -128,16 +128,39 @@ def test_the_last_free_space_is_left_to_the_host(site, disk, measured):
 def test_a_daemon_started_on_a_full_disk(site, disk, measured):
     site.daemon.stop()
     with disk.full():
-        # With no daemon to keep it in force, a change that is not saved is not made.
-        unsaved = site.cli("client", "revoke", "job", "--yes")
-        assert unsaved.returncode == 1 and "No space left" in unsaved.stderr and "in force" not in unsaved.stderr
+        unsaved = site.cli("set", "allow_dangerous", "false")
+        assert (
+            unsaved.returncode == 1 and "No space left" in unsaved.stderr and "also after a restart" in unsaved.stderr
+        )
         measured(f"While it is stopped: {unsaved.stderr}")
         site.daemon.start().wait_for_sources()
         assert site.write()["error"] == "record_unavailable" and not texts_sent(site.bot)
-        assert "space" in site.problems()
+        assert "space" in site.problems() and not site.api.status()["allow_dangerous"]
         measured(f"Status: {site.problems()}")
         site.revoke_and_turn_off(saved=False)
     site.check_recovery()
+
+
+def test_a_tightening_on_a_full_disk_outlives_a_kill(site, disk):
+    with disk.full():
+        assert "also after a restart" in site.revoke_and_turn_off(saved=False)
+        site.daemon.kill()
+        site.daemon.start()
+        assert not site.api.status()["enabled"]
+        site.daemon.kill()
+    site.daemon.start().api.set_switch("enabled", True)
+    assert site.call("get_security_policy", client="job") == {"status": 401}
+    assert "revoked = true" in site.daemon.paths.config.read_text()
+
+
+def test_a_token_ended_on_a_full_disk_stays_ended_after_a_kill(site, disk):
+    site.api.rotate("job", overlap_seconds=3600)
+    assert site.call("get_security_policy", client="job") != {"status": 401}
+    with disk.full():
+        site.api.end_overlap("job")
+        site.daemon.kill()
+        site.daemon.start()
+        assert site.call("get_security_policy", client="job") == {"status": 401}
 
 
 def test_a_write_in_doubt_stays_so_through_a_start_on_a_full_disk(site, disk):

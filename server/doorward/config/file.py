@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,6 +17,7 @@ from tomlkit.items import AoT, InlineTable
 from doorward.api.messages import JsonObject
 from doorward.errors import ConfigError, StorageError
 from doorward.paths import write_private
+from doorward.words import Phrase, joined, phrase
 
 _NAMED_TABLES = ("bots", "upstreams", "clients")
 _FIRST_CONFIG = """\
@@ -43,6 +44,26 @@ class Edit(NamedTuple):
     @property
     def adds_a_table(self) -> bool:
         return len(self.path) == 2 and self.path[0] in _NAMED_TABLES and self.value is not None
+
+    @property
+    def is_switch(self) -> bool:
+        return self.how == "set" and isinstance(self.value, bool)
+
+    def value_in(self, values: JsonObject) -> Any:
+        found: Any = values
+        for name in self.path:
+            found = found.get(name) if isinstance(found, dict) else None
+        return found
+
+    def applied_to(self, values: JsonObject) -> JsonObject | None:
+        """A copy that shares all that it leaves alone. None where `apply` gives False."""
+        edited = table = dict(values)
+        for name in self.path:
+            if not isinstance(table, dict) or name not in table:
+                break
+            table[name] = copy(table[name])
+            table = table[name]
+        return edited if self.apply(edited) else None
 
     def apply(self, document: MutableMapping[str, Any], *, headings: bool = False) -> bool:
         """False if the bot, upstream or client that it changes is not there: an edit never brings one back."""
@@ -97,32 +118,42 @@ def _inline(value: Any) -> Any:
 class ConfigFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._last_read: tuple[str, JsonObject | str] | None = None  # a text, and its values or its fault
+        self._last_rewrite: tuple[tuple[str, str], str] | None = None
 
     def create(self, secrets: str) -> None:
         write_private(self.path, _FIRST_CONFIG.format(secrets=secrets))
 
     def read(self) -> JsonObject:
-        return _values(self._text())
+        """The values are shared with later reads, so they must not be changed in place."""
+        return self._values_of(self._text())
 
     def save(self, edits: Sequence[Edit], *, skip_missing: bool) -> None:
+        """Other hand edits in the file are kept, and not applied."""
         text = self._text()
-        wanted = _values(text)
-        try:
-            for edit in deepcopy(edits):
-                name = ".".join(edit.path[:2])
-                if edit.adds_a_table and edit.path[1] in wanted.get(edit.path[0], ()):
-                    raise ConfigError(f"config.toml already has {name}, written by hand. Run `doorward reload`.")
-                if not edit.apply(wanted) and not skip_missing:
-                    raise ConfigError(f"config.toml no longer has {name}. Run `doorward reload`.")
-        except (TypeError, AttributeError):
-            raise ConfigError("config.toml has faulty hand edits. Run `doorward reload` to see them.") from None
-        # A new heading among dotted keys would swallow those below it, so each result is read back before it is saved.
-        for headings in True, False:
-            with suppress(TOMLKitError, ConfigError, TypeError, ValueError):
-                edited = _rewrite(text, edits, headings=headings)
-                if _without_empty(_values(edited)) == _without_empty(wanted):
-                    return write_private(self.path, edited)
-        raise ConfigError(f"config.toml is laid out so that {'.'.join(edits[0].path)} must be changed by hand.")
+        wanted = _wanted_values(self._values_of(text), edits, skip_missing=skip_missing)
+        # On a full disk the same save is retried every second, and need not be worked out again.
+        attempt = text, repr(edits)
+        if self._last_rewrite is None or self._last_rewrite[0] != attempt:
+            self._last_rewrite = (
+                attempt,
+                _flip_switches(text, edits, self._values_of(text)) or _rewrite(text, edits, wanted),
+            )
+        edited = self._last_rewrite[1]
+        write_private(self.path, edited)
+        self._last_read = edited, wanted
+
+    def _values_of(self, text: str) -> JsonObject:
+        """A large file takes long to parse, so that is done only when its text has changed."""
+        if self._last_read is None or self._last_read[0] != text:
+            try:
+                self._last_read = text, _values(text)
+            except ConfigError as error:
+                self._last_read = text, error.message
+        found = self._last_read[1]
+        if isinstance(found, str):
+            raise ConfigError(found)
+        return found
 
     def line_of(self, path: tuple[int | str, ...]) -> int | None:
         """The line that holds a key, or the first key of a table. None if the file does not set it."""
@@ -145,12 +176,71 @@ class ConfigFile:
         try:
             return self.path.read_bytes().decode("utf-8-sig")
         except UnicodeDecodeError:
-            raise ConfigError("config.toml is not UTF-8 text. Save it again as UTF-8.") from None
+            raise ConfigError(phrase("config.toml is not UTF-8 text. Save it again as UTF-8.")) from None
         except OSError as error:
-            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+            message = phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+            raise StorageError(message) from error
 
 
-def _rewrite(text: str, edits: Sequence[Edit], *, headings: bool) -> str:
+def _wanted_values(values: JsonObject, edits: Sequence[Edit], *, skip_missing: bool) -> JsonObject:
+    try:
+        for edit in edits:
+            name = ".".join(edit.path[:2])
+            if edit.adds_a_table and edit.path[1] in values.get(edit.path[0], ()):
+                message = phrase("config.toml already has {name}, written by hand. Run `doorward reload`.", name=name)
+                raise ConfigError(message)
+            edited = edit.applied_to(values)
+            if edited is not None:
+                values = edited
+            elif not skip_missing:
+                raise ConfigError(phrase("config.toml no longer has {name}. Run `doorward reload`.", name=name))
+    except (TypeError, AttributeError):
+        raise ConfigError(phrase("config.toml has faulty hand edits. Run `doorward reload` to see them.")) from None
+    return values
+
+
+def _flip_switches(text: str, edits: Sequence[Edit], values: JsonObject) -> str | None:
+    """Sets true and false right in the text, or gives None if the file is not laid out plainly enough for that.
+
+    tomlkit needs seconds for a large config, and a lockdown or a revocation must not wait for it.
+    """
+    # Only inside a multi-line string could a line look like a heading or a key, and be neither.
+    if '"""' in text or "'''" in text or not all(edit.is_switch for edit in edits):
+        return None
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    for edit in edits:
+        *table, key = edit.path
+        heading = re.search(rf"^[ \t]*\[{re.escape('.'.join(table))}\].*\n", text, re.MULTILINE)
+        new_line = f"{key} = {str(edit.value).lower()}{line_end}"
+        if heading is None and len(table) == 1 and table[0] not in values:
+            text += f"{line_end}[{table[0]}]{line_end}{new_line}"
+        elif heading is None:
+            return None
+        elif edit.value_in(values) is None:
+            text = text[: heading.end()] + new_line + text[heading.end() :]
+        else:
+            # The table has the key, so its line is the first after the heading, unless a new heading comes first.
+            setting = re.compile(rf"^[ \t]*(?:\[|{re.escape(key)}[ \t]*=[ \t]*(true|false)?)", re.MULTILINE)
+            found = setting.search(text, heading.end())
+            if found is None or found[1] is None:
+                return None
+            text = text[: found.start(1)] + str(edit.value).lower() + text[found.end(1) :]
+        values = edit.applied_to(values) or values
+    return text
+
+
+def _rewrite(text: str, edits: Sequence[Edit], wanted: JsonObject) -> str:
+    # A new heading among dotted keys would swallow those below it, so each result is read back before it is saved.
+    for headings in True, False:
+        with suppress(TOMLKitError, ConfigError, TypeError, ValueError):
+            edited = _edit_document(text, edits, headings=headings)
+            if _without_empty(_values(edited)) == _without_empty(wanted):
+                return edited
+    key = ".".join(edits[0].path)
+    raise ConfigError(phrase("config.toml is laid out so that {key} must be changed by hand.", key=key))
+
+
+def _edit_document(text: str, edits: Sequence[Edit], *, headings: bool) -> str:
     plain = text.replace("\r\n", "\n")
     document = tomlkit.parse(plain)
     for edit in edits:
@@ -173,13 +263,18 @@ def _values(text: str) -> JsonObject:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"config.toml is not valid TOML: {error}.{_odd_character(text, error)}") from None
+        fault = phrase("config.toml is not valid TOML: {cause}.", cause=str(error))
+        raise ConfigError(joined(" ", filter(None, [fault, _odd_character(text, error)]))) from None
 
 
-def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> Phrase | None:
     """A no-break space, a curly quote or a full-width sign looks right to whoever is sent to that column."""
-    if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not found.isascii() and not found.isalnum():
-            return f" That is a {unicodedata.name(found, 'special character').lower()}; type the plain ASCII one."
-    return ""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    if place is None:
+        return None
+    line, column = int(place[1]), int(place[2])
+    found = text.split("\n")[line - 1][column - 1 : column]
+    if found.isascii() or found.isalnum():
+        return None
+    name = unicodedata.name(found, "special character").lower()
+    return phrase("That is a {character}; type the plain ASCII one.", character=name)

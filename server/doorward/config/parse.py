@@ -28,7 +28,7 @@ def parse_config(values: JsonObject) -> Config:
 
 
 def faulty(faults: Iterable[str]) -> ConfigError:
-    return ConfigError(joined("\n", list(dict.fromkeys(faults))[:_MOST_FAULTS]))
+    return ConfigError(joined("\n  ", list(dict.fromkeys(faults))[:_MOST_FAULTS]))
 
 
 def key_name(path: tuple[int | str, ...]) -> str:

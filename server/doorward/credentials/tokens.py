@@ -5,13 +5,14 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorward.credentials.keyring import Keyring
 from doorward.errors import StorageError
 from doorward.redaction import TOKEN_PREFIX
-from doorward.stored import StoredFile
+from doorward.stored import ReservedFile, StoredFile
 from doorward.times import Deadline
 
 _LAST_DISCARD_SECONDS = 3
@@ -49,6 +50,10 @@ class TokenStore:
     def __init__(self, path: Path, keyring: Keyring) -> None:
         self.problem: str | None = None
         self._file = StoredFile(path, list[Token])
+        # The hashes of ended tokens that are still in that file, because it could not be saved.
+        self._ended_file = ReservedFile(path.with_name("ended-tokens"), set[str])
+        self._ended: set[str] = set()
+        self._ended_on_disk: set[str] = set()
         self._keyring = keyring
         self._discarding: set[asyncio.Task[None]] = set()
         self._tokens: dict[str, Token] = {}
@@ -94,6 +99,7 @@ class TokenStore:
         removed = [token for token in self._tokens.values() if ended(token)]
         for token in removed:
             del self._tokens[token.sha256]
+            self._ended.add(token.sha256)
             self._overlaps.pop(token.sha256, None)
             self.discard_copy(token)
         if removed:
@@ -121,13 +127,24 @@ class TokenStore:
         """Try again whatever reading or saving has failed."""
         try:
             if not self._loaded:
-                self._adopt(self._file.read() or [])
-            elif self._unsaved:
+                self._load()
+            if self._unsaved:
                 self._file.write(list(self._tokens.values()))
         except StorageError as error:
             self.problem = error.message
         else:
-            self._loaded, self._unsaved, self.problem = True, False, None
+            self._unsaved, self.problem, self._ended = False, None, set()
+        if self._ended != self._ended_on_disk:
+            with suppress(StorageError):
+                self._ended_file.write(self._ended)
+                self._ended_on_disk = set(self._ended)
+
+    def _load(self) -> None:
+        self._ended_on_disk = self._ended_file.read() or set()
+        self._ended = set(self._ended_on_disk)
+        self._ended_file.reserve()
+        self._adopt([token for token in self._file.read() or [] if token.sha256 not in self._ended])
+        self._loaded, self._unsaved = True, bool(self._ended)
 
     def _adopt(self, tokens: list[Token]) -> None:
         for token in tokens:

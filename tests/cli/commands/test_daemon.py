@@ -69,6 +69,7 @@ def test_a_change_that_no_daemon_would_keep_is_not_called_in_force(fresh):
     (fresh.paths.root / ".config.toml.new").symlink_to(
         fresh.paths.root / "missing/draft"
     )  # saving fails, also for root
+    (fresh.paths.root / ".unsaved-changes.new").mkdir()  # so no space can be reserved either
     message = fresh.fails("lockdown")
     assert "nothing was changed" in message
     assert "in force" not in message

@@ -46,7 +46,7 @@ def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
         try:
             yield api
         except DoorwardError as error:
-            if was_running or error.code != "unsaved":
+            if was_running or error.code != "unsaved" or "also after a restart" in error.message:
                 raise
             # The daemon says that the unsaved change is in force, but this daemon ends with the command.
             cause = error.message.partition(" The change is in force")[0]

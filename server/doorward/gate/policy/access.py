@@ -1,14 +1,13 @@
 """What one config permits: switches, scopes, tool lists, chats and rules."""
 
 import time
-from copy import copy
 from datetime import datetime
 from functools import lru_cache
 
 from doorward.api.messages import Tier
 from doorward.config.model import OPERATOR, ClientConfig, Config, ToolLists
 from doorward.errors import Refusal
-from doorward.gate.policy.changes import differ_only_in_switches
+from doorward.gate.policy.changes import have_same_rules
 from doorward.gate.policy.chats import ChatScope, closes_chats
 from doorward.gate.policy.rules import RuleBook, RuleSet
 from doorward.gate.source import Operation
@@ -36,12 +35,8 @@ class Policy:
         self._chat_scopes: dict[tuple[str, str], ChatScope | None] = {}
 
     def with_config(self, config: Config) -> "Policy":
-        """Keeps what was worked out from the parts that have not changed."""
-        if differ_only_in_switches(self.config, config):
-            policy = copy(self)
-            policy.config = config
-            return policy
-        return Policy(config, self.rule_book if config.rules == self.config.rules else None)
+        """Keeps the index of the rules, if they have not changed."""
+        return Policy(config, self.rule_book if have_same_rules(self.config, config) else None)
 
     def scope(self, client: str) -> ClientConfig:
         """Raises unless Doorward is on and this client may call at all."""

@@ -11,7 +11,7 @@ from doorward.errors import InvalidArguments, Refusal
 from doorward.gate.call import CONFIRM_TOKEN
 from doorward.gate.caller import Caller
 from doorward.gate.policy.access import ConfigKey, Policy, PolicyRefusal
-from doorward.gate.policy.changes import differ_only_in_switches
+from doorward.gate.policy.changes import differ_only_in_switches_and_scopes
 from doorward.gate.policy.config_check import ConfigCheck
 from doorward.gate.policy.dead_rules import RuleCheck, RuleFault, UpstreamParameters
 from doorward.gate.policy.rules import Rule, RuleSet
@@ -41,18 +41,19 @@ class ToolCatalog:
         self._tools_of = {name: source.tools for name, source in self.sources.items()}
         self._usable: dict[tuple[str, str | None, str], list[UsableTool]] = {}
         self._listings: dict[tuple[str, str | None], list[JsonObject]] = {}
+        self._shared_listings: dict[tuple[object, ...], list[JsonObject]] = {}
         self._definitions: dict[tuple[object, ...], JsonObject] = {}
         self._rule_faults: dict[Rule, list[RuleFault]] = {}
         self._rule_check: RuleCheck | None = None
 
     def with_config(self, config: Config) -> "ToolCatalog":
         policy = self.policy.with_config(config)
-        if differ_only_in_switches(self.policy.config, config):
-            # A tool that only a switch blocks stays listed, so all that is remembered still holds.
-            catalog = copy(self)
-            catalog.policy = policy
-            return catalog.with_sources(self.sources.values())
-        return ToolCatalog(policy, self.sources.values(), self._config_check)
+        if not differ_only_in_switches_and_scopes(self.policy.config, config):
+            return ToolCatalog(policy, self.sources.values(), self._config_check)
+        # A tool that only a switch blocks stays listed, so all that is not remembered by a client's name still holds.
+        catalog = copy(self)
+        catalog.policy, catalog._usable, catalog._listings = policy, {}, {}
+        return catalog.with_sources(self.sources.values())
 
     def with_sources(self, sources: Iterable[Source]) -> "ToolCatalog":
         sources = list(sources)
@@ -96,13 +97,20 @@ class ToolCatalog:
         """Tool definitions in MCP's wire form. The same list object until something changes."""
         key = caller.name, caller.only_source
         if key not in self._listings:
-            listing = []
-            for name in self._by_tool:
-                usable = self._find_usable(caller, name)
-                if usable and usable[0].tool.listed:
-                    listing.append(self._definition(caller, usable))
-            self._listings[key] = listing
+            self._listings[key] = self._shared_listing(caller)
         return self._listings[key]
+
+    def _shared_listing(self, caller: Caller) -> list[JsonObject]:
+        """Made once for all the callers who have the same scope and ask rules."""
+        scope = self.policy.known(caller.name)
+        asked_by = self.policy.rule_book.asks_naming(caller.name)
+        view = scope.sources, scope.tiers, scope.whitelisted, scope.blacklisted, asked_by, caller.only_source
+        if view not in self._shared_listings:
+            usable_tools = (self._find_usable(caller, name) for name in self._by_tool)
+            self._shared_listings[view] = [
+                self._definition(caller, usable) for usable in usable_tools if usable and usable[0].tool.listed
+            ]
+        return self._shared_listings[view]
 
     def choose(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[UsableTool, JsonObject]:
         """The tool and source that a call means, and its arguments without the one that picked the source."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from doorward.api.messages import TIERS
 from doorward.config.model import OPERATOR, BotConfig, ClientConfig, Config, ToolLists, UpstreamConfig
+from doorward.words import phrase
 
 
 @dataclass
@@ -45,13 +46,19 @@ def _within(inner: Iterable[str] | None, outer: Iterable[str] | None) -> bool:
     return outer is None or (inner is not None and set(inner) <= set(outer))
 
 
-def differ_only_in_switches(old: Config, new: Config) -> bool:
-    """Then every scope, list and rule means what it did."""
-    policy = new.policy
-    return (old.policy.tools_whitelist, old.policy.tools_blacklist) == (
-        policy.tools_whitelist,
-        policy.tools_blacklist,
-    ) and (old.bots, old.upstreams, old.clients, old.rules) == (new.bots, new.upstreams, new.clients, new.rules)
+def have_same_rules(old: Config, new: Config) -> bool:
+    return [rule.identity for rule in old.rules] == [rule.identity for rule in new.rules]
+
+
+def differ_only_in_switches_and_scopes(old: Config, new: Config) -> bool:
+    """Then they have the same tools, clients and rules, and only what each client may use can differ."""
+    return (
+        old.policy.whitelisted == new.policy.whitelisted
+        and old.policy.blacklisted == new.policy.blacklisted
+        and old.sources == new.sources
+        and old.clients.keys() == new.clients.keys()
+        and have_same_rules(old, new)
+    )
 
 
 def compare(old: Config, new: Config) -> Change:
@@ -66,19 +73,26 @@ def compare(old: Config, new: Config) -> Change:
     change.amount("server.retention_days", (), -(old.server.retention_days or inf), -(new.server.retention_days or inf))
     change.mark("alerts", (), looser=old.alerts != new.alerts, tighter=False)
     for name in {**old.sources, **new.sources}:
-        users = {OPERATOR, *(client for client, scope in old.clients.items() if scope.may_use(name))}
-        _compare_source(change, name, users, old.sources.get(name), new.sources.get(name))
+        if old.sources.get(name) is not new.sources.get(name):
+            users = {OPERATOR, *(client for client, scope in old.clients.items() if scope.may_use(name))}
+            _compare_source(change, name, users, old.sources.get(name), new.sources.get(name))
     for name in {**old.clients, **new.clients}:
         _compare_client(change, name, old, new)
-    before, after = (
-        {rule.model_dump_json(exclude_defaults=True): rule for rule in config.rules} for config in (old, new)
-    )
-    for text in before.keys() ^ after.keys():
-        rule = after.get(text) or before[text]
-        looser = (rule.then == "allow") == (text in after)
-        change.mark("rules", rule.client or everyone, looser=looser, tighter=not looser)
-        change.rules.append(f"rule {'added' if text in after else 'removed'} {text}")
+    _compare_rules(change, everyone, old, new)
     return change
+
+
+def _compare_rules(change: Change, everyone: set[str], old: Config, new: Config) -> None:
+    before = {rule.identity: rule for rule in old.rules}
+    after = {rule.identity: rule for rule in new.rules}
+    for text, rule in before.items():
+        if text not in after:
+            change.mark("rules", rule.client or everyone, looser=rule.then != "allow", tighter=rule.then == "allow")
+            change.rules.append(phrase("rule removed {rule}", rule=text))
+    for text, rule in after.items():
+        if text not in before:
+            change.mark("rules", rule.client or everyone, looser=rule.then == "allow", tighter=rule.then != "allow")
+            change.rules.append(phrase("rule added {rule}", rule=text))
 
 
 def _compare_source(
@@ -99,9 +113,7 @@ def _compare_source(
     elif isinstance(old, UpstreamConfig) and isinstance(new, UpstreamConfig):
         key, moved = f"upstreams.{name}", old.launch != new.launch or old.prefix != new.prefix
         for tool in {**old.tiers, **new.tiers}:
-            # A tool that is not offered ranks as stricter than any tier.
-            ranks = (-TIERS.index(tiers[tool]) if tool in tiers else -len(TIERS) for tiers in (old.tiers, new.tiers))
-            change.amount(f"{key}.tiers.{tool}", users, *ranks)
+            change.amount(f"{key}.tiers.{tool}", users, _ease_of_use(old, tool), _ease_of_use(new, tool))
         change.amount(f"{key}.resources", users, old.resources, new.resources)
         change.amount(f"{key}.prompts", users, old.prompts, new.prompts)
         change.amount(f"{key}.redact", users, old.redact == "code", new.redact == "code")
@@ -113,6 +125,13 @@ def _compare_source(
         return
     change.mark(key, users, looser=moved, tighter=moved)
     change.lists(key, users, old, new)
+
+
+def _ease_of_use(upstream: UpstreamConfig, tool: str) -> int:
+    """Highest for a read. A tool that is not offered ranks below every tier."""
+    if tool not in upstream.tiers:
+        return 0
+    return len(TIERS) - TIERS.index(upstream.tiers[tool])
 
 
 def _compare_client(change: Change, name: str, before: Config, after: Config) -> None:
@@ -139,16 +158,20 @@ def _end_of(client: ClientConfig) -> float:
 
 def describe(change: Change, config: Config) -> list[str]:
     """For the record. A source's own keys and the alerts' can hold secrets, so they are only named."""
-    values, lines = config.model_dump(mode="json", exclude={"rules"}), []
-    for key in change.keys:
+    keys = [key for key in change.keys if key != "rules"]
+    values = config.model_dump(mode="json", include={key.partition(".")[0] for key in keys})
+    lines: list[str] = []
+    for key in keys:
         value: Any = values
-        for part in key.split(".", 3):
+        for part in key.split(".", 3):  # the fourth part is a tool's name, which may hold dots
             value = value.get(part) if isinstance(value, dict) else None
-        if key.startswith(("bots", "upstreams", "alerts")) and isinstance(value, dict):
-            lines.append(f"{key} set")
-        elif isinstance(value, dict):
+        if value is None:
+            lines.append(phrase("{key} removed", key=key))
+        elif not isinstance(value, dict):
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        elif key.startswith("clients."):
             scope = config.clients[key.removeprefix("clients.")]
-            lines.append(f"{key} added: {scope.model_dump_json(exclude_defaults=True)}")
-        elif key != "rules":
-            lines.append(f"{key} removed" if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}")
+            lines.append(phrase("{key} added: {scope}", key=key, scope=scope.model_dump_json(exclude_defaults=True)))
+        else:
+            lines.append(phrase("{key} set", key=key))
     return lines + change.rules

@@ -80,6 +80,9 @@ class RuleBook:
             self._sets[rules] = RuleSet(rules)
         return self._sets[rules]
 
+    def asks_naming(self, client: str) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.rules if rule.then == "ask" and client in rule.config.client)
+
     def may_ask(self, client: str, source: str, aliases: frozenset[str], tool: str) -> bool:
         """Whether an ask rule concerns a tool. Quick enough to be asked of every tool in a listing."""
         for name in None, tool, *aliases:

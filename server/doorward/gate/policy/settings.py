@@ -1,22 +1,28 @@
-"""The config in force. A loosening counts only once it is saved; a tightening counts at once."""
+"""The config in force. A loosening counts only once it is saved; a tightening counts at once, and stays.
+
+There are three layers: what config.toml holds, then the tightenings that could not be saved there, and then the timed
+unlocks, which are in memory only. The first two together are the lasting config.
+"""
 
 import logging
 from collections.abc import Callable, Sequence
-from copy import deepcopy
+from typing import NamedTuple
 
 from doorward.api.messages import SWITCHES, JsonObject, Switch
 from doorward.config.file import ConfigFile, Edit
 from doorward.config.model import Config, RuleConfig
 from doorward.config.parse import parse_config
+from doorward.config.unsaved import UnsavedChanges
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, StorageError
 from doorward.gate.policy.changes import Change, compare
 from doorward.gate.policy.config_check import ConfigCheck
 from doorward.signals import Signal
 from doorward.times import Deadline
+from doorward.words import joined, phrase
 
 log = logging.getLogger(__name__)
 
-Authorise = Callable[[], None]
+Authorise = Callable[[], None]  # raises unless whoever acts may loosen
 LOOSE: dict[Switch, bool] = {"enabled": True, "read_only": False, "allow_dangerous": True}
 
 
@@ -28,29 +34,44 @@ def switch_value(config: Config, key: Switch) -> bool:
     return bool(getattr(config.server if key == "enabled" else config.policy, key))
 
 
+class ParsedConfig(NamedTuple):
+    values: JsonObject  # as in config.toml; never changed in place
+    config: Config
+
+    def edited(self, edits: Sequence[Edit]) -> "ParsedConfig":
+        """Only the tables that the edits touch are parsed again, so a switch is quick in any config."""
+        values = _edited(self.values, edits)
+        untouched = {key: getattr(self.config, key) for key in values if values[key] is self.values.get(key)}
+        return ParsedConfig(values, parse_config(values | untouched))
+
+
 class Settings:
     def __init__(self, file: ConfigFile, check: ConfigCheck | None = None) -> None:
-        """Raises `ConfigError` for a faulty file; so may `check`."""
+        """Raises `ConfigError` for a faulty file."""
         self.file = file
+        self.check = check
         self.changes: Signal[Change] = Signal()
         self.unlocks: dict[Switch, Deadline] = {}
         self.problem: str | None = None
-        self.check = check
-        self._unsaved: list[Edit] = []
-        self.values = file.read()
-        self._lasting = self.config = self._parse_file(self.values, None)
+        self._unsaved = UnsavedChanges(file.path.parent)
+        self._lasting = self._parse_file(file.read(), None)
+        self._restore_unsaved()
+        self.config = self._lasting.config
+
+    @property
+    def values(self) -> JsonObject:
+        return self._lasting.values
 
     def edit(self, edits: Sequence[Edit], authorise: Authorise) -> None:
         """All or nothing. An unsaved tightening raises an error with the code `unsaved`, and stays in force."""
-        values = _edited(self.values, edits)
-        lasting = self._parse(values, self.config.rules)
-        if compare(self._lasting, lasting).loosens:
+        lasting = self._checked(edits, self.config.rules)
+        if compare(self._lasting.config, lasting.config).loosens:
             authorise()
-            self._save_unsaved()
+            self._unsaved.save_into(self.file)  # first, or they would be saved over this change
             self.file.save(edits, skip_missing=False)
         else:
-            self._unsaved += edits
-        self._adopt(values, lasting, "Set by the operator")
+            self._unsaved.add(edits)
+        self._adopt(lasting, phrase("Set by the operator"))
         self.save_again()
         if self.problem:
             raise DoorwardError(self.problem, code="unsaved")
@@ -65,23 +86,22 @@ class Settings:
 
     def unlock(self, key: Switch, seconds: float, authorise: Authorise) -> None:
         """Loosens a switch for a time, in memory only, and leaves it tight in the file."""
-        if switch_value(self._lasting, key) != LOOSE[key]:
-            authorise()
-        self.unlocks[key] = Deadline(seconds)
-        if switch_value(self._lasting, key) == LOOSE[key]:
+        if switch_value(self._lasting.config, key) == LOOSE[key]:
+            self.unlocks[key] = Deadline(seconds)
             self.edit([switch_edit(key, not LOOSE[key])], authorise)
         else:
-            self._adopt(self.values, self._lasting, "Unlocked for a time")
+            authorise()
+            self.unlocks[key] = Deadline(seconds)
+            self._adopt(self._lasting, phrase("Unlocked for a time"))
 
     def lock_down(self) -> None:
         self.set_switches({key: not LOOSE[key] for key in SWITCHES}, lambda: None)
 
     def reload(self, authorise: Authorise) -> None:
-        values = _edited(self.file.read(), self._unsaved)
-        lasting = self._parse_file(values, self.config.rules)
-        if compare(self._lasting, lasting).loosens:
+        lasting = self._parse_file(_edited(self.file.read(), self._unsaved.edits), self.config.rules)
+        if compare(self._lasting.config, lasting.config).loosens:
             authorise()
-        self._adopt(values, lasting, "Reloaded", reloaded=True)
+        self._adopt(lasting, phrase("Reloaded"), reloaded=True)
         self.save_again()
 
     def end_lapsed_unlocks(self) -> None:
@@ -89,51 +109,90 @@ class Settings:
         for key in lapsed:
             del self.unlocks[key]
         if lapsed:
-            self._adopt(self.values, self._lasting, "A timed unlock ended", lapse=True)
+            self._adopt(self._lasting, phrase("A timed unlock ended"), lapse=True)
 
     def save_again(self) -> None:
         try:
-            self._save_unsaved()
+            self._unsaved.save_into(self.file)
         except (ConfigError, StorageError) as error:
             if self.problem is None:
                 log.error("A change is in force but not saved: %s", error)
-            self.problem = f"{error} The change is in force, and saving is being retried; a restart would undo it."
+            if self._unsaved.outlive_a_restart or not self._unsaved.changes:
+                effect = phrase("The change is in force, also after a restart, and saving is being retried.")
+            else:
+                effect = phrase("The change is in force, and saving is being retried; a restart would undo it.")
+            self.problem = joined(" ", [error.message, effect])
+        else:
+            self.problem = None
 
-    def _save_unsaved(self) -> None:
-        if self._unsaved:
-            self.file.save(self._unsaved, skip_missing=True)
-        self._unsaved, self.problem = [], None
+    def _restore_unsaved(self) -> None:
+        """config.toml may have been edited since. A change may then tighten it further, but never loosen it."""
+        changes, self._unsaved.changes = self._unsaved.changes, []
+        for change in changes:
+            edits = [_no_wider(edit, self._lasting.values) for edit in change]
+            if not self._restore(edits):
+                # What still fits is kept, such as the other keys of a narrowed scope.
+                for edit in edits:
+                    if not self._restore([edit]):
+                        log.warning("An unsaved change of %s no longer tightens config.toml", ".".join(edit.path))
+        self.save_again()
 
-    def _parse_file(self, values: JsonObject, rules_in_force: Sequence[RuleConfig] | None) -> Config:
+    def _restore(self, edits: list[Edit]) -> bool:
         try:
-            return self._parse(values, rules_in_force)
+            lasting = self._checked(edits, None)
+        except (ConfigError, InvalidInput):
+            return False
+        if compare(self._lasting.config, lasting.config).loosens:
+            return False
+        self._lasting = lasting
+        self._unsaved.add(edits)
+        return True
+
+    def _checked(self, edits: Sequence[Edit], rules_in_force: Sequence[RuleConfig] | None) -> ParsedConfig:
+        lasting = self._lasting.edited(edits)
+        # A switch or a revocation cannot make a name or a rule wrong, and must never wait for that check.
+        if self.check and not all(edit.path[-1] in (*SWITCHES, "revoked") and edit.is_switch for edit in edits):
+            self.check(lasting.config, rules_in_force)
+        return lasting
+
+    def _parse_file(self, values: JsonObject, rules_in_force: Sequence[RuleConfig] | None) -> ParsedConfig:
+        try:
+            config = parse_config(values)
+            if self.check:
+                self.check(config, rules_in_force)
         except ConfigError as error:
-            raise ConfigError("config.toml: " + error.message.replace("\n", "\n  ")) from None
+            raise ConfigError(phrase("config.toml: {faults}", faults=error.message)) from None
+        return ParsedConfig(values, config)
 
-    def _parse(self, values: JsonObject, rules_in_force: Sequence[RuleConfig] | None) -> Config:
-        config = parse_config(values)
-        if self.check:
-            self.check(config, rules_in_force)
-        return config
-
-    def _adopt(
-        self, values: JsonObject, lasting: Config, cause: str, *, lapse: bool = False, reloaded: bool = False
-    ) -> None:
+    def _adopt(self, lasting: ParsedConfig, cause: str, *, lapse: bool = False, reloaded: bool = False) -> None:
         old = self.config
-        self.values, self._lasting, self.config = values, lasting, lasting
+        self._lasting, self.config = lasting, lasting.config
         if self.unlocks:
-            self.config = parse_config(_edited(values, [switch_edit(key, LOOSE[key]) for key in self.unlocks]))
+            self.config = lasting.edited([switch_edit(key, LOOSE[key]) for key in self.unlocks]).config
         change = compare(old, self.config)
         change.cause, change.lapse, change.reloaded = cause, lapse, reloaded
         self.changes.emit(change)
 
 
 def _edited(values: JsonObject, edits: Sequence[Edit]) -> JsonObject:
-    values = deepcopy(values)
     try:
-        for edit in deepcopy(edits):
-            edit.apply(values)
+        for edit in edits:
+            values = edit.applied_to(values) or values
     except (TypeError, AttributeError):
         parse_config(values)  # names the key that should have been a table or a list
-        raise InvalidInput("That change does not fit config.toml.") from None
+        raise InvalidInput(phrase("That change does not fit config.toml.")) from None
     return values
+
+
+def _no_wider(edit: Edit, values: JsonObject) -> Edit:
+    """An edit that sets a list of a scope, cut down to what the list in `values` permits too."""
+    present = edit.value_in(values)
+    if isinstance(present, str):
+        present = [present]
+    if edit.how != "set" or not isinstance(edit.value, list) or not isinstance(present, list) or not present:
+        return edit
+    if edit.path[-1] == "tools_blacklist":
+        return edit._replace(value=list(dict.fromkeys([*present, *edit.value])))
+    if edit.path[-1] in ("sources", "tiers", "chats", "tools_whitelist"):
+        return edit._replace(value=[item for item in edit.value if item in present])
+    return edit

@@ -229,3 +229,69 @@ def test_a_blacklist_that_nearly_names_an_offered_tool_is_a_fault(path, lists, i
     path.write_text(f'[upstreams.files]\ncommand = "x"\ntiers = {{ write_file = "write" }}\n{lists}\n')
     with pytest.raises(ConfigError, match="but write_file is") if is_slip else nullcontext():
         assert load(path).config.upstreams
+
+
+REVOKE = Edit(("clients", "ai", "revoked"), True)
+
+
+def tighten_beside_a_typo(path, *edits):
+    """The daemon is then gone, with no chance to save."""
+    settings = load(path)
+    path.write_text(CLEAN + "oops")
+    with pytest.raises(DoorwardError, match="also after a restart"):
+        settings.edit(edits, refuse)
+
+
+def test_a_revocation_beside_a_typo_outlives_a_restart_and_is_then_forgotten(path):
+    tighten_beside_a_typo(path, REVOKE)
+    path.write_text(CLEAN)
+    assert load(path).config.clients["ai"].revoked
+    assert "revoked = true" in path.read_text()
+    path.write_text(CLEAN)
+    assert not load(path).config.clients["ai"].revoked
+
+
+def test_an_unsaved_change_never_loosens_a_file_that_was_tightened_since(path):
+    tighten_beside_a_typo(path, Edit(("clients", "ai", "tiers"), ["write"]), Edit(("server", "enabled"), True), REVOKE)
+    path.write_text(CLEAN.replace('["read", "write"]', '["read"]').replace("enabled = true", "enabled = false"))
+    config = load(path).config
+    assert (config.clients["ai"].tiers, config.clients["ai"].revoked, config.server.enabled) == ((), True, False)
+
+
+def test_an_unsaved_change_that_no_longer_fits_does_not_stop_a_start(path):
+    tighten_beside_a_typo(path, Edit(("rules",), {"client": "ai", "then": "deny"}, "add"))
+    path.write_text("[server]\n")
+    assert load(path).config.rules == ()
+
+
+def test_a_write_of_unsaved_changes_that_is_cut_short_leaves_the_earlier_ones(path):
+    settings = load(path)
+    path.write_text("oops")
+    for edit in REVOKE, Edit(("server", "enabled"), False):
+        with pytest.raises(DoorwardError, match="in force"):
+            settings.edit([edit], refuse)
+    kept = path.with_name("unsaved-changes")
+    kept.write_bytes(kept.read_bytes().replace(b'"enabled"', b"\0" * 9))
+    path.write_text(CLEAN)
+    assert load(path).config.clients["ai"].revoked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[server]",
+        "server.enabled = true\npolicy = { read_only = false }\n",
+        '[server]\r\n  enabled=true # on\r\n[policy] # mine\r\nread_only = "false"\r\n',
+        '[policy]\n"read_only" = false\n[server]\n# enabled = false\nenabled = true\n',
+        '[upstreams.a]\ncommand = """\n[server]\nenabled = true\n"""\n[server]\nenabled = true\n',
+        '[policy]\ntools_blacklist = [\n"leave_group",\n]\nallow_dangerous = true',
+    ],
+)
+def test_a_lockdown_is_saved_in_any_layout_and_changes_nothing_else(path, text):
+    path.write_bytes(text.encode())
+    settings = load(path)
+    settings.lock_down()
+    saved = load(path).config
+    assert saved == settings.config
+    assert (saved.server.enabled, saved.policy.read_only, saved.policy.allow_dangerous) == (False, True, False)

@@ -1,0 +1,1 @@
+from tests.support.scene import scene, shared_scene  # noqa: F401
