@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 import time
 
-from doorward.gate.call import Request
+from doorward.gate.call import Call
 from doorward.gate.caller import Caller
 from tests.support.bare_gate import bare_gate
 
@@ -26,7 +26,7 @@ async def check_ms(rules):
         for _ in range(7):
             started = time.process_time()
             for _ in range(1000):
-                await gate.check(Request(Caller("ai", "http"), "post", arguments))
+                await gate.checker.check(Call(Caller("ai", "http"), "post", arguments))
             rounds.append(time.process_time() - started)
     return sorted(rounds)[3]
 

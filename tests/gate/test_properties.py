@@ -135,8 +135,8 @@ async def live_through(draw, gate, settings, arrivals, model):
             seen.add(consent)
 
     def decide(challenge):
-        call = challenge.call
-        key = call.client, call.request.tool, call.action.arguments["chat"], call.action.arguments["text"]
+        call = challenge.checked
+        key = call.client, call.call.tool, call.action.arguments["chat"], call.action.arguments["text"]
         if draw.random() < 0.2:
             return gate.decisions.deny(challenge.id)
         can_grant = TIER_OF[key[1]] == "write" and "ask" not in model.rules_on(*key[:3])

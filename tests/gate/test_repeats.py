@@ -73,17 +73,17 @@ async def test_an_undelivered_write_is_still_in_doubt_after_a_clean_restart(tmp_
         await gate.stop()
 
 
-async def test_identical_calls_on_one_lane_do_not_wait_for_each_other(tmp_path):
+async def test_identical_calls_on_one_connection_do_not_wait_for_each_other(tmp_path):
     with bare_gate(tmp_path, BARE) as (gate, _, arrivals):
         gate.presence.consoles = 1
         gate.presence.touch()
-        lane, release = CallOrder(), asyncio.Event()
+        order, release = CallOrder(), asyncio.Event()
 
         async def slow_report(*_):
             await release.wait()
 
-        first = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(progress=slow_report, lane=lane)))
-        second = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(lane=lane)))
+        first = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(progress=slow_report, order=order)))
+        second = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(order=order)))
         (challenge,) = await eventually(lambda: [each for each in gate.challenges.pending() if each.waiters == 2])
         gate.decisions.approve(challenge.id)
         assert not (await asyncio.wait_for(second, 30)).is_error

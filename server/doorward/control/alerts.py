@@ -62,14 +62,14 @@ class Alerts:
         pending = gate.challenges.pending()
         self._reported &= {challenge.id for challenge in pending}
         for challenge in pending:
-            is_unseen = challenge.needs_operator and gate.presence.touched_at < challenge.created_at
+            is_unseen = challenge.needs_operator and gate.presence.touched_at < challenge.pending.created_at
             if (
                 is_unseen
                 and challenge.id not in self._reported
-                and time.time() - challenge.created_at >= config.unseen_seconds
+                and time.time() - challenge.pending.created_at >= config.unseen_seconds
             ):
                 self._reported.add(challenge.id)
-                call = challenge.call
+                call = challenge.checked
                 # What the client wrote stays out: an alert leaves this host.
                 what = f"{call.action.operation.name} on {call.source.name} ({call.tier})"
                 self._raise({"kind": "pending", "text": f"{call.client} waits for approval of {what}"})

@@ -6,7 +6,6 @@ from typing import cast
 from doorward import __version__
 from doorward.api.messages import Card, ClientInfo, ClientScope, Permissions, Status
 from doorward.control.components import Components
-from doorward.gate.approval.cards import card_of
 from doorward.gate.policy.access import has_expired
 from doorward.turns import TimeSlice
 
@@ -36,7 +35,7 @@ async def cards_of(daemon: Components) -> list[Card]:
     cards = []
     time_slice = TimeSlice(daemon.operator_turns)
     for challenge in daemon.gate.challenges.pending():
-        cards.append(card_of(challenge, daemon.gate.redactor))
+        cards.append(daemon.gate.cards.show(challenge))
         await time_slice.pause_if_spent()
     return cards
 

@@ -1,57 +1,130 @@
-"""A call on its way through the gate, and the shapes of its reply."""
+"""A call, its life cycle, and what the checks find out about it.
 
+    RECEIVED ──▶ PENDING ◀──▶ APPROVED ◀──▶ STARTED ──▶ SENT ──▶ ENDED
+        └──── a read, a grant or a rule ──────▲
+
+A call can end from any state. The steps back are for an approved call of which nothing was sent: it returns to
+APPROVED while its source is down, and to PENDING when its card no longer tells the whole truth.
+"""
+
+import asyncio
 import hashlib
 import json
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 
+from pydantic_core import to_json
+
 from doorward.api.messages import TIERS, JsonObject, Tier
+from doorward.audit import Step
 from doorward.errors import DoorwardError
-from doorward.gate.caller import Caller, Reply
+from doorward.gate.caller import Caller, LiveRequest, Reply
+from doorward.gate.policy.chats import ChatScope
 from doorward.gate.policy.rules import Rule
 from doorward.gate.source import Action, Operation, Source, Tool
 
 CONFIRM_TOKEN = "confirm_token"
 
 
+class CallState(Enum):
+    RECEIVED = auto()  # being checked
+    PENDING = auto()  # in the queue, waiting for a decision
+    APPROVED = auto()  # in the queue, waiting for its source or its caller
+    STARTED = auto()  # with the executor, waiting for its turn; nothing is sent yet
+    SENT = auto()  # the source may be acting on it
+    ENDED = auto()  # its reply is known
+
+
+_NEXT_STATES = {
+    CallState.RECEIVED: (CallState.PENDING, CallState.STARTED),
+    CallState.PENDING: (CallState.APPROVED,),
+    CallState.APPROVED: (CallState.STARTED, CallState.PENDING),
+    CallState.STARTED: (CallState.SENT, CallState.APPROVED),
+    CallState.SENT: (CallState.APPROVED,),  # the source says that it sent nothing, or a batch pauses between rows
+    CallState.ENDED: (),
+}
+
+
 @dataclass(slots=True, eq=False)
-class Request:
-    """What was asked, and as much as the checks learnt before they ended: a refused call is recorded too."""
+class Call:
+    """One call, from its arrival to its reply. It is one row of the record."""
 
     caller: Caller
     tool: str
-    arguments: JsonObject
+    arguments: JsonObject  # as the client wrote them, without `confirm_token`
+    state: CallState = CallState.RECEIVED
+    reply: Reply | None = None
+
+    # What the checks had found when they ended. A refused call is recorded with as much as is known.
     source: str | None = None
     operation: Operation | None = None
     action: Action | None = None
+
+    # Its row of the record.
     record_id: int | None = None
     record_edition: int = 0
+    masked_arguments: JsonObject | None = None  # set for a call that is recorded whole
+    last_step: Step | None = None
+
+    # Who waits for its reply: the request that made it, and identical ones that joined. There may be none.
+    waiting: list[LiveRequest] = field(default_factory=list)
+    joins: int = 0
+    _moved: asyncio.Future[None] | None = None
+
+    @property
+    def has_caller(self) -> bool:
+        return any(not request.is_lost for request in self.waiting)
+
+    def move_to(self, state: CallState) -> None:
+        assert state in _NEXT_STATES[self.state], f"A call cannot go from {self.state.name} to {state.name}"
+        self.state = state
+        self.wake_callers()
+
+    def end(self, reply: Reply) -> Reply:
+        self.state = CallState.ENDED
+        self.reply = reply
+        self.wake_callers()
+        return reply
+
+    def next_move(self) -> asyncio.Future[None]:
+        """Resolved when the state next changes. It is shared, so wait for it with `asyncio.wait`."""
+        if self._moved is None:
+            self._moved = asyncio.get_running_loop().create_future()
+        return self._moved
+
+    def wake_callers(self) -> None:
+        if self._moved is not None:
+            self._moved.set_result(None)
+            self._moved = None
 
 
 @dataclass(eq=False)
-class Call:
-    """A request that has passed every check but confirmation."""
+class CheckedCall:
+    """A call that passed every check but confirmation, under one policy. Checking again makes a new one."""
 
-    request: Request
+    call: Call
     source: Source
     tool: Tool
     action: Action
-    chats: frozenset[str] | None
+    chats: ChatScope | None
     rule: Rule | None = None
-    rows: "list[Call | RefusedRow]" = field(default_factory=list)  # of a batch
+    rows: "list[CheckedCall | RefusedRow]" = field(default_factory=list)  # of a batch
 
     @property
     def client(self) -> str:
-        return self.request.caller.name
+        return self.call.caller.name
 
     @property
-    def parts(self) -> "list[Call]":
-        """What will really be sent: the rows of a batch, or else the call itself."""
-        return [row for row in self.rows if isinstance(row, Call)] if self.rows else [self]
+    def parts(self) -> "dict[int, CheckedCall]":
+        """What will really be sent, by position: the valid rows of a batch, or else the call itself."""
+        if not self.rows:
+            return {0: self}
+        return {position: row for position, row in enumerate(self.rows) if isinstance(row, CheckedCall)}
 
     @property
     def tier(self) -> Tier:
-        return max((part.action.operation.tier for part in self.parts), key=TIERS.index, default="read")
+        return max((part.action.operation.tier for part in self.parts.values()), key=TIERS.index, default="read")
 
     @property
     def is_asked(self) -> bool:
@@ -65,17 +138,24 @@ class Call:
     def key(self) -> str:
         """Equal for identical calls, key order aside."""
         # The same rows go to different bots on connections that are narrowed to different bots.
-        narrowed = self.request.caller.only_source if self.rows else None
-        return identity(self.client, self.source.name, self.action.operation.name, self.action.arguments, narrowed)
+        narrowed = self.call.caller.only_source if self.rows else None
+        return digest(self.client, self.source.name, self.action.operation.name, self.action.arguments, narrowed)
 
 
 @dataclass(eq=False)
 class RefusedRow:
-    request: Request
+    call: Call
     refusal: DoorwardError
 
 
-def identity(*parts: object) -> str:
+def encode_arguments(arguments: JsonObject) -> bytes:
+    try:
+        return to_json(arguments)
+    except ValueError:  # half of a character, which only the slower encoder can escape
+        return json.dumps(arguments).encode()
+
+
+def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

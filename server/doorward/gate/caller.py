@@ -1,7 +1,7 @@
 """Who is calling, on what, and what they get back: all that a transport shares with the gate."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,32 +25,48 @@ WORKBENCH = Caller(OPERATOR, "workbench")
 class CallOrder:
     """Shared by the calls of one connection whose non-reads must run in the order they were sent."""
 
-    _open_calls: list[asyncio.Future[None]] = field(default_factory=list)
-
-    def join(self) -> tuple[list[asyncio.Future[None]], Callable[[], None]]:
-        """The calls ahead, and the function that lets those behind go."""
-        ahead, turn = list(self._open_calls), asyncio.get_running_loop().create_future()
-        self._open_calls.append(turn)
-
-        def leave() -> None:
-            if not turn.done():
-                self._open_calls.remove(turn)
-                turn.set_result(None)
-
-        return ahead, leave
+    open_calls: list[asyncio.Future[None]] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class LiveRequest:
-    """The live request behind a call. A transport reports a cancel by cancelling the task that awaits the call."""
+    """The open request behind a call. A transport reports a cancel by cancelling the task that awaits the call."""
 
     lost: asyncio.Future[None] | None = None  # resolved when the connection drops without a cancel
     progress: Progress | None = None  # set if the client asked for progress
-    lane: CallOrder | None = None
+    order: CallOrder | None = None
+    ahead: Sequence[asyncio.Future[None]] = ()  # one for each earlier call of `order`, resolved when that one leaves
+    _place: asyncio.Future[None] | None = None
+    _reports: int = 0
 
     @property
     def is_lost(self) -> bool:
         return self.lost is not None and self.lost.done()
+
+    def take_place(self) -> None:
+        if self.order is not None:
+            self.ahead = list(self.order.open_calls)
+            self._place = asyncio.get_running_loop().create_future()
+            self.order.open_calls.append(self._place)
+
+    def leave_place(self) -> None:
+        """Lets the later calls of its connection go."""
+        if self.order is not None and self._place is not None and not self._place.done():
+            self.order.open_calls.remove(self._place)
+            self._place.set_result(None)
+
+    async def report_waiting(self) -> None:
+        if self.progress is not None:
+            self._reports += 1
+            await self.progress(self._reports, None, "Waiting for the operator's approval.")
+
+    def source_progress(self) -> Progress | None:
+        """Progress must keep rising, so a source's own reports continue from those of the wait."""
+        progress = self.progress
+        if progress is None or not self._reports:
+            return progress
+        start = self._reports + 1
+        return lambda done, total, message: progress(start + done, total and start + total, message)
 
 
 class Reply(NamedTuple):

@@ -1,81 +1,115 @@
-"""Steps 2 to 4 of the pipeline: source and scope, switches, arguments, chat scope and rules. They change nothing."""
+"""Steps 2 to 4 of the pipeline: source and scope, switches, arguments, chat scope and rules. They send nothing."""
 
+import asyncio
+import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
 
-from doorward.api.messages import TIERS, JsonObject
+from doorward.api.messages import TIERS
 from doorward.errors import DoorwardError, InvalidArguments, Refusal
-from doorward.gate.call import Call, RefusedRow, Request
+from doorward.gate.call import Call, CheckedCall, RefusedRow
+from doorward.gate.identities import Identities
 from doorward.gate.policy.catalog import ToolCatalog, out_of_scope
 from doorward.gate.policy.reach import check_chats_and_rules
-from doorward.gate.source import Action, Context
+from doorward.gate.recorder import CallRecorder
+from doorward.gate.source import Batch
 from doorward.redaction import Redactor
-
-MOST_BATCH_ROWS = 50
-
-
-@dataclass(eq=False, kw_only=True)
-class Batch(Action):
-    """Several calls on one card. The gate checks and runs each as if it came alone."""
-
-    calls: list[tuple[str, JsonObject]]
-
-    async def run(self, context: Context) -> JsonObject:
-        raise Refusal("A batch cannot hold a batch.")
+from doorward.words import joined, phrase
 
 
-def prepare(request: Request, offers: ToolCatalog, redactor: Redactor, *, draft: bool = False) -> Call:
-    """The checks that need no look-up. A `draft` will not run now, so the switches do not concern it."""
-    caller, policy = request.caller, offers.policy
-    if draft:
-        policy.known(caller.name)
-    else:
-        policy.scope(caller.name)
-    (source, tool, operations), arguments = offers.choose(caller, request.tool, request.arguments)
-    request.source = source.name
-    if len(operations) == 1:
-        request.operation = operations[0]
-    if not draft:
-        policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
-    if redactor.holds_own_secret(arguments):
-        raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
-    request.action = action = source.prepare(tool.name, arguments, caller)
-    request.operation = operation = action.operation
-    if blocked_by := policy.blocked_by(caller.name, source.name, operation, tool.name):
-        raise out_of_scope(operation.name, blocked_by)
-    if not draft:
-        policy.check_switches(operation.tier)
-    return Call(request, source, tool, action, cast(Any, policy.chat_scope(caller.name, source.name)))
+@dataclass
+class Checker:
+    catalog: Callable[[], ToolCatalog]
+    identities: Identities
+    redactor: Redactor
+    recorder: CallRecorder
+    is_stopping: bool = False
 
+    async def check_new(self, call: Call) -> CheckedCall:
+        """For a call that has just arrived. Raises `Refusal`."""
+        self.identities.last_calls[call.caller.name] = time.time()
+        checked = await self.check(call)
+        self.identities.check_still_valid(call.caller)
+        return checked
 
-async def check(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call:
-    """Raises `Refusal`."""
-    call = await check_reach(prepare(request, offers, redactor), offers)
-    call.action.check_source()
-    if isinstance(call.action, Batch):
-        call.rows = [await _check_row(Request(request.caller, *row), offers, redactor) for row in call.action.calls]
-        # Only checked rows are named: a refused one's tool is the client's own text.
-        tally = Counter(part.action.operation.name for part in call.parts)
-        kinds = ", ".join(f"{count} × {name}" for name, count in tally.most_common())
-        call.action.summary = f"Run a batch: {kinds or 'no valid call'}"
-    return call
+    async def check(self, call: Call) -> CheckedCall:
+        """Every check before confirmation, under the policy in force when it returns. Raises `Refusal`."""
+        while True:
+            catalog = self.catalog()
+            checked = await self._check_once(call)
+            if self.is_stopping:
+                raise stopping()
+            if self.catalog() is catalog:  # or else the policy changed during a look-up
+                return checked
 
+    def check_locally(self, call: Call, *, is_draft: bool = False) -> CheckedCall:
+        """The checks that need no look-up. A draft will not run now, so the switches do not concern it."""
+        catalog = self.catalog()
+        caller, policy = call.caller, catalog.policy
+        if is_draft:
+            policy.known(caller.name)
+        else:
+            policy.scope(caller.name)
+        (source, tool, operations), arguments = catalog.choose(caller, call.tool, call.arguments)
+        call.source = source.name
+        if len(operations) == 1:
+            call.operation = operations[0]
+        if not is_draft:  # before the arguments, so that a model is not led to correct a call that cannot run
+            policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
+        if self.redactor.holds_own_secret(arguments):
+            raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
+        action = source.prepare(tool.name, arguments, caller)
+        call.action, call.operation = action, action.operation
+        blocked_by = policy.blocked_by(caller.name, source.name, action.operation, tool.name)
+        if blocked_by:
+            raise out_of_scope(action.operation.name, blocked_by)
+        if not is_draft:  # again: a tool such as call_action has a tier only once its arguments are read
+            policy.check_switches(action.operation.tier)
+        return CheckedCall(call, source, tool, action, policy.chat_scope(caller.name, source.name))
 
-async def check_reach(call: Call, offers: ToolCatalog) -> Call:
-    """The chat scope and the rules, which may have to ask the source what a call refers to."""
-    call.rule = await check_chats_and_rules(offers, call.client, call.source, call.tool, call.action)
-    return call
+    async def check_reach(self, checked: CheckedCall) -> CheckedCall:
+        """The chat scope and the rules, which may have to ask the source what a call refers to."""
+        checked.rule = await check_chats_and_rules(
+            self.catalog(), checked.client, checked.source, checked.tool, checked.action
+        )
+        return checked
 
+    async def _check_once(self, call: Call) -> CheckedCall:
+        checked = await self.check_reach(self.check_locally(call))
+        checked.action.check_source()
+        if isinstance(checked.action, Batch):
+            for tool, arguments in checked.action.calls:
+                checked.rows.append(await self._check_row(Call(call.caller, tool, arguments)))
+                await asyncio.sleep(0)  # fifty rows in one go would hold up other clients
+            checked.action.summary = _batch_summary(checked)
+        if checked.is_asked or not all(part.is_plain_read for part in checked.parts.values()):
+            await self.recorder.mask_arguments(call)
+        return checked
 
-async def _check_row(request: Request, offers: ToolCatalog, redactor: Redactor) -> Call | RefusedRow:
-    try:
-        row = prepare(request, offers, redactor)
-        action = row.action
-        if action.operation.tier == "exec" or isinstance(action, Batch) or not row.tool.listed or not action.occupies:
-            raise InvalidArguments(f"{row.tool.name} cannot be part of a batch. Call it alone.")
-        await check_reach(row, offers)
-        action.check_source()
+    async def _check_row(self, call: Call) -> CheckedCall | RefusedRow:
+        try:
+            row = self.check_locally(call)
+            action = row.action
+            if row.tier == "exec" or isinstance(action, Batch) or not row.tool.listed or not action.occupies:
+                raise InvalidArguments(f"{row.tool.name} cannot be part of a batch. Call it alone.")
+            await self.check_reach(row)
+            action.check_source()
+        except DoorwardError as refusal:
+            return RefusedRow(call, refusal)
+        if not row.is_plain_read:
+            await self.recorder.mask_arguments(call)
         return row
-    except DoorwardError as refusal:
-        return RefusedRow(request, refusal)
+
+
+def stopping() -> Refusal:
+    return Refusal("The daemon is stopping.", code="stopping")
+
+
+def _batch_summary(batch: CheckedCall) -> str:
+    """Only checked rows are named: a refused one's tool is the client's own text."""
+    tally = Counter(part.action.operation.name for part in batch.parts.values())
+    if not tally:
+        return phrase("Run a batch: no valid call")
+    kinds = joined(", ", (f"{count} × {name}" for name, count in tally.most_common()))
+    return phrase("Run a batch: {calls}", calls=kinds)

@@ -1,74 +1,110 @@
 """Says what would become of a call, by asking the gate's own checks and plan."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from doorward.api.messages import Explanation, JsonObject
 from doorward.config.file import ConfigFile
 from doorward.config.parse import key_name
 from doorward.errors import Refusal
-from doorward.gate.approval.confirmation import Plan
-from doorward.gate.approval.grants import Grant
-from doorward.gate.call import CONFIRM_TOKEN, Call, RefusedRow, Request
+from doorward.gate.approval.cards import repeat_warning
+from doorward.gate.approval.grants import Cover, LiveGrant
+from doorward.gate.call import CONFIRM_TOKEN, Call, CallState, CheckedCall, RefusedRow
 from doorward.gate.caller import Caller
+from doorward.gate.consent import AskFirst, CollectOutcome, JoinEarlier, RunCovered
 from doorward.gate.gate import Gate
 from doorward.gate.policy.access import ConfigKey, PolicyRefusal
 from doorward.gate.policy.rules import Rule
+from doorward.words import phrase
 
-Verdict = tuple[Literal["run", "ask", "refuse"], str, ConfigKey]
+
+class Verdict(NamedTuple):
+    what: Literal["run", "ask", "refuse"]
+    reason: str
+    key: ConfigKey = ()
+    error: str | None = None
 
 
 async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, arguments: JsonObject) -> Explanation:
-    request = Request(Caller(client, "explain"), tool, {k: v for k, v in arguments.items() if k != CONFIRM_TOKEN})
-    error = None
+    arguments = {name: value for name, value in arguments.items() if name != CONFIRM_TOKEN}
+    call = Call(Caller(client, "explain"), tool, arguments)
     try:
-        call = await gate.check(request)
-        if call.is_plain_read:
-            verdict, reason, key = _READ
-        elif not call.parts and isinstance(first := call.rows[0], RefusedRow):
-            raise Refusal(f"Every call of the batch is refused. The first: {first.refusal}", code="batch_failed")
-        else:
-            plan = gate.confirmation.plan(call)
-            if plan.challenge and plan.challenge.reply:
-                raise Refusal(plan.challenge.reply.body["message"], code=plan.challenge.reply.body["error"])
-            verdict, reason, key = _read_plan(call, plan)
+        verdict = _judge(gate, await gate.checker.check(call))
     except Refusal as refusal:
-        verdict, reason, error = "refuse", refusal.message, refusal.code
         key = refusal.key if isinstance(refusal, PolicyRefusal) else ()
+        verdict = Verdict("refuse", refusal.message, key, refusal.code)
     return {
-        "verdict": verdict,
-        "reason": gate.redactor.text(reason),
-        "error": error,
-        "tier": request.operation.tier if request.operation else None,
-        "source": request.source,
-        "key": key_name(key) or None,
-        "line": file.line_of(key) if key else None,
+        "verdict": verdict.what,
+        "reason": gate.redactor.text(verdict.reason),
+        "error": verdict.error,
+        "tier": call.operation.tier if call.operation else None,
+        "source": call.source,
+        "key": key_name(verdict.key) or None,
+        "line": file.line_of(verdict.key) if verdict.key else None,
     }
 
 
-_READ: Verdict = "run", "It is a read in the client's scope, which needs no confirmation.", ("server", "enabled")
+def _judge(gate: Gate, checked: CheckedCall) -> Verdict:
+    if checked.is_plain_read:
+        return _plain_read()
+    if not checked.parts and isinstance(checked.rows[0], RefusedRow):
+        reason = phrase("Every call of the batch is refused. The first: {cause}", cause=checked.rows[0].refusal.message)
+        return Verdict("refuse", reason, error="batch_failed")
+    match gate.consent.plan(checked):
+        case RunCovered(cover):
+            return _covered(cover)
+        case AskFirst(needs_operator):
+            return _asked(gate, checked, needs_operator=needs_operator)
+        case JoinEarlier(earlier):
+            return _joined(gate, earlier)
+        case CollectOutcome(outcome):
+            reply = outcome.call.reply
+            if reply is not None and reply.body.get("error") == "denied":
+                return Verdict("refuse", reply.body["message"], error="denied")
+            return Verdict("run", phrase("The same call has just finished, and this one would get its outcome."))
 
 
-def _read_plan(call: Call, plan: Plan) -> Verdict:
-    if plan.flight or plan.outcomes:
-        return "run", "The same call is running or has just finished, and this one would get its outcome.", ()
-    if plan.challenge:
-        if plan.challenge.state == "approved":
-            return "run", f"The same call is approved (challenge {plan.challenge.id}) and would run once.", ()
-        return "ask", f"It would join the pending challenge {plan.challenge.id}.", ()
-    if plan.cover is not None:
-        by = next(filter(None, plan.cover.values()), None)
-        if isinstance(by, Rule):
-            return "run", f"Rule {by.index + 1} allows it.", ("rules", by.index)
-        return ("run", f"The live {by.name} covers it.", ()) if isinstance(by, Grant) else _READ
-    if rule := next((each.rule for each in (call, *call.parts) if each.is_asked), None):
-        return "ask", f"Rule {rule.index + 1} sends it to the operator.", ("rules", rule.index)
-    if plan.doubts:
-        return "ask", f"It may be a repeat: the same call was sent before, and {plan.doubts[0]}.", ()
-    if call.tier == "exec":
-        return "ask", "An exec call always waits for the operator.", ()
-    who = "the operator's approval" if plan.needs_operator else "the client's own replay with its token"
-    return (
-        "ask",
-        f"A {call.tier} call that no grant or rule covers waits for {who}.",
-        ("clients", call.client, "confirm"),
+def _plain_read() -> Verdict:
+    return Verdict(
+        "run", phrase("It is a read in the client's scope, which needs no confirmation."), ("server", "enabled")
     )
+
+
+def _covered(cover: Cover) -> Verdict:
+    by = next(filter(None, cover.values()), None)
+    if isinstance(by, Rule):
+        return Verdict("run", phrase("Rule {number} allows it.", number=by.index + 1), ("rules", by.index))
+    if isinstance(by, LiveGrant):
+        return Verdict("run", phrase("The live {grant} covers it.", grant=by.name))
+    return _plain_read()
+
+
+def _joined(gate: Gate, earlier: Call) -> Verdict:
+    challenge = gate.challenges.challenge_of(earlier)
+    if challenge is not None and earlier.state is CallState.PENDING:
+        return Verdict("ask", phrase("It would join the pending challenge {id}.", id=challenge.id))
+    if challenge is not None and earlier.state is CallState.APPROVED:
+        return Verdict("run", phrase("The same call is approved (challenge {id}) and would run once.", id=challenge.id))
+    return Verdict("run", phrase("The same call is running, and this one would get its outcome."))
+
+
+def _asked(gate: Gate, checked: CheckedCall, *, needs_operator: bool) -> Verdict:
+    for each in checked, *checked.parts.values():
+        if each.is_asked and each.rule is not None:
+            reason = phrase("Rule {number} sends it to the operator.", number=each.rule.index + 1)
+            return Verdict("ask", reason, ("rules", each.rule.index))
+    for part in checked.parts.values():
+        earlier = gate.consent.repeats.doubt(part)
+        if earlier is not None:
+            return Verdict("ask", repeat_warning(earlier))
+    if checked.tier == "exec":
+        return Verdict("ask", phrase("An exec call always waits for the operator."))
+    if needs_operator:
+        reason = phrase(
+            "A {tier} call that no grant or rule covers waits for the operator's approval.", tier=checked.tier
+        )
+    else:
+        reason = phrase(
+            "A {tier} call that no grant or rule covers waits for the client's own replay with its token.",
+            tier=checked.tier,
+        )
+    return Verdict("ask", reason, ("clients", checked.client, "confirm"))

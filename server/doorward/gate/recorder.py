@@ -1,5 +1,6 @@
 """Puts calls and events on the record, redacted, and keeps what the record cannot take yet."""
 
+import hashlib
 import logging
 import time
 from collections import deque
@@ -8,16 +9,17 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from doorward import audit
 from doorward.api.messages import JsonObject, Kind, Outcome, Topic
-from doorward.audit import Record, Step
+from doorward.audit import Record, RecordedCall, Step
 from doorward.errors import DoorwardError, RecordError
-from doorward.gate.call import Request, error_reply
-from doorward.gate.caller import Reply
+from doorward.gate.call import Call, CallState, encode_arguments, error_reply
+from doorward.gate.caller import Caller, Reply
 from doorward.gate.policy.access import PolicyRefusal
+from doorward.gate.source import Batch
 from doorward.redaction import Redactor
 from doorward.signals import Signal
 from doorward.times import iso_time
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
@@ -26,20 +28,29 @@ _MOST_KEPT_WITH_ROUTINE = 100
 _LONGEST_NAME = 200
 _LONGEST_SUMMARY = 500
 _LONGEST_MESSAGE = 8192
+# Past these, the record keeps an excerpt and a digest. Any client can send such calls without end.
+_LARGEST_REFUSED_BYTES = 2048
+_LARGEST_READ_BYTES = 8192
+_MOST_NOTED_JOINS = 10
 
 
 class Backlog:
+    """What could not be put on record when it happened. It is written, in order, as soon as the record takes it."""
+
     def __init__(self, record: Record, written: Callable[[], None]) -> None:
         self._record = record
         self._written = written
         self._writes: deque[Callable[[], object]] = deque()
         self._since: float | None = None
-        self._late = self._lost = 0
+        self._has_essential = False
+        self._late = 0
+        self._lost = 0
 
-    def keep(self, write: Callable[[], object], *, routine: bool) -> None:
-        """Others can cause `routine` entries without end, and must not crowd out an outcome or a revocation."""
+    def keep(self, write: Callable[[], object], *, is_routine: bool) -> None:
+        """Others can cause routine entries without end, and must not crowd out an outcome or a revocation."""
         self._since = self._since or time.time()
-        if len(self._writes) < (_MOST_KEPT_WITH_ROUTINE if routine else _MOST_KEPT):
+        self._has_essential |= not is_routine
+        if len(self._writes) < (_MOST_KEPT_WITH_ROUTINE if is_routine else _MOST_KEPT):
             self._writes.append(write)
         else:
             self._lost += 1
@@ -48,6 +59,8 @@ class Backlog:
         """Comes before every write, so that a call's steps stay in order. Raises `RecordError`."""
         if self._since is None:
             return
+        if self._record.low_on_space and not self._has_essential:
+            return  # routine entries must wait for room, but outcomes and tightenings need not wait behind them
         while self._writes:
             try:
                 self._writes[0]()
@@ -57,12 +70,15 @@ class Backlog:
                     raise
                 self._lost += 1  # the fault is this entry's, and would hold up all the rest
             self._writes.popleft()
-        summary = f"The record could not be written from {iso_time(self._since)} until now"
-        counts = {"written_late": self._late, "lost": self._lost}
-        self._record.add_event(
-            "daemon", f"{summary}. Entries written late: {self._late}; lost: {self._lost}", details=counts
+        summary = phrase(
+            "The record could not be written from {time} until now. Entries written late: {late}; lost: {lost}",
+            time=iso_time(self._since),
+            late=self._late,
+            lost=self._lost,
         )
-        self._since, self._late, self._lost = None, 0, 0
+        self._record.add_event("daemon", summary, details={"written_late": self._late, "lost": self._lost})
+        self._since, self._has_essential = None, False
+        self._late = self._lost = 0
         self._written()
 
     def sweep(self) -> None:
@@ -78,6 +94,8 @@ class Note(NamedTuple):
 
 
 class EventRecorder:
+    """For what happens outside a call."""
+
     def __init__(self, record: Record, redactor: Redactor, changes: Signal[Topic]) -> None:
         self.record = record
         self.backlog = Backlog(record, lambda: changes.emit("history"))
@@ -115,75 +133,134 @@ class EventRecorder:
             write()
         except RecordError as error:
             log.error("Not on record yet: %s (%s)", summary, error)
-            self.backlog.keep(write, routine=kind not in ("permission", "token", "daemon"))
+            self.backlog.keep(write, is_routine=kind not in ("permission", "token", "daemon"))
         self._changes.emit("history")
         self.notes.emit(Note(kind, summary, source, alarming))
 
 
 class CallRecorder:
+    """Writes each step of a call, and makes the replies that say a call did not run."""
+
     def __init__(self, record: Record, backlog: Backlog, redactor: Redactor, changes: Signal[Topic]) -> None:
         self.record = record
         self._backlog = backlog
-        self.redactor = redactor
+        self._redactor = redactor
         self._changes = changes
 
-    def write(self, request: Request, step: Step) -> None:
+    async def mask_arguments(self, call: Call) -> None:
+        """For a call that is recorded whole. It comes before `write`, which must not hold up the event loop."""
+        if call.masked_arguments is None:
+            call.masked_arguments = (await self._redactor.clean_async(call.caller.name, call.arguments)).value
+
+    def write(self, call: Call, step: Step) -> None:
         """Raises `RecordError`. The step's own texts must be redacted already."""
         self._backlog.flush()
-        self._write(request, step)
+        self._write(call, step)
 
-    def _write(self, request: Request, step: Step) -> None:
-        edition = self.record.edition()
-        if request.record_id is None or request.record_edition != edition:
-            request.record_id, request.record_edition = self.record.add_call(self.entry(request), step), edition
-        else:
-            self.record.add_step(request.record_id, step)
-        self._changes.emit("history")
-
-    def write_if_possible(self, request: Request, step: Step) -> None:
+    def write_if_possible(self, call: Call, step: Step) -> None:
         """For a step that must take effect whatever the disk does: a refusal, or the outcome of what already ran."""
         try:
-            self.write(request, step)
+            self.write(call, step)
         except RecordError as error:
             log.error(
-                "Not on record yet: %s by %s was %s (%s)", self._name(request), request.caller.name, step.outcome, error
+                "Not on record yet: %s by %s was %s (%s)", self._name(call), call.caller.name, step.outcome, error
             )
-            self._backlog.keep(partial(self._write, request, step), routine=request.record_id is None)
+            call.last_step = step
+            self._backlog.keep(partial(self._write, call, step), is_routine=call.record_id is None)
 
     def refuse(
-        self, request: Request, error: DoorwardError, outcome: Outcome = "refused", decided_by: str | None = None
+        self, call: Call, error: DoorwardError, outcome: Outcome = "refused", decided_by: str | None = None
     ) -> Reply:
+        """Ends the call."""
         if isinstance(error, PolicyRefusal) and error.key[:1] == ("rules",):
             decided_by = f"rule:{int(error.key[1]) + 1}"
         reply = self.reply_for(error)
-        self.write_if_possible(request, Step(outcome, decided_by, error.code, reply.body["message"]))
-        return reply
+        self.write_if_possible(call, Step(outcome, decided_by, error.code, reply.body["message"]))
+        return call.end(reply)
 
     def reply_for(self, error: DoorwardError) -> Reply:
-        details = self.redactor.clean(error.details).value if error.details else {}
+        details = self._redactor.clean(error.details).value if error.details else {}
         return error_reply(error.code, self.text(error.message), details)
 
+    def note_joined(self, call: Call, caller: Caller) -> None:
+        """Only the first few: a client may ask after its call all night."""
+        call.joins += 1
+        if call.joins <= _MOST_NOTED_JOINS and call.last_step is not None:
+            token = caller.fingerprint or "none"
+            note = f"The same call came again over {caller.transport}, with token {token}, and joined."
+            self.write_if_possible(call, Step(call.last_step.outcome, note=note))
+
+    def note_collected(self, call: Call) -> None:
+        if call.last_step is not None:
+            outcome, _, error, *_ = call.last_step
+            self.write_if_possible(call, Step(outcome, error=error, note="The client collected the outcome."))
+
+    def add_step(self, call_id: int, edition: int, step: Step) -> None:
+        """For a call of which only its row is still known. Nothing is written to a record that was replaced since."""
+
+        def write() -> None:
+            if self.record.edition() == edition:
+                self.record.add_step(call_id, step)
+                self._changes.emit("history")
+
+        try:
+            self._backlog.flush()
+            write()
+        except RecordError:
+            self._backlog.keep(write, is_routine=False)
+
     def text(self, text: str, longest: int = _LONGEST_MESSAGE) -> str:
-        text = self.redactor.text(text)
+        """Masked and cut. It is quick however long the text is."""
+        if len(text) > _LONGEST_MESSAGE:
+            text = self._redactor.excerpt(text).value
+        else:
+            text = self._redactor.text(text)
         return text if len(text) <= longest else f"{text[:longest]}[truncated]"
 
-    def entry(self, request: Request) -> audit.RecordedCall:
-        caller, operation, action = request.caller, request.operation, request.action
-        name = self._name(request)
+    def _write(self, call: Call, step: Step) -> None:
+        edition = self.record.edition()
+        if call.record_id is None or call.record_edition != edition:
+            call.record_id = self.record.add_call(self._entry(call, step.outcome), step)
+            call.record_edition = edition
+        else:
+            self.record.add_step(call.record_id, step)
+        call.last_step = step
+        self._changes.emit("history")
+
+    def _entry(self, call: Call, outcome: Outcome) -> RecordedCall:
+        caller, operation, action = call.caller, call.operation, call.action
+        name = self._name(call)
         targets = () if action is None else (action.target, *action.subjects)
-        return audit.RecordedCall(
+        arguments, facts = self._arguments(call, outcome)
+        return RecordedCall(
             client=caller.name,
             transport=caller.transport,
             fingerprint=caller.fingerprint,
-            source=request.source,
+            source=call.source,
             tool=name,
             operation=operation.name if operation else None,
             tier=operation.tier if operation else None,
             targets=tuple(self.text(target, _LONGEST_SUMMARY) for target in targets if target),
             summary=self.text(action.summary, _LONGEST_SUMMARY) if action else name,
-            arguments=self.redactor.clean(request.arguments).value,
+            arguments=arguments,
+            facts=facts,
         )
 
-    def _name(self, request: Request) -> str:
+    def _arguments(self, call: Call, outcome: Outcome) -> tuple[JsonObject, JsonObject | None]:
+        """What the record keeps of them, and for an excerpt the facts that identify the whole."""
+        # A batch that needs no card is kept whole by its rows.
+        is_kept_whole = outcome == "pending" or (
+            call.state is not CallState.RECEIVED and not isinstance(call.action, Batch)
+        )
+        if is_kept_whole and call.masked_arguments is not None:
+            return call.masked_arguments, None
+        encoded = encode_arguments(call.arguments)
+        largest = _LARGEST_REFUSED_BYTES if call.state is CallState.RECEIVED else _LARGEST_READ_BYTES
+        if len(encoded) <= largest:
+            return self._redactor.clean(call.arguments).value, None
+        facts = {"arguments_bytes": len(encoded), "arguments_sha256": hashlib.sha256(encoded).hexdigest()}
+        return self._redactor.excerpt(call.arguments).value, facts
+
+    def _name(self, call: Call) -> str:
         """A name that matched no tool is the client's own text."""
-        return request.tool if request.source else self.text(request.tool, _LONGEST_NAME)
+        return call.tool if call.source else self.text(call.tool, _LONGEST_NAME)

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from doorward.api.messages import CardField, JsonObject, Tier
+from doorward.errors import Refusal
 from doorward.gate.caller import Caller, Progress
 from doorward.gate.policy.chats import ChatScope
 from doorward.redaction import Cleaned, Redactor
 
 CALL_SECONDS = 75.0
+MOST_BATCH_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Tool:
 
 class Context(NamedTuple):
     caller: Caller
-    chats: Any  # ChatScope | None: the caller's chat scope; a result must show nothing outside it
+    chats: ChatScope | None  # the caller's chat scope; a result must show nothing outside it
     progress: Progress | None = None
 
 
@@ -117,10 +119,25 @@ class Action(ABC):
         return redactor.clean(result)
 
 
+@dataclass(eq=False, kw_only=True)
+class Batch(Action):
+    """Several calls on one card. The gate checks and runs each as if it came alone."""
+
+    calls: list[tuple[str, JsonObject]]
+
+    async def run(self, context: Context) -> JsonObject:
+        raise Refusal("A batch cannot hold a batch.")
+
+
 class Source(ABC):
     name: str
     # The argument that picks among sources which offer the same tool. The gate takes it out before `prepare`.
     selector: str | None = None
+
+    @property
+    def is_up(self) -> bool:
+        """An approved call waits in the queue while its source is not."""
+        return True
 
     @property
     @abstractmethod

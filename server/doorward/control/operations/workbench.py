@@ -5,9 +5,7 @@ from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.registry import operation
 from doorward.errors import InvalidInput
-from doorward.gate.approval.cards import card_of
 from doorward.gate.caller import WORKBENCH, LiveRequest
-from doorward.gate.checks import check_reach
 from doorward.sources.builtin.composite import prepare_draft
 
 
@@ -35,7 +33,7 @@ async def run(daemon: Components, actor: Actor, source: str, tool: str, argument
     challenge = next((challenge for challenge in gate.challenges.pending() if challenge.token == token), None)
     if challenge is None:
         return {"is_error": reply.is_error, "body": reply.body, "card": None}
-    return {"is_error": True, "body": {"requireConfirmation": True}, "card": card_of(challenge, gate.redactor)}
+    return {"is_error": True, "body": {"requireConfirmation": True}, "card": gate.cards.show(challenge)}
 
 
 @operation(Needs.NOTHING)
@@ -52,7 +50,7 @@ async def save_request(
         raise InvalidInput("A saved request needs a name.")
     workings = daemon.builtin.workings
     draft = prepare_draft(workings, WORKBENCH._replace(only_source=source), tool, arguments)
-    workings.saved_requests.save(await check_reach(draft, workings.gate.catalog), name.strip(), favourite=favourite)
+    workings.saved_requests.save(await workings.gate.checker.check_reach(draft), name.strip(), favourite=favourite)
 
 
 @operation(Needs.NOTHING)

@@ -1,71 +1,129 @@
 """What the operator sees of a challenge: everything, unmasked, with whatever looks like a secret flagged."""
 
+import time
+from dataclasses import dataclass
+
 from doorward.api.messages import Card, CardRow
-from doorward.gate.approval.challenges import Challenge
+from doorward.gate.approval.challenge import Challenge
 from doorward.gate.approval.grants import is_grantable
-from doorward.gate.call import Call
+from doorward.gate.approval.pending import EarlierRun
+from doorward.gate.approval.recent_reads import RecentReads
+from doorward.gate.approval.repeats import Repeats
+from doorward.gate.call import CheckedCall
+from doorward.gate.source import Description
 from doorward.redaction import Redactor
-
-_SECRET_WARNING = "It holds something that looks like a secret."
-
-
-def card_of(challenge: Challenge, redactor: Redactor) -> Card:
-    if challenge.card is None:
-        challenge.card = _make_card(challenge, redactor)
-    return {
-        **challenge.card,
-        "revision": challenge.revision,
-        "waiting": challenge.waiters > 0,
-        "expires_at": challenge.deadline.at,
-    }
+from doorward.words import phrase, plural_phrase
 
 
-def _make_card(challenge: Challenge, redactor: Redactor) -> Card:
-    call = challenge.call
-    whole = _row(challenge, call, redactor)
-    rows = [_row(challenge, part, redactor) for part in call.parts] if call.rows else []
-    warnings = whole["warnings"]
-    if refused := len(call.rows) - len(rows):
-        warnings.append(f"{refused} more calls of this batch were refused and will not run.")
-    if flagged := [str(number) for number, row in enumerate(rows, 1) if row["warnings"]]:
-        warnings.append(f"See the warnings on row {', '.join(flagged)}.")
-    if not challenge.needs_operator:
-        warnings.append("This client asks its own user: the call runs without you unless you deny it first.")
-    return {
-        "id": challenge.id,
-        "revision": 0,
-        "client": call.client,
-        "transport": call.request.caller.transport,
-        "source": call.source.name,
-        "tool": call.request.tool,
-        "tier": call.tier,
-        "arguments": call.request.arguments,
-        "summary": whole["summary"],
-        "target": call.action.target,
-        "fields": whole["fields"],
-        "warnings": warnings,
-        "rows": rows,
-        "waiting": False,
-        "grantable": is_grantable(call),
-        "created_at": challenge.created_at,
-        "expires_at": 0,
-    }
+@dataclass
+class Cards:
+    redactor: Redactor
+    repeats: Repeats
+    reads: RecentReads
+
+    async def describe(self, part: CheckedCall, description: Description) -> CardRow:
+        """The slow share of a card: a long text is searched for secrets off the event loop."""
+        fields = [field.copy() for field in description.fields]
+        has_secret = bool(await self.redactor.secret_spans_async(part.client, description.summary))
+        for field in fields:
+            spans = await self.redactor.secret_spans_async(part.client, field["text"])
+            if spans:
+                field["text"] = str(field["text"])  # no longer a phrase: a translation would move the spans
+                field["secrets"] = spans
+                has_secret = True
+        warnings = [*self._context_warnings(part), *description.warnings]
+        if has_secret:
+            warnings.append(phrase("It holds something that looks like a secret."))
+        return {
+            "source": part.source.name,
+            "tool": part.call.tool,
+            "tier": part.tier,
+            "summary": description.summary,
+            "fields": fields,
+            "warnings": warnings,
+        }
+
+    def show(self, challenge: Challenge) -> Card:
+        """The card as it now stands. An approval without a revision is taken to be of the last one shown."""
+        challenge.shown_revision = challenge.revision
+        checked, pending = challenge.checked, challenge.pending
+        rows = [_row(challenge, position) for position in pending.parts]
+        if checked.rows:
+            summary, fields, warnings = checked.action.summary, [], _batch_warnings(checked, rows)
+        else:
+            only = rows.pop()
+            summary, fields, warnings = only["summary"], only["fields"], only["warnings"]
+        if not pending.needs_operator:
+            warnings.append(
+                phrase("This client asks its own user: the call runs without you unless you deny it first.")
+            )
+        return {
+            "id": pending.id,
+            "revision": challenge.revision,
+            "client": challenge.client,
+            "transport": pending.caller.transport,
+            "source": checked.source.name,
+            "tool": pending.tool,
+            "tier": checked.tier,
+            "arguments": pending.arguments,
+            "summary": summary,
+            "target": checked.action.target,
+            "fields": fields,
+            "warnings": warnings,
+            "rows": rows,
+            "waiting": challenge.waiters > 0,
+            "grantable": is_grantable(checked),
+            "created_at": pending.created_at,
+            "expires_at": challenge.deadline.at,
+        }
+
+    def _context_warnings(self, part: CheckedCall) -> list[str]:
+        warnings: list[str] = []
+        ran_at = self.repeats.last_ran_at(part)
+        if ran_at and not self.repeats.doubt(part):
+            clock = time.strftime("%H:%M:%S", time.localtime(ran_at))
+            warnings.append(phrase("The same call just ran, at {time}.", time=clock))
+        if self.reads.was_partial(part):
+            warnings.append(
+                phrase("The client last read this target masked or cut, so it may not have seen what it replaces.")
+            )
+        return warnings
 
 
-def _row(challenge: Challenge, call: Call, redactor: Redactor) -> CardRow:
-    description = challenge.looked_up.get(call) or call.action.describe()
-    fields = [field.copy() for field in description.fields]
-    for field in fields:
-        if spans := redactor.secret_spans(field["text"]):
-            field["secrets"] = spans
-    warnings = [*challenge.warnings.get(call, ()), *description.warnings]
-    if any("secrets" in field for field in fields) or redactor.secret_spans(description.summary):
-        warnings.append(_SECRET_WARNING)
-    return {
-        "source": call.source.name,
-        "tool": call.request.tool,
-        "tier": call.tier,
-        "summary": description.summary,
-        "fields": fields,
-        "warnings": warnings,
-    }
+def repeat_warning(earlier: EarlierRun) -> str:
+    match earlier.cause:
+        case "unknown":
+            cause = phrase("its outcome is unknown")
+        case "unanswered":
+            cause = phrase("it ran, but the client never got the answer")
+        case "crashed":
+            cause = phrase("the daemon crashed soon after, perhaps before it answered")
+        case "ran":
+            cause = phrase("it ran while this one waited")
+    return phrase("Possible repeat: the same call was sent before, and {cause}.", cause=cause)
+
+
+def _row(challenge: Challenge, position: int) -> CardRow:
+    row = challenge.described[position]
+    part = challenge.pending.parts[position]
+    warnings = list(row["warnings"])
+    if part.earlier_run is not None:
+        warnings.insert(0, repeat_warning(part.earlier_run))
+    return {**row, "warnings": warnings}
+
+
+def _batch_warnings(checked: CheckedCall, rows: list[CardRow]) -> list[str]:
+    warnings: list[str] = []
+    refused = len(checked.rows) - len(rows)
+    if refused:
+        warnings.append(
+            plural_phrase(
+                "{count} more call of this batch was refused and will not run.",
+                "{count} more calls of this batch were refused and will not run.",
+                refused,
+            )
+        )
+    flagged = [str(number) for number, row in enumerate(rows, 1) if row["warnings"]]
+    if flagged:
+        warnings.append(phrase("See the warnings on row {numbers}.", numbers=", ".join(flagged)))
+    return warnings

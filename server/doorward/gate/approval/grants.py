@@ -5,19 +5,21 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from doorward.api import messages
-from doorward.gate.call import Call
+from doorward.api.messages import Grant
+from doorward.gate.call import CheckedCall
 from doorward.gate.caller import Caller
+from doorward.gate.policy.rules import Rule
 from doorward.times import Deadline
+from doorward.words import phrase
 
 GRANT_SECONDS = 300
 LONGEST_GRANT_SECONDS = 86400
 
 
 @dataclass(eq=False)
-class Grant:
+class LiveGrant:
     id: str
-    first_call: Call
+    first_call: CheckedCall
     target: str | None
     deadline: Deadline
     most_uses: int | None
@@ -25,7 +27,7 @@ class Grant:
 
     @property
     def caller(self) -> Caller:
-        return self.first_call.request.caller
+        return self.first_call.call.caller
 
     @property
     def source(self) -> str:
@@ -41,9 +43,11 @@ class Grant:
 
     @property
     def scope(self) -> str:
-        return f"{self.tool} on {self.source} for {self.target or 'any target'}"
+        if self.target is None:
+            return phrase("{tool} on {source} for any target", tool=self.tool, source=self.source)
+        return phrase("{tool} on {source} for {target}", tool=self.tool, source=self.source, target=self.target)
 
-    def covers(self, call: Call, more_uses: int = 0) -> bool:
+    def covers(self, call: CheckedCall, more_uses: int = 0) -> bool:
         return (
             (self.caller.name, self.source, self.tool) == (call.client, call.source.name, call.action.operation.name)
             and self.target in (None, call.action.target)
@@ -54,7 +58,7 @@ class Grant:
     def is_live(self, more_uses: int = 0) -> bool:
         return not self.deadline.passed and (self.most_uses is None or self.used + more_uses < self.most_uses)
 
-    def message(self) -> messages.Grant:
+    def message(self) -> Grant:
         return {
             "id": self.id,
             "client": self.caller.name,
@@ -67,33 +71,38 @@ class Grant:
         }
 
 
-def is_grantable(call: Call) -> bool:
+Cover = dict[
+    int, Rule | LiveGrant | None
+]  # what approves each part of a call ahead, by position; None for a plain read
+
+
+def is_grantable(call: CheckedCall) -> bool:
     return call.action.operation.tier == "write" and not call.is_asked and not call.rows
 
 
 class Grants:
     def __init__(self, changed: Callable[[], None]) -> None:
-        self._grants: list[Grant] = []
+        self._grants: list[LiveGrant] = []
         self._changed = changed
 
-    def live(self) -> list[Grant]:
+    def live(self) -> list[LiveGrant]:
         return [grant for grant in self._grants if grant.is_live()]
 
-    def add(self, call: Call, seconds: float, most_uses: int | None, *, any_target: bool) -> Grant:
+    def add(self, call: CheckedCall, seconds: float, most_uses: int | None, *, any_target: bool) -> LiveGrant:
         target = None if any_target else call.action.target
-        grant = Grant(secrets.token_hex(3), call, target, Deadline(seconds), most_uses)
+        grant = LiveGrant(secrets.token_hex(3), call, target, Deadline(seconds), most_uses)
         self._grants.append(grant)
         return grant
 
-    def find(self, call: Call, promised: Counter[Grant]) -> Grant | None:
+    def find(self, call: CheckedCall, promised: Counter[LiveGrant]) -> LiveGrant | None:
         """`promised` counts the uses that earlier rows of the same batch will take."""
         return next((grant for grant in self._grants if grant.covers(call, promised[grant])), None)
 
-    def use(self, grant: Grant) -> None:
+    def use(self, grant: LiveGrant) -> None:
         grant.used += 1
         self._changed()
 
-    def end(self, ended: Callable[[Grant], bool]) -> list[Grant]:
+    def end(self, ended: Callable[[LiveGrant], bool]) -> list[LiveGrant]:
         removed = [grant for grant in self._grants if ended(grant)]
         if removed:
             self._grants = [grant for grant in self._grants if grant not in removed]

@@ -1,96 +1,120 @@
-"""Runs the rows of a confirmed batch in order, each with its own outcome and record."""
+"""Sends the rows of a confirmed batch in order, each with its own outcome and record."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
 from doorward.audit import Step
+from doorward.config.model import OPERATOR
 from doorward.errors import Refusal
-from doorward.gate.approval.repeats import Repeats
-from doorward.gate.call import Call, RefusedRow, unknown_reply
+from doorward.gate.call import Call, CallState, CheckedCall, RefusedRow, unknown_reply
 from doorward.gate.caller import Reply
-from doorward.gate.execution.flights import Flights
-from doorward.gate.execution.runner import Runner, Work
-from doorward.gate.recorder import CallRecorder
+from doorward.gate.execution.run import Postponed, Run
+from doorward.gate.execution.sender import Sender
+from doorward.gate.refusals import Refusals
 from doorward.redaction import TOOL_BOUNDS
 from doorward.redaction.limits import fit_bytes, fit_nodes
 
-MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
-_ROW_OVERHEAD_BYTES, _ROW_OVERHEAD_NODES = 200, 5
-_UNTICKED = Refusal("The operator unticked this call.", code="denied")
-_REPEAT = Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
+OUTCOME_SECONDS = 3600  # for how long a repeat of a batch whose caller left gets its outcomes
+_ROW_OVERHEAD_BYTES = 200
+_ROW_OVERHEAD_NODES = 5
+_ROW_OVERHEAD_DEPTH = 4
 
 
 @dataclass
-class Batches:
-    recorder: CallRecorder
-    runner: Runner
-    flights: Flights
-    recall: Repeats
+class BatchSender:
+    sender: Sender
+    refusals: Refusals
+    run_row: Callable[[Run], Awaitable[Run]]
 
-    async def run(self, batch: Work, deciders: Mapping[Call, str | None]) -> Reply:
-        """`deciders` says who confirmed each row; a row that it lacks was unticked."""
-        request, rows = batch.call.request, batch.call.rows
-        confirmed_as_repeats = {row for row in deciders if self.recall.doubt(row)}
+    async def send(self, batch: Run) -> None:
+        """Ends the batch, unless it raises `Postponed`."""
+        call, recorder = batch.checked.call, self.sender.recorder
         if batch.after:
             await asyncio.wait(batch.after)
         try:
-            batch.check_wanted()
+            batch.check_is_wanted()
         except Refusal as refusal:
-            return self.recorder.refuse(request, refusal, "cancelled" if refusal.code == "cancelled" else "voided")
-        self.recorder.write_if_possible(request, Step("running", batch.decided_by))
-        replies = []
-        for number, row in enumerate(rows, 1):
-            if isinstance(row, RefusedRow):
-                reply = self.recorder.refuse(row.request, row.refusal)
-            elif row not in deciders:
-                reply = self.recorder.refuse(row.request, _UNTICKED, "denied", "operator")
-            elif batch.interruption:
-                reply = self.recorder.refuse(row.request, batch.interruption, "voided")
-            elif row not in confirmed_as_repeats and self.recall.doubt(row):
-                reply = self.recorder.refuse(row.request, _REPEAT)
-            else:
-                work = Work(row, deciders[row], f"Row {number} of batch {request.record_id}.", batch.relies_on)
-                reply = await self._run_row(batch, work)
-            replies.append(reply)
-        return self._conclude(batch, [self._outcome(batch, *pair) for pair in zip(rows, replies, strict=True)])
+            if batch.can_wait(refusal):
+                raise Postponed from None
+            recorder.refuse(call, refusal, "cancelled" if refusal.code == "cancelled" else "voided")
+            return
+        recorder.write_if_possible(call, Step("running", batch.decided_by))
+        call.move_to(CallState.SENT)
+        for position, row in enumerate(batch.checked.rows):
+            answered = await self._answer_row(batch, position, row)
+            batch.row_outcomes[position] = await self._outcome(batch, row, answered)
+        self._conclude(batch)
 
-    async def _run_row(self, batch: Work, work: Work) -> Reply:
-        row = work.call
-        if row.is_plain_read:
-            return await self.runner.run(work)
-        flight = self.flights.find(row) or self.flights.launch(work, self.runner.run)
-        flight.is_awaited_by_batch = True
-        await asyncio.wait([flight.task])
-        row.request.record_id = flight.work.call.request.record_id
-        batch.ran += flight.work.ran
-        return flight.task.result()
+    async def _answer_row(self, batch: Run, position: int, row: CheckedCall | RefusedRow) -> Call:
+        """Gives the call that holds the row's reply."""
+        recorder = self.sender.recorder
+        if isinstance(row, RefusedRow):
+            self.refusals.refuse(row.call, row.refusal)
+        elif position not in batch.deciders:
+            unticked = Refusal("The operator unticked this call.", code="denied")
+            recorder.refuse(row.call, unticked, "denied", batch.decided_by or OPERATOR)
+        elif batch.interruption:
+            recorder.refuse(row.call, batch.interruption, "voided")
+        elif row.is_plain_read:
+            row.call.move_to(CallState.STARTED)
+            await self.sender.send(_run_of_row(batch, position, row))
+        else:
+            run = _run_of_row(batch, position, row)
+            if run.part is not None:
+                run.part.is_done = True
+            run = await self.run_row(run)
+            batch.sent += run.sent
+            return run.checked.call
+        return row.call
 
-    def _outcome(self, batch: Work, row: Call | RefusedRow, reply: Reply) -> JsonObject:
-        result, count = reply.body, len(batch.call.rows)
-        is_read = isinstance(row, Call) and row.action.operation.tier == "read"
-        if is_read and batch.interruption:  # the client may no longer see what it read
-            reply = self.recorder.reply_for(batch.interruption)
-            result = reply.body
-        # Each row gets an equal share of the output cap, so that a long result hides no other row's outcome.
-        fitted = fit_nodes(result, TOOL_BOUNDS.max_nodes // count - _ROW_OVERHEAD_NODES, TOOL_BOUNDS.max_depth - 4)
-        fitted = fit_bytes(fitted, TOOL_BOUNDS.max_bytes // count - _ROW_OVERHEAD_BYTES, TOOL_BOUNDS.max_text)
-        if isinstance(row, Call) and is_read and row.action.native and fitted != result:
-            self.recall.note_read(row, partial=True)
-        return {"callId": row.request.record_id, "ok": not reply.is_error, "result": fitted}
+    async def _outcome(self, batch: Run, row: CheckedCall | RefusedRow, answered: Call) -> JsonObject:
+        assert answered.reply is not None
+        result, count = answered.reply.body, len(batch.checked.rows)
+        fitted = await self.sender.redactor.run(batch.checked.client, result, lambda: _fit(result, count))
+        if isinstance(row, CheckedCall) and row.tier == "read" and row.action.native and fitted != result:
+            self.sender.reads.note(row, is_partial=True)
+        return {"callId": answered.record_id, "ok": not answered.reply.is_error, "result": fitted}
 
-    def _conclude(self, batch: Work, outcomes: list[JsonObject]) -> Reply:
-        done = sum(outcome["ok"] for outcome in outcomes)
+    def _conclude(self, batch: Run) -> None:
+        if batch.interruption:  # the client may no longer see what it read
+            refusal = self.sender.recorder.reply_for(batch.interruption).body
+            for position, part in batch.checked.parts.items():
+                if part.tier == "read":
+                    batch.row_outcomes[position] |= {"ok": False, "result": refusal}
+        outcomes = [outcome for _, outcome in sorted(batch.row_outcomes.items())]
+        ran = sum(outcome["ok"] for outcome in outcomes)
         unknown = sum(not outcome["ok"] and "executionMayHaveStarted" in outcome["result"] for outcome in outcomes)
-        note = f"{done} of {len(outcomes)} calls ran" + (
-            f", and the outcome of {unknown} is unknown." if unknown else "."
-        )
-        step = Step("ok" if done else "unknown" if unknown else "failed", batch.decided_by, note=note)
-        self.recorder.write_if_possible(batch.call.request, step)
-        body: JsonObject = {"data": {"ran": done, "outcomes": outcomes}}
+        note = f"{ran} of {len(outcomes)} calls ran."
+        body: JsonObject = {"data": {"ran": ran, "outcomes": outcomes}}
         if unknown:
+            note = f"{ran} of {len(outcomes)} calls ran, and the outcome of {unknown} is unknown."
             body |= unknown_reply(note).body
-        elif not done:
+        elif not ran:
             body |= {"error": "batch_failed", "message": "No call succeeded; see each outcome."}
-        return Reply(body, is_error=not done)
+        step = Step("ok", batch.decided_by, note=note)
+        if not ran:
+            step = step._replace(outcome="unknown" if unknown else "failed")
+        self.sender.recorder.write_if_possible(batch.checked.call, step)
+        batch.checked.call.end(Reply(body, is_error=not ran))
+
+
+def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
+    return Run(
+        row,
+        decided_by=batch.deciders[position],
+        deciders=batch.deciders,
+        part=batch.challenge.pending.parts[position] if batch.challenge else None,
+        known_runs=batch.known_runs,
+        note=f"Row {position + 1} of batch {batch.checked.call.record_id}.",
+    )
+
+
+def _fit(result: JsonObject, rows: int) -> JsonObject:
+    """Each row gets an equal share of the output cap, so that a long result hides no other row's outcome."""
+    most_nodes = TOOL_BOUNDS.max_nodes // rows - _ROW_OVERHEAD_NODES
+    most_bytes = TOOL_BOUNDS.max_bytes // rows - _ROW_OVERHEAD_BYTES
+    shallow = fit_nodes(result, most_nodes, TOOL_BOUNDS.max_depth - _ROW_OVERHEAD_DEPTH)
+    fitted: JsonObject = fit_bytes(shallow, most_bytes, TOOL_BOUNDS.max_text)
+    return fitted

@@ -1,12 +1,13 @@
 """How much may happen at once, and how fast."""
 
 import asyncio
-from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
-from doorward.config.model import BudgetConfig
+from doorward.config.model import BudgetConfig, Config
 from doorward.errors import Refusal
+from doorward.gate.call import CheckedCall
 from doorward.gate.policy.access import PolicyRefusal
 from doorward.gate.source import Action
 from doorward.times import Deadline
@@ -15,15 +16,21 @@ MOST_AT_WORK = 16
 MOST_ON_ONE_SOURCE = 12
 MOST_CHALLENGES = 256
 MOST_HELD = 32
+MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
 _BUDGET_WINDOW_SECONDS = 60
 
 
-def has_room(limit: int, used: Mapping[str, int], client: str, clients: Iterable[str]) -> bool:
+def has_room(limit: int, used: Mapping[str, int], client: str, clients: Iterable[str], wanted: int = 1) -> bool:
     """Half of a limit is set aside in equal shares, so that one noisy client cannot use it all up."""
+    total = sum(used.values()) + wanted
+    if total <= limit // 2:
+        return True
     others = [other for other in clients if other != client]
     share = max(1, limit // (2 * (len(others) + 1)))
-    kept = 0 if used.get(client, 0) < share else sum(max(0, share - used.get(other, 0)) for other in others)
-    return sum(used.values()) + kept < limit
+    if used.get(client, 0) + wanted <= share:
+        return total <= limit
+    set_aside = sum(max(0, share - used.get(other, 0)) for other in others)
+    return total + min(set_aside, limit // 2) <= limit
 
 
 def busy() -> Refusal:
@@ -31,63 +38,62 @@ def busy() -> Refusal:
 
 
 class Slots:
-    def __init__(self) -> None:
-        self._total = 0
-        self._taken: Counter[str] = Counter()
-        self._queue: list[tuple[str, asyncio.Future[None]]] = []
+    """The calls at work, in all and on each source."""
 
-    def is_free(self, source: str) -> bool:
-        return self._total < MOST_AT_WORK and self._taken[source] < MOST_ON_ONE_SOURCE
+    def __init__(self, config: Callable[[], Config]) -> None:
+        self._config = config
+        self._in_all: Counter[str] = Counter()  # by client
+        self._on_source: dict[str, Counter[str]] = defaultdict(Counter)
+        self._waiting: list[tuple[CheckedCall, asyncio.Future[None]]] = []
 
-    def take(self, source: str) -> None:
-        if not self.is_free(source):
+    def take(self, checked: CheckedCall) -> None:
+        if not self._is_free(checked):
             raise busy()
-        self._total += 1
-        self._taken[source] += 1
+        self._count(checked, 1)
 
-    async def wait_and_take(self, source: str) -> None:
-        if self.is_free(source):
-            return self.take(source)
-        place = source, asyncio.get_running_loop().create_future()
-        self._queue.append(place)
+    async def wait_and_take(self, checked: CheckedCall) -> None:
+        if self._is_free(checked):
+            return self._count(checked, 1)
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((checked, turn))
         try:
-            await place[1]
+            return await turn
         except asyncio.CancelledError:
-            if not place[1].cancelled():
-                self.give_back(source)
+            if not turn.cancelled():  # it was handed a slot just before the cancel
+                self.give_back(checked)
             raise
         finally:
-            self._queue.remove(place)
+            self._waiting.remove((checked, turn))
 
-    def give_back(self, source: str) -> None:
+    def give_back(self, checked: CheckedCall) -> None:
         """Hands the slot straight to a waiting call, so that a flood of reads cannot starve an approved write."""
-        self._total -= 1
-        self._taken[source] -= 1
-        for waiting, turn in self._queue:
-            if not turn.done() and self.is_free(waiting):
-                self.take(waiting)
+        self._count(checked, -1)
+        for waiting, turn in self._waiting:
+            if not turn.done() and self._is_free(waiting):
+                self._count(waiting, 1)
                 turn.set_result(None)
+
+    def _is_free(self, checked: CheckedCall) -> bool:
+        source, clients = checked.source.name, self._config().clients
+        if not has_room(
+            MOST_AT_WORK, self._in_all, checked.client, (name for name in clients if not clients[name].revoked)
+        ):
+            return False
+        users = (name for name, scope in clients.items() if not scope.revoked and scope.may_use(source))
+        return has_room(MOST_ON_ONE_SOURCE, self._on_source[source], checked.client, users)
+
+    def _count(self, checked: CheckedCall, change: int) -> None:
+        self._in_all[checked.client] += change
+        self._on_source[checked.source.name][checked.client] += change
 
 
 class Budget:
     """One bot's recent writes and its last moderation action."""
 
-    def __init__(self, source: str, config: BudgetConfig) -> None:
+    def __init__(self, config: BudgetConfig) -> None:
         self.config = config
-        self._source = source
-        self._writes: deque[tuple[Deadline, str | None]] = deque()
+        self._writes: deque[tuple[Deadline, str | None]] = deque()  # when each leaves the window, and its chat
         self._gap = Deadline(0)
-
-    def check(self, action: Action) -> None:
-        """A moderation action is only ever delayed: its gap is short, and a person has just approved it."""
-        seconds, key = self._wait(action)
-        if seconds > 0 and action.operation.tier == "write":
-            raise PolicyRefusal(
-                f"The bot's send budget is used up, which protects its account. Try again in {ceil(seconds)} s.",
-                code="over_budget",
-                key=("bots", self._source, "budget", key),
-                retryAfterSec=ceil(seconds),
-            )
 
     def spend(self, action: Action) -> None:
         if action.operation.tier == "write":
@@ -95,12 +101,8 @@ class Budget:
         else:
             self._gap = Deadline(self.config.moderation_gap_seconds)
 
-    async def wait_and_spend(self, action: Action) -> None:
-        while (seconds := self._wait(action)[0]) > 0:
-            await asyncio.sleep(seconds)
-        self.spend(action)
-
-    def _wait(self, action: Action) -> tuple[float, str]:
+    def wait_for(self, action: Action) -> tuple[float, str]:
+        """The seconds until it may be sent, and the key of the config that says so."""
         if action.operation.tier != "write":
             return self._gap.left, "moderation_gap_seconds"
         while self._writes and self._writes[0][0].passed:
@@ -113,3 +115,42 @@ class Budget:
             if len(in_chat) >= self.config.per_chat:
                 waits.append((in_chat[-self.config.per_chat].left, "per_chat"))
         return max(waits)
+
+
+class Budgets:
+    """The send budget of each source that has one."""
+
+    def __init__(self) -> None:
+        self._by_source: dict[str, Budget] = {}
+
+    def follow(self, config: Config) -> None:
+        old, self._by_source = self._by_source, {}
+        for name, bot in config.bots.items():
+            self._by_source[name] = old.get(name) or Budget(bot.budget)
+            self._by_source[name].config = bot.budget
+
+    def check(self, checked: CheckedCall) -> None:
+        """A moderation action is only ever delayed, since its gap is short."""
+        budget = self._by_source.get(checked.source.name)
+        if budget is None or checked.action.operation.tier != "write":
+            return
+        seconds, key = budget.wait_for(checked.action)
+        if seconds > 0:
+            raise PolicyRefusal(
+                f"The bot's send budget is used up, which protects its account. Try again in {ceil(seconds)} s.",
+                code="over_budget",
+                key=("bots", checked.source.name, "budget", key),
+                retryAfterSec=ceil(seconds),
+            )
+
+    def spend(self, checked: CheckedCall) -> None:
+        if checked.source.name in self._by_source:
+            self._by_source[checked.source.name].spend(checked.action)
+
+    async def wait_and_spend(self, checked: CheckedCall) -> None:
+        while checked.source.name in self._by_source:
+            seconds, _ = self._by_source[checked.source.name].wait_for(checked.action)
+            if seconds <= 0:
+                break
+            await asyncio.sleep(seconds)
+        self.spend(checked)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, InvalidArguments, StorageError
-from doorward.gate.call import CONFIRM_TOKEN, Call, Request
+from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall
 from doorward.gate.caller import Caller
-from doorward.gate.checks import MOST_BATCH_ROWS, Batch, check_reach, prepare
 from doorward.gate.policy.chats import ChatScope
-from doorward.gate.source import Action, Context, Description
+from doorward.gate.source import MOST_BATCH_ROWS, Action, Batch, Context, Description
 from doorward.sources.builtin.saved_requests import check_size
 from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
 from doorward.times import iso_time
@@ -20,7 +19,7 @@ _ARGUMENTS = {"type": "object", "description": "Its arguments, as in a call of i
 @dataclass(eq=False, kw_only=True)
 class Save(Action):
     workings: Workings
-    draft: Call
+    draft: CheckedCall
 
     async def confine(self, chats: ChatScope) -> None:
         await self.draft.action.confine(chats)
@@ -37,7 +36,7 @@ class Save(Action):
         )
 
     async def run(self, context: Context) -> JsonObject:
-        await check_reach(self.draft, self.workings.gate.catalog)
+        await self.workings.gate.checker.check_reach(self.draft)
         try:
             saved = self.workings.saved_requests.save(
                 self.draft, self.arguments["name"], favourite=self.arguments["favourite"]
@@ -47,10 +46,10 @@ class Save(Action):
         return {"id": saved["id"], "name": saved["name"]}
 
 
-def prepare_draft(workings: Workings, caller: Caller, tool: str, arguments: JsonObject) -> Call:
+def prepare_draft(workings: Workings, caller: Caller, tool: str, arguments: JsonObject) -> CheckedCall:
     if tool in (SAVE_REQUEST.name, CALL_BATCH.name) or CONFIRM_TOKEN in arguments:
         raise InvalidArguments(f"A saved request is one plain call: not a batch, a save or a {CONFIRM_TOKEN}.")
-    draft = prepare(Request(caller, tool, arguments), workings.gate.catalog, workings.gate.redactor, draft=True)
+    draft = workings.gate.checker.check_locally(Call(caller, tool, arguments), is_draft=True)
     check_size(draft)
     return draft
 

@@ -7,10 +7,9 @@ from doorward import __version__
 from doorward.api.messages import JsonObject, Tier
 from doorward.errors import CallFailed, NotFound, Refusal, StorageError
 from doorward.gate.caller import Caller
-from doorward.gate.checks import MOST_BATCH_ROWS
 from doorward.gate.execution import limits
 from doorward.gate.policy.chats import ChatScope
-from doorward.gate.source import CALL_SECONDS, Action, Context
+from doorward.gate.source import CALL_SECONDS, MOST_BATCH_ROWS, Action, Context
 from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
 from doorward.sources.bots.catalog.tools import ACTIONS

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from doorward.api.messages import SavedRequest
 from doorward.errors import InvalidArguments, NotFound, Refusal
-from doorward.gate.call import Call
+from doorward.gate.call import CheckedCall
 from doorward.stored import StoredFile
 
 _MOST_PER_AUTHOR = 100
@@ -23,20 +23,22 @@ class SavedRequests:
         """Favourites first, then the newest."""
         return sorted(self._file.read() or [], key=lambda saved: (not saved["favourite"], -saved["saved_at"]))
 
-    def save(self, call: Call, name: str, *, favourite: bool) -> SavedRequest:
+    def save(self, checked: CheckedCall, name: str, *, favourite: bool) -> SavedRequest:
         """Replaces the author's request of the same name."""
-        check_size(call)
-        others = [saved for saved in self.requests() if (saved["author"], saved["name"]) != (call.client, name)]
-        if sum(saved["author"] == call.client for saved in others) >= _MOST_PER_AUTHOR:
+        check_size(checked)
+        others = [saved for saved in self.requests() if (saved["author"], saved["name"]) != (checked.client, name)]
+        if sum(saved["author"] == checked.client for saved in others) >= _MOST_PER_AUTHOR:
             raise Refusal(f"An author keeps at most {_MOST_PER_AUTHOR} requests. Reuse a name, or have some deleted.")
         request: SavedRequest = {
             "id": secrets.token_hex(4),
-            "author": call.client,
+            "author": checked.client,
             "name": name,
             "favourite": favourite,
-            "source": call.source.name,
-            "tool": call.tool.name,
-            "arguments": {key: value for key, value in call.request.arguments.items() if key != call.source.selector},
+            "source": checked.source.name,
+            "tool": checked.tool.name,
+            "arguments": {
+                key: value for key, value in checked.call.arguments.items() if key != checked.source.selector
+            },
             "saved_at": time.time(),
         }
         self._file.write([*others, request])
@@ -50,6 +52,6 @@ class SavedRequests:
         self._file.write(kept)
 
 
-def check_size(call: Call) -> None:
-    if len(to_json(call.request.arguments)) > _LARGEST_BYTES:
+def check_size(checked: CheckedCall) -> None:
+    if len(to_json(checked.call.arguments)) > _LARGEST_BYTES:
         raise InvalidArguments(f"A saved request holds at most {_LARGEST_BYTES // 1024} KiB of arguments.")

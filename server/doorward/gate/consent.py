@@ -1,0 +1,117 @@
+"""Step 5 of the pipeline: finds what a call that needs confirmation should do next.
+
+It changes nothing, so `policy explain` asks the same code as a real call.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from doorward.errors import InvalidArguments, Refusal
+from doorward.gate.approval.grants import Cover, Grants, LiveGrant
+from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
+from doorward.gate.approval.pending import is_same_token
+from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.approval.repeats import Repeats
+from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall
+from doorward.gate.execution.executor import Executor
+from doorward.gate.execution.limits import Budgets
+from doorward.gate.policy.access import Policy
+
+
+class RunCovered(NamedTuple):
+    """Grants and rules approve all of it ahead."""
+
+    cover: Cover
+
+
+class AskFirst(NamedTuple):
+    """It needs a new challenge."""
+
+    needs_operator: bool
+
+
+class JoinEarlier(NamedTuple):
+    """An identical call is in the queue or running, and this one shares its reply."""
+
+    earlier: Call
+
+
+class CollectOutcome(NamedTuple):
+    """An identical call has ended, and nobody has heard how."""
+
+    outcome: UnheardOutcome
+
+
+NextStep = RunCovered | AskFirst | JoinEarlier | CollectOutcome
+
+
+@dataclass
+class Consent:
+    policy: Callable[[], Policy]
+    queue: ChallengeQueue
+    executor: Executor
+    outcomes: UnheardOutcomes
+    repeats: Repeats
+    grants: Grants
+    budgets: Budgets
+
+    def plan(self, checked: CheckedCall, token: object = None) -> NextStep:
+        """Raises `Refusal`."""
+        if token is not None and not isinstance(token, str):
+            raise InvalidArguments(f"Invalid arguments: {CONFIRM_TOKEN} must be a string.")
+        if token:  # models fill an optional argument with "", which is no token
+            return self._plan_replay(checked, token)
+        if running := self.executor.find(checked.key):
+            return JoinEarlier(running)
+        if challenge := self.queue.find(checked.key):
+            return JoinEarlier(challenge.call)
+        if outcome := self.outcomes.for_same_call(checked):
+            return CollectOutcome(outcome)
+        self.budgets.check(checked)
+        cover = self._find_cover(checked)
+        if cover is not None:
+            return RunCovered(cover)
+        self.queue.check_room(checked.call)
+        return AskFirst(self._needs_operator(checked))
+
+    def _plan_replay(self, checked: CheckedCall, token: str) -> NextStep:
+        challenge = self.queue.find(checked.key)
+        if challenge and is_same_token(challenge.token, token):
+            # The same call can be running as a row of a batch.
+            return JoinEarlier(self.executor.find(checked.key) or challenge.call)
+        outcome = self.outcomes.for_token(checked.client, token)
+        if outcome and outcome.key == checked.key:
+            return CollectOutcome(outcome)
+        raise Refusal(
+            "This confirm_token is not valid for this call: it was used, has expired, was voided by a change of "
+            "permissions, or belongs to other arguments. Check list_call_history, then call again without it.",
+            code="invalid_confirm_token",
+        )
+
+    def _find_cover(self, checked: CheckedCall) -> Cover | None:
+        """None if any part needs a person."""
+        if checked.is_asked:
+            return None
+        cover: Cover = {}
+        promised: Counter[LiveGrant] = Counter()
+        for position, part in checked.parts.items():
+            if part.is_plain_read:
+                cover[position] = None
+            elif self.repeats.doubt(part):
+                return None
+            elif part.rule is not None and part.rule.then == "allow":
+                cover[position] = part.rule
+            elif grant := self.grants.find(part, promised):
+                cover[position] = grant
+                promised[grant] += 1
+            else:
+                return None
+        return cover
+
+    def _needs_operator(self, checked: CheckedCall) -> bool:
+        """A client that asks its own user still needs the operator for `exec` calls and `ask` rules."""
+        if self.policy().known(checked.client).confirm == "operator" or checked.tier == "exec":
+            return True
+        return checked.is_asked or any(part.is_asked for part in checked.parts.values())

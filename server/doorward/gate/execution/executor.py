@@ -1,0 +1,201 @@
+"""Starts confirmed calls. Each runs in a task of its own, so it does not depend on any caller."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from doorward.errors import CallFailed, DoorwardError, Refusal
+from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.grants import Cover, Grants, LiveGrant
+from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
+from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.approval.review import Reviewer
+from doorward.gate.call import Call, CallState, CheckedCall
+from doorward.gate.caller import LiveRequest, Progress, Reply
+from doorward.gate.execution.batches import OUTCOME_SECONDS, BatchSender
+from doorward.gate.execution.limits import MOST_UNASKED_BATCHES, busy
+from doorward.gate.execution.run import Postponed, Run
+from doorward.gate.execution.sender import INTERNAL_ERROR, Sender
+from doorward.gate.refusals import Refusals
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Executor:
+    sender: Sender
+    queue: ChallengeQueue
+    reviewer: Reviewer
+    grants: Grants
+    outcomes: UnheardOutcomes
+    refusals: Refusals
+    is_stopped: bool = False  # approved calls then stay in the queue
+    _by_key: dict[str, Run] = field(default_factory=dict)  # identical calls never run side by side
+
+    def __post_init__(self) -> None:
+        self._batches = BatchSender(self.sender, self.refusals, self._run_row)
+        self.queue.may_start.listen(lambda _: self.start_approved())
+        self.queue.must_stop.listen(self._stop)
+
+    def find(self, key: str) -> Call | None:
+        run = self._by_key.get(key)
+        return None if run is None else run.checked.call
+
+    async def run_read(self, checked: CheckedCall, progress: Progress | None) -> Reply:
+        """A plain read needs no task: it ends with its caller."""
+        run = Run(checked, progress)
+        self.sender.reserve(run)
+        checked.call.move_to(CallState.STARTED)
+        return await self.sender.send(run)
+
+    def start_covered(self, checked: CheckedCall, cover: Cover, request: LiveRequest) -> None:
+        """For a call that grants and rules approve ahead. Raises `Refusal`."""
+        after = [turn for turn in request.ahead if not turn.done()]
+        deciders = {position: by.name if by else None for position, by in cover.items()}
+        run = Run(checked, request.progress, deciders=deciders, after=after, needs_caller=True)
+        if checked.rows:
+            self._check_room_for_batch(checked.client)
+        else:
+            run.decided_by = deciders[0]
+            if not after:
+                self.sender.reserve(run)
+        for by in cover.values():
+            if isinstance(by, LiveGrant):
+                self.grants.use(by)
+        self._start(run, self._send_covered(run))
+
+    def start_approved(self) -> None:
+        """Starts each approved call of the queue that can run now."""
+        for challenge in self.queue:
+            if challenge.call.state is CallState.APPROVED and self._can_start(challenge):
+                run = _run_of(challenge)
+                self._start(run, self._send_approved(run, challenge))
+
+    def cancel(self, call: Call, cause: Refusal) -> None:
+        """A batch goes on. So does a call that is with its source, to learn its outcome, unless the source can stop."""
+        for run in self._by_key.values():
+            can_stop = not run.is_with_source or run.checked.action.cancellable
+            if run.checked.call is call and not run.checked.rows and can_stop:
+                run.interrupt(cause)
+
+    def interrupt(self, is_hit: Callable[[Run], bool], cause: Refusal) -> None:
+        for run in self.sender.active:
+            if is_hit(run):
+                run.interrupt(cause)
+
+    def stop_runs_of(self, decider: str, cause: Refusal) -> None:
+        self.interrupt(lambda run: decider in run.deciders.values() and not run.is_with_source, cause)
+
+    async def stop(self, cause: Refusal) -> None:
+        self.is_stopped = True
+        self.interrupt(lambda _: True, cause)
+        tasks = [run.task for run in self._by_key.values() if run.task]
+        if tasks:
+            await asyncio.wait(tasks)
+
+    def _can_start(self, challenge: Challenge) -> bool:
+        if self.is_stopped or challenge.deadline.passed or challenge.pending.key in self._by_key:
+            return False
+        return challenge.call.has_caller or not challenge.pending.needs_caller
+
+    def _start(self, run: Run, sending: Coroutine[Any, Any, None]) -> None:
+        run.checked.call.move_to(CallState.STARTED)
+        self._by_key[run.checked.key] = run
+        self.sender.active.add(run)  # before its task first runs, so that a change of permissions in between stops it
+        run.task = asyncio.create_task(sending)
+
+    async def _send_covered(self, run: Run) -> None:
+        await self._send(run)
+        seconds = OUTCOME_SECONDS if run.checked.rows else 0
+        self.outcomes.add(UnheardOutcome(run.checked.call, run.checked.key, None, run.sent, seconds))
+
+    async def _send_approved(self, run: Run, challenge: Challenge) -> None:
+        try:
+            await self._send(run)
+        except Postponed:
+            self.queue.take_back(challenge)
+        else:
+            self.queue.remove(challenge)
+
+    async def _send(self, run: Run) -> None:
+        """Ends the call, unless it raises `Postponed`."""
+        key = run.checked.key
+        try:
+            if run.challenge is not None:
+                await self._check_again(run, run.challenge)
+            if run.checked.rows:
+                await self._batches.send(run)
+            else:
+                await self.sender.send(run)
+        except Postponed:
+            raise
+        except DoorwardError as error:
+            self.sender.recorder.refuse(run.checked.call, error, "voided")
+        except Exception:
+            log.exception("A call failed unexpectedly")
+            self.sender.recorder.refuse(run.checked.call, CallFailed(INTERNAL_ERROR, code="internal"), "failed")
+        finally:
+            self.sender.active.discard(run)
+            del self._by_key[key]
+
+    async def _check_again(self, run: Run, challenge: Challenge) -> None:
+        """Time has passed since the card was made, so every check is made again."""
+        try:
+            run.check_is_wanted()
+            await self.reviewer.check_again(challenge)
+        except Refusal as refusal:
+            if run.can_wait(refusal):
+                raise Postponed from None
+            raise
+        run.checked = challenge.checked
+
+    async def _run_row(self, row: Run) -> Run:
+        """Gives the run that answered the row: its own, or that of an identical call which was already running."""
+        run = self._by_key.get(row.checked.key)
+        if run is None:
+            run = row
+            self._start(row, self._send(row))
+        call, batch = run.checked.call, LiveRequest()
+        call.waiting.append(batch)  # so that no other caller's cancel stops it
+        assert run.task is not None
+        await asyncio.wait([run.task])
+        call.waiting.remove(batch)
+        self.outcomes.keep_if_unheard(call)
+        if call.reply is None:  # the identical call went back to the queue
+            return await self._run_row(row)
+        return run
+
+    def _stop(self, challenge: Challenge) -> None:
+        run = self._by_key.get(challenge.pending.key)
+        if run is not None and challenge.ending is not None and not run.is_with_source:
+            run.interrupt(challenge.ending.cause)
+
+    def _check_room_for_batch(self, client: str) -> None:
+        batches = [run for run in self._by_key.values() if run.checked.rows and run.checked.client == client]
+        if len(batches) >= MOST_UNASKED_BATCHES:
+            raise busy()
+
+
+def _run_of(challenge: Challenge) -> Run:
+    pending, approval = challenge.pending, challenge.pending.approval
+    assert approval is not None
+    run = Run(
+        challenge.checked,
+        decided_by=approval.decided_by,
+        deciders=dict.fromkeys(pending.open_parts, approval.decided_by),
+        challenge=challenge,
+        known_runs=approval.known_runs,
+        needs_caller=pending.needs_caller,
+        sent=challenge.sent,
+        row_outcomes=challenge.row_outcomes,
+    )
+    if not challenge.checked.rows:
+        run.part = pending.parts[0]
+    if challenge.call.waiting:
+        # The first caller's: a later one's place in its connection may be behind this very call.
+        first = challenge.call.waiting[0]
+        run.after = [turn for turn in first.ahead if not turn.done()]
+        run.progress = first.source_progress()
+    return run

@@ -1,0 +1,74 @@
+"""One attempt to send one confirmed call."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from doorward.api.messages import JsonObject
+from doorward.errors import Refusal
+from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.pending import PendingPart
+from doorward.gate.approval.repeats import SentCall
+from doorward.gate.call import CallState, CheckedCall
+from doorward.gate.caller import Progress
+
+
+class Postponed(Exception):
+    """An approved call cannot be sent now, and goes back to the queue."""
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    checked: CheckedCall
+    progress: Progress | None = None
+
+    # On whose word it runs.
+    decided_by: str | None = None
+    deciders: dict[int, str | None] = field(default_factory=dict)  # of each confirmed part; None for a plain read
+    challenge: Challenge | None = None  # if it comes from the queue
+    part: PendingPart | None = None  # what the queue knows of this call or row
+    known_runs: Sequence[int] = ()  # earlier identical calls that the decider was told of
+    note: str | None = None  # for the record
+
+    # What it waits for before it is sent.
+    after: Sequence[asyncio.Future[None]] = ()  # calls that must go first
+    needs_caller: bool = False  # it is dropped if every caller leaves first
+    has_slot: bool = False
+    has_spent_budget: bool = False
+
+    # How it is going.
+    task: asyncio.Task[None] | None = None
+    timer: asyncio.Timeout | None = None
+    interruption: Refusal | None = None
+    sent: list[SentCall] = field(default_factory=list)  # this call, or rows of it
+    row_outcomes: dict[int, JsonObject] = field(default_factory=dict)  # of a batch, by position
+
+    @property
+    def is_read(self) -> bool:
+        return self.checked.action.operation.tier == "read"
+
+    @property
+    def is_with_source(self) -> bool:
+        """A batch itself never is: each of its rows has a run of its own."""
+        return self.checked.call.state is CallState.SENT and not self.checked.rows
+
+    @property
+    def are_sources_up(self) -> bool:
+        return all(part.source.is_up for part in self.checked.parts.values())
+
+    def interrupt(self, cause: Refusal) -> None:
+        self.interruption = self.interruption or cause
+        if self.timer is not None and not self.timer.expired():
+            self.timer.reschedule(0)  # ends whatever it is waiting for
+
+    def check_is_wanted(self) -> None:
+        if self.interruption:
+            raise self.interruption
+        if self.needs_caller and not self.checked.call.has_caller:
+            raise Refusal("The caller left before the call was sent.", code="cancelled")
+
+    def can_wait(self, refusal: Refusal) -> bool:
+        """Whether a refusal is no reason to spend the approval. The queue then decides what becomes of the call."""
+        if self.challenge is None:
+            return False
+        return self.interruption is not None or refusal.code in ("cancelled", "repeat") or not self.are_sources_up

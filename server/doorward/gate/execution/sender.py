@@ -1,0 +1,162 @@
+"""Steps 6 and 7 of the pipeline: record the call, send it once, redact the result and record the outcome."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from doorward.audit import Step
+from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
+from doorward.gate.approval.recent_reads import RecentReads
+from doorward.gate.approval.repeats import Repeats
+from doorward.gate.call import CallState, unknown_reply
+from doorward.gate.caller import Reply
+from doorward.gate.execution.limits import Budgets, Slots
+from doorward.gate.execution.run import Postponed, Run
+from doorward.gate.recorder import CallRecorder
+from doorward.gate.source import Context
+from doorward.redaction import Bounds, Cleaned, Redactor
+
+log = logging.getLogger(__name__)
+
+INTERNAL_ERROR = "Doorward met an internal error; the operator can see it in the log."
+_RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
+
+
+@dataclass
+class Sender:
+    recorder: CallRecorder
+    redactor: Redactor
+    repeats: Repeats
+    reads: RecentReads
+    slots: Slots
+    budgets: Budgets
+    end_lapsed: Callable[[], None]  # applies timed unlocks, tokens and clients that have just run out
+    active: set[Run] = field(default_factory=set)  # what a change of permissions must be able to interrupt
+
+    def reserve(self, run: Run) -> None:
+        """Takes now what `send` would otherwise wait for, so that a burst cannot all pass the same check."""
+        if run.checked.action.occupies:
+            self.slots.take(run.checked)
+            run.has_slot = True
+        if run.checked.action.operation.tier == "write":
+            self.budgets.spend(run.checked)
+            run.has_spent_budget = True
+
+    async def send(self, run: Run) -> Reply:
+        """Ends the call, unless it raises `Postponed`."""
+        self.active.add(run)
+        try:
+            result = await self._send_once(run)
+            return await self._finish(run, result)
+        except asyncio.CancelledError:
+            may_have_acted = run.is_with_source and not run.is_read
+            self._record_outcome(
+                run, Step("unknown" if may_have_acted else "cancelled", note="The call was cancelled.")
+            )
+            raise
+        except Exception as error:
+            return self._fail(run, _name_failure(run, error))
+        finally:
+            self.active.discard(run)
+            self._free_slot(run)
+
+    async def _send_once(self, run: Run) -> Cleaned:
+        checked, action = run.checked, run.checked.action
+        try:
+            # Waiting for its turn is not part of a call's time, but can be interrupted like the call itself.
+            async with asyncio.timeout(None) as run.timer:
+                run.check_is_wanted()
+                if run.decided_by or not run.has_slot or not action.is_ready:
+                    await self._get_ready(run)
+                run.timer.reschedule(asyncio.get_running_loop().time() + action.seconds)
+                checked.call.move_to(CallState.SENT)
+                result = await action.run(Context(checked.call.caller, checked.chats, run.progress))
+        finally:
+            run.timer = None
+        return await self.redactor.run(checked.client, result, lambda: action.clean(result, self.redactor))
+
+    async def _get_ready(self, run: Run) -> None:
+        checked = run.checked
+        if run.after:
+            await asyncio.wait(run.after)
+        if not run.is_read and not run.has_spent_budget:
+            await self.budgets.wait_and_spend(checked)
+        if not run.has_slot and checked.action.occupies:
+            await self.slots.wait_and_take(checked)
+            run.has_slot = True
+        await checked.action.ready()
+        if not run.is_read:
+            run.check_is_wanted()
+            self._check_is_no_repeat(run)
+            self.recorder.write(checked.call, Step("running", run.decided_by, note=run.note))
+            await self.recorder.record.sync()
+            await checked.action.ready()  # the source may have changed while the disk was busy
+        self.end_lapsed()
+        run.check_is_wanted()
+
+    def _check_is_no_repeat(self, run: Run) -> None:
+        """Decided here, at the last moment. Identical calls never run side by side, so none can slip in after this."""
+        for earlier in self.repeats.doubt(run.checked), run.part and run.part.earlier_run:
+            if earlier and earlier.call_id not in run.known_runs:
+                raise Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
+
+    async def _finish(self, run: Run, result: Cleaned) -> Reply:
+        checked, action = run.checked, run.checked.action
+        body, was_masked, was_cut = result
+        has_failed = action.native and bool(body.get("isError"))
+        step = Step("ok", run.decided_by)
+        if has_failed:
+            step = Step("failed", run.decided_by, "tool_error")
+        # What a read returned is not kept: the record would become a copy of every chat.
+        if has_failed or not run.is_read:
+            kept = await self.redactor.clean_async(checked.client, body, _RECORDED_RESULT)
+            step = step._replace(result=kept.value)
+        if not run.is_read:
+            self._record_outcome(run, step)
+        elif run.interruption:
+            raise run.interruption  # the client may no longer see what it read
+        else:
+            self.recorder.write(checked.call, step)
+            if action.native and action.target and not has_failed:
+                self.reads.note(checked, is_partial=was_masked or was_cut)
+        return checked.call.end(Reply(body, has_failed, action.native))
+
+    def _fail(self, run: Run, error: DoorwardError) -> Reply:
+        call = run.checked.call
+        if isinstance(error, Refusal) and run.can_wait(error):
+            raise Postponed
+        if isinstance(error, OutcomeUnknown):
+            cause = self.recorder.text(error.message)
+            self._record_outcome(run, Step("unknown", run.decided_by, error.code, cause))
+            return call.end(unknown_reply(cause))
+        if error.code == "cancelled":
+            return self.recorder.refuse(call, error, "cancelled", run.decided_by)
+        if isinstance(error, Refusal | RecordError):
+            return self.recorder.refuse(call, error, "refused", run.decided_by)
+        return self.recorder.refuse(call, error, "failed", run.decided_by)
+
+    def _record_outcome(self, run: Run, step: Step) -> None:
+        self.recorder.write_if_possible(run.checked.call, step)
+        if not run.is_read and step.outcome in ("ok", "unknown"):
+            run.sent.append(self.repeats.note_sent(run.checked, is_known=step.outcome == "ok"))
+
+    def _free_slot(self, run: Run) -> None:
+        if run.has_slot:
+            run.has_slot = False
+            self.slots.give_back(run.checked)
+
+
+def _name_failure(run: Run, error: Exception) -> DoorwardError:
+    """Whatever breaks off a non-read that is with its source leaves its outcome unknown."""
+    may_have_acted = run.is_with_source and not run.is_read
+    if isinstance(error, TimeoutError):
+        if run.interruption is None:
+            return OutcomeUnknown(f"No answer came within {run.checked.action.seconds:g} s.")
+        return OutcomeUnknown(run.interruption.message) if may_have_acted else run.interruption
+    if isinstance(error, DoorwardError):
+        return error
+    log.error("%s failed unexpectedly", run.checked.call.tool, exc_info=error)
+    if may_have_acted:
+        return OutcomeUnknown(INTERNAL_ERROR, code="internal")
+    return CallFailed(INTERNAL_ERROR, code="internal")

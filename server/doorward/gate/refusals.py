@@ -1,0 +1,105 @@
+"""Answers refused calls, so that a client that keeps being refused can fill neither the disk nor the daemon's time.
+
+Each client has an allowance of refusals that are recorded singly and answered at once. Past it, a refusal is only
+counted, and its reply is delayed. The client's other calls are not touched.
+"""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from doorward.errors import DoorwardError
+from doorward.gate.call import Call
+from doorward.gate.caller import Reply
+from doorward.gate.recorder import CallRecorder, EventRecorder
+from doorward.times import Deadline
+from doorward.words import plural_phrase
+
+ALLOWANCE = 120
+_SECONDS_TO_REGAIN_ONE = 5
+_DELAY_SECONDS = 1
+_COUNTING_SECONDS = 60
+_BYTES_PER_REFUSAL = 4096  # about the most that one refusal adds to the record
+
+
+@dataclass
+class Allowance:
+    used: float = 0
+    used_at: float = field(default_factory=time.monotonic)
+    counted: Counter[str] = field(default_factory=Counter)  # by error code: not recorded singly, and not yet reported
+    counting: Deadline = field(default_factory=lambda: Deadline(0))
+    has_alerted: bool = False
+
+    def left(self) -> float:
+        now = time.monotonic()
+        self.used = max(0, self.used - (now - self.used_at) / _SECONDS_TO_REGAIN_ONE)
+        self.used_at = now
+        return ALLOWANCE - self.used
+
+
+class Refusals:
+    def __init__(self, calls: CallRecorder, events: EventRecorder) -> None:
+        self._calls = calls
+        self._events = events
+        self._allowances: dict[str, Allowance] = defaultdict(Allowance)
+
+    async def answer(self, call: Call, error: DoorwardError) -> Reply:
+        reply = self.refuse(call, error)
+        if call.record_id is None and self._allowances[call.caller.name].counted:
+            await asyncio.sleep(_DELAY_SECONDS)
+        return reply
+
+    def refuse(self, call: Call, error: DoorwardError) -> Reply:
+        """Without the delay, for a row of a batch."""
+        allowance = self._allowances[call.caller.name]
+        if allowance.left() >= 1:
+            allowance.used += 1
+            return self._calls.refuse(call, error)
+        if not allowance.counted and allowance.has_alerted:
+            allowance.counting = Deadline(_COUNTING_SECONDS)
+        allowance.counted[error.code] += 1
+        return call.end(self._calls.reply_for(error))
+
+    def charge_cancelled(self, client: str, size: int) -> None:
+        """A queued call is recorded whole, so queueing and cancelling would be another way to fill the disk."""
+        allowance = self._allowances[client]
+        allowance.left()
+        allowance.used = min(allowance.used + max(1, size / _BYTES_PER_REFUSAL), 2 * ALLOWANCE)
+
+    def is_overdrawn(self, client: str) -> bool:
+        """Only cancelled calls can take a client below nothing."""
+        return self._allowances[client].left() < 0
+
+    def keep_only(self, clients: Collection[str]) -> None:
+        for client in [client for client in self._allowances if client not in clients]:
+            self._report(client)
+            del self._allowances[client]
+
+    def sweep(self) -> None:
+        for client, allowance in self._allowances.items():
+            if allowance.counting.passed:
+                self._report(client)
+            if allowance.left() == ALLOWANCE:
+                allowance.has_alerted = False
+
+    def report_all(self) -> None:
+        for client in self._allowances:
+            self._report(client)
+
+    def _report(self, client: str) -> None:
+        allowance = self._allowances[client]
+        if not allowance.counted:
+            return
+        summary = plural_phrase(
+            "{client} keeps being refused. {count} more refusal was delayed and only counted ({errors})",
+            "{client} keeps being refused. {count} more refusals were delayed and only counted ({errors})",
+            allowance.counted.total(),
+            client=client,
+            errors=", ".join(allowance.counted),
+        )
+        details = {"count": allowance.counted.total(), "errors": dict(allowance.counted)}
+        self._events.note("auth", summary, client=client, details=details, alarming=not allowance.has_alerted)
+        allowance.counted = Counter()
+        allowance.has_alerted = True

@@ -1,0 +1,140 @@
+"""The callers that happen to wait for a call. They come and go; the call's life does not depend on them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from doorward.api.messages import JsonObject
+from doorward.config.model import OPERATOR
+from doorward.errors import Refusal
+from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.outcomes import UnheardOutcomes
+from doorward.gate.approval.presence import Presence
+from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.call import Call, CallState, unknown_reply
+from doorward.gate.caller import Caller, LiveRequest, Reply
+from doorward.gate.execution.executor import Executor
+from doorward.gate.execution.limits import MOST_HELD, has_room
+from doorward.gate.policy.access import Policy
+from doorward.gate.recorder import CallRecorder
+from doorward.gate.source import CALL_SECONDS, Batch
+from doorward.times import Deadline
+
+_PROGRESS_SECONDS = 5
+_STILL_RUNNING = "The batch is still running, paced to the bot's budget. Repeat the same call to get its outcomes."
+
+
+@dataclass
+class WaitingCallers:
+    policy: Callable[[], Policy]
+    queue: ChallengeQueue
+    executor: Executor
+    outcomes: UnheardOutcomes
+    recorder: CallRecorder
+    presence: Presence
+
+    def join(self, earlier: Call, caller: Caller) -> Call:
+        self.recorder.note_joined(earlier, caller)
+        return earlier
+
+    async def wait_for_reply(self, call: Call, request: LiveRequest, *, is_replay: bool) -> Reply:
+        challenge = self.queue.challenge_of(call)
+        hold = Deadline(self._hold_seconds(challenge, is_replay=is_replay))
+        call.waiting.append(request)
+        try:
+            if challenge is not None:
+                self.queue.note_caller_came(challenge, is_replay=is_replay)
+            reply = await self._wait(call, challenge, request, hold)
+            if call.reply is not None and not request.is_lost:
+                self.outcomes.note_heard(call)
+            return reply
+        except asyncio.CancelledError:
+            if call.waiting == [request]:
+                self._cancel(call, challenge)
+            raise
+        finally:
+            call.waiting.remove(request)
+            if challenge is not None:
+                self.queue.note_caller_left(challenge)
+            self.outcomes.keep_if_unheard(call)
+
+    async def _wait(self, call: Call, challenge: Challenge | None, request: LiveRequest, hold: Deadline) -> Reply:
+        while call.reply is None:
+            if call.state in (CallState.PENDING, CallState.APPROVED):
+                assert challenge is not None
+                if challenge.preparing is not None and not challenge.preparing.done():
+                    await asyncio.wait([challenge.preparing])  # the client must not speak of a card that is not there
+                elif request.is_lost or hold.passed:
+                    return _challenge_reply(challenge)
+                else:
+                    await self._hold(challenge, request, hold)
+            elif not await _moves_in_time(call):
+                return Reply(unknown_reply("").body | {"message": _STILL_RUNNING}, is_error=True)
+        return call.reply
+
+    async def _hold(self, challenge: Challenge, request: LiveRequest, hold: Deadline) -> None:
+        """Until the call moves on or the caller is lost, and at most until the next progress report is due."""
+        signals = [challenge.call.next_move()]
+        if request.lost is not None:
+            signals.append(request.lost)
+        await request.report_waiting()
+        seconds = min(hold.left, challenge.deadline.left, _PROGRESS_SECONDS)
+        await asyncio.wait(signals, timeout=max(seconds, 0.001), return_when=asyncio.FIRST_COMPLETED)
+        if challenge.deadline.passed:
+            self.queue.expire()
+
+    def _hold_seconds(self, challenge: Challenge | None, *, is_replay: bool) -> float:
+        """A call is held only when a decision may come, or when its client has shown that it wants to wait."""
+        if challenge is None or not challenge.needs_operator or challenge.client == OPERATOR:
+            return 0
+        if not is_replay and not self.presence.in_use:
+            return 0
+        config = self.policy().config
+        held: Counter[str] = Counter()
+        for each in self.queue.pending():
+            held[each.client] += each.waiters
+        if not has_room(MOST_HELD, held, challenge.client, config.clients):
+            return 0
+        return config.policy.hold_seconds
+
+    def _cancel(self, call: Call, challenge: Challenge | None) -> None:
+        """Its last caller has cancelled it."""
+        cause = Refusal("The client cancelled the call.", code="cancelled")
+        if challenge is not None and call.state is not CallState.SENT:
+            self.queue.end(challenge, cause, "cancelled")
+        else:
+            self.executor.cancel(call, cause)
+
+
+async def _moves_in_time(call: Call) -> bool:
+    """A single call has its own time limit. A paced batch can take longer than any client waits."""
+    seconds = CALL_SECONDS if isinstance(call.action, Batch) else None
+    moved, _ = await asyncio.wait([call.next_move()], timeout=seconds)
+    return bool(moved)
+
+
+def _challenge_reply(challenge: Challenge) -> Reply:
+    replay = "repeat the same call with confirm_token set to confirmToken."
+    if challenge.needs_operator:
+        message = (
+            f"Nothing has run. It waits for the operator's approval (id {challenge.id}). Tell the user so, then "
+            f"{replay} That call waits for the decision, and runs once if it is approved."
+        )
+    else:
+        message = (
+            f"Nothing has run. Ask the user to confirm exactly this action. Only if they agree, {replay} "
+            "It then runs once."
+        )
+    body: JsonObject = {
+        "requireConfirmation": True,
+        "confirmToken": challenge.token,
+        "expiresInSec": ceil(challenge.deadline.left),
+        "confirmedBy": "operator" if challenge.needs_operator else "token",
+        "message": message,
+    }
+    if challenge.pending.repeats:
+        body["possibleRepeat"] = True
+        body["message"] += " An identical call may already have taken effect: check that first."
+    return Reply(body, is_error=True)
