@@ -228,6 +228,7 @@ print(json.dumps(list(sys.modules)))
     assert not {"mcp", "pydantic"} & set(loaded)
     assert {name.split(".")[1] for name in loaded if name.startswith("doorward.")} == {
         "api",
+        "defaults",
         "paths",
         "errors",
         "times",

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from doorward_tui.console.cards import field_lines
+from doorward_tui.console.toolkit.document import walk
 from doorward_tui.console.toolkit.lines import Span, fit, wrap
 from doorward_tui.text.sanitiser import one_line
 
@@ -34,12 +35,12 @@ def test_wrapping_keeps_every_character_and_cutting_says_so(parts, width):
 @pytest.mark.parametrize("filler", ["\U0001f3fb", "\u302e", "\u093f", "\u3248"])
 def test_characters_that_terminals_draw_wider_push_nothing_off_a_card(filler):
     text = f"hi {filler * 40} the rest"
-    rows = [plain(line) for line in field_lines([{"label": text, "text": text, "form": "text"}], 78)]
+    rows = [plain(line) for _place, line in walk(field_lines([{"label": text, "text": text, "form": "text"}], 78))]
     assert all(len(row) + row.count(filler) <= 78 for row in rows)
     assert "".join(rows).count("rest") == 2
 
 
 def test_a_secret_is_flagged_across_lines():
     field = {"label": "key", "text": "a BEGIN\nxyz\nEND b", "form": "text", "secrets": [(2, 15)]}
-    flagged = [span.text for line in field_lines([field], 40) for span in line if span.tone == "secret"]
+    flagged = [span.text for _place, line in walk(field_lines([field], 40)) for span in line if span.tone == "secret"]
     assert flagged == ["BEGIN", "xyz", "END"]

@@ -1,5 +1,6 @@
 """The Textual app. It names the panels, and gives them to its one screen."""
 
+import gc
 import os
 import threading
 import traceback
@@ -100,6 +101,8 @@ class ConsoleApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             handle_signals(self)
+            # All that is loaded by now lasts as long as the console. A full collection over it would hold up a key.
+            gc.freeze()
 
     def on_unmount(self) -> None:
         self.daemon.api.close()

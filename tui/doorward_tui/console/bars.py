@@ -6,8 +6,9 @@ from functools import partial
 from textual.timer import Timer
 
 from doorward.api.messages import SourceStatus, Status, Topic
-from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import Line, Span, brief, joined, muted, spread, toned, width_of, wrap
+from doorward.words import _, translate
+from doorward_tui.console.toolkit.document import Document, brief, for_each, wrapped
+from doorward_tui.console.toolkit.lines import Line, Span, joined, muted, spread, toned, width_of
 from doorward_tui.console.toolkit.view import Console, NoticeKind, View
 from doorward_tui.text import wording
 
@@ -40,40 +41,51 @@ class HeaderBar(Bar):
     TONE = "bar"
 
     def draw(self, width: int, height: int) -> list[Line]:
-        name = [Span("Doorward ", "bold")] if width >= 100 else []
-        if (status := self.daemon.status) is None:
-            return [[*name, Span(" NO DAEMON ", "bad badge") if self.daemon.is_lost else muted("Attaching…")]]
-        mode, count = wording.mode(status), len(self.daemon.cards)
-        left = [*name, Span(f" {mode.text} ", f"{mode.tone} badge", self.going_to("permissions"))]
+        left = [Span("Doorward ", "bold")] if width >= 100 else []
+        status = self.daemon.status
+        if self.daemon.is_lost:
+            return [[*left, Span(f" {_('NO DAEMON')} ", "bad badge")]]
+        if status is None:
+            return [[*left, muted(_("Attaching…"))]]
+        mode = wording.mode(status)
+        left.append(Span(f" {mode.text} ", f"{mode.tone} badge", self.going_to("permissions")))
         if status["unlocks"]:
-            left.append(Span(f" {self.countdown(min(status['unlocks'].values()))} left", f"{mode.tone} bold"))
-        pending = Span(f" ◆ {count} pending ", "warn badge") if count else muted("0 pending")
-        url = status["url"] or "no endpoint"
-        room = width - width_of([*left, pending]) - 5
-        choices = [(url, True), (url.removeprefix("http://").removesuffix("/mcp"), True)]
-        for address, by_name in [*choices, (choices[1][0], False)]:
-            sources = toned(self._sources(status, by_name), "", self.going_to("sources"))
-            if len(address) + width_of(sources) <= room:
-                break
-        return [
-            spread([*left, muted(f"  {address}  "), *sources], toned([pending], "", self.going_to("pending")), width)
-        ]
+            time_left = _("{time} left").format(time=self.countdown(min(status["unlocks"].values())))
+            left.append(Span(f" {time_left}", f"{mode.tone} bold"))
+        right = toned([self._pending_count()], "", self.going_to("pending"))
+        left += self._address_and_sources(status, width - width_of([*left, *right]) - 1)
+        return [spread(left, right, width)]
 
-    def _sources(self, status: Status, by_name: bool) -> Line:
-        sources = status["sources"]
-        if by_name:
-            return joined(([wording.source_sign(source), Span(f" {_health(source)}")] for source in sources), "  ")
-        online = sum(source["state"] == "online" for source in sources)
-        return [
-            Span("● ", "good") if online == len(sources) else Span("✕ ", "bad"),
-            Span(f"{online}/{len(sources)} up"),
-        ]
+    def _pending_count(self) -> Span:
+        text = _("{count} pending").format(count=len(self.daemon.cards))
+        if self.daemon.cards:
+            return Span(f" ◆ {text} ", "warn badge")
+        return muted(text)
+
+    def _address_and_sources(self, status: Status, room: int) -> Line:
+        """The fullest form that fits."""
+        url = status["url"] or _("no endpoint")
+        short_url = url.removeprefix("http://").removesuffix("/mcp")
+        by_name = joined(([wording.source_sign(each), Span(f" {_health(each)}")] for each in status["sources"]), "  ")
+        for address, sources in [(url, by_name), (short_url, by_name), (short_url, _sources_up(status["sources"]))]:
+            spans = [muted(f"  {address}  "), *toned(sources, "", self.going_to("sources"))]
+            if width_of(spans) <= room:
+                break
+        return spans
+
+
+def _sources_up(sources: list[SourceStatus]) -> Line:
+    online = sum(source["state"] == "online" for source in sources)
+    sign = Span("● ", "good") if online == len(sources) else Span("✕ ", "bad")
+    return [sign, Span(_("{online}/{total} up").format(online=online, total=len(sources)))]
 
 
 def _health(source: SourceStatus) -> str:
     if source["state"] != "online":
         return f"{source['name']} {wording.source_state(source)}"
-    return f"{source['name']} ▲{source['withheld']}" if source["withheld"] else source["name"]
+    if source["withheld"]:
+        return f"{source['name']} ▲{source['withheld']}"
+    return source["name"]
 
 
 class TabBar(Bar):
@@ -99,8 +111,8 @@ class ProblemBar(Bar):
     def draw(self, width: int, height: int) -> list[Line]:
         problems = self.daemon.status["problems"] if self.daemon.status else []
         if self.daemon.is_lost:
-            problems = ["The daemon is not answering. Reconnecting by itself; S starts it again."]
-        return brief([row for text in problems for row in _notice(text, "error", width)], _MOST_ROWS)
+            problems = [_("The daemon is not answering. Reconnecting by itself; S starts it again.")]
+        return brief(for_each(problems, lambda text: _notice(text, "error", width)), _MOST_ROWS)
 
 
 class FooterBar(Bar):
@@ -132,29 +144,39 @@ class FooterBar(Bar):
             return self.console.active.draw(width, 1)
         if self._notice:
             return brief(_notice(*self._notice, width), _MOST_ROWS)
-        hints, taken = [], set[str]()
+        return [self._key_hints(width)]
+
+    def _key_hints(self, width: int) -> Line:
+        hints = self._own_hints()
+        general = {}
+        if not self.console.dialogs:
+            labels = {"!": _("all off"), ":": _("commands"), "?": _("help"), "q": _("quit")}
+            general = {name: self._hint(name, name, muted(label)) for name, label in labels.items()}
+
+        def is_too_wide() -> bool:
+            return width_of(joined([*hints, *general.values()], "  ")) > width
+
+        for name in (":", "q", "!"):  # the panel's own keys matter more than any of these but help
+            if is_too_wide():
+                general.pop(name, None)
+        while hints and is_too_wide():
+            hints.pop()
+        return spread(joined(hints, "  "), joined(general.values(), "  "), width)
+
+    def _own_hints(self) -> list[Line]:
+        hints = []
+        taken: set[str] = set()  # of two keys with one name, only the first works
         for key in self.console.key_map():
             if key.hint and key.shown[0] not in taken:
-                hints.append(self._hint("←→" if key.shown[0] == "→" else key.shown[0], key.hint, key))
+                shown = "←→" if key.shown[0] == "→" else key.shown[0]
+                hints.append(self._hint(key.names.split()[0], shown, Span(key.hint)))
             taken.update(key.shown)
-        always = [] if self.console.dialogs else [("!", "all off"), (":", "commands"), ("?", "help"), ("q", "quit")]
-        ends = [self._hint(name, hint) for name, hint in always]
-        for spare in (1, 2, 0):  # the panel's own keys matter more than any of these but help
-            if ends and width_of(joined([*hints, *ends], "  ")) > width:
-                del ends[spare]
-        while hints and width_of(joined([*hints, *ends], "  ")) > width:
-            hints.pop()
-        return [spread(joined(hints, "  "), joined(ends, "  "), width)]
+        return hints
 
-    def _hint(self, shown: str, hint: str, key: Key | None = None) -> Line:
-        name = key.names.split()[0] if key else shown
-        return toned(
-            [Span(shown, "accent bold"), Span(f" {hint}", "" if key else "muted")],
-            "",
-            partial(self.console.press, name),
-        )
+    def _hint(self, name: str, shown: str, label: Span) -> Line:
+        return toned([Span(shown, "accent bold"), Span(" "), label], "", partial(self.console.press, name))
 
 
-def _notice(text: str, kind: str, width: int) -> list[Line]:
+def _notice(text: str, kind: str, width: int) -> Document:
     sign, tone = _NOTICES.get(kind, ("▲", "warn"))
-    return wrap([Span(text[: width * _MOST_ROWS + 1])], width, [Span(f"{sign} ", f"{tone} bold")], [Span("  ")])
+    return wrapped(translate(text), width, "", [Span(f"{sign} ", f"{tone} bold")], [Span("  ")])

@@ -1,106 +1,180 @@
-"""A card as lines. Nothing is cut, and every line of outside text stands behind a bar, so none can pose as ours."""
+"""A card as a document, and the labelled fields and warnings that other views show in the same way.
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+Nothing is cut, and every line of outside text stands behind a bar, so that none can pose as the console's own.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Sequence
+from functools import partial
 
 from doorward.api.messages import Card, CardField, JsonObject
+from doorward.words import _, ngettext, translate
+from doorward_tui.console.toolkit.document import (
+    Document,
+    Place,
+    Sections,
+    first_lines,
+    for_each,
+    in_pieces,
+    indented,
+    stack,
+    text_lines,
+    wrapped,
+)
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
-from doorward_tui.text.wording import TIER_TONES, as_json
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import TIER_TONES, as_json, listed
 
-_LONGEST_LABEL = 16
+_LONGEST_LABEL = 16  # cells; a longer label gets rows of its own
+_MEASURED_LABELS = 100  # the first so many set the width of the column
+_SHORT_SUMMARY_ROWS = 3
+_LONG_FIELD_CHARACTERS = 4000
+_LONG_FIELD_LINES = 100
+_ROWS_SECTION = 2  # where `card_body` puts the rows of a batch
 _DIFF_TONES = {"+": "good", "-": "bad", "@": "accent"}
 _BAR = Span("│ ", "faint")
 
 
-class CardBody(NamedTuple):
-    lines: list[Line]
-    row_starts: list[int]  # where each row of a batch begins
-
-
-def tier_badge(tier: str) -> Span:
-    return Span(f" {tier.upper()} ", f"{TIER_TONES[tier]} badge")
-
-
 def card_heading(card: Card) -> list[Span]:
-    route = [Span(card["client"], "bold"), muted(" → "), Span(", ".join(_sources(card)))]
-    return [tier_badge(card["tier"]), Span(" "), *route]
+    badge = Span(f" {term(card['tier']).upper()} ", f"{TIER_TONES[card['tier']]} badge")
+    return [badge, Span(" "), Span(card["client"], "bold"), muted(" → "), Span(listed(_sources(card)))]
 
 
-def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int | None = None) -> CardBody:
-    summary = wrap([Span(card["summary"], "bold")], width, [Span("┃ ", TIER_TONES[card["tier"]])])
+def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int | None = None) -> Document:
+    summary = wrapped(translate(card["summary"]), width, "bold", [Span("┃ ", TIER_TONES[card["tier"]])])
     warnings = warning_lines(card["warnings"], width)
-    lines = [*summary, *warnings] if len(summary) <= 3 else [*warnings, *summary]  # nothing pushes a warning away
-    lines += [BLANK] if card["rows"] or card["fields"] else []
-    starts = []
-    for at in range(len(card["rows"])):
-        starts.append(len(lines))
-        lines += _batch_row(card, at, width, at not in skipped, at == cursor)
-    call = f"{card['tool']} · over {card['transport']} · id {card['id']}"
-    return CardBody([*lines, *field_lines(card["fields"], width), BLANK, *wrap([muted(call)], width)], starts)
+    opening = stack(summary, warnings)
+    if len(first_lines(summary, _SHORT_SUMMARY_ROWS + 1)) > _SHORT_SUMMARY_ROWS:
+        opening = stack(warnings, summary)  # nothing pushes a warning out of sight
+    gap = [BLANK] if card["rows"] or card["fields"] else []
+    rows = Sections(len(card["rows"]), lambda at: _batch_row(card, at, width, at not in skipped, at == cursor))
+    call = _("{tool} · over {transport} · id {id}").format(
+        tool=card["tool"], transport=card["transport"], id=card["id"]
+    )
+    return stack(opening, gap, rows, field_lines(card["fields"], width), [BLANK], wrapped(call, width, "muted", []))
+
+
+def batch_row_place(at: int) -> Place:
+    return _ROWS_SECTION, at
+
+
+def batch_row_at(place: Place) -> int | None:
+    """The row of a batch that a place in `card_body` is in."""
+    if len(place) > 1 and place[0] == _ROWS_SECTION:
+        return place[1]
+    return None
 
 
 def text_field(label: str, text: str) -> CardField:
     return {"label": label, "text": text, "form": "text"}
 
 
-def value_fields(values: JsonObject) -> list[CardField]:
-    return [text_field(key, value if isinstance(value, str) else as_json(value, 2)) for key, value in values.items()]
+def value_fields(values: JsonObject, indent: int | None = 2) -> list[CardField]:
+    """Indenting a large value is slow: call this in a thread, or with no indent."""
+    fields = []
+    for key, value in values.items():
+        text = value if isinstance(value, str) else as_json(value, indent)
+        fields.append(text_field(key, text))
+    return fields
 
 
-def warning_lines(warnings: Iterable[str], width: int) -> list[Line]:
+def warning_lines(warnings: Sequence[str], width: int) -> Document:
     sign = [Span("▲ ", "warn bold")]
-    return [row for text in warnings for row in wrap([Span(text, "warn")], width, sign, [Span("│ ", "warn")])]
+    return for_each(warnings, lambda text: wrapped(translate(text), width, "warn", sign, [Span("│ ", "warn")]))
 
 
-def field_lines(fields: list[CardField], width: int) -> list[Line]:
-    short = {field["label"] for field in fields if len(wrap([Span(field["label"][:99])], _LONGEST_LABEL)) == 1}
-    label_width, lines = column_width(short, _LONGEST_LABEL, least=1), []
-    under = [*cell("", label_width), _BAR]
-    for field in fields:
-        first = [*cell(field["label"], label_width, "muted"), _BAR]
-        if field["label"] not in short:
-            lines += wrap([muted(field["label"])], width, [Span("· ", "faint")])
-            first = under
-        for spans in _value_lines(field):
-            lines += wrap(spans, width, first, _continued(under, field))
-            first = under
-    return lines
+def field_lines(fields: Sequence[CardField], width: int) -> Document:
+    labels = [translate(field["label"]) for field in fields[:_MEASURED_LABELS]]
+    short_labels = [label for label in labels if _fits(label, _LONGEST_LABEL)]
+    label_width = column_width(short_labels, _LONGEST_LABEL, least=1)
+    return for_each(fields, partial(_field, label_width=label_width, width=width))
 
 
-def _continued(gutter: list[Span], field: CardField) -> Line:
-    """In a diff, the rest of a long line must not pass for a line of its own."""
-    return [*gutter[:-1], Span("│↳", "faint")] if field["form"] == "diff" else gutter
+def _fits(label: str, width: int) -> bool:
+    if len(label) > width or width_of([Span(label)]) > width:
+        return False
+    return len(wrap([Span(label)], width)) == 1  # wrapping allows for marks that terminals draw wider
 
 
-def _value_lines(field: CardField) -> Iterator[list[Span]]:
-    secrets = sorted(field.get("secrets", ()), reverse=True)
-    start = 0
-    for text in field["text"].split("\n"):
-        tone = _DIFF_TONES.get(text[:1], "") if field["form"] == "diff" else ""
-        spans, at, end = [], start, start + len(text)
-        while secrets and secrets[-1][0] < end:
-            low, high = (max(at, min(edge, end)) for edge in secrets[-1])
-            spans += [Span(text[at - start : low - start], tone), Span(text[low - start : high - start], "secret")]
-            at = high
-            if secrets[-1][1] > end:
-                break
-            secrets.pop()
-        yield [*spans, Span(text[at - start :], tone)]
-        start = end + 1
+def _field(field: CardField, label_width: int, width: int) -> Document:
+    label = translate(field["label"])
+    text = translate(field["text"])
+    blank_gutter = [*cell("", label_width), _BAR]
+    label_gutter = [*cell(label, label_width, "muted"), _BAR]
+    long_label: Document = []
+    if not _fits(label, label_width):
+        long_label = wrapped(label, width, "muted", [Span("· ", "faint")])
+        label_gutter = blank_gutter
+    is_diff = field["form"] == "diff"
+    # In a diff, the rest of a long line must not pass for a line of its own.
+    wrap_gutter = [*cell("", label_width), Span("│↳", "faint")] if is_diff else blank_gutter
+
+    def lay_out(piece_start: int, piece_end: int) -> list[Line]:
+        lines: list[Line] = []
+        for start, end in text_lines(text, piece_start, piece_end):
+            if start == 0:
+                gutter = label_gutter
+            elif text[start - 1] == "\n":
+                gutter = blank_gutter
+            else:
+                gutter = wrap_gutter  # a long line goes on from the piece before
+            tone = _diff_tone(text, start) if is_diff else ""
+            lines += wrap(_with_secrets(text, start, end, tone, field.get("secrets", ())), width, gutter, wrap_gutter)
+        return lines
+
+    return stack(_size_note(text, width), long_label, in_pieces(text, lay_out))
 
 
-def _batch_row(card: Card, at: int, width: int, is_ticked: bool, has_cursor: bool) -> list[Line]:
+def _size_note(text: str, width: int) -> list[Line]:
+    """The pager counts only the nearest lines, so a long field says how much there is to read."""
+    lines = text.count("\n") + 1
+    if len(text) < _LONG_FIELD_CHARACTERS and lines < _LONG_FIELD_LINES:
+        return []
+    note = ngettext(
+        "The next field has {characters:,} characters in {lines:,} line.",
+        "The next field has {characters:,} characters in {lines:,} lines.",
+        lines,
+    )
+    return wrap([Span(note.format(characters=len(text), lines=lines), "warn")], width)
+
+
+def _diff_tone(text: str, at: int) -> str:
+    line_start = text.rfind("\n", 0, at) + 1
+    return _DIFF_TONES.get(text[line_start : line_start + 1], "")
+
+
+def _with_secrets(text: str, start: int, end: int, tone: str, secrets: Sequence[tuple[int, int]]) -> list[Span]:
+    """The text from `start` to `end`, with the secrets in it flagged. The daemon sends those in order, and merged."""
+    spans = []
+    first = bisect_right(secrets, start, key=lambda secret: secret[1])
+    for index in range(first, len(secrets)):
+        secret_start = max(start, secrets[index][0])
+        if secret_start >= end:
+            break
+        secret_end = min(end, secrets[index][1])
+        spans += [Span(text[start:secret_start], tone), Span(text[secret_start:secret_end], "secret")]
+        start = secret_end
+    return [*spans, Span(text[start:end], tone)]
+
+
+def _batch_row(card: Card, at: int, width: int, is_ticked: bool, has_cursor: bool) -> Document:
     """A row names its tier and source only where the rows differ in them; the heading has them otherwise."""
-    row, tone = card["rows"][at], TIER_TONES[card["rows"][at]["tier"]]
-    tick = Span(f"{'›' if has_cursor else ' '} [{'x' if is_ticked else ' '}]", "accent bold" if has_cursor else "")
-    tier = cell(row["tier"], 9, tone) if any(other["tier"] != card["tier"] for other in card["rows"]) else []
-    start = [tick, muted(f"{at + 1:>3} "), *tier]
-    indent, bar = Span(" " * width_of(start)), Span("┃ ", tone)
-    fields = [*row["fields"], *([text_field("On", row["source"])] if len(_sources(card)) > 1 else [])]
+    row = card["rows"][at]
+    tone = TIER_TONES[row["tier"]]
+    box = "[x]" if is_ticked else "[ ]"
+    tick = Span(f"› {box}", "accent bold") if has_cursor else Span(f"  {box}")
+    start = [tick, muted(f"{at + 1:>3} ")]
+    if any(other["tier"] != card["tier"] for other in card["rows"]):
+        start += cell(term(row["tier"]), 9, tone)
+    fields = row["fields"]
+    if len(_sources(card)) > 1:
+        fields = [*fields, text_field(_("On"), row["source"])]
+    indent = Span(" " * width_of(start))
+    bar = Span("┃ ", tone)
+    summary = wrapped(translate(row["summary"]), width, "" if is_ticked else "muted", [*start, bar], [indent, bar])
     room = width - len(indent.text) - 2
-    summary = wrap([Span(row["summary"], "" if is_ticked else "muted")], width, [*start, bar], [indent, bar])
-    details = [*warning_lines(row["warnings"], room), *field_lines(fields, room)]
-    return [*summary, *([indent, Span("  "), *detail] for detail in details)]
+    details = stack(warning_lines(row["warnings"], room), field_lines(fields, room))
+    return stack(summary, indented(details, [indent, Span("  ")]))
 
 
 def _sources(card: Card) -> list[str]:

@@ -66,12 +66,6 @@ class DaemonLink:
     def client_names(self) -> list[str]:
         return [client["name"] for client in self.permissions["clients"]]
 
-    def reach_advice(self, source: str) -> str:
-        """A new source is in no client's scope until the operator puts it there."""
-        scopes = [client["scope"].get("sources") for client in self.permissions["clients"]]
-        is_left_out = scopes and all(sources is not None and source not in sources for sources in scopes)
-        return " No client has this source yet: e in 5 Clients." if is_left_out else ""
-
     async def stay_attached(self, tell: Callable[[Topic], None]) -> None:
         """Runs as long as the console does, and attaches again whenever the daemon is back."""
 

@@ -14,6 +14,7 @@ from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 
+from doorward.words import _
 from doorward_tui.console.daemon_link import in_thread
 from doorward_tui.text.sanitiser import block, one_line
 
@@ -42,7 +43,8 @@ class TerminalDriver(LinuxDriver):
             quiet_polls += 1
             if select.select([self.fileno], [], [], patience)[0]:
                 quiet_polls = 0
-                if text := decoder.decode(self._read()):
+                text = decoder.decode(self._read())
+                if text:
                     for message in parser.feed(text):
                         self.process_message(message)
             for message in parser.tick():
@@ -50,7 +52,8 @@ class TerminalDriver(LinuxDriver):
 
     def _read(self) -> bytes:
         with suppress(OSError):
-            if data := os.read(self.fileno, 4096):
+            data = os.read(self.fileno, 4096)
+            if data:
                 return data
         os._exit(1)  # no terminal is left to restore, and the console has nothing to save
 
@@ -59,7 +62,7 @@ def handle_signals(app: App[Any]) -> None:
     """A hang-up kills at once, also under nohup. SIGTERM restores the terminal, unless a stalled link prevents it."""
     loop = asyncio.get_running_loop()
 
-    def leave(*_: object) -> None:
+    def leave(*_details: object) -> None:
         signal.alarm(_GRACE_SECONDS)
         loop.call_soon_threadsafe(app.exit)
 
@@ -88,8 +91,9 @@ def _copy_through_tmux(text: str) -> None:
 
 def reveal(app: App[Any], text: str) -> None:
     """Outside the app, so that the mouse selects, long lines stay whole, and no screenshot or scrollback has it."""
+    advice = _("Select it with the mouse, then press Enter.")
     with app.suspend():
-        print(f"\x1b[?1049h\x1b[2J\x1b[H{block(text)}\n\nSelect it with the mouse, then press Enter.", flush=True)
+        print(f"\x1b[?1049h\x1b[2J\x1b[H{block(text)}\n\n{advice}", flush=True)
         usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # ctrl+c goes back too
         with suppress(KeyboardInterrupt):
             sys.stdin.buffer.readline()

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from doorward.api.messages import JsonObject
+from doorward.words import _
 from doorward_tui.console.toolkit.fields import ChoiceField, FormField, TextField
 from doorward_tui.text.wording import as_json
 
-_UNSET = "unset"
 _MOST_CHOICES = 12
 
 
@@ -25,11 +25,13 @@ class ArgumentField:
         self.field: TextField | ChoiceField
         if 0 < len(texts) <= _MOST_CHOICES and self._start in ["", *texts]:
             # No choice is made for the operator, not even a required one.
-            self.field = ChoiceField(label, [_UNSET, *texts], self._start or _UNSET, hint=hint)
+            self.field = ChoiceField(label, [_("unset"), *texts], hint=hint)
+            if self._start:
+                self.field.pick(texts.index(self._start) + 1)
         else:
-            example = " or ".join(sorted(self._types)) + (
-                f"; default {_as_text(schema['default'])}" if "default" in schema else ""
-            )
+            example = _(" or ").join(sorted(self._types))
+            if "default" in schema:
+                example = _("{types}; default {value}").format(types=example, value=_as_text(schema["default"]))
             self.field = TextField(
                 label, self._start, hint=hint, example=example, required=is_required and name not in given
             )
@@ -45,19 +47,21 @@ class ArgumentField:
             return {}
         if self._types and "string" not in self._types:
             return {self.name: self.field.json()}
+        # Text would do, so it is read as JSON only if that gives a list or an object that the schema also takes.
         with suppress(ValueError, RecursionError):
             value = json.loads(text, parse_constant=str)
-            shape = "array" if isinstance(value, list) else "object" if isinstance(value, dict) else None
-            if not self._types or shape in self._types:
+            is_array = isinstance(value, list) and "array" in self._types
+            is_object = isinstance(value, dict) and "object" in self._types
+            if is_array or is_object or not self._types:
                 return {self.name: value}
         return {self.name: text}
 
 
 class ArgumentFields:
     def __init__(self, schema: JsonObject, given: JsonObject) -> None:
-        # The workbench sees a challenge through by itself.
+        # The workbench shows the card and approves it, so the operator needs no confirm_token.
         known = {key: value for key, value in schema.get("properties", {}).items() if key != "confirm_token"}
-        required = schema.get("required", ())
+        required = set(schema.get("required", ()))
         names = sorted({**known, **given}, key=lambda name: name not in required)
         self._arguments = [ArgumentField(name, known.get(name), name in required, given) for name in names]
         self.fields: list[FormField] = [argument.field for argument in self._arguments]

@@ -3,34 +3,50 @@
 from functools import partial
 
 from doorward.api.messages import Absence, HistoryRow
+from doorward.words import _, translate
 from doorward_tui.console.toolkit.dialog import WidePageDialog
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, joined, muted, wrap
+from doorward_tui.console.toolkit.document import (
+    Document,
+    for_each,
+    stack,
+    wrapped,
+)
+from doorward_tui.console.toolkit.lines import BLANK, Span, joined, muted, wrap
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
+from doorward_tui.text.terms import term
 
 
-def away_summary(while_away: Absence, width: int, *, cut: bool = False) -> list[Line]:
+def away_summary(while_away: Absence, width: int, *, cut: bool = False) -> Document:
+    """With `cut`, each entry has one row. It is empty if nothing happened."""
     if while_away["since_at"] is None or not wording.tally(while_away):
         return []
+    title = _("While you were away, since {time}").format(time=wording.clock(while_away["since_at"]))
+    counts = []
+    for name, count in while_away["calls"].items():
+        outcome = wording.outcome(name)
+        counts.append([Span(f"{outcome.text} {count:,}", outcome.tone)])
+    opening = [[Span(title, "bold")], *wrap(joined(counts) or [muted(_("No calls."))], width)]
+    rows = [*while_away["expired"], *while_away["events"]]
+    if not rows:
+        return opening
+    return stack(opening, [BLANK], for_each(rows, partial(_entry, width=width, cut=cut)))
 
-    def entry(row: HistoryRow) -> list[Line]:
-        about = wording.outcome(row["outcome"]) if row["outcome"] else muted(row["kind"])
-        start = [muted(f"{wording.clock(row['time'])} "), about, Span(" ")]
-        text = [Span(f"{row['client']}: " if row["kind"] == "call" else ""), Span(row["summary"])]
-        return [[*start, *text]] if cut else wrap([*start, *text], width, [], [Span("    │ ", "faint")])
 
-    title = [Span("While you were away", "bold"), muted(f", since {wording.clock(while_away['since_at'])}")]
-    counts = joined(
-        [Span(f"{wording.outcome(name).text} {count:,}", wording.outcome(name).tone)]
-        for name, count in while_away["calls"].items()
-    )
-    entries = [line for row in [*while_away["expired"], *while_away["events"]] for line in entry(row)]
-    return [title, *wrap(counts or [muted("No calls.")], width), *([BLANK, *entries] if entries else [])]
+def _entry(row: HistoryRow, width: int, cut: bool) -> Document:
+    about = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
+    start = [muted(f"{wording.clock(row['time'])} "), about, Span(" ")]
+    text = translate(row["summary"])
+    if row["kind"] == "call":
+        text = f"{row['client']}: {text}"
+    if cut:
+        return [[*start, Span(text)]]
+    return wrapped(text, width, "", start, [Span("    │ ", "faint")])
 
 
 async def show_away_summary(console: Console) -> None:
     while_away = console.daemon.while_away
     if while_away is None or not wording.tally(while_away):
-        console.say("Nothing happened while you were away.")
+        console.say(_("Nothing happened while you were away."))
     else:
-        await WidePageDialog(console, "Since the last visit", partial(away_summary, while_away)).ask()
+        await WidePageDialog(console, _("Since the last visit"), partial(away_summary, while_away)).ask()

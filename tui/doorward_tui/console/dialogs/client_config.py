@@ -4,11 +4,13 @@ from functools import partial
 
 from doorward.api.messages import IssuedToken
 from doorward.errors import InvalidInput
+from doorward.words import _, translate
 from doorward_tui.console import terminal
 from doorward_tui.console.toolkit.dialog import ConfirmDialog, Dialog
+from doorward_tui.console.toolkit.document import paragraphs, stack
 from doorward_tui.console.toolkit.fields import ChoiceField
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, paragraphs
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell
 from doorward_tui.console.toolkit.scrolling import Pager, padded
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.client_config import APPS, FORMS, Snippet, render
@@ -19,11 +21,11 @@ _TALLEST = 22
 
 class ClientConfigDialog(Dialog[None]):
     def __init__(self, console: Console, issued: IssuedToken, *, is_new: bool = False) -> None:
-        super().__init__(console, f"Connect {issued['name']}")
+        super().__init__(console, _("Connect {name}").format(name=issued["name"]))
         self._issued = issued
-        guess = next((label for key, label in APPS.items() if key in issued["name"].lower()), None)
-        self._program = ChoiceField("App", list(APPS.values()), guess)
-        self._form = ChoiceField("Over", FORMS, "http" if issued["url"] else "stdio")
+        guess = next((app for app in APPS if app in issued["name"].lower()), None)
+        self._program = ChoiceField(_("App"), APPS, guess)
+        self._form = ChoiceField(_("Over"), FORMS, "http" if issued["url"] else "stdio")
         self._pager = Pager()
         self._is_only_copy = is_new and not issued["in_keyring"]
 
@@ -32,29 +34,31 @@ class ClientConfigDialog(Dialog[None]):
             [*cell(choice.label, 5, "muted"), *choice.draw(width, False)[0]] for choice in (self._program, self._form)
         ]
         if self._is_only_copy and self._has_token:
-            top.append([Span("▲ This is the only time the token can be had. Copy it now.", "warn")])
+            top.append([Span("▲ " + _("This is the only time the token can be had. Copy it now."), "warn")])
         elif self._form.value == "http" and not self._issued["token"]:
-            top.append([Span("▲ The token is not kept. Fill it in, or close this and rotate with r.", "warn")])
+            top.append([Span("▲ " + _("The token is not kept. Fill it in, or close this and rotate with r."), "warn")])
         try:
             snippet = self._snippet(_MASK if self._issued["token"] else "")
             text = paragraphs(snippet.text, width, "accent", [Span("  ")])
-            body = [*paragraphs(snippet.where, width), BLANK, *text, BLANK, *paragraphs(snippet.note, width, "muted")]
+            body = stack(
+                paragraphs(snippet.where, width), [BLANK], text, [BLANK], paragraphs(snippet.note, width, "muted")
+            )
         except InvalidInput as error:
-            body = paragraphs(error.message, width, "bad")
+            body = paragraphs(translate(error.message), width, "bad")
         room = min(height, _TALLEST) - len(top) - 1
         return [*top, BLANK, *padded(self._pager.window(body, width, room), room)]
 
     def key_map(self) -> list[Key]:
         return [
-            Key("y enter", "copy", "", self._copy),
-            Key("v", "reveal", "", self._reveal),
-            Key("right l", "app", "", partial(self._choose, self._program, "right")),
+            Key("y enter", _("copy"), "", self._copy),
+            Key("v", _("reveal"), "", self._reveal),
+            Key("right l", _("app"), "", partial(self._choose, self._program, "right")),
             Key("left h", "", "", partial(self._choose, self._program, "left")),
-            Key("tab down j", "http/stdio/ssh", "", partial(self._choose, self._form, "right")),
+            Key("tab down j", _("http/stdio/ssh"), "", partial(self._choose, self._form, "right")),
             Key("shift+tab up k", "", "", partial(self._choose, self._form, "left")),
             Key("space pagedown", "", "", partial(self._pager.turn, 1)),
             Key("b pageup", "", "", partial(self._pager.turn, -1)),
-            Key("escape q ctrl+c", "close", "", self._leave),
+            Key("escape q ctrl+c", _("close"), "", self._leave),
         ]
 
     def wheel(self, step: int) -> None:
@@ -66,16 +70,16 @@ class ClientConfigDialog(Dialog[None]):
 
     def _choose(self, choice: ChoiceField, direction: str) -> None:
         choice.typed(direction)
-        self._pager.top = 0
+        self._pager.rewind()
 
     def _snippet(self, token: str) -> Snippet:
-        app, name, url = list(APPS)[self._program.at], self._issued["name"], self._issued["url"]
+        app, name, url = self._program.value, self._issued["name"], self._issued["url"]
         return render(app, self._form.value, name=name, url=url, token=token, paths=self.api.paths)
 
     async def _copy(self) -> None:
         await terminal.copy(self.app, self._snippet(self._issued["token"]).text)
         self._is_only_copy &= not self._has_token
-        self.console.say("Sent to your clipboard. If nothing arrived, v reveals it.")
+        self.console.say(_("Sent to your clipboard. If nothing arrived, v reveals it."))
 
     async def _reveal(self) -> None:
         snippet = self._snippet(self._issued["token"])
@@ -84,6 +88,6 @@ class ClientConfigDialog(Dialog[None]):
 
     async def _leave(self) -> None:
         if self._is_only_copy and self._has_token:
-            warning = "The token was not copied, and cannot be shown again. Rotating makes a new one."
-            await ConfirmDialog(self.console, "Close without the token?", warning, "Close").ask()
+            warning = _("The token was not copied, and cannot be shown again. Rotating makes a new one.")
+            await ConfirmDialog(self.console, _("Close without the token?"), warning, _("Close")).ask()
         self.finish(None)

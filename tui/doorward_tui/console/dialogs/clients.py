@@ -7,44 +7,55 @@ from typing import cast
 from doorward.api.messages import TIERS, ClientInfo, ClientScope, IssuedToken, JsonObject
 from doorward.errors import DoorwardError, KeyringError
 from doorward.times import parse_duration
+from doorward.words import _, translate
 from doorward_tui.console.dialogs.client_config import ClientConfigDialog
 from doorward_tui.console.dialogs.tools import pick_tools
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.fields import CheckboxField, ChoiceField, FormField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.terms import term
 from doorward_tui.text.wording import clock, items_of
-
-_CONFIRMERS = ["you, here", "its own user"]
 
 
 class ScopeFields:
     def __init__(self, console: Console, scope: ClientScope) -> None:
-        names, sources, tiers = console.daemon.source_names, scope.get("sources"), scope.get("tiers")
+        names = console.daemon.source_names
+        sources = scope.get("sources")
+        tiers = scope.get("tiers")
         self.sources = CheckboxField(
-            "Sources", names, names if sources is None else sources, hint="The bots and upstreams that it may use."
+            _("Sources"),
+            names,
+            names if sources is None else sources,
+            hint=_("The bots and upstreams that it may use."),
         )
         self.tiers = CheckboxField(
-            "Tiers", TIERS, TIERS if tiers is None else tiers, hint="The switches still apply on top of this."
+            _("Tiers"),
+            {tier: term(tier) for tier in TIERS},
+            TIERS if tiers is None else tiers,
+            hint=_("The switches still apply on top of this."),
         )
         self._chats = TextField(
-            "Chats",
+            _("Chats"),
             ", ".join(scope.get("chats") or ()),
-            example="all",
-            hint="Confine it to some, like group:30001, private:20002.",
+            example=_("all"),
+            hint=_("Confine it to some, like group:30001, private:20002."),
         )
         self._expires = TextField(
-            "Expires", scope.get("expires") or "", example="never", hint="Like 8h, 30d or 2027-01-31."
+            _("Expires"), scope.get("expires") or "", example=_("never"), hint=_("Like 8h, 30d or 2027-01-31.")
         )
-        confirmer = _CONFIRMERS[scope.get("confirm") == "token"]
+        confirmers = {"operator": _("you, here"), "token": _("its own user")}
         self._confirm = ChoiceField(
-            "Approved by", _CONFIRMERS, confirmer, hint="Choose its own user only if the client asks before each call."
+            _("Approved by"),
+            confirmers,
+            scope.get("confirm"),
+            hint=_("Choose its own user only if the client asks before each call."),
         )
         self._push = ChoiceField(
-            "Push events",
-            ["no", "yes"],
+            _("Push events"),
+            {"no": _("no"), "yes": _("yes")},
             "yes" if scope.get("push_events") else "no",
-            hint="Sends it bot events as notifications.",
+            hint=_("Sends it bot events as notifications."),
         )
         self.fields: list[FormField] = [
             *([self.sources] if names else []),
@@ -77,11 +88,13 @@ class ScopeFields:
 
 async def add_client(console: Console, known: ClientInfo | None = None) -> None:
     """With `known`, a revoked or expired client is let in again."""
-    hint = "One client for each app or task, so that each can be revoked alone."
-    name = TextField("Name", known["name"] if known else "", required=True, example="like cursor", hint=hint)
+    hint = _("One client for each app or task, so that each can be revoked alone.")
+    name = TextField(_("Name"), known["name"] if known else "", required=True, example=_("like cursor"), hint=hint)
     scope = ScopeFields(console, {**known["scope"], "expires": None} if known else {})
     tools = ChoiceField(
-        "Tools", ["as before" if known else "all", "only some…"], hint="With only some, you tick them next."
+        _("Tools"),
+        [_("as before") if known else _("all"), _("only some…")],
+        hint=_("With only some, you tick them next."),
     )
 
     async def submit() -> IssuedToken:
@@ -90,8 +103,12 @@ async def add_client(console: Console, known: ClientInfo | None = None) -> None:
             chosen["tools_whitelist"] = await pick_tools(console, scope.sources.values, scope.tiers.values)
         return await _issue(console, partial(console.api.add_client, name.value, chosen))
 
-    title, fields = (f"Let {name.value} in again", [tools]) if known else ("Add a client", [name, tools])
-    issued = await FormDialog(console, title, [*fields, *scope.fields], "Add", submit).ask()
+    title = _("Add a client")
+    fields = [name, tools]
+    if known:
+        title = _("Let {name} in again").format(name=known["name"])
+        fields = [tools]
+    issued = await FormDialog(console, title, [*fields, *scope.fields], _("Add"), submit).ask()
     await ClientConfigDialog(console, issued, is_new=True).ask()
 
 
@@ -99,27 +116,33 @@ async def edit_client(console: Console, client: ClientInfo) -> None:
     scope = ScopeFields(console, client["scope"])
 
     async def submit() -> None:
-        if changes := scope.changes():
+        changes = scope.changes()
+        if changes:
             await console.call(console.api.set_scope, client["name"], changes)
-            console.say("The scope is saved.")
+            console.say(_("The scope is saved."))
 
-    await FormDialog(console, f"Scope of {client['name']}", scope.fields, "Save", submit).ask()
+    await FormDialog(console, _("Scope of {name}").format(name=client["name"]), scope.fields, _("Save"), submit).ask()
 
 
 async def rotate_token(console: Console, client: ClientInfo) -> None:
     used_at = client["tokens"][0]["last_used_at"] if client["tokens"] else None
-    intro = (
-        f"The present token was last used at {clock(used_at)}." if used_at else "The present token has not been used."
-    )
-    hint = "Like 10m or 1d: how long the old token goes on working."
-    overlap = TextField("Overlap", example="none: the old token ends now", hint=hint)
+    intro = _("The present token has not been used.")
+    if used_at:
+        intro = _("The present token was last used at {time}.").format(time=clock(used_at))
+    hint = _("Like 10m or 1d: how long the old token goes on working.")
+    overlap = TextField(_("Overlap"), example=_("none: the old token ends now"), hint=hint)
 
     async def submit() -> IssuedToken:
         seconds = parse_duration(overlap.value) if overlap.value else 0
         return await _issue(console, partial(console.api.rotate, client["name"], overlap_seconds=seconds))
 
     issued = await FormDialog(
-        console, f"Rotate the token of {client['name']}", [overlap], "Rotate", submit, intro=intro
+        console,
+        _("Rotate the token of {name}").format(name=client["name"]),
+        [overlap],
+        _("Rotate"),
+        submit,
+        intro=intro,
     ).ask()
     await ClientConfigDialog(console, issued, is_new=True).ask()
 
@@ -130,5 +153,7 @@ async def _issue(console: Console, request: Callable[..., IssuedToken]) -> Issue
     except DoorwardError as error:
         if error.code != KeyringError.code:
             raise
-        await ConfirmDialog(console, "Go ahead without a copy in the keyring?", error.message, "Go ahead").ask()
+        await ConfirmDialog(
+            console, _("Go ahead without a copy in the keyring?"), translate(error.message), _("Go ahead")
+        ).ask()
         return await console.call(request, keyring=False)

@@ -5,15 +5,16 @@ from collections.abc import Collection
 from doorward.api.messages import Approval, Card, GrantTerms, Rule, Topic
 from doorward.errors import InvalidInput
 from doorward.times import parse_duration
+from doorward.words import _, ngettext
 from doorward_tui.console.cards import card_body, card_heading, warning_lines
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
+from doorward_tui.console.toolkit.document import Document, first_lines, stack
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import Line
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.view import Console
-from doorward_tui.text.wording import counted
-
-_GONE = "It is no longer pending: it was decided, withdrawn or has expired."
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import sentences
 
 
 class CardDialog(ConfirmDialog):
@@ -31,11 +32,14 @@ class CardDialog(ConfirmDialog):
             self.redraw()
 
     def key_map(self) -> list[Key]:
-        return [self.leave_key("close")] if self._is_gone else super().key_map()
+        return [self.leave_key(_("close"))] if self._is_gone else super().key_map()
 
     def draw(self, width: int, height: int) -> list[Line]:
         """It stays open when its card goes, so that a key meant for it reaches no other card."""
-        return warning_lines([_GONE], width) if self._is_gone else super().draw(width, height)
+        if self._is_gone:
+            gone = _("It is no longer pending: it was decided, withdrawn or has expired.")
+            return first_lines(warning_lines([gone], width), height)
+        return super().draw(width, height)
 
     def _catch_up(self) -> None:
         latest = next((card for card in self.daemon.cards if card["id"] == self._card["id"]), None)
@@ -45,17 +49,20 @@ class CardDialog(ConfirmDialog):
             self._card = latest
             self.body.cache_clear()
 
-    def _card_lines(self, width: int) -> list[Line]:
-        return [card_heading(self._card), *card_body(self._card, width, self._skipped).lines]
+    def _card_lines(self, width: int) -> Document:
+        return stack([card_heading(self._card)], card_body(self._card, width, self._skipped))
 
 
 async def approve(console: Console, card: Card, skipped: Collection[int]) -> Rule | None:
     if _is_risky(card):
         rows = len(card["rows"])
-        what = f"{rows - len(skipped)} of these {rows} calls" if rows else f"this {card['tier']} call"
-        await CardDialog(console, card, f"Approve {what}?", "Approve", skipped).ask()
+        if rows:
+            title = _("Approve {count} of these {total} calls?").format(count=rows - len(skipped), total=rows)
+        else:
+            title = _("Approve this {tier} call?").format(tier=term(card["tier"]))
+        await CardDialog(console, card, title, _("Approve"), skipped).ask()
     approval = await console.call(console.api.approve, card["id"], skip_rows=sorted(skipped))
-    return _report(console, "Approved", approval)
+    return _report(console, _("Approved."), approval)
 
 
 async def grant(console: Console, card: Card) -> Rule | None:
@@ -63,15 +70,18 @@ async def grant(console: Console, card: Card) -> Rule | None:
     from doorward_tui.console.toolkit.form import FormDialog
 
     length = TextField(
-        "For", "5m", required=True, hint="Like 90s, 5m or 2h; at most a day. Revoke it in 2 Permissions."
+        _("For"), "5m", required=True, hint=_("Like 90s, 5m or 2h; at most a day. Revoke it in 2 Permissions.")
     )
-    uses = TextField("Uses", example="no limit", hint="The most calls it may cover, this one included.")
-    options = [f"only {card['target']}", "any target"] if card["target"] else ["only this call", "any arguments"]
-    reach = ChoiceField("Covers", options, hint="" if card["target"] else "This call has no target to hold a grant to.")
+    uses = TextField(_("Uses"), example=_("no limit"), hint=_("The most calls it may cover, this one included."))
+    if card["target"]:
+        reach = ChoiceField(_("Covers"), [_("only {target}").format(target=card["target"]), _("any target")])
+    else:
+        hint = _("This call has no target to hold a grant to.")
+        reach = ChoiceField(_("Covers"), [_("only this call"), _("any arguments")], hint=hint)
 
     async def submit() -> Approval:
         if uses.value and not (uses.value.isdecimal() and len(uses.value) < 10):
-            raise InvalidInput("Uses is a whole number, or empty for no limit.")
+            raise InvalidInput(_("Uses is a whole number, or empty for no limit."))
         terms: GrantTerms = {
             "seconds": parse_duration(length.value),
             "uses": int(uses.value) if uses.value else None,
@@ -79,15 +89,19 @@ async def grant(console: Console, card: Card) -> Rule | None:
         }
         return await console.call(console.api.approve, card["id"], grant=terms if card["target"] or reach.at else None)
 
-    intro = f"Approve this call, and let {card['client']} use {card['tool']} on {card['source']} without asking."
-    approval = await FormDialog(console, "Grant", [length, uses, reach], "Grant", submit, intro=intro).ask()
-    return _report(console, f"Granted for {length.value}" if approval["grant"] else "Approved", approval)
+    intro = _("Approve this call, and let {client} use {tool} on {source} without asking.").format(
+        client=card["client"], tool=card["tool"], source=card["source"]
+    )
+    approval = await FormDialog(console, _("Grant"), [length, uses, reach], _("Grant"), submit, intro=intro).ask()
+    if approval["grant"]:
+        return _report(console, _("Granted for {time}.").format(time=length.value), approval)
+    return _report(console, _("Approved."), approval)
 
 
 async def deny(console: Console, card: Card) -> None:
-    reason = await InlinePrompt(console, "Deny. Reason:", "", "enter denies · esc cancels").ask()
+    reason = await InlinePrompt(console, _("Deny. Reason:"), "", _("enter denies · esc cancels")).ask()
     await console.call(console.api.deny, card["id"], reason)
-    console.say("Denied.")
+    console.say(_("Denied."))
 
 
 def _is_risky(card: Card) -> bool:
@@ -95,10 +109,13 @@ def _is_risky(card: Card) -> bool:
 
 
 def _report(console: Console, done: str, approval: Approval) -> Rule | None:
-    words = [f"{done}." if approval["running"] else f"{done}. It runs when the client calls again."]
+    words = [done]
+    if not approval["running"]:
+        words.append(_("It runs when the client calls again."))
     if approval["settled"]:
-        words.append(f"That settled {counted(approval['settled'], 'more card')}.")
+        settled = ngettext("That settled {count} more card.", "That settled {count} more cards.", approval["settled"])
+        words.append(settled.format(count=approval["settled"]))
     if approval["offered_rule"]:
-        words.append("You keep approving this: r makes it a rule.")
-    console.say(" ".join(words))
+        words.append(_("You keep approving this: r makes it a rule."))
+    console.say(sentences(*words))
     return approval["offered_rule"]

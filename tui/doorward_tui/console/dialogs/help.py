@@ -2,16 +2,11 @@
 
 from collections.abc import Iterable
 
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import PageDialog
-from doorward_tui.console.toolkit.keys import MOVEMENT, Key
+from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, wrap
 from doorward_tui.console.toolkit.view import Console
-
-_SIGNS = [
-    ("│ ┃", "Text after these bars came from outside: from a client, a chat or an upstream"),
-    ("\\u202e", "Underlined: an invisible or control character, made visible"),
-    ("▲ ◆", "A warning; a call that waits for you"),
-]
 
 
 async def open_help(console: Console, general_keys: list[Key]) -> None:
@@ -19,8 +14,18 @@ async def open_help(console: Console, general_keys: list[Key]) -> None:
     titles = {entry.name: entry.title for entry in console.panel_entries()}
     sections = {
         titles[console.current_panel]: _described(console.active.key_map()),
-        "Everywhere": [("1 to 7", "Go to a panel"), *MOVEMENT, *_described(general)],
-        "Signs": _SIGNS,
+        _("Everywhere"): [
+            (_("1 to {last}").format(last=len(titles)), _("Go to a panel")),
+            ("j k ↓ ↑", _("Down, up")),
+            ("g G", _("Top, bottom")),
+            ("pgdn pgup", _("Page down, up (also ctrl+f, ctrl+b)")),
+            *_described(general),
+        ],
+        _("Signs"): [
+            ("│ ┃", _("Text after these bars came from outside: from a client, a chat or an upstream")),
+            ("\\u202e", _("Underlined: an invisible or control character, made visible")),
+            ("▲ ◆", _("A warning; a call that waits for you")),
+        ],
     }
 
     def body(width: int) -> list[Line]:
@@ -31,7 +36,7 @@ async def open_help(console: Console, general_keys: list[Key]) -> None:
                 lines += wrap([Span(meaning)], width, cell(f"  {names}", 13, "accent bold"), cell("", 13))
         return lines[1:]
 
-    await PageDialog(console, "Help", body).ask()
+    await PageDialog(console, _("Help"), body).ask()
 
 
 def _described(keys: Iterable[Key]) -> list[tuple[str, str]]:

@@ -2,137 +2,184 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from doorward.api.client import Stream
-from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryStep, Kind, Outcome
+from doorward.api.messages import TIERS, CardField, HistoryDetail, HistoryQuery, HistoryRow, HistoryStep, Kind, Outcome
 from doorward.errors import InvalidInput, StorageError
 from doorward.times import parse_moment
+from doorward.words import _, translate
 from doorward_tui.console.cards import field_lines, text_field, value_fields
+from doorward_tui.console.daemon_link import in_thread
 from doorward_tui.console.dialogs.sources import full_path
 from doorward_tui.console.toolkit.dialog import WidePageDialog
+from doorward_tui.console.toolkit.document import Document, Sections, stack, wrapped
 from doorward_tui.console.toolkit.fields import ChoiceField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted, rule, wrap
+from doorward_tui.console.toolkit.lines import BLANK, Span, cell, muted, rule
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import listed
 
-_FORMS = {"JSON Lines": "jsonl", "CSV": "csv"}
+_FORMS = {"jsonl": "JSON Lines", "csv": "CSV"}
 _KINDS = {"calls": ["call"], "events": [kind for kind in get_args(Kind) if kind != "call"]}
 
 
 async def show_details(console: Console, id: int) -> None:
     detail = await console.call(console.api.history_detail, id)
-    title = f"{'Call' if detail['row']['kind'] == 'call' else 'Event'} {id}"
-    await WidePageDialog(console, title, partial(_detail_lines, detail)).ask()
+    # In a thread, since indenting a large value is slow.
+    arguments = await in_thread(partial(_as_fields, [detail["row"]["arguments"]]))
+    results = await in_thread(partial(_as_fields, [step["result"] for step in detail["steps"]]))
+    title = _("Call {id}") if detail["row"]["kind"] == "call" else _("Event {id}")
+    await WidePageDialog(console, title.format(id=id), partial(_details, detail, arguments, results)).ask()
 
 
-def _detail_lines(detail: HistoryDetail, width: int) -> list[Line]:
+def _details(detail: HistoryDetail, arguments: list[CardField], results: list[CardField], width: int) -> Document:
     row = detail["row"]
-    facts: dict[str, list[str | None]] = {
-        "Time": [time.strftime("%Y-%m-%d %H:%M:%S %Z", wording.local_time(row["time"]))],
-        "Client": [
-            row["client"],
-            row["transport"] and f"over {row['transport']}",
-            row["fingerprint"] and f"token {row['fingerprint']}",
-        ],
-        "Call" if row["tool"] else "Kind": [
-            row["tool"] or row["kind"],
-            row["tier"],
-            row["source"] and f"on {row['source']}",
-            row["target"],
-        ],
-    }
-    fields = [text_field(label, " · ".join(filter(None, parts))) for label, parts in facts.items() if any(parts)]
-    lines = [*wrap([Span(row["summary"], "bold")], width, [Span("┃ ", "accent")]), *field_lines(fields, width)]
     sections = {
-        "Timeline": _timeline(detail["steps"], width),
-        "Arguments" if row["kind"] == "call" else "Details": _value_lines(row["arguments"], width),
-        "Result": [line for step in detail["steps"] for line in _value_lines(step["result"], width)],
+        _("Timeline"): _timeline(detail["steps"], width),
+        _("Arguments") if row["kind"] == "call" else _("Details"): field_lines(arguments, width),
+        _("Result"): field_lines(results, width),
     }
-    for title, found in sections.items():
-        lines += [BLANK, rule([Span(title, "bold")], width), *found] if found else []
-    return lines
+    parts: list[Document] = [
+        wrapped(translate(row["summary"]), width, "bold", [Span("┃ ", "accent")]),
+        field_lines(_facts(row), width),
+    ]
+    for title, section in sections.items():
+        if len(section):
+            parts += [[BLANK, rule([Span(title, "bold")], width)], section]
+    return stack(*parts)
 
 
-def _timeline(steps: list[HistoryStep], width: int) -> list[Line]:
-    lines, decider, bar = [], None, Span("│ ", "faint")
+def _facts(row: HistoryRow) -> list[CardField]:
+    who = [
+        row["client"],
+        row["transport"] and _("over {transport}").format(transport=row["transport"]),
+        row["fingerprint"] and _("token {fingerprint}").format(fingerprint=row["fingerprint"]),
+    ]
+    what = [
+        row["tool"] or term(row["kind"]),
+        row["tier"] and term(row["tier"]),
+        row["source"] and _("on {source}").format(source=row["source"]),
+        row["target"],
+    ]
+    fields = [text_field(_("Time"), time.strftime("%Y-%m-%d %H:%M:%S %Z", wording.local_time(row["time"])))]
+    if any(who):
+        fields.append(text_field(_("Client"), _dotted(who)))
+    fields.append(text_field(_("Call") if row["tool"] else _("Kind"), _dotted(what)))
+    return fields
+
+
+def _timeline(steps: list[HistoryStep], width: int) -> Document:
+    # Later steps repeat who decided, and only the first of them says so.
+    decisions = []
+    decider = None
     for step in steps:
-        outcome, when = wording.outcome(step["outcome"]), time.strftime("%H:%M:%S ", wording.local_time(step["time"]))
-        is_decision = step["decided_by"] not in (None, decider)
+        is_new = step["decided_by"] not in (None, decider)
         decider = step["decided_by"] or decider
-        cause = step["error"] if step["error"] != step["outcome"] else None
-        text = " · ".join(filter(None, [f"decided by {decider}" * is_decision, cause, step["note"]]))
-        lines += wrap(
-            [Span(text)], width, [muted(when), *cell(outcome.text, 11, outcome.tone), bar], [*cell("", 20), bar]
-        )
-    return lines
+        decisions.append(decider if is_new else None)
+    return Sections(len(steps), lambda at: _step_lines(steps[at], decisions[at], width))
 
 
-def _value_lines(value: Any, width: int) -> list[Line]:
-    values = value if isinstance(value, dict) else {} if value is None else {"": value}
-    return field_lines(value_fields(values), width)
+def _step_lines(step: HistoryStep, decider: str | None, width: int) -> Document:
+    parts = [decider and _("decided by {who}").format(who=decider)]
+    if step["error"] != step["outcome"]:
+        parts.append(step["error"])
+    parts.append(step["note"] and translate(step["note"]))
+    when = muted(time.strftime("%H:%M:%S ", wording.local_time(step["time"])))
+    outcome = wording.outcome(step["outcome"])
+    bar = Span("│ ", "faint")
+    return wrapped(_dotted(parts), width, "", [when, *cell(outcome.text, 11, outcome.tone), bar], [*cell("", 20), bar])
+
+
+def _dotted(parts: Iterable[str | None]) -> str:
+    return " · ".join(part for part in parts if part)
+
+
+def _as_fields(values: list[Any]) -> list[CardField]:
+    fields = []
+    for value in values:
+        if isinstance(value, dict):
+            fields += value_fields(value)
+        elif value is not None:
+            fields += value_fields({"": value})
+    return fields
+
+
+def criteria_labels() -> dict[str, str]:
+    return {
+        "client": _("Client"), "source": _("Source"), "tool": _("Tool"), "target": _("Target"), "since": _("Since"),
+        "until": _("Until"), "tier": _("Tier"), "outcome": _("Outcome"), "show": _("Show"),
+    }  # fmt: skip
 
 
 async def ask_criteria(
     console: Console, before: dict[str, str], apply: Callable[[dict[str, str], HistoryQuery], Awaitable[None]]
 ) -> None:
     """`apply` gets the criteria as typed, and as a query."""
-    moment = "Like 2h for two hours ago, 2027-01-31 or 2027-01-31T14:30."
+    moment = _("Like 2h for two hours ago, 2027-01-31 or 2027-01-31T14:30.")
+    labels = criteria_labels()
     hints = {
-        "client": ", ".join(console.daemon.client_names)[:70],
-        "source": ", ".join(console.daemon.source_names)[:70],
-        "tool": "Its exact name, like send_message.",
-        "target": "A chat, member or file, like group:30001 or just 30001.",
+        "client": listed(console.daemon.client_names)[:70],
+        "source": listed(console.daemon.source_names)[:70],
+        "tool": _("Its exact name, like send_message."),
+        "target": _("A chat, member or file, like group:30001 or just 30001."),
         "since": moment,
         "until": moment,
     }
-    options = {"tier": TIERS, "outcome": get_args(Outcome), "show": list(_KINDS)}
-    fields: dict[str, TextField | ChoiceField] = {
-        **{key: TextField(key.title(), before.get(key, ""), example="any", hint=hint) for key, hint in hints.items()},
-        **{key: ChoiceField(key.title(), ["any", *names], before.get(key)) for key, names in options.items()},
+    choices = {
+        "tier": {tier: term(tier) for tier in TIERS},
+        "outcome": {outcome: term(outcome) for outcome in get_args(Outcome)},
+        "show": {"calls": _("calls"), "events": _("events")},
     }
+    fields: dict[str, TextField | ChoiceField] = {}
+    for key, hint in hints.items():
+        fields[key] = TextField(labels[key], before.get(key, ""), example=_("any"), hint=hint)
+    for key, options in choices.items():
+        fields[key] = ChoiceField(labels[key], {"": _("any"), **options}, before.get(key))
 
     async def submit() -> None:
-        typed = {
-            key: field.value
-            for key, field in fields.items()
-            if (field.at if isinstance(field, ChoiceField) else field.value)
-        }
-        query: dict[str, Any] = {
-            key: parse_moment(text) if key in ("since", "until") else text for key, text in typed.items()
-        }
-        if "show" in query:
-            query["kinds"] = _KINDS[query.pop("show")]
+        typed = {key: field.value for key, field in fields.items() if field.value}
+        query: dict[str, Any] = {}
+        for key, text in typed.items():
+            if key in ("since", "until"):
+                query[key] = parse_moment(text)
+            elif key == "show":
+                query["kinds"] = _KINDS[text]
+            else:
+                query[key] = text
         await apply(typed, cast(HistoryQuery, query))
 
-    await FormDialog(console, "Filter the history", list(fields.values()), "Apply", submit).ask()
+    await FormDialog(console, _("Filter the history"), list(fields.values()), _("Apply"), submit).ask()
 
 
 async def export(console: Console, query: HistoryQuery) -> None:
-    form = ChoiceField("As", list(_FORMS), hint="In CSV, every cell stays text in a spreadsheet.")
+    form = ChoiceField(_("As"), _FORMS, hint=_("In CSV, every cell stays text in a spreadsheet."))
     file = TextField(
-        "File",
+        _("File"),
         time.strftime("~/doorward-%Y%m%d-%H%M%S"),
         required=True,
-        hint="On this host. The ending is added for you.",
+        hint=_("On this host. The ending is added for you."),
     )
 
     async def submit() -> Path:
         path = Path(full_path(file.value))
         ending = path.suffix[1:].lower()
-        if ending not in _FORMS.values():
-            ending = _FORMS[form.value]
+        if ending not in _FORMS:
+            ending = form.value
             path = Path(f"{path}.{ending}")
         await console.call(_write, console.api.export(query, ending), path)
         return path
 
-    intro = "Every row that matches the filter." if query else "The whole record."
-    path = await FormDialog(console, "Export", [form, file], "Export", submit, intro=intro, busy="Exporting…").ask()
-    console.say(f"Exported to {path}", "news")
+    intro = _("Every row that matches the filter.") if query else _("The whole record.")
+    path = await FormDialog(
+        console, _("Export"), [form, file], _("Export"), submit, intro=intro, busy=_("Exporting…")
+    ).ask()
+    console.say(_("Exported to {path}").format(path=path), "news")
 
 
 def _write(pieces: Stream[str], path: Path) -> None:
@@ -145,6 +192,6 @@ def _write(pieces: Stream[str], path: Path) -> None:
                 path.unlink()  # half an export would pass for a whole one
                 raise
     except FileExistsError:
-        raise InvalidInput(f"{path} exists already. Choose another name.") from None
+        raise InvalidInput(_("{path} exists already. Choose another name.").format(path=path)) from None
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+        raise StorageError(_("Cannot write {path}: {strerror}.").format(path=path, strerror=error.strerror)) from error

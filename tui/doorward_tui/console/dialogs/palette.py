@@ -1,5 +1,6 @@
 """Every command of the present panel and of the console, found by typing part of its name."""
 
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import Dialog
 from doorward_tui.console.toolkit.editor import LineEditor
 from doorward_tui.console.toolkit.keys import Key
@@ -13,7 +14,7 @@ class CommandPalette(Dialog[Key]):
     TAKES_TEXT = True
 
     def __init__(self, console: Console, commands: list[Key]) -> None:
-        super().__init__(console, "Commands")
+        super().__init__(console, _("Commands"))
         self._commands = commands
         self._editor = LineEditor()
         self._rows: RowList[Key] = RowList(lambda key: key.help)
@@ -24,13 +25,13 @@ class CommandPalette(Dialog[Key]):
         found = self._rows.window(
             lambda key: spread([Span(key.help)], [muted(" ".join(key.shown[:1]))], width - 4), width, room
         )
-        entry = [Span(": ", "accent bold"), *self._editor.draw(width - 2, example="Type to find a command")]
-        return [entry, rule([], width), *padded(found or [[muted("No command matches.")]], room)]
+        entry = [Span(": ", "accent bold"), *self._editor.draw(width - 2, example=_("Type to find a command"))]
+        return [entry, rule([], width), *padded(found or [[muted(_("No command matches."))]], room)]
 
     def key_map(self) -> list[Key]:
         return [
-            Key("enter", "run", "", lambda: self.finish(self._rows.items[self._rows.at]), bool(self._rows.items)),
-            Key("down tab ctrl+n", "next", "", lambda: self._rows.move(1)),
+            Key("enter", _("run"), "", lambda: self.finish(self._rows.items[self._rows.at]), bool(self._rows.items)),
+            Key("down tab ctrl+n", _("next"), "", lambda: self._rows.move(1)),
             Key("up shift+tab ctrl+p", "", "", lambda: self._rows.move(-1)),
             self.leave_key(),
         ]

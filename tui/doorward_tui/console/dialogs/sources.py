@@ -4,15 +4,17 @@ import os
 import shlex
 
 from doorward.api.messages import BotSetup, Imported, SourceAdded, UpstreamSetup
+from doorward.defaults import PROTOCOL
 from doorward.errors import InvalidInput
+from doorward.words import _, translate
 from doorward_tui.console.cards import field_lines, text_field
-from doorward_tui.console.dialogs.trust import review_upstream
+from doorward_tui.console.dialogs.trust import reach_advice, review_upstream
 from doorward_tui.console.toolkit.dialog import PageDialog
 from doorward_tui.console.toolkit.fields import ChoiceField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.wording import sentences
 
-_TESTING = "Testing the link…"
 _USUAL_ADDRESS = "ws://127.0.0.1:3001"
 
 
@@ -23,21 +25,26 @@ def full_path(typed: str) -> str:
 
 async def add_bot(console: Console) -> None:
     name = TextField(
-        "Name",
+        _("Name"),
         "" if "main" in console.daemon.source_names else "main",
         required=True,
-        hint="What clients will call it.",
+        hint=_("What clients will call it."),
     )
-    hint = "The bot's OneBot server, ws:// or http://. Just a port: Doorward listens there for a bot that dials in."
-    address = TextField("Address", example=_USUAL_ADDRESS, hint=hint)
+    hint = _("The bot's OneBot server, ws:// or http://. Just a port: Doorward listens there for a bot that dials in.")
+    address = TextField(_("Address"), example=_USUAL_ADDRESS, hint=hint)
     token = TextField(
-        "Token", secret=True, example="none", hint="The access token set in the bot. It is not put in config.toml."
+        _("Token"),
+        secret=True,
+        example=_("none"),
+        hint=_("The access token set in the bot. It is not put in config.toml."),
     )
-    protocol = ChoiceField("OneBot", ["11", "12"], hint="NapCat, LLOneBot, Lagrange and go-cqhttp speak 11.")
+    protocol = ChoiceField(
+        "OneBot", ["11", "12"], str(PROTOCOL), hint=_("NapCat, LLOneBot, Lagrange and go-cqhttp speak 11.")
+    )
     log_file = TextField(
-        "Log file", example="none", hint="A file, or a glob whose newest match is read, for the log panel."
+        _("Log file"), example=_("none"), hint=_("A file, or a glob whose newest match is read, for the log panel.")
     )
-    check = ChoiceField("Link test", ["must pass", "skip"], hint="Skip it to add a bot that is down now.")
+    check = ChoiceField(_("Link test"), [_("must pass"), _("skip")], hint=_("Skip it to add a bot that is down now."))
 
     async def submit() -> SourceAdded:
         is_port = address.value.isdecimal() and len(address.value) < 10
@@ -50,37 +57,48 @@ async def add_bot(console: Console) -> None:
         return await console.call(console.api.add_bot, name.value, setup, check=check.at == 0)
 
     fields = [name, address, token, protocol, log_file, check]
-    added = await FormDialog(console, "Add a bot", fields, "Test and add", submit, busy=_TESTING).ask()
-    console.say(_added(added) + console.daemon.reach_advice(added["name"]), "news")
+    added = await FormDialog(
+        console, _("Add a bot"), fields, _("Test and add"), submit, busy=_("Testing the link…")
+    ).ask()
+    console.say(sentences(_added(added), reach_advice(console.daemon, added["name"])), "news")
 
 
 async def replace_bot_token(console: Console, name: str) -> None:
     token = TextField(
-        "New token", required=True, secret=True, hint="The old one stays unless the link works with this."
+        _("New token"), required=True, secret=True, hint=_("The old one stays unless the link works with this.")
     )
 
     async def submit() -> SourceAdded:
         return await console.call(console.api.set_bot_token, name, token.value)
 
-    added = await FormDialog(console, f"Token of {name}", [token], "Test and save", submit, busy=_TESTING).ask()
+    added = await FormDialog(
+        console,
+        _("Token of {name}").format(name=name),
+        [token],
+        _("Test and save"),
+        submit,
+        busy=_("Testing the link…"),
+    ).ask()
     console.say(_added(added), "news")
 
 
 async def add_upstream(console: Console) -> None:
-    name = TextField("Name", required=True, example="like files", hint="Its tools are offered as NAME__TOOL.")
-    example = "like uvx mcp-server-git"
+    name = TextField(_("Name"), required=True, example=_("like files"), hint=_("Its tools are offered as NAME__TOOL."))
+    example = _("like uvx mcp-server-git")
     launch = TextField(
-        "Command or URL", required=True, example=example, hint="A command as in a shell, or an http(s) address."
+        _("Command or URL"), required=True, example=example, hint=_("A command as in a shell, or an http(s) address.")
     )
-    hint = 'Variables for a command, or headers for a URL: KEY=value "Other=two words". Secrets stay out of the config.'
-    extras = TextField("Environment", example="none", secret=True, hint=hint)
-    folder = TextField("Folder", example="the default", hint="Where a command starts.")
+    hint = _(
+        'Variables for a command, or headers for a URL: KEY=value "Other=two words". Secrets stay out of the config.'
+    )
+    extras = TextField(_("Environment"), example=_("none"), secret=True, hint=hint)
+    folder = TextField(_("Folder"), example=_("the default"), hint=_("Where a command starts."))
 
     async def submit() -> SourceAdded:
         pairs = [word.partition("=") for word in _words(extras)]
-        if not all(key and equals for key, equals, _ in pairs):
-            raise InvalidInput('Write each as KEY=value, and quote one with spaces: "Authorization=Bearer abc".')
-        values = {key: value for key, _, value in pairs}
+        if not all(key and equals for key, equals, _value in pairs):
+            raise InvalidInput(_('Write each as KEY=value, and quote one with spaces: "Authorization=Bearer abc".'))
+        values = {key: value for key, _equals, value in pairs}
         setup: UpstreamSetup = {"url": launch.value, "headers": values}
         if not launch.value.startswith(("http://", "https://")):
             command, *arguments = _words(launch) or [""]
@@ -93,26 +111,26 @@ async def add_upstream(console: Console) -> None:
         return await console.call(console.api.add_upstream, name.value, setup)
 
     added = await FormDialog(
-        console, "Add an MCP server", [name, launch, extras, folder], "Add", submit, busy="Starting it…"
+        console, _("Add an MCP server"), [name, launch, extras, folder], _("Add"), submit, busy=_("Starting it…")
     ).ask()
     await review_upstream(console, added["name"])
 
 
 async def import_sources(console: Console) -> None:
-    hint = "NapCat's config file or folder, or the mcpServers JSON of Claude, Cursor or Cline."
-    path = TextField("Path", required=True, hint=hint)
-    kind = ChoiceField("It holds", ["NapCat bots", "MCP servers"], hint=hint)
+    hint = _("NapCat's config file or folder, or the mcpServers JSON of Claude, Cursor or Cline.")
+    path = TextField(_("Path"), required=True, hint=hint)
+    kind = ChoiceField(_("It holds"), [_("NapCat bots"), _("MCP servers")], hint=hint)
 
     async def submit() -> Imported:
         return await console.call(
             console.api.import_upstreams if kind.at else console.api.import_bots, full_path(path.value)
         )
 
-    found = await FormDialog(console, "Import", [path, kind], "Import", submit, busy="Importing…").ask()
-    fields = [text_field("✓ Added", _added(each)) for each in found["added"]]
-    fields += [text_field("✕ Skipped", cause) for cause in found["skipped"]]
+    found = await FormDialog(console, _("Import"), [path, kind], _("Import"), submit, busy=_("Importing…")).ask()
+    fields = [text_field("✓ " + _("Added"), _added(each)) for each in found["added"]]
+    fields += [text_field("✕ " + _("Skipped"), cause) for cause in found["skipped"]]
     await PageDialog(
-        console, "Imported", lambda width: field_lines(fields or [text_field("Found", "nothing")], width)
+        console, _("Imported"), lambda width: field_lines(fields or [text_field(_("Found"), _("nothing"))], width)
     ).ask()
 
 
@@ -124,5 +142,7 @@ def _words(field: TextField) -> list[str]:
 
 
 def _added(added: SourceAdded) -> str:
-    kept = f" Its secret is kept in {added['secret_store']}." if added["secret_store"] else ""
-    return f"{added['name']}: {added['detail'].rstrip('.')}.{kept}"
+    outcome = _("{name}: {detail}.").format(name=added["name"], detail=translate(added["detail"]).rstrip(".。"))
+    if not added["secret_store"]:
+        return outcome
+    return sentences(outcome, _("Its secret is kept in {store}.").format(store=translate(added["secret_store"])))

@@ -4,12 +4,14 @@ from functools import partial
 
 from doorward.api.messages import ToolAccess
 from doorward.errors import InvalidInput
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import Dialog
 from doorward_tui.console.toolkit.keys import Key, movement
 from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, spread
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.scrolling import RowList, padded
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, has_words
 
 
@@ -36,36 +38,38 @@ class ToolListDialog(Dialog[list[str]]):
             return [
                 tick,
                 *name,
-                *cell(tool["tier"], 9, TIER_TONES[tool["tier"]]),
+                *cell(term(tool["tier"]), 9, TIER_TONES[tool["tier"]]),
                 muted(tool["source"]),
             ]
 
-        ticked = f"{sum(tool['allowed'] for tool in self.tools)} of {len(self.tools)} ticked"
+        ticked = _("{count} of {total} ticked").format(
+            count=sum(tool["allowed"] for tool in self.tools), total=len(self.tools)
+        )
         blocker = self.rows.selected and self.rows.selected["blocked_by"]
-        note = muted(f"Closed by {blocker}") if blocker else Span(f"Filter {self.filter}" * bool(self.filter), "warn")
+        note = Span("")
+        if blocker:
+            note = muted(_("Closed by {blocker}").format(blocker=blocker))
+        elif self.filter:
+            note = Span(_("Filter {filter}").format(filter=self.filter), "warn")
         room = min(height - 1, len(self.tools))
         return [*padded(self.rows.window(render, width, room), room), spread([note], [muted(ticked)], width)]
 
     def key_map(self) -> list[Key]:
         tool = self.rows.selected
         return [
-            Key("space", "tick", "", lambda: tool and self.tick(tool), decides=True),
-            Key(
-                "/",
-                "filter",
-                "",
-                lambda: InlinePrompt(self.console, "/", self.filter, "enter keeps", self.refill).ask(),
-            ),
-            Key(
-                "enter",
-                "done",
-                "",
-                lambda: self.finish(sorted({each["tool"] for each in self.tools if each["allowed"]})),
-            ),
-            Key("escape", "clear filter", "", partial(self.refill, ""), bool(self.filter)),
+            Key("space", _("tick"), "", lambda: tool and self.tick(tool), decides=True),
+            Key("/", _("filter"), "", self._type_filter),
+            Key("enter", _("done"), "", self._finish_with_ticked),
+            Key("escape", _("clear filter"), "", partial(self.refill, ""), bool(self.filter)),
             self.leave_key(""),
             *movement(self.rows.move, self.page),
         ]
+
+    async def _type_filter(self) -> None:
+        await InlinePrompt(self.console, "/", self.filter, _("enter keeps"), self.refill).ask()
+
+    def _finish_with_ticked(self) -> None:
+        self.finish(sorted({tool["tool"] for tool in self.tools if tool["allowed"]}))
 
     async def tick(self, tool: ToolAccess) -> None:
         allowed = not tool["allowed"]
@@ -75,14 +79,21 @@ class ToolListDialog(Dialog[list[str]]):
 
 
 class LiveToolListDialog(ToolListDialog):
+    """Here each tick goes to the daemon at once."""
+
     def __init__(self, console: Console, client: str | None, tools: list[ToolAccess]) -> None:
-        super().__init__(console, f"Tools of {client or 'all clients'}", tools)
+        title = _("Tools of {name}").format(name=client) if client else _("Tools of all clients")
+        super().__init__(console, title, tools)
         self._client = client
 
     async def tick(self, tool: ToolAccess) -> None:
-        blocker, own = tool["blocked_by"], f"clients.{self._client}.tools_" if self._client else "policy.tools_"
+        blocker = tool["blocked_by"]
+        # How the config keys of this scope's own two lists begin.
+        own = f"clients.{self._client}.tools_" if self._client else "policy.tools_"
         if blocker and not blocker.replace('"', "").startswith(own):
-            raise InvalidInput(f"It is closed by {blocker}, not by this list. Change that first.")
+            raise InvalidInput(
+                _("It is closed by {blocker}, not by this list. Change that first.").format(blocker=blocker)
+            )
         try:
             await self.console.call(self.api.set_tool_access, self._client, tool["tool"], not tool["allowed"])
         finally:
@@ -100,9 +111,10 @@ async def pick_tools(console: Console, sources: list[str], tiers: list[str]) -> 
         for tool in _in_order(await console.call(console.api.tool_access))
         if tool["allowed"] and tool["source"] in [*sources, "doorward"] and tool["tier"] in tiers
     ]
-    if picked := await ToolListDialog(console, "Tick the tools that it needs", offered).ask():
+    picked = await ToolListDialog(console, _("Tick the tools that it needs"), offered).ask()
+    if picked:
         return picked
-    raise InvalidInput("No tool was ticked. Tick at least one, or give it all tools.")
+    raise InvalidInput(_("No tool was ticked. Tick at least one, or give it all tools."))
 
 
 def _in_order(tools: list[ToolAccess]) -> list[ToolAccess]:

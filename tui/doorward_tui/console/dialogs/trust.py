@@ -3,20 +3,27 @@
 from functools import partial
 
 from doorward.api.messages import TIERS, CardField, Tier, ToolReview, TrustedTool, UpstreamReview
+from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field, warning_lines
+from doorward_tui.console.daemon_link import DaemonLink
 from doorward_tui.console.toolkit.dialog import ConfirmDialog, Dialog
+from doorward_tui.console.toolkit.document import Document, stack
 from doorward_tui.console.toolkit.keys import Key, movement
 from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, rule
 from doorward_tui.console.toolkit.scrolling import Pager, RowList
 from doorward_tui.console.toolkit.view import Console
-from doorward_tui.text.wording import TIER_TONES
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import TIER_TONES, listed, sentences
 
-_STATES = {
-    "new": ("+ new", "accent"),
-    "changed": ("▲ changed", "warn"),
-    "trusted": ("✓ trusted", "good"),
-    "removed": ("- removed", "muted"),
-}
+_LONGEST_NAME = 120
+_STATE_SIGNS = {"new": ("+", "accent"), "changed": ("▲", "warn"), "trusted": ("✓", "good"), "removed": ("-", "muted")}
+
+
+def _state(tool: ToolReview) -> Span:
+    if tool["problem"] and tool["state"] != "removed":
+        return Span("✕ " + _("unusable"), "bad")
+    sign, tone = _STATE_SIGNS[tool["state"]]
+    return Span(f"{sign} {term(tool['state'])}", tone)
 
 
 class TrustDialog(Dialog[None]):
@@ -24,7 +31,7 @@ class TrustDialog(Dialog[None]):
     FITS_CONTENT = False
 
     def __init__(self, console: Console, review: UpstreamReview) -> None:
-        super().__init__(console, f"Tools of {review['name']}")
+        super().__init__(console, _("Tools of {name}").format(name=review["name"]))
         self._review = review
         self._rows: RowList[ToolReview] = RowList(lambda tool: tool["name"])
         self._rows.fill(sorted(review["tools"], key=lambda tool: tool["state"] != "changed"))
@@ -33,29 +40,35 @@ class TrustDialog(Dialog[None]):
         self._ticked = {tool["name"] for tool in review["tools"] if tool["tier"] and tool["state"] == "trusted"}
         self._at_first = self._chosen()
         self._pager = Pager()
-        self._body: list[Line] = []
+        self._name_width = column_width(self._tiers, _LONGEST_NAME)
+        self._body: Document = []
         self._body_of: object = None
 
     def draw(self, width: int, height: int) -> list[Line]:
         tool = self._rows.selected
-        name_width = column_width(self._tiers, max(10, width - 48))
+        name_width = min(self._name_width, max(10, width - 48))
         top = self._rows.window(partial(self._tool_row, name_width=name_width), width, max(2, height // 3))
-        if (looks := (tool and tool["name"], width)) != self._body_of:
-            self._body, self._body_of, self._pager.top = self._definition(tool, width), looks, 0
-        top.append(rule([muted(f"{len(self._ticked)} of {len(self._tiers)} ticked")], width))
+        made_from = tool and tool["name"], width
+        if made_from != self._body_of:
+            self._body = self._definition(tool, width)
+            self._body_of = made_from
+            self._pager.rewind()
+        top.append(
+            rule([muted(_("{count} of {total} ticked").format(count=len(self._ticked), total=len(self._tiers)))], width)
+        )
         return [*top, *self._pager.window(self._body, width, height - len(top), "f")]
 
     def key_map(self) -> list[Key]:
         has_tool = self._rows.selected is not None
         return [
-            Key("space enter", "tick", "", self._toggle, has_tool),
-            Key("right l", "tier", "", partial(self._shift_tier, 1), has_tool),
+            Key("space enter", _("tick"), "", self._toggle, has_tool),
+            Key("right l", _("tier"), "", partial(self._shift_tier, 1), has_tool),
             Key("left h", "", "", partial(self._shift_tier, -1), has_tool),
-            Key("A", "tick all", "", self._tick_all, has_tool),
-            Key("s", "save", "", self._save),
-            Key("f pagedown", "scroll", "", partial(self._pager.turn, 1)),
+            Key("A", _("tick all"), "", self._tick_all, has_tool),
+            Key("s", _("save"), "", self._save),
+            Key("f pagedown", _("scroll"), "", partial(self._pager.turn, 1)),
             Key("b pageup", "", "", partial(self._pager.turn, -1)),
-            Key("escape q ctrl+c", "close", "", self._leave),
+            Key("escape q ctrl+c", _("close"), "", self._leave),
             *movement(self._rows.move, self.page),
         ]
 
@@ -63,38 +76,40 @@ class TrustDialog(Dialog[None]):
         self._pager.move(3 * step)
 
     def _tool_row(self, tool: ToolReview, name_width: int) -> Line:
-        is_ticked, tier = tool["name"] in self._ticked, self._tiers[tool["name"]]
-        state, tone = (
-            ("✕ unusable", "bad") if tool["problem"] and tool["state"] != "removed" else _STATES[tool["state"]]
-        )
+        is_ticked = tool["name"] in self._ticked
+        tier = self._tiers[tool["name"]]
+        state = _state(tool)
+        suggestion = _("as suggested")
+        if tier != tool["suggested_tier"]:
+            suggestion = _("suggested: {tier}").format(tier=term(tool["suggested_tier"]))
         return [
             Span("[x] ", "good") if is_ticked else muted("[ ] "),
             *cell(tool["name"], name_width + 1, "bold" if is_ticked else ""),
-            *cell(state, 10, tone),
-            *cell(tier, 9, TIER_TONES[tier]),
-            muted("as suggested" if tier == tool["suggested_tier"] else f"suggested: {tool['suggested_tier']}"),
+            *cell(state.text, 10, state.tone),
+            *cell(term(tier), 9, TIER_TONES[tier]),
+            muted(suggestion),
         ]
 
-    def _definition(self, tool: ToolReview | None, width: int) -> list[Line]:
+    def _definition(self, tool: ToolReview | None, width: int) -> Document:
         if tool is None:
-            return [*warning_lines(["It has listed no tools."], width), *field_lines([self._launch()], width)]
-        fields: list[CardField] = (
-            [{"label": "Changes", "text": tool["difference"], "form": "diff"}] if tool["difference"] else []
-        )
+            return stack(warning_lines([_("It has listed no tools.")], width), field_lines([self._launch()], width))
+        fields: list[CardField] = []
+        if tool["difference"]:
+            fields.append({"label": _("Changes"), "text": tool["difference"], "form": "diff"})
         fields += [
-            text_field("Says", tool["description"]),
-            text_field("Offered as", tool["published_name"]),
-            text_field("Definition", tool["definition"]),
+            text_field(_("Says"), tool["description"]),
+            text_field(_("Offered as"), tool["published_name"]),
+            text_field(_("Definition"), tool["definition"]),
         ]
         warnings = [tool["problem"]] if tool["problem"] else []
         if self._review["launch_difference"]:
-            warnings.append("How it is started has changed. Saving shows the difference.")
-        return [*warning_lines(warnings, width), *field_lines(fields, width)]
+            warnings.append(_("How it is started has changed. Saving shows the difference."))
+        return stack(warning_lines(warnings, width), field_lines(fields, width))
 
     def _launch(self) -> CardField:
         difference = self._review["launch_difference"]
         return {
-            "label": "Started by",
+            "label": _("Started by"),
             "text": difference or self._review["launch"],
             "form": "diff" if difference else "text",
         }
@@ -117,32 +132,48 @@ class TrustDialog(Dialog[None]):
         return {name: tier if name in self._ticked else None for name, tier in self._tiers.items()}
 
     async def _save(self) -> None:
-        tools, chosen = self._review["tools"], self._chosen()
-        groups = {f"As {tier}": [name for name in chosen if chosen[name] == tier] for tier in TIERS}
-        groups["Withdrawn"] = [tool["name"] for tool in tools if tool["tier"] and not chosen[tool["name"]]]
-        fields = [self._launch(), *(text_field(label, ", ".join(names)) for label, names in groups.items() if names)]
-        warnings = ["Tools offered as read run without asking you."] if groups["As read"] else []
-        warnings += [f"Its {kind} pass through, as reads." for kind in self._review["relays"]]
+        tools = self._review["tools"]
+        chosen = self._chosen()
+        fields = [self._launch()]
+        for tier in TIERS:
+            names = [name for name in chosen if chosen[name] == tier]
+            if names:
+                fields.append(text_field(_("As {tier}").format(tier=term(tier)), listed(names)))
+        withdrawn = [tool["name"] for tool in tools if tool["tier"] and not chosen[tool["name"]]]
+        if withdrawn:
+            fields.append(text_field(_("Withdrawn"), listed(withdrawn)))
+        warnings = []
+        if "read" in chosen.values():
+            warnings.append(_("Tools offered as read run without asking you."))
+        warnings += [_("Its {kind} pass through, as reads.").format(kind=term(kind)) for kind in self._review["relays"]]
 
-        def body(width: int) -> list[Line]:
-            return [*warning_lines(warnings, width), *field_lines(fields, width)]
+        def body(width: int) -> Document:
+            return stack(warning_lines(warnings, width), field_lines(fields, width))
 
-        await ConfirmDialog(self.console, f"Trust {self._review['name']}?", body, "Trust").ask()
+        await ConfirmDialog(self.console, _("Trust {name}?").format(name=self._review["name"]), body, _("Trust")).ask()
         pins = {tool["name"]: TrustedTool(tier=chosen[tool["name"]], digest=tool["digest"]) for tool in tools}
         await self.console.call(self.api.trust, self._review["name"], self._review["launch_digest"], pins)
-        self.console.say(f"Trusted.{self.daemon.reach_advice(self._review['name'])}", "news")
+        self.console.say(sentences(_("Trusted."), reach_advice(self.daemon, self._review["name"])), "news")
         self.finish(None)
 
     async def _leave(self) -> None:
         if self._chosen() != self._at_first:
             await ConfirmDialog(
-                self.console, "Close without saving?", "Your choices are not saved; s saves them.", "Close"
+                self.console, _("Close without saving?"), _("Your choices are not saved; s saves them."), _("Close")
             ).ask()
         self.dismiss()
 
 
 async def review_upstream(console: Console, name: str) -> None:
-    console.say(f"Asking {name} for its tools…", "busy")
+    console.say(_("Asking {name} for its tools…").format(name=name), "busy")
     review = await console.call(console.api.review, name)
     console.clear_notice()
     await TrustDialog(console, review).ask()
+
+
+def reach_advice(daemon: DaemonLink, source: str) -> str:
+    """A new source is in no client's scope until the operator puts it there."""
+    scopes = [client["scope"].get("sources") for client in daemon.permissions["clients"]]
+    if scopes and all(sources is not None and source not in sources for sources in scopes):
+        return _("No client has this source yet: e in 5 Clients.")
+    return ""

@@ -6,21 +6,21 @@ from functools import partial
 
 from doorward.api.messages import CardField, ClientInfo, TokenInfo, Topic
 from doorward.errors import DoorwardError
+from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field
 from doorward_tui.console.dialogs.client_config import ClientConfigDialog
 from doorward_tui.console.dialogs.clients import add_client, edit_client, rotate_token
 from doorward_tui.console.dialogs.tools import edit_tools
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted
-from doorward_tui.console.toolkit.panel import Panel
+from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width
+from doorward_tui.console.toolkit.panel import Panel, column_titles
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.console.toolkit.view import Console
-from doorward_tui.text.wording import clock, scope_text
+from doorward_tui.text.terms import term
+from doorward_tui.text.wording import clock, listed, scope_text
 
-_STATES = {"active": ("● active", "good"), "expired": ("- expired", "muted"), "revoked": ("✕ revoked", "muted")}
-_LISTS = {"tools_whitelist": "Only tools", "tools_blacklist": "Closed tools", "chats": "Chats"}
-_ADVICE = "A client is one AI app, with a token and scope of its own. Press n to add one and copy its config."
+_STATE_SIGNS = {"active": ("●", "good"), "expired": ("-", "muted"), "revoked": ("✕", "muted")}
 
 
 class ClientsPanel(Panel):
@@ -35,89 +35,88 @@ class ClientsPanel(Panel):
         self._rows.fill(
             [client for client in self.daemon.permissions["clients"] if self.matches(client["name"], client["state"])]
         )
-        if (client := self._rows.selected) is None:
-            return [*self.filter_rows(), *self.empty("No clients yet.", _ADVICE, width)]
+        client = self._rows.selected
+        if client is None:
+            advice = _(
+                "A client is one AI app, with a token and scope of its own. Press n to add one and copy its config."
+            )
+            return [*self.filter_rows(), *self.empty(_("No clients yet."), advice, width)]
         name_width = column_width(self.daemon.client_names, 20, least=6) + 1
 
         def render(each: ClientInfo) -> Line:
             used_at = each["last_used_at"]
-            state, tone = _STATES[each["state"]]
+            sign, tone = _STATE_SIGNS[each["state"]]
             used = cell(clock(used_at) if used_at else "-", 12, "muted")
             return [
                 *cell(each["name"], name_width, "bold"),
-                *cell(state, 10, tone),
+                *cell(f"{sign} {term(each['state'])}", 10, tone),
                 *used,
                 Span(scope_text(each["scope"])),
             ]
 
-        titles = [*cell("  CLIENT", name_width + 2, "muted"), muted("STATE      LAST USED    SCOPE")]
+        titles = column_titles({_("CLIENT"): name_width, _("STATE"): 10, _("LAST USED"): 12}, _("SCOPE"))
         details = field_lines(self._details(client), width)
         return self.list_over_details(titles, self._rows, render, client["name"], details, width, height)
 
     def key_map(self) -> list[Key]:
-        client = self._rows.selected
-        is_active = bool(client and client["state"] == "active")
+        keys = [Key("n", _("new"), _("Add a client"), partial(add_client, self.console))]
+        if self._rows.selected:
+            keys += self._client_keys(self._rows.selected)
+        return [
+            *keys,
+            *movement(self._rows.move, self.page),
+            *self.filter_keys(in_footer=False),
+        ]
 
-        def on_client(action: Callable[[Console, ClientInfo], object]) -> Callable[[], object]:
-            return lambda: client and action(self.console, client)
+    def _client_keys(self, client: ClientInfo) -> list[Key]:
+        is_active = client["state"] == "active"
+        has_old_token = len(client["tokens"]) > 1
+
+        def on_it(action: Callable[[Console, ClientInfo], object]) -> Callable[[], object]:
+            return partial(action, self.console, client)
 
         return [
-            Key("n", "new", "Add a client", partial(add_client, self.console)),
-            Key("y", "config", "Copy this client's config", on_client(_show_config), is_active),
-            Key("r", "rotate", "Rotate its token, now or with an overlap", on_client(rotate_token), is_active),
+            Key("y", _("config"), _("Copy this client's config"), on_it(_show_config), is_active),
+            Key("r", _("rotate"), _("Rotate its token, now or with an overlap"), on_it(rotate_token), is_active),
             Key(
-                "r",
-                "let in again",
-                "Let a revoked or expired client in again",
-                on_client(add_client),
-                bool(client) and not is_active,
+                "r", _("let in again"), _("Let a revoked or expired client in again"), on_it(add_client), not is_active
             ),
-            Key(
-                "o",
-                "end old",
-                "End its old token now",
-                on_client(_end_overlap),
-                bool(client and client["tokens"][1:]),
-            ),
-            Key("e", "edit", "Edit its sources, tiers, chats and expiry", on_client(edit_client), bool(client)),
-            Key(
-                "enter",
-                "tools",
-                "Choose its tools",
-                on_client(lambda console, each: edit_tools(console, each["name"])),
-                bool(client),
-            ),
-            Key("x", "revoke", "Revoke it", on_client(_revoke), bool(client and client["state"] != "revoked")),
-            *movement(self._rows.move, self.page),
-            *self.filter_keys(""),
+            Key("o", _("end old"), _("End its old token now"), on_it(_end_overlap), has_old_token),
+            Key("e", _("edit"), _("Edit its sources, tiers, chats and expiry"), on_it(edit_client)),
+            Key("enter", _("tools"), _("Choose its tools"), partial(edit_tools, self.console, client["name"])),
+            Key("x", _("revoke"), _("Revoke it"), on_it(_revoke), client["state"] != "revoked"),
         ]
 
     def _details(self, client: ClientInfo) -> list[CardField]:
         scope = client["scope"]
-        fields = [
-            text_field("Old token" if token["ends_at"] else "Token", self._token_text(token))
-            for token in client["tokens"]
-        ]
+        fields = [self._token_field(token) for token in client["tokens"]]
         if client["tokens"]:
-            fields.append(
-                text_field("Copy", "in the keyring" if client["in_keyring"] else "none is kept; only its hash")
-            )
+            copy = _("in the keyring") if client["in_keyring"] else _("none is kept; only its hash")
+            fields.append(text_field(_("Copy"), copy))
         elif client["state"] == "active":
-            fields.append(text_field("Token", "none: stdio and SSH need none, and r makes one"))
-        fields.append(text_field("Scope", scope_text(scope)))
-        fields += [
-            text_field(label, ", ".join(names))
-            for key, label in _LISTS.items()
-            if isinstance(names := scope.get(key), list) and names
-        ]
-        return [*fields, text_field("Expires", clock(expires) if (expires := scope.get("expires")) else "never")]
+            fields.append(text_field(_("Token"), _("none: stdio and SSH need none, and r makes one")))
+        fields.append(text_field(_("Scope"), scope_text(scope)))
+        lists = {
+            _("Only tools"): scope.get("tools_whitelist"),
+            _("Closed tools"): scope.get("tools_blacklist"),
+            _("Chats"): scope.get("chats"),
+        }
+        fields += [text_field(label, listed(names)) for label, names in lists.items() if names]
+        expires = scope.get("expires")
+        fields.append(text_field(_("Expires"), clock(expires) if expires else _("never")))
+        return fields
 
-    def _token_text(self, token: TokenInfo) -> str:
-        used = f"last used {clock(token['last_used_at'], seconds=True)}" if token["last_used_at"] else "not used"
-        life = (
-            f"ends in {self.countdown(token['ends_at'])}" if token["ends_at"] else f"made {clock(token['created_at'])}"
-        )
-        return f"{token['fingerprint']} · {life} · {used}"
+    def _token_field(self, token: TokenInfo) -> CardField:
+        used = _("not used")
+        if token["last_used_at"]:
+            used = _("last used {time}").format(time=clock(token["last_used_at"], seconds=True))
+        if token["ends_at"]:
+            label = _("Old token")
+            life = _("ends in {time}").format(time=self.countdown(token["ends_at"]))
+        else:
+            label = _("Token")
+            life = _("made {time}").format(time=clock(token["created_at"]))
+        return text_field(label, f"{token['fingerprint']} · {life} · {used}")
 
     def daemon_changed(self, topic: Topic) -> None:
         if topic == "history" and self.display:  # a token's use shows only as a call
@@ -136,13 +135,13 @@ async def _show_config(console: Console, client: ClientInfo) -> None:
 
 async def _end_overlap(console: Console, client: ClientInfo) -> None:
     await ConfirmDialog(
-        console, "End the old token now?", "Whatever still uses it is shut out at once.", "End it"
+        console, _("End the old token now?"), _("Whatever still uses it is shut out at once."), _("End it")
     ).ask()
     await console.call(console.api.end_overlap, client["name"])
 
 
 async def _revoke(console: Console, client: ClientInfo) -> None:
-    effect = "Its tokens, pending calls, grants and streams end at once."
-    await ConfirmDialog(console, f"Revoke {client['name']}?", effect, "Revoke", risky=True).ask()
+    effect = _("Its tokens, pending calls, grants and streams end at once.")
+    await ConfirmDialog(console, _("Revoke {name}?").format(name=client["name"]), effect, _("Revoke"), risky=True).ask()
     await console.call(console.api.revoke, client["name"])
-    console.say(f"{client['name']} is revoked.")
+    console.say(_("{name} is revoked.").format(name=client["name"]))

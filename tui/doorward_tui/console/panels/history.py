@@ -1,19 +1,25 @@
 """The record, newest first. Only the rows near the cursor are held, so its size makes no difference."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 
 from doorward.api.messages import HistoryQuery, HistoryRow, Topic
 from doorward.errors import DoorwardError
+from doorward.words import _, translate
+from doorward_tui.console.toolkit.document import (
+    brief,
+    wrapped,
+)
 from doorward_tui.console.toolkit.keys import FAR, Key, movement
-from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, spread, wrap
-from doorward_tui.console.toolkit.panel import Panel
+from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, spread
+from doorward_tui.console.toolkit.panel import Panel, column_titles, filter_heading
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
+from doorward_tui.text.terms import term
 
 _PAUSE_SECONDS = 0.3  # between live updates, each of which redraws the page
-_ADVICE = "Every call appears here, redacted, with its outcome and who decided."
 
 
 class HistoryPanel(Panel):
@@ -23,8 +29,12 @@ class HistoryPanel(Panel):
         self._narrowing: HistoryQuery = {}
         self._rows: RowList[HistoryRow] = RowList(lambda row: row["id"])
         self._terms = ""  # the filter that the rows in hand were read with
-        self._is_following = True
-        self._wants_oldest = self._has_newer = self._has_older = self._is_stale = self._is_reading = False
+        self._is_following = True  # the cursor stays on the newest row
+        self._wants_oldest = False  # G was pressed, and the oldest rows are not in hand yet
+        self._has_newer = False  # the record goes on above the rows in hand
+        self._has_older = False  # and below them
+        self._is_stale = False  # the rows in hand must be read again
+        self._is_reading = False
         self._problem: str | None = None  # None until the first page is in
 
     def refill(self) -> None:
@@ -45,29 +55,24 @@ class HistoryPanel(Panel):
             self._read_now()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        terms = self._terms
-        top: list[Line] = [[muted("Filter "), Span(terms, "warn bold")]] if terms else []
+        top = filter_heading(self._terms)
         if self._problem and self.daemon.is_lost:  # the banner says so
             return top
         if self._problem:
-            return [*top, *wrap([Span(self._problem, "bad")], width, [Span("✕ ", "bad")], [Span("  ")])]
-        if not (rows := self._rows.items):
-            words = ("Nothing matches the filter.", "Esc clears it.") if terms else ("No calls yet.", _ADVICE)
-            return [] if self._problem is None else [*top, *self.empty(*words, width)]
+            return [*top, *brief(wrapped(self._problem, width, "bad", [Span("✕ ", "bad")], [Span("  ")]), height)]
+        if self._problem is None and not self._rows.items:
+            return []
+        if not self._rows.items and self._terms:
+            return [*top, *self.empty(_("Nothing matches the filter."), _("Esc clears it."), width)]
+        if not self._rows.items:
+            advice = _("Every call appears here, redacted, with its outcome and who decided.")
+            return self.empty(_("No calls yet."), advice, width)
         self._is_following &= self._rows.at == 0
-        widths = {
-            "TIME": column_width((wording.clock(row["time"], seconds=True) for row in (rows[0], rows[-1])), 16),
-            "OUTCOME": 11,
-            "CLIENT": column_width((row["client"] or "" for row in rows), 12, least=6) + 1,
-            "SOURCE": column_width((row["source"] or "" for row in rows), 12, least=6) + 1 if width >= 90 else 0,
-            "TOOL": column_width((row["tool"] or "" for row in rows), 24, least=4) + 1 if width >= 110 else 0,
-        }
-        titles = [
-            Span("  "),
-            *(span for title, size in widths.items() for span in cell(title, size, "muted")),
-            muted("WHAT"),
-        ]
-        state = Span("● following", "good") if self._is_following else Span("‖ paused, g follows", "warn")
+        widths = _column_widths(self._rows.items, width)
+        titles = column_titles(widths, _("WHAT"))
+        state = (
+            Span("● " + _("following"), "good") if self._is_following else Span("‖ " + _("paused, g follows"), "warn")
+        )
         top.append(spread(titles, [state], width))
         render = partial(_history_row, widths=list(widths.values()))
         return [*top, *self._rows.window(render, width, height - len(top), active=self.is_current, scroll_bar=False)]
@@ -77,16 +82,18 @@ class HistoryPanel(Panel):
         return [
             Key(
                 "escape",
-                "clear filter",
-                "Clear the search and the filters",
+                _("clear filter"),
+                _("Clear the search and the filters"),
                 self._clear,
                 bool(self.filter or self._criteria),
             ),
-            Key("enter", "details", "Show this call's details and timeline", self._show_details, row is not None),
-            Key("/", "search", "Search the text of all calls", self.type_filter),
-            Key("f", "filter", "Filter by client, source, tool, target, tier, outcome, time", self._edit_criteria),
-            Key("e", "export", "Export what matches, as JSON Lines or CSV", self._export),
-            Key("v", "verify", "Verify the record's hash chain", self._verify),
+            Key("enter", _("details"), _("Show this call's details and timeline"), self._show_details, row is not None),
+            Key("/", _("search"), _("Search the text of all calls"), self.type_filter),
+            Key(
+                "f", _("filter"), _("Filter by client, source, tool, target, tier, outcome, time"), self._edit_criteria
+            ),
+            Key("e", _("export"), _("Export what matches, as JSON Lines or CSV"), self._export),
+            Key("v", _("verify"), _("Verify the record's hash chain"), self._verify),
             *movement(self._move, self.page),
         ]
 
@@ -98,12 +105,9 @@ class HistoryPanel(Panel):
         self._rows.move(step)
         self._wants_oldest = step == FAR
         self._is_following = step == -FAR or (step < 0 and self._rows.at == 0 and not self._has_newer)
-        below = len(self._rows.items) - self._rows.at
-        if (
-            (self._has_newer and self._rows.at <= self.page)
-            or (self._has_older and below <= self.page)
-            or self._is_following
-        ):
+        is_near_top = self._has_newer and self._rows.at <= self.page
+        is_near_bottom = self._has_older and len(self._rows.items) - self._rows.at <= self.page
+        if is_near_top or is_near_bottom or self._is_following:
             self._is_stale = True
             if abs(step) == FAR or not self._is_reading:
                 self._read_now()
@@ -124,19 +128,21 @@ class HistoryPanel(Panel):
                 await self._read()
                 self._problem = ""
             except DoorwardError as error:
-                self._problem = error.message
+                self._problem = translate(error.message)
             self.redraw()
             await asyncio.sleep(_PAUSE_SECONDS)
         self._is_reading = False
 
     async def _read(self) -> None:
         """A row's outcome changes after it first appears, so all that is held is read again."""
-        cursor, was_following, to_oldest = self._rows.selected, self._is_following, self._wants_oldest
+        cursor = self._rows.selected
+        was_following = self._is_following
+        to_oldest = self._wants_oldest
         query: HistoryQuery = {
             **self._whole_query,
             "limit": (1 if was_following else 3) * max(self.size.height, 24) + 10,
         }
-        terms = [f"“{self.filter}”" if self.filter else "", *(" ".join(pair) for pair in self._criteria.items())]
+        terms = self._describe_filter()
         asked = self._whole_query
         newer: list[HistoryRow] = []
         older: list[HistoryRow] = []
@@ -148,14 +154,24 @@ class HistoryPanel(Panel):
                 older = await self.console.call(self.api.history, {**query, "before": cursor["id"] + 1})
         if asked != self._whole_query:  # the filter has changed meanwhile
             return
-        self._terms = " · ".join(filter(None, terms))
-        self._has_newer, self._has_older = len(newer) == query["limit"], len(older) == query["limit"]
+        self._terms = terms
+        self._has_newer = len(newer) == query["limit"]
+        self._has_older = len(older) == query["limit"]
         line = self._rows.at - self._rows.top
         self._rows.fill([{**row, "arguments": {}} for row in [*reversed(newer), *older]])
         self._rows.top = max(0, self._rows.at - line)  # the page holds still while newer rows come in above it
         if to_oldest or self._is_following:
             self._rows.move(FAR if to_oldest else -FAR)
             self._wants_oldest = False
+
+    def _describe_filter(self) -> str:
+        terms = [f"“{self.filter}”"] if self.filter else []
+        if self._criteria:
+            from doorward_tui.console.dialogs.history import criteria_labels
+
+            labels = criteria_labels()
+            terms += [f"{labels[key].lower()} {value}" for key, value in self._criteria.items()]
+        return " · ".join(terms)
 
     def _clear(self) -> None:
         self._criteria, self._narrowing = {}, {}
@@ -183,18 +199,21 @@ class HistoryPanel(Panel):
         await export(self.console, self._whole_query)
 
     async def _verify(self) -> None:
-        self.console.say("Verifying the record…", "busy")
+        self.console.say(_("Verifying the record…"), "busy")
         found = await self.console.call(self.api.verify)
         if found["fault"]:
             self.console.say(found["fault"], "error")
         else:
             self.console.say(
-                f"The record is intact through entry {found['entries']:,}. Its head is {found['head']}", "news"
+                _("The record is intact through entry {entries:,}. Its head is {head}").format(
+                    entries=found["entries"], head=found["head"]
+                ),
+                "news",
             )
 
 
 def _history_row(row: HistoryRow, widths: list[int]) -> Line:
-    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(row["kind"])
+    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     columns = [
         muted(wording.clock(row["time"], seconds=True)),
         outcome,
@@ -202,8 +221,25 @@ def _history_row(row: HistoryRow, widths: list[int]) -> Line:
         muted(row["source"] or ""),
         muted(row["tool"] or ""),
     ]
-    cells = [
-        span for column, size in zip(columns, widths, strict=True) for span in cell(column.text, size, column.tone)
-    ]
-    cause = [muted(f" · {row['error']}")] if row["error"] and row["error"] != row["outcome"] else []
-    return [*cells, Span(row["summary"] or row["tool"] or "", "" if row["kind"] == "call" else "muted"), *cause]
+    spans = []
+    for column, width in zip(columns, widths, strict=True):
+        spans += cell(column.text, width, column.tone)
+    spans.append(Span(translate(row["summary"]) or row["tool"] or "", "" if row["kind"] == "call" else "muted"))
+    if row["error"] and row["error"] != row["outcome"]:
+        spans.append(muted(f" · {row['error']}"))
+    return spans
+
+
+def _column_widths(rows: Sequence[HistoryRow], width: int) -> dict[str, int]:
+    """By title. A narrow panel gives no width to the source and the tool."""
+    times = [wording.clock(row["time"], seconds=True) for row in (rows[0], rows[-1])]
+    client = column_width((row["client"] or "" for row in rows), 12, least=6) + 1
+    source = column_width((row["source"] or "" for row in rows), 12, least=6) + 1
+    tool = column_width((row["tool"] or "" for row in rows), 24, least=4) + 1
+    return {
+        _("TIME"): column_width(times, 16),
+        _("OUTCOME"): 11,
+        _("CLIENT"): client,
+        _("SOURCE"): source if width >= 90 else 0,
+        _("TOOL"): tool if width >= 110 else 0,
+    }

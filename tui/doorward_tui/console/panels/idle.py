@@ -1,38 +1,18 @@
 """What the pending panel shows while nothing waits: the steps of a first run, or how things stand."""
 
 from collections.abc import Awaitable
-from typing import NamedTuple
 
 from doorward.api.messages import Status
+from doorward.words import _
 from doorward_tui.console.dialogs.away import away_summary
+from doorward_tui.console.toolkit.document import brief, indented, paragraphs
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, brief, cell, muted, paragraphs
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import RowList
+from doorward_tui.text.setup import SetupStep, setup_steps
 
-
-class SetupStep(NamedTuple):
-    name: str
-    title: str
-    why: str
-    is_done: bool
-
-
-def _steps(status: Status) -> list[SetupStep]:
-    return [
-        SetupStep("bot", "Add a bot", "with a test of the link", bool(status["sources"])),
-        SetupStep("client", "Add a client", "and copy its config", status["clients"] > 0),
-        SetupStep("on", "Turn Doorward on", "read-only, until you allow writes", status["enabled"]),
-        SetupStep("passphrase", "Set a passphrase", "optional: keeps an AI from approving", status["passphrase"]),
-    ]
-
-
-def _standing(status: Status) -> str:
-    if not status["enabled"]:
-        return "Doorward is off, so no client can connect. Press 2 to turn it on."
-    if status["read_only"]:
-        return "Reads run by themselves, and writes are refused. Press 2 to allow them."
-    return "Reads run by themselves. A call that needs you will appear here."
+_MARGIN = [Span("  ")]
 
 
 class IdlePage:
@@ -43,49 +23,51 @@ class IdlePage:
         self._is_guiding: bool | None = None  # decided by the first status
 
     def draw(self, width: int, height: int) -> list[Line]:
-        if (status := self._daemon.status) is None:
-            advice = "Pending calls end with the daemon. The record and the permissions are kept."
-            return self._panel.empty("No daemon.", advice, width) if self._daemon.is_lost else []
+        status = self._daemon.status
+        if self._daemon.is_lost:
+            advice = _("Pending calls end with the daemon. The record and the permissions are kept.")
+            return self._panel.empty(_("No daemon."), advice, width)
+        if status is None:
+            return []
         self._update(status)
         if self._is_guiding:
             return self._guide(width)
-        lines = self._panel.empty("Nothing is waiting.", _standing(status), width)
+        lines = self._panel.empty(_("Nothing is waiting."), _standing(status), width)
         if not status["passphrase"]:
-            lines += paragraphs("No passphrase is set; P sets one.", width, "muted", [Span("  ")])
-        if self._daemon.while_away and (news := away_summary(self._daemon.while_away, width - 2, cut=True)):
-            news = brief(news, height - len(lines) - 1, "… w shows it all")
-            lines += [BLANK, *([Span("  "), *row] for row in news)]
+            lines += _note(_("No passphrase is set; P sets one."), width)
+        if self._daemon.while_away:
+            news = indented(away_summary(self._daemon.while_away, width - 2, cut=True), _MARGIN)
+            lines += [BLANK, *brief(news, height - len(lines) - 1, "  … " + _("w shows it all"))]
         return lines
 
     def key_map(self) -> list[Key]:
         if not (self._is_guiding and self._daemon.status):
             return []
         return [
-            Key("enter", "do this step", "Do this step of the set-up", self._take_step),
-            Key("escape", "skip the rest", "Leave the set-up", self._leave),
+            Key("enter", _("do this step"), _("Do this step of the set-up"), self._take_step),
+            Key("escape", _("skip the rest"), _("Leave the set-up"), self._leave),
             *movement(self._steps.move, 1),
         ]
 
     def _update(self, status: Status) -> None:
-        steps = _steps(status)
+        steps = setup_steps(status)
         if self._is_guiding is None:
-            self._is_guiding = not (steps[0].is_done and steps[1].is_done)
-        if steps != self._steps.items:
-            self._steps.fill(steps)
-            upcoming = next((step for step in steps if not step.is_done), None)
-            self._is_guiding &= upcoming is not None and self._steps.select(upcoming.name)
+            self._is_guiding = not (status["sources"] and status["clients"])
+        if steps == self._steps.items:
+            return
+        self._steps.fill(steps)
+        upcoming = next((step for step in steps if not step.is_done), None)
+        if upcoming:
+            self._steps.select(upcoming.name)
+        else:
+            self._is_guiding = False
 
     def _guide(self, width: int) -> list[Line]:
-        def render(step: SetupStep) -> Line:
-            tick = Span("✓ ", "good") if step.is_done else muted("○ ")
-            return [tick, *cell(step.title, 18, "muted" if step.is_done else "bold"), muted(step.why)]
-
-        about = "It stands between AI clients and your bots: it checks each call, asks you, and keeps a record."
-        steps = self._steps.window(render, min(width, 72), 4, active=self._panel.is_current)
-        other = paragraphs(
-            "To guard an MCP server instead, or import a config, go to 6 Sources.", width, "muted", [Span("  ")]
-        )
-        return [*self._panel.empty("Welcome to Doorward.", about, width), BLANK, *steps, BLANK, *other]
+        about = _("It stands between AI clients and your bots: it checks each call, asks you, and keeps a record.")
+        welcome = self._panel.empty(_("Welcome to Doorward."), about, width)
+        steps = self._steps.window(_step_row, min(width, 72), len(self._steps.items), active=self._panel.is_current)
+        other = _note(_("To guard an MCP server instead, or import a config, go to 6 Sources."), width)
+        return [*welcome, BLANK, *steps, BLANK, *other]
 
     def _leave(self) -> None:
         self._is_guiding = False
@@ -95,7 +77,26 @@ class IdlePage:
         from doorward_tui.console.dialogs.passphrase import change_passphrase
         from doorward_tui.console.dialogs.sources import add_bot
 
-        console, name = self._panel.console, self._steps.items[self._steps.at].name
+        console = self._panel.console
+        name = self._steps.items[self._steps.at].name
         if name == "on":
-            return console.call(self._daemon.api.set_switch, "enabled", True)
+            return console.call(console.api.set_switch, "enabled", True)
         return {"bot": add_bot, "client": add_client, "passphrase": change_passphrase}[name](console)
+
+
+def _standing(status: Status) -> str:
+    if not status["enabled"]:
+        return _("Doorward is off, so no client can connect. Press 2 to turn it on.")
+    if status["read_only"]:
+        return _("Reads run by themselves, and writes are refused. Press 2 to allow them.")
+    return _("Reads run by themselves. A call that needs you will appear here.")
+
+
+def _step_row(step: SetupStep) -> Line:
+    if step.is_done:
+        return [Span("✓ ", "good"), *cell(step.title, 18, "muted"), muted(step.why)]
+    return [muted("○ "), *cell(step.title, 18, "bold"), muted(step.why)]
+
+
+def _note(text: str, width: int) -> list[Line]:
+    return brief(paragraphs(text, width, "muted", _MARGIN), 4)

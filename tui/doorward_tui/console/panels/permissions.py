@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from doorward.api.messages import ClientInfo, Grant, Rule, Status, Switch
 from doorward.times import parse_duration
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.keys import Key, movement
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, joined, muted, rule, spread
@@ -13,6 +14,7 @@ from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.conditions import rule_text
+from doorward_tui.text.terms import term
 from doorward_tui.text.wording import as_json, scope_text
 
 
@@ -23,19 +25,25 @@ class SwitchRow(NamedTuple):
     tone: str
 
 
-_TOGGLES = (
-    SwitchRow("enabled", True, "Let clients connect", "good"),
-    SwitchRow("read_only", False, "Allow writes", "warn"),
-    SwitchRow("allow_dangerous", True, "Allow dangerous calls", "bad"),
-)
 _RULE_TONES = {"deny": "bad", "ask": "warn", "allow": "good"}
-_DANGER = "Clients can then ask to kick, ban, delete and run commands. Each such call still waits for you."
+
+
+def _switches() -> list[SwitchRow]:
+    return [
+        SwitchRow("enabled", True, _("Let clients connect"), "good"),
+        SwitchRow("read_only", False, _("Allow writes"), "warn"),
+        SwitchRow("allow_dangerous", True, _("Allow dangerous calls"), "bad"),
+    ]
+
+
+def _danger() -> str:
+    return _("Clients can then ask to kick, ban, delete and run commands. Each such call still waits for you.")
 
 
 class PermissionRow(NamedTuple):
-    kind: str  # "heading" and "note" cannot be selected
-    identity: Hashable
-    item: Any
+    kind: Literal["heading", "note", "switch", "grant", "scope", "rule"]
+    identity: Hashable  # None for a heading or note, which cannot be selected
+    item: Any  # a title, a line, a SwitchRow, a Grant, a ClientInfo (None for all clients), or a rule with its number
 
 
 class PermissionsPanel(Panel):
@@ -44,7 +52,8 @@ class PermissionsPanel(Panel):
         self._rows: RowList[PermissionRow] = RowList(lambda entry: entry.identity)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        if (status := self.daemon.status) is None:
+        status = self.daemon.status
+        if status is None:
             return []
         self._rows.fill(self._entries())
         lines = self.filter_rows()
@@ -53,37 +62,52 @@ class PermissionsPanel(Panel):
         return [*lines, *(found or self.empty("", "", width))]
 
     def key_map(self) -> list[Key]:
-        kind, _, item = self._rows.selected or PermissionRow("", None, None)
+        kind, _identity, item = self._rows.selected or PermissionRow("note", None, None)
         return [
-            Key("space", "toggle", "Flip a switch", partial(self._flip, item), kind == "switch", decides=True),
-            Key("t", "for a time", "Turn a switch on for a time", partial(self._unlock, item), kind == "switch"),
-            Key("x", "revoke", "Revoke a grant", partial(self._revoke, item), kind == "grant", decides=True),
-            Key("enter", "tools", "Choose the tools of a scope", partial(self._choose_tools, item), kind == "scope"),
-            Key("e", "edit", "Edit a client's scope", partial(self._edit_scope, item), kind == "scope" and bool(item)),
-            Key("e enter", "edit", "Edit a rule", partial(self._edit_rule, item), kind == "rule"),
-            Key("x", "remove", "Remove a rule", partial(self._remove_rule, item), kind == "rule"),
-            Key("n", "new rule", "Add a rule", partial(self._edit_rule, None)),
-            Key("c", "check", "Check what would happen to a call", self._explain, bool(self.daemon.client_names)),
+            Key("space", _("toggle"), _("Flip a switch"), partial(self._flip, item), kind == "switch", decides=True),
+            Key("t", _("for a time"), _("Turn a switch on for a time"), partial(self._unlock, item), kind == "switch"),
+            Key("x", _("revoke"), _("Revoke a grant"), partial(self._revoke, item), kind == "grant", decides=True),
+            Key(
+                "enter",
+                _("tools"),
+                _("Choose the tools of a scope"),
+                partial(self._choose_tools, item),
+                kind == "scope",
+            ),
+            Key(
+                "e",
+                _("edit"),
+                _("Edit a client's scope"),
+                partial(self._edit_scope, item),
+                kind == "scope" and bool(item),
+            ),
+            Key("e enter", _("edit"), _("Edit a rule"), partial(self._edit_rule, item), kind == "rule"),
+            Key("x", _("remove"), _("Remove a rule"), partial(self._remove_rule, item), kind == "rule"),
+            Key("n", _("new rule"), _("Add a rule"), partial(self._edit_rule, None)),
+            Key("c", _("check"), _("Check what would happen to a call"), self._explain, bool(self.daemon.client_names)),
             *movement(self._rows.move, self.page),
-            *self.filter_keys(""),
+            *self.filter_keys(in_footer=False),
         ]
 
     def _entries(self) -> list[PermissionRow]:
         known = self.daemon.permissions
         clients = [client for client in known["clients"] if client["state"] == "active"]
         sections = {
-            "Switches": [PermissionRow("switch", toggle.key, toggle) for toggle in _TOGGLES],
-            "Grants": [PermissionRow("grant", ("grant", grant["id"]), grant) for grant in known["grants"]],
-            "Scopes": [
+            _("Switches"): [PermissionRow("switch", switch.key, switch) for switch in _switches()],
+            _("Grants"): [PermissionRow("grant", ("grant", grant["id"]), grant) for grant in known["grants"]],
+            _("Scopes"): [
                 PermissionRow("scope", "policy", None),
                 *(PermissionRow("scope", ("scope", each["name"]), each) for each in clients),
             ],
-            "Rules": [
+            _("Rules"): [
                 PermissionRow("rule", (number, each["then"]), (number, each))
                 for number, each in enumerate(known["rules"], 1)
             ],
         }
-        notes = {"Grants": "None. On a card, t grants calls like it for a time.", "Rules": "None. n adds one."}
+        notes = {
+            _("Grants"): _("None. On a card, t grants calls like it for a time."),
+            _("Rules"): _("None. n adds one."),
+        }
         entries = []
         for title, found in sections.items():
             if self.filter:
@@ -95,7 +119,7 @@ class PermissionsPanel(Panel):
         return entries[1:]
 
     def _entry_row(self, entry: PermissionRow, status: Status, width: int) -> Line:
-        kind, _, item = entry
+        kind, _identity, item = entry
         if kind == "heading":
             return rule([Span(item, "bold")], width + 2)
         if kind == "switch":
@@ -103,59 +127,71 @@ class PermissionsPanel(Panel):
         if kind == "grant":
             return self._grant_row(item, width)
         if kind == "rule":
-            effect = cell(item[1]["then"], 5, _RULE_TONES[item[1]["then"]])
+            effect = cell(term(item[1]["then"]), 5, _RULE_TONES[item[1]["then"]])
             return [muted(f"{item[0]} "), *effect, Span(rule_text(item[1]))]
         if kind == "scope":
-            name = self._client_cell(item["name"] if item else "All clients")
-            return [*name, muted(scope_text(item["scope"]) if item else "tools closed here are closed to all")]
+            name = self._client_cell(item["name"] if item else _("All clients"))
+            return [*name, muted(scope_text(item["scope"]) if item else _("tools closed here are closed to all"))]
         return list(item)
 
     def _client_cell(self, name: str) -> Line:
         return cell(name, column_width(self.daemon.client_names, 20, least=11) + 1)
 
-    def _switch_row(self, toggle: SwitchRow, status: Status, width: int) -> Line:
-        is_on = status[toggle.key] == toggle.loose
-        state = [Span("[x] on ", f"{toggle.tone} bold") if is_on else muted("[ ] off"), Span(f"  {toggle.title}")]
-        if toggle.key in status["unlocks"]:
-            return spread(state, [Span(f"{self.countdown(status['unlocks'][toggle.key])} left", "warn bold")], width)
-        if is_on and toggle.key == "allow_dangerous" and status["read_only"]:
-            return spread(state, [Span("needs writes too", "warn")], width)
-        return spread(state, [muted(f"{toggle.key} = {as_json(status[toggle.key])}")], width)
+    def _switch_row(self, switch: SwitchRow, status: Status, width: int) -> Line:
+        is_on = status[switch.key] == switch.loose
+        state = cell("[x] " + _("on"), 8, f"{switch.tone} bold") if is_on else cell("[ ] " + _("off"), 8, "muted")
+        state.append(Span(switch.title))
+        if switch.key in status["unlocks"]:
+            return spread(state, [Span(self._time_left(status["unlocks"][switch.key]), "warn bold")], width)
+        if is_on and switch.key == "allow_dangerous" and status["read_only"]:
+            return spread(state, [Span(_("needs writes too"), "warn")], width)
+        return spread(state, [muted(f"{switch.key} = {as_json(status[switch.key])}")], width)
 
     def _grant_row(self, grant: Grant, width: int) -> Line:
-        uses = f"used {grant['used']}" + (
-            "" if grant["uses_left"] is None else f"/{grant['used'] + grant['uses_left']}"
-        )
-        target = muted(grant["target"]) if grant["target"] else Span("any target", "warn")
+        if grant["uses_left"] is None:
+            uses = _("used {count}").format(count=grant["used"])
+        else:
+            uses = _("used {count}/{total}").format(count=grant["used"], total=grant["used"] + grant["uses_left"])
+        target = muted(grant["target"]) if grant["target"] else Span(_("any target"), "warn")
         what = [
             *self._client_cell(grant["client"]),
             *joined([[muted(grant["tool"])], [target], [muted(grant["source"])]]),
         ]
-        return spread(what, [muted(f"{uses} · "), Span(f"{self.countdown(grant['expires_at'])} left", "warn")], width)
+        return spread(what, [muted(f"{uses} · "), Span(self._time_left(grant["expires_at"]), "warn")], width)
 
-    async def _flip(self, toggle: SwitchRow) -> None:
+    def _time_left(self, end: float) -> str:
+        return _("{time} left").format(time=self.countdown(end))
+
+    async def _flip(self, switch: SwitchRow) -> None:
         if self.daemon.status is None:
             return
-        value = not self.daemon.status[toggle.key]
-        if value and toggle.key == "allow_dangerous":
-            await ConfirmDialog(self.console, "Allow dangerous calls?", _DANGER, "Allow", risky=True).ask()
-        await self.console.call(self.api.set_switch, toggle.key, value)
+        value = not self.daemon.status[switch.key]
+        if value and switch.key == "allow_dangerous":
+            await ConfirmDialog(self.console, _("Allow dangerous calls?"), _danger(), _("Allow"), risky=True).ask()
+        await self.console.call(self.api.set_switch, switch.key, value)
 
-    async def _unlock(self, toggle: SwitchRow) -> None:
+    async def _unlock(self, switch: SwitchRow) -> None:
         from doorward_tui.console.toolkit.fields import TextField
         from doorward_tui.console.toolkit.form import FormDialog
 
-        length = TextField("For", "15m", required=True, hint="Like 90s, 15m or 2h. Then it turns itself off.")
+        length = TextField(_("For"), "15m", required=True, hint=_("Like 90s, 15m or 2h. Then it turns itself off."))
 
         async def submit() -> None:
-            await self.console.call(self.api.set_switch, toggle.key, toggle.loose, parse_duration(length.value))
+            await self.console.call(self.api.set_switch, switch.key, switch.loose, parse_duration(length.value))
 
-        intro = _DANGER if toggle.key == "allow_dangerous" else ""
-        await FormDialog(self.console, f"{toggle.title} for a time", [length], "Turn on", submit, intro=intro).ask()
+        intro = _danger() if switch.key == "allow_dangerous" else ""
+        await FormDialog(
+            self.console,
+            _("{title} for a time").format(title=switch.title),
+            [length],
+            _("Turn on"),
+            submit,
+            intro=intro,
+        ).ask()
 
     async def _revoke(self, grant: Grant) -> None:
         await self.console.call(self.api.revoke_grant, grant["id"])
-        self.console.say("The grant is revoked.")
+        self.console.say(_("The grant is revoked."))
 
     async def _choose_tools(self, client: ClientInfo | None) -> None:
         from doorward_tui.console.dialogs.tools import edit_tools
@@ -175,7 +211,10 @@ class PermissionsPanel(Panel):
     async def _remove_rule(self, numbered: tuple[int, Rule]) -> None:
         number, chosen = numbered
         await ConfirmDialog(
-            self.console, f"Remove rule {number}?", f"{chosen['then']} {rule_text(chosen)}", "Remove"
+            self.console,
+            _("Remove rule {number}?").format(number=number),
+            f"{term(chosen['then'])} {rule_text(chosen)}",
+            _("Remove"),
         ).ask()
         await self.console.call(self.api.remove_rule, chosen)
 

@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 from doorward.api.messages import SavedRequest, Topic, WorkbenchTool
 from doorward.errors import DoorwardError, NotFound
+from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field
+from doorward_tui.console.daemon_link import in_thread
 from doorward_tui.console.dialogs.workbench import OPERATOR, fill_in, run_saved, saved_fields
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
+from doorward_tui.console.toolkit.document import (
+    brief,
+)
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import Line, Span, brief, cell, column_width, muted, rule
+from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, rule
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import RowList, padded
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES
-
-_ADVICE = "Here you run a source's tools yourself, through the same gate. Add a source in 6 Sources."
 
 
 class WorkbenchRow(NamedTuple):
@@ -25,7 +29,11 @@ class WorkbenchRow(NamedTuple):
 
     @property
     def identity(self) -> object:
-        return self.saved["id"] if self.saved else self.tool and (self.tool["source"], self.tool["tool"])
+        if self.saved:
+            return self.saved["id"]
+        if self.tool:
+            return self.tool["source"], self.tool["tool"]
+        return None
 
 
 class WorkbenchPanel(Panel):
@@ -48,47 +56,67 @@ class WorkbenchPanel(Panel):
     def refill(self) -> None:
         saved = sorted(self._saved, key=lambda each: (not each["favourite"], -each["saved_at"]))
         sections = {
-            "Saved": [
+            _("Saved"): [
                 WorkbenchRow(saved=each) for each in saved if self.matches(each["name"], each["tool"], each["author"])
             ]
         }
         for tool in self._tools or ():
             if self.matches(tool["tool"], tool["source"], tool["tier"]):
-                sections.setdefault(f"Tools of {tool['source']}", []).append(WorkbenchRow(tool=tool))
+                sections.setdefault(_("Tools of {source}").format(source=tool["source"]), []).append(
+                    WorkbenchRow(tool=tool)
+                )
         self._rows.fill(
             [entry for title, found in sections.items() if found for entry in (WorkbenchRow(title), *found)]
         )
 
     def draw(self, width: int, height: int) -> list[Line]:
         top = self.filter_rows()
-        if (entry := self._rows.selected) is None:
-            return [] if self._tools is None else [*top, *self.empty("No tools to run.", _ADVICE, width)]
+        if self._tools is None:  # not loaded yet
+            return []
+        entry = self._rows.selected
+        if entry is None:
+            advice = _("Here you run a source's tools yourself, through the same gate. Add a source in 6 Sources.")
+            return [*top, *self.empty(_("No tools to run."), advice, width)]
         below = min(height // 4 + 1, 8)
         names = [*(tool["tool"] for tool in self._tools or ()), *(saved["name"] for saved in self._saved)]
         render = partial(_entry_row, name_width=column_width(names, width // 3 + 4) + 1, width=width - 1)
         top += self._rows.window(render, width, height - below - len(top))
-        fields = saved_fields(entry.saved) if entry.saved else []
-        fields += [text_field("Does", entry.tool["description"])] if entry.tool else []
-        details = field_lines([{**field, "text": field["text"][: width * below]} for field in fields[:below]], width)
+        fields = saved_fields(entry.saved, indent=None) if entry.saved else []
+        if entry.tool:
+            fields.append(text_field(_("Does"), entry.tool["description"]))
+        # Only a glimpse fits here. The form has the rest.
+        details = field_lines(
+            [text_field(field["label"], field["text"][: width * below]) for field in fields[:below]], width
+        )
         return [*padded(top, height - below), rule([], width), *brief(details, below - 1)]
 
     def key_map(self) -> list[Key]:
-        _, tool, saved = self._rows.selected or WorkbenchRow()
+        _heading, tool, saved = self._rows.selected or WorkbenchRow()
         is_own = bool(saved and saved["author"] == OPERATOR)
         return [
             Key(
                 "enter",
-                "fill in",
-                "Fill in this tool's form; ctrl+s there saves it",
+                _("fill in"),
+                _("Fill in this tool's form; ctrl+s there saves it"),
                 lambda: tool and fill_in(self.console, tool),
                 bool(tool),
             ),
             Key(
-                "enter", "run", "Run this saved request", lambda: saved and run_saved(self.console, saved), bool(saved)
+                "enter",
+                _("run"),
+                _("Run this saved request"),
+                lambda: saved and run_saved(self.console, saved),
+                bool(saved),
             ),
-            Key("e", "edit", "Edit this saved request", lambda: saved and self._edit(saved), bool(saved)),
-            Key("f", "favourite", "Make it a favourite, or a draft again", lambda: saved and self._star(saved), is_own),
-            Key("x", "delete", "Delete it", lambda: saved and self._delete(saved), bool(saved)),
+            Key("e", _("edit"), _("Edit this saved request"), lambda: saved and self._edit(saved), bool(saved)),
+            Key(
+                "f",
+                _("favourite"),
+                _("Make it a favourite, or a draft again"),
+                lambda: saved and self._star(saved),
+                is_own,
+            ),
+            Key("x", _("delete"), _("Delete it"), lambda: saved and self._delete(saved), bool(saved)),
             *self.filter_keys(),
             *movement(self._rows.move, self.page),
         ]
@@ -109,7 +137,7 @@ class WorkbenchPanel(Panel):
         for tool in self._tools or ():
             if (tool["source"], tool["tool"]) == (saved["source"], saved["tool"]):
                 return await fill_in(self.console, tool, saved)
-        raise NotFound(f"{saved['source']} does not offer {saved['tool']} now.")
+        raise NotFound(_("{source} does not offer {tool} now.").format(source=saved["source"], tool=saved["tool"]))
 
     async def _star(self, saved: SavedRequest) -> None:
         call = saved["source"], saved["tool"], saved["arguments"]
@@ -117,22 +145,29 @@ class WorkbenchPanel(Panel):
         await self._load()
 
     async def _delete(self, saved: SavedRequest) -> None:
+        fields = await in_thread(partial(saved_fields, saved))
         await ConfirmDialog(
-            self.console, f"Delete {saved['name']}?", partial(field_lines, saved_fields(saved)), "Delete"
+            self.console, _("Delete {name}?").format(name=saved["name"]), partial(field_lines, fields), _("Delete")
         ).ask()
         await self.console.call(self.api.delete_request, saved["id"])
         await self._load()
 
 
 def _entry_row(entry: WorkbenchRow, name_width: int, width: int) -> Line:
-    if saved := entry.saved:
-        kind = cell("★ favourite" if saved["favourite"] else "draft", 12, "warn" if saved["favourite"] else "muted")
-        author = [] if saved["author"] == OPERATOR else [Span(f"by {saved['author']} ", "warn")]
-        return [*cell(saved["name"], name_width), *kind, *author, muted(f"{saved['tool']} on {saved['source']}")]
-    if tool := entry.tool:
+    _heading, tool, saved = entry
+    if saved:
+        row = cell(saved["name"], name_width)
+        if saved["favourite"]:
+            row += cell("★ " + _("favourite"), 12, "warn")
+        else:
+            row += cell(_("draft"), 12, "muted")
+        if saved["author"] != OPERATOR:
+            row += [Span(_("by {author}").format(author=saved["author"]), "warn"), Span(" ")]
+        return [*row, muted(_("{tool} on {source}").format(tool=saved["tool"], source=saved["source"]))]
+    if tool:
         return [
             *cell(tool["tool"], name_width),
-            *cell(tool["tier"], 12, TIER_TONES[tool["tier"]]),
+            *cell(term(tool["tier"]), 12, TIER_TONES[tool["tier"]]),
             muted(tool["description"]),
         ]
     return rule([Span(entry.heading, "bold")], width)

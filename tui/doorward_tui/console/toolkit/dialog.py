@@ -7,14 +7,16 @@ from typing import Generic, TypeVar
 
 from textual.content import Content
 
+from doorward.words import _
+from doorward_tui.console.toolkit.document import Document, paragraphs
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, paragraphs
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span
 from doorward_tui.console.toolkit.scrolling import Pager
 from doorward_tui.console.toolkit.view import Console, View
 from doorward_tui.text.sanitiser import one_line
 
 T = TypeVar("T")
-Body = Callable[[int], Sequence[Line]]  # the lines at a given width
+Body = Callable[[int], Document]  # the lines at a given width
 
 
 class DialogDismissed(Exception):
@@ -47,8 +49,9 @@ class Dialog(View, Generic[T]):
         if not self._answer.done():
             self._answer.set_exception(DialogDismissed())
 
-    def leave_key(self, hint: str = "cancel") -> Key:
-        return Key("escape ctrl+c" if self.TAKES_TEXT else "escape q ctrl+c", hint, "", self.dismiss)
+    def leave_key(self, hint: str | None = None) -> Key:
+        names = "escape ctrl+c" if self.TAKES_TEXT else "escape q ctrl+c"
+        return Key(names, _("cancel") if hint is None else hint, "", self.dismiss)
 
 
 class PageDialog(Dialog[None]):
@@ -65,7 +68,7 @@ class PageDialog(Dialog[None]):
         return [
             *self._more_keys,
             *self.reading_keys(),
-            Key("escape enter q ctrl+c", "close", "", partial(self.finish, None)),
+            Key("escape enter q ctrl+c", _("close"), "", partial(self.finish, None)),
         ]
 
     def reading_keys(self) -> list[Key]:
@@ -86,7 +89,7 @@ class ConfirmDialog(PageDialog):
         self._is_on_verb = False
 
     def draw(self, width: int, height: int) -> list[Line]:
-        buttons = [self._button("Cancel", "accent", not self._is_on_verb, "escape"), Span("  ")]
+        buttons = [self._button(_("Cancel"), "accent", not self._is_on_verb, "escape"), Span("  ")]
         buttons.append(self._button(self._verb, self._tone, self._is_on_verb, "y"))
         return [*super().draw(width, height - 2), BLANK, buttons]
 
@@ -94,15 +97,17 @@ class ConfirmDialog(PageDialog):
         agree = partial(self.finish, None)
         return [
             Key("y", self._verb.lower(), "", agree, decides=True),
-            Key("escape n q ctrl+c", "cancel", "", self.dismiss),
-            Key("tab left right h l shift+tab", "choose", "", self._switch),
+            Key("escape n q ctrl+c", _("cancel"), "", self.dismiss),
+            Key("tab left right h l shift+tab", _("choose"), "", self._switch),
             Key("enter", "", "", agree if self._is_on_verb else self.dismiss, decides=self._is_on_verb),
             *self.reading_keys(),
         ]
 
     def _button(self, label: str, tone: str, is_chosen: bool, key: str) -> Span:
-        text, look = (f"› {label} ‹", f"{tone} badge") if is_chosen else (f"  {label}  ", "bar")
-        return Span(text, look, partial(self.console.press, key))
+        press = partial(self.console.press, key)
+        if is_chosen:
+            return Span(f"› {label} ‹", f"{tone} badge", press)
+        return Span(f"  {label}  ", "bar", press)
 
     def _switch(self) -> None:
         self._is_on_verb = not self._is_on_verb

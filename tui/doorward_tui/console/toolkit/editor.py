@@ -19,6 +19,7 @@ class LineEditor:
         at, end = self._at, len(self.text)
         word = self.text[:at].rstrip().rfind(" ") + 1
         places = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": end, "ctrl+e": end}
+        # Each of these deletes what lies between the caret and that place.
         cuts = {"backspace": at - 1, "delete": at + 1, "ctrl+u": 0, "ctrl+k": end, "ctrl+w": word}
         if name in places:
             self._at = max(0, min(places[name], end))
@@ -34,7 +35,8 @@ class LineEditor:
             return fit([Span(text) if text else Span(example, "example")], width)
         if not text:
             return fit([Span(example[:1] or " ", "caret"), Span(example[1:], "example")], width)
-        before, caret = text[max(0, self._at - width) : self._at], Span(text[self._at : self._at + 1] or " ", "caret")
+        before = text[max(0, self._at - width) : self._at]
+        caret = Span(text[self._at : self._at + 1] or " ", "caret")
         while before and width_of([Span(before), caret]) > width - 2:
             before = before[1:]
         cut = muted("…" if len(before) < self._at else "")

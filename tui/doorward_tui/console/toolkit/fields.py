@@ -1,21 +1,27 @@
 """The fields of a form."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from doorward.errors import InvalidInput
+from doorward.words import _
 from doorward_tui.console.toolkit.editor import LineEditor
 from doorward_tui.console.toolkit.lines import Line, Span, toned, width_of
 
+Options = Sequence[str] | Mapping[str, str]
+
 
 class FormField:
-    KEY_HINT = ""
-
     def __init__(self, label: str, hint: str) -> None:
         self.label = label
         self.hint = hint
+
+    @property
+    def key_hint(self) -> str:
+        """For the footer: what the arrow keys do here."""
+        return ""
 
     @property
     def is_missing(self) -> bool:
@@ -58,7 +64,7 @@ class TextField(FormField):
         try:
             return json.loads(self.value, parse_constant=str)
         except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"{self.label} is not JSON: {error}.") from None
+            raise InvalidInput(_("{label} is not JSON: {error}.").format(label=self.label, error=error)) from None
 
     def draw(self, width: int, active: bool) -> list[Line]:
         entry = self.editor.draw(width, active=active, secret=self._secret, example=self._example)
@@ -72,14 +78,17 @@ class TextField(FormField):
 
 
 class ChoiceField(FormField):
-    """One of several."""
+    """One of several. `options` maps each value to what the operator reads, or lists values that are read as such."""
 
-    KEY_HINT = "choose"
-
-    def __init__(self, label: str, options: Sequence[str], value: str | None = None, *, hint: str = "") -> None:
+    def __init__(self, label: str, options: Options, value: str | None = None, *, hint: str = "") -> None:
         super().__init__(label, hint)
-        self.options = options
-        self.at = options.index(value) if value in options else 0
+        self.options = list(options)
+        self._labels = list(options.values()) if isinstance(options, Mapping) else self.options
+        self.at = self.options.index(value) if value in self.options else 0
+
+    @property
+    def key_hint(self) -> str:
+        return _("choose")
 
     @property
     def value(self) -> str:
@@ -87,9 +96,11 @@ class ChoiceField(FormField):
 
     def draw(self, width: int, active: bool) -> list[Line]:
         lines: list[list[Span]] = [[]]
-        for at, option in enumerate(self.options):
+        for at, option in enumerate(self._labels):
             mark, is_on = self.mark(at)
-            tone = "accent bold selected" if active and at == self.at else "" if is_on else "muted"
+            tone = "" if is_on else "muted"
+            if active and at == self.at:
+                tone = "accent bold selected"
             span = Span(f"{mark} {option}", tone, partial(self.pick, at))
             if lines[-1] and width_of([*lines[-1], span]) > width:
                 lines.append([])
@@ -110,11 +121,13 @@ class ChoiceField(FormField):
 class CheckboxField(ChoiceField):
     """Any of several."""
 
-    KEY_HINT = "move, space ticks"
-
-    def __init__(self, label: str, options: Sequence[str], ticked: Iterable[str], *, hint: str = "") -> None:
+    def __init__(self, label: str, options: Options, ticked: Iterable[str], *, hint: str = "") -> None:
         super().__init__(label, options, hint=hint)
         self._ticked = set(ticked)
+
+    @property
+    def key_hint(self) -> str:
+        return _("move, space ticks")
 
     @property
     def values(self) -> list[str]:

@@ -22,12 +22,7 @@ class Key(NamedTuple):
         return [_SHOWN.get(name, name) for name in self.names.split()]
 
 
-MOVEMENT = [
-    ("j k ↓ ↑", "Down, up"),
-    ("g G", "Top, bottom"),
-    ("pgdn pgup", "Page down, up (also ctrl+f, ctrl+b)"),
-]
-FAR = 10**9
+FAR = 10**9  # as a step: all the way
 
 
 def movement(move: Callable[[int], object], page: int) -> list[Key]:

@@ -10,9 +10,7 @@ from doorward_tui.text.spans import Span as Span
 Line = Sequence[Span]
 BLANK: Line = ()
 
-
-def line(*pieces: str | Span) -> list[Span]:
-    return [Span(piece) if isinstance(piece, str) else piece for piece in pieces]
+_LONGEST_MEASURED = 1024  # characters; a longer span is wider than any screen
 
 
 def muted(text: str) -> Span:
@@ -20,11 +18,16 @@ def muted(text: str) -> Span:
 
 
 def joined(parts: Iterable[Line], separator: str = " · ") -> list[Span]:
-    return [span for part in parts if part for span in (Span(separator, "faint"), *part)][1:]
+    spans: list[Span] = []
+    for part in parts:
+        if part and spans:
+            spans.append(Span(separator, "faint"))
+        spans += part
+    return spans
 
 
 def width_of(spans: Line) -> int:
-    return sum(cell_len(one_line(span.text)) for span in spans)
+    return sum(cell_len(one_line(span.text[:_LONGEST_MEASURED])) for span in spans)
 
 
 def toned(spans: Line, tone: str, click: Callable[[], object] | None = None) -> list[Span]:
@@ -34,11 +37,13 @@ def toned(spans: Line, tone: str, click: Callable[[], object] | None = None) -> 
 def fit(spans: Line, width: int) -> list[Span]:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
     longest = 4 * width + 8  # more than can fit, even with combining marks
-    clean, text = spans, "".join([span.text[:longest] for span in spans])
+    clean = spans
+    text = "".join([span.text[:longest] for span in spans])
     if HIDDEN.search(text):
         clean = _clean(Span(span.text[:longest], span.tone, span.click) for span in spans)
         text = "".join([span.text for span in clean])
-    if (used := cell_len(text)) <= width and len(text) < longest:
+    used = cell_len(text)
+    if used <= width and len(text) < longest:
         return [*clean, Span(" " * (width - used))]
     if width < 1:
         return []
@@ -52,7 +57,13 @@ def cell(text: str, width: int, tone: str = "") -> list[Span]:
 
 
 def column_width(texts: Iterable[str], most: int, least: int = 0) -> int:
-    return min(most, max([least, *(width_of([Span(text[: most + 1])]) for text in texts)]))
+    widest = least
+    for text in texts:
+        is_plain = text[:most].isascii() and text[:most].isprintable()  # much quicker, for a list of thousands
+        widest = max(widest, len(text) if is_plain else width_of([Span(text[:most])]))
+        if widest >= most:
+            return most
+    return min(most, widest)
 
 
 def spread(left: Line, right: Line, width: int) -> list[Span]:
@@ -66,34 +77,39 @@ def rule(title: Line, width: int) -> list[Span]:
 
 
 def wrap(spans: Line, width: int, gutter: Line = (), later: Line | None = None) -> list[Line]:
-    """Every character, over as many lines as it takes. `later` is the gutter from the second line on."""
-    clean, rest = _clean(spans), gutter if later is None else later
-    text, room = "".join(span.text for span in clean), max(2, width - width_of(gutter))
-    later_room = room if rest is gutter else max(2, width - width_of(rest))
-    ends, start = [], 0
-    while (end := _fitting(text, start, room)) < len(text):
+    """Every character, over as many lines as it takes. `later` is the gutter from the second line on.
+
+    This lays out all of it at once, so it is for text that is known to be short. `document.py` takes any length.
+    """
+    later = gutter if later is None else later
+    if not any(span.text for span in spans):
+        return [gutter]
+    clean = _clean(spans)
+    text = "".join(span.text for span in clean)
+    later_room = max(2, width - width_of(later))
+    ends = []
+    start = 0
+    end = _fitting(text, start, max(2, width - width_of(gutter)))
+    while end < len(text):
+        # Break after a space if the second half of the line has one.
         start = text.rfind(" ", (start + end) // 2, end) + 1 or end
         ends.append(start)
-        room = later_room
-    return [[*(rest if at else gutter), *part] for at, part in enumerate(_slices(clean, [*ends, len(text)]))]
-
-
-def paragraphs(text: str, width: int, tone: str = "", gutter: Line = ()) -> list[Line]:
-    return [row for part in text.split("\n") for row in wrap([Span(part, tone)], width, gutter)]
-
-
-def brief(lines: list[Line], most: int, ending: str = "…") -> list[Line]:
-    return lines if len(lines) <= most else [*lines[: max(1, most - 1)], [muted(ending)]]
+        end = _fitting(text, start, later_room)
+    first, *others = _slices(clean, [*ends, len(text)])
+    return [[*gutter, *first], *([*later, *part] for part in others)]
 
 
 def _clean(spans: Iterable[Span]) -> list[Span]:
     """An escape gets a tone of its own, which tells it from the same letters typed out."""
-    return [
-        Span(one_line(piece), f"{span.tone} escape", span.click) if at % 2 else Span(piece, span.tone, span.click)
-        for span in spans
-        for at, piece in enumerate(HIDDEN.split(span.text))
-        if piece
-    ]
+    clean = []
+    for span in spans:
+        for at, piece in enumerate(HIDDEN.split(span.text)):
+            is_hidden = at % 2 == 1  # the split gives visible and hidden runs in turn
+            if is_hidden:
+                clean.append(Span(one_line(piece), f"{span.tone} escape", span.click))
+            elif piece:
+                clean.append(Span(piece, span.tone, span.click))
+    return clean
 
 
 def _fitting(text: str, start: int, width: int) -> int:
@@ -110,6 +126,7 @@ def _fitting(text: str, start: int, width: int) -> int:
 
 
 def _slices(spans: Line, ends: Iterable[int]) -> Iterator[list[Span]]:
+    """The spans, cut at these positions of their joined text."""
     index = offset = position = 0
     for end in ends:
         part = []

@@ -5,8 +5,10 @@ from typing import TypeVar
 
 from textual import events
 
+from doorward.words import _
+from doorward_tui.console.toolkit.document import Document, brief, paragraphs
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, brief, muted, paragraphs, rule
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted, rule
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.console.toolkit.view import Console, View
@@ -53,10 +55,13 @@ class Panel(View):
         if event.chain == 2 and self.takes_clicks:
             self.call_later(self.console.press, "enter")
 
-    def filter_keys(self, hint: str = "filter") -> list[Key]:
+    def filter_keys(self, *, in_footer: bool = True) -> list[Key]:
+        hint = _("filter") if in_footer else ""
         return [
-            Key("escape", "clear filter", "Clear the filter", lambda: self.set_filter(""), when=bool(self.filter)),
-            Key("/", hint, "Filter by text", self.type_filter),
+            Key(
+                "escape", _("clear filter"), _("Clear the filter"), lambda: self.set_filter(""), when=bool(self.filter)
+            ),
+            Key("/", hint, _("Filter by text"), self.type_filter),
         ]
 
     def set_filter(self, text: str) -> None:
@@ -65,16 +70,17 @@ class Panel(View):
         self.redraw()
 
     def matches(self, *texts: str) -> bool:
-        return has_words(self.filter, *texts)
+        return not self.filter or has_words(self.filter, *texts)
 
     def filter_rows(self) -> list[Line]:
-        return [[muted("Filter "), Span(self.filter, "warn bold")]] if self.filter else []
+        return filter_heading(self.filter)
 
     def empty(self, title: str, advice: str, width: int) -> list[Line]:
         if self.filter:
-            title, advice = "Nothing matches the filter.", "Esc clears it."
+            title = _("Nothing matches the filter.")
+            advice = _("Esc clears it.")
         margin = [Span("  ")]
-        return [BLANK, [*margin, Span(title, "bold")], *paragraphs(advice, min(width, 76), "muted", margin)]
+        return [BLANK, [*margin, Span(title, "bold")], *brief(paragraphs(advice, min(width, 76), "muted", margin), 8)]
 
     def list_over_details(
         self,
@@ -82,7 +88,7 @@ class Panel(View):
         rows: RowList[T],
         render: Callable[[T], Line],
         name: str,
-        details: list[Line],
+        details: Document,
         width: int,
         height: int,
     ) -> list[Line]:
@@ -91,4 +97,18 @@ class Panel(View):
         return [*top, *brief(details, height - len(top))]
 
     async def type_filter(self) -> None:
-        await InlinePrompt(self.console, "/", self.filter, "enter keeps · esc clears", changed=self.set_filter).ask()
+        await InlinePrompt(self.console, "/", self.filter, _("enter keeps · esc clears"), changed=self.set_filter).ask()
+
+
+def filter_heading(terms: str) -> list[Line]:
+    if not terms:
+        return []
+    return [[muted(_("Filter")), Span(" "), Span(terms, "warn bold")]]
+
+
+def column_titles(widths: dict[str, int], last: str) -> Line:
+    """The titles over a list, whose rows start with two cells for the cursor. A column of no width is left out."""
+    titles = [Span("  ")]
+    for title, width in widths.items():
+        titles += cell(title, width, "muted")
+    return [*titles, muted(last)]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from doorward_tui.console.toolkit.dialog import Dialog
 from doorward_tui.console.toolkit.editor import LineEditor
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import Line, Span, muted
+from doorward_tui.console.toolkit.lines import Line, Span, muted, width_of
 from doorward_tui.console.toolkit.view import Console
 
 
@@ -17,12 +17,14 @@ class InlinePrompt(Dialog[str]):
         self, console: Console, label: str, text: str, hint: str, changed: Callable[[str], None] = lambda text: None
     ) -> None:
         super().__init__(console, "")
-        self._label, self._hint, self._changed = f"{label} ", f" {hint}", changed
+        self._label = Span(f"{label} ", "accent bold")
+        self._hint = muted(f" {hint}")
+        self._changed = changed
         self._editor = LineEditor(text)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        entry = self._editor.draw(width - len(self._label) - len(self._hint))
-        return [[Span(self._label, "accent bold"), *entry, muted(self._hint)]]
+        entry = self._editor.draw(width - width_of([self._label, self._hint]))
+        return [[self._label, *entry, self._hint]]
 
     def redraw(self) -> None:
         self.console.redraw_footer()

@@ -15,6 +15,7 @@ from textual.widget import Widget
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import Topic
+from doorward.words import _
 from doorward_tui.console.daemon_link import DaemonLink
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import Line, Span, fit, width_of
@@ -130,7 +131,7 @@ class View(Widget):
         """A key that `key_map` does not name."""
 
     def pasted(self, text: str) -> None:
-        self.console.say("Pasted text is ignored here.", "warn")
+        self.console.say(_("Pasted text is ignored here."), "warn")
 
     def daemon_changed(self, topic: Topic) -> None:
         """The daemon has sent news on this topic, and `self.daemon` holds it already."""
