@@ -10,9 +10,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import NotRequired
-
-from typing_extensions import TypedDict  # before Python 3.12, pydantic can check no other
+from typing import NotRequired, TypedDict
 
 ENGLISH = "en"
 DOMAIN = "doorward"

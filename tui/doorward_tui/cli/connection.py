@@ -12,9 +12,7 @@ from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.options import shared_options
 from doorward_tui.cli.questions import ask_passphrase
 from doorward_tui.launch import daemon_for_one_command, is_running
-from doorward_tui.text.wording import (
-    sentences,
-)
+from doorward_tui.text.wording import sentences
 
 _CONNECTING_SECONDS = 10
 _POLL_SECONDS = 0.05

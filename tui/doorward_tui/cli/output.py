@@ -16,9 +16,7 @@ import click
 from doorward.words import _, translate
 from doorward_tui.cli.options import shared_options
 from doorward_tui.text.sanitiser import block, one_line
-from doorward_tui.text.wording import (
-    duration_text,
-)
+from doorward_tui.text.wording import duration_text
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 _GAP = "  "

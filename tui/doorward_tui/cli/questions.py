@@ -9,9 +9,6 @@ from doorward.errors import DoorwardError, InvalidInput, PassphraseRequired
 from doorward.words import _
 from doorward_tui.cli.options import has_terminal, shared_options
 from doorward_tui.text.sanitiser import one_line
-from doorward_tui.text.wording import (
-    sentences,
-)
 
 
 def confirm(question: str, *, default: bool = False) -> None:
@@ -19,8 +16,8 @@ def confirm(question: str, *, default: bool = False) -> None:
     if shared_options().yes:
         return
     if not has_terminal():
-        unasked = _("There is no terminal to ask on, so nothing was changed. Add --yes to agree.")
-        raise DoorwardError(sentences(question, unasked))
+        message = _("{question} There is no terminal to ask on, so nothing was changed. Add --yes to agree.")
+        raise DoorwardError(message.format(question=question))
     if not click.confirm(one_line(question), default=default, err=True):
         raise DoorwardError(_("Nothing was changed."), code="declined")
 

@@ -18,9 +18,7 @@ from doorward.errors import DoorwardError
 from doorward.paths import Paths, write_private
 from doorward.simulator import Simulator
 from doorward.words import _, translate
-from doorward_tui.text.wording import (
-    sentences,
-)
+from doorward_tui.text.wording import sentences
 
 _NOTE_TIERS: dict[str, Tier] = {"read_note": "read", "write_note": "write", "run_command": "exec"}
 _CONNECTING_SECONDS = 60

@@ -24,9 +24,7 @@ from doorward_tui.cli.options import SubcommandGroup, has_terminal
 from doorward_tui.cli.output import report
 from doorward_tui.cli.parameters import configured
 from doorward_tui.cli.questions import ask_secret, read_secret
-from doorward_tui.text.wording import (
-    sentences,
-)
+from doorward_tui.text.wording import sentences
 
 F = TypeVar("F", bound=Callable[..., None])
 

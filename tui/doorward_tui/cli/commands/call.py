@@ -16,9 +16,7 @@ from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
 from doorward_tui.cli.output import print_json, remark, say_block, to_json, warn
 from doorward_tui.cli.parameters import JSON_OBJECT, configured
 from doorward_tui.cli.questions import ask_passphrase, confirm, read_secret
-from doorward_tui.text.wording import (
-    listed,
-)
+from doorward_tui.text.wording import listed
 
 if TYPE_CHECKING:
     from doorward.client import Challenge, Outcome

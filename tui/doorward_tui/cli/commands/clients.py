@@ -16,14 +16,7 @@ from doorward_tui.cli.output import remark, report, report_table, say_block
 from doorward_tui.cli.parameters import DURATION, configured
 from doorward_tui.text.client_config import APPS, FORMS, render
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    date_and_time,
-    did_you_mean,
-    duration_text,
-    listed,
-    scope_text,
-    sentences,
-)
+from doorward_tui.text.wording import date_and_time, did_you_mean, duration_text, listed, scope_text, sentences
 
 _known_name = click.argument("name", shell_complete=configured("clients"))
 _no_keyring = click.option("--no-keyring", is_flag=True, help="Keep no copy of the token in the keyring.")

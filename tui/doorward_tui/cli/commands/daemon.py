@@ -11,9 +11,7 @@ from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import report, warn
 from doorward_tui.launch import is_running, launch_lock, start_daemon, stop_daemon
-from doorward_tui.text.wording import (
-    sentences,
-)
+from doorward_tui.text.wording import sentences
 
 
 @click.command(cls=Subcommand)

@@ -15,10 +15,7 @@ from doorward_tui.cli.output import remark, report, report_table, time_until
 from doorward_tui.cli.parameters import DURATION, ParsedValue, completing
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    duration_text,
-    items_of,
-)
+from doorward_tui.text.wording import duration_text, items_of
 
 
 def _pending_ids(given: SharedOptions) -> list[str]:

@@ -27,9 +27,7 @@ from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import padded, report, say, width_of
 from doorward_tui.cli.saved_config import saved_table
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    sentences,
-)
+from doorward_tui.text.wording import sentences
 
 _PATIENCE_SECONDS = 10
 _STATES = {"ok": phrase("ok"), "warn": phrase("warn"), "fail": phrase("fail")}

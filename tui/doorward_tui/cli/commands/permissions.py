@@ -13,9 +13,7 @@ from doorward_tui.cli.output import labelled, remark, report, report_table
 from doorward_tui.cli.parameters import DURATION, JSON_OBJECT, configured
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    duration_text,
-)
+from doorward_tui.text.wording import duration_text
 
 # For each switch, the value that loosens it and what that allows.
 _LOOSENINGS: dict[tuple[Switch, bool], str] = {

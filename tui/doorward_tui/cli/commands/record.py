@@ -28,10 +28,7 @@ from doorward_tui.cli.output import (
 from doorward_tui.cli.parameters import PAST_MOMENT, configured
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    date_and_time,
-    sentences,
-)
+from doorward_tui.text.wording import date_and_time, sentences
 
 F = TypeVar("F", bound=Callable[..., None])
 

@@ -12,11 +12,7 @@ from doorward.errors import InvalidInput
 from doorward.times import parse_moment
 from doorward.words import _
 from doorward_tui.cli.parameters import ParsedValue
-from doorward_tui.text.wording import (
-    did_you_mean,
-    items_of,
-    sentences,
-)
+from doorward_tui.text.wording import did_you_mean, items_of, sentences
 
 F = TypeVar("F", bound=Callable[..., None])
 

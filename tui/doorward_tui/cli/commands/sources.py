@@ -13,10 +13,7 @@ from doorward_tui.cli.output import report, report_table, warn
 from doorward_tui.cli.questions import confirm
 from doorward_tui.cli.saved_config import saved_table
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    did_you_mean,
-    sentences,
-)
+from doorward_tui.text.wording import did_you_mean, sentences
 
 SourceKind = Literal["bot", "upstream"]
 

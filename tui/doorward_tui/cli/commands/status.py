@@ -14,9 +14,7 @@ from doorward.words import _, ngettext, translate
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import TextTable, labelled, report, say, time_until
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    listed,
-)
+from doorward_tui.text.wording import listed
 
 _TRUE = ("true", "t", "yes", "y", "on", "1")  # what the daemon, too, reads as true
 

@@ -16,11 +16,7 @@ from doorward_tui.cli.parameters import ParsedValue, configured
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.sanitiser import one_line
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import (
-    did_you_mean,
-    listed,
-    sentences,
-)
+from doorward_tui.text.wording import did_you_mean, listed, sentences
 
 _NOT_OFFERED = "none"
 
