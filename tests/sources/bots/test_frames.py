@@ -1,5 +1,6 @@
 """Whatever a bot sends is read or ignored, and whatever a client sends arrives as it was meant."""
 
+import asyncio
 import json
 from contextlib import suppress
 from types import SimpleNamespace
@@ -15,11 +16,12 @@ from doorward.redaction import Redactor
 from doorward.signals import Signal
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import BotCache
+from doorward.sources.bots.catalog.sending import MESSAGE, outgoing_segments
 from doorward.sources.bots.connection import BotConnection
-from doorward.sources.bots.content import MESSAGE, outgoing
+from doorward.sources.bots.dialects.replies import data_of
 from doorward.sources.bots.events import BotEventReader
 from doorward.sources.bots.requests import OpenRequestStore
-from doorward.sources.bots.transports.frames import data_of, read_frame
+from doorward.sources.bots.transports import frames
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
 REDACTOR = Redactor()
@@ -40,6 +42,10 @@ FRAMES = st.fixed_dictionaries(
 )
 
 
+def read_frame(raw):
+    return asyncio.run(frames.read_frame(raw))
+
+
 @seeded
 @given(st.binary(max_size=40), FRAMES, st.integers(0, 400))
 def test_any_frame_is_read_or_ignored(tmp_path, junk, frame, cut):
@@ -48,12 +54,12 @@ def test_any_frame_is_read_or_ignored(tmp_path, junk, frame, cut):
     services.events.listen(told.append)
     connection = BotConnection("main", config, told.append, lambda: None)
     events = BotEventReader(
-        Bot("main", config, connection, BotCache(REDACTOR.text), OpenRequestStore(tmp_path / "unused")), services
+        Bot("main", config, connection, BotCache(REDACTOR), OpenRequestStore(tmp_path / "unused")), services
     )
     whole = json.dumps(frame).encode()
     for raw in junk, whole, whole[:cut] + junk + whole[cut:]:
         if (read := read_frame(raw)) is not None:
-            events.hear(read)
+            events.read(read)
             with suppress(CallFailed, OutcomeUnknown):
                 data_of("get_status", read)
                 assert (read["status"], read["retcode"]) in (("ok", 0), ("async", 1))
@@ -87,4 +93,4 @@ def test_a_message_survives_its_canonical_text(segments):
     except ValueError:
         assert not atoms(segments) or "[CQ:" in "".join(atom for atom in atoms(segments) if isinstance(atom, str))
     else:
-        assert atoms(outgoing(canonical)) == atoms(segments)
+        assert atoms(outgoing_segments(canonical)) == atoms(segments)

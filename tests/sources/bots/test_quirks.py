@@ -3,7 +3,7 @@
 import pytest
 
 from doorward.errors import CallFailed, OutcomeUnknown
-from doorward.sources.bots.transports.frames import data_of
+from doorward.sources.bots.dialects.replies import data_of
 from tests.sources.bots.scripted import scripted_bot
 from tests.support import wait_until
 

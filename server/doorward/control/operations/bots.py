@@ -13,8 +13,9 @@ from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.registry import operation
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
-from doorward.sources.bots.connection import Answerer, split_token, try_link
+from doorward.sources.bots.connection import LinkTestResult, try_link
 from doorward.sources.bots.dialects.napcat_config import name_of, read_napcat_config
+from doorward.sources.bots.transports.address import split_token
 from doorward.sources.bots.transports.frames import LinkDown, WrongToken
 
 _UNTESTED = "The link was not tested."
@@ -90,14 +91,14 @@ def _check_is_new(daemon: Components, setup: BotSetup) -> None:
             raise InvalidInput(f"The bot {name} already has its address.")
 
 
-async def _ask_who_answers(daemon: Components, name: str, setup: BotSetup) -> Answerer:
+async def _ask_who_answers(daemon: Components, name: str, setup: BotSetup) -> LinkTestResult:
     """A bot that is down is still imported: its own file holds no slip of the hand for a test to catch."""
     _, _, config = _read_setup(daemon, name, setup)
     try:
         account, detail = await try_link(name, config, daemon.services)
     except LinkDown as fault:
         account, detail = "", f"It is down. {fault}"
-    return Answerer(account, daemon.services.redactor.text(detail))
+    return LinkTestResult(account, daemon.services.redactor.text(detail))
 
 
 async def _test(daemon: Components, name: str, config: BotConfig) -> str:

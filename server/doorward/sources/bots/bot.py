@@ -1,4 +1,4 @@
-"""One bot as the catalog uses it: calls in its own protocol, and the look-ups that several operations share."""
+"""One bot as the catalog uses it: its connection, what is known of it, and the look-ups that operations share."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,15 +6,16 @@ from typing import Any
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import CallFailed, DoorwardError
-from doorward.gate.policy.chats import ChatScope
-from doorward.sources.bots.cache import BotCache, ChatMessage
+from doorward.sources.bots.cache import BotCache
 from doorward.sources.bots.connection import BotConnection
+from doorward.sources.bots.dialects import Dialect
 from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of, objects
-from doorward.sources.bots.requests import OpenRequest, OpenRequestStore
+from doorward.sources.bots.messages import ChatMessage
+from doorward.sources.bots.requests import OpenRequestStore
+from doorward.turns import TimeSlice, Turns
 
 ACTION_SECONDS = 60
 LOOK_UP_SECONDS = 10
-_NUMERIC_IN_ONEBOT_11 = ("user_id", "group_id", "message_id", "message_seq")
 
 
 class Bot:
@@ -26,79 +27,84 @@ class Bot:
         self.connection = connection
         self.cache = cache
         self.requests = requests
+        self._turns = Turns()
 
     @property
     def account(self) -> str:
         return self.connection.identity.account
 
-    def runs_on(self, *implementations: str) -> bool:
-        return self.connection.identity.implementation.startswith(implementations)
+    @property
+    def dialect(self) -> Dialect:
+        return self.connection.dialect
 
-    async def call(self, action: str, params: JsonObject, seconds: float = LOOK_UP_SECONDS) -> Any:
-        if self.config.protocol == 11:
-            params = {key: int(value) if key in _NUMERIC_IN_ONEBOT_11 else value for key, value in params.items()}
+    def time_slice(self) -> TimeSlice:
+        """For a loop whose length the bot decides, so that it leaves the event loop to others now and then."""
+        return TimeSlice(self._turns)
+
+    async def send(self, operation: str, params: JsonObject, seconds: float = LOOK_UP_SECONDS) -> Any:
+        """Sends the action that this bot has for one of the catalog's operations, and gives the reply's data."""
+        action = self.dialect.actions[operation]
+        assert action is not None, f"{operation} has no single action"
         return await self.connection.call(action, params, seconds)
 
     async def fetch_message(self, message_id: str, seconds: float = LOOK_UP_SECONDS) -> tuple[JsonObject, ChatMessage]:
-        raw = as_object(await self.call("get_msg", {"message_id": message_id}, seconds))
+        """As the bot gave it, and as it is read. Only if the dialect `can_fetch_messages`."""
+        raw = as_object(await self.send("get_message", {"message_id": message_id}, seconds))
         if "message" not in raw:
             raise CallFailed(f"The bot does not know the message {message_id}.", code="bot_error")
         return raw, self.cache.read_message({**raw, "message_id": message_id}, self.account)
 
-    def request_with(self, flag: str, *, to_group: bool) -> OpenRequest | None:
-        """NapCat's flag for a friend request is its time, so two may share one; then neither can be named."""
-        found = [
-            each for each in self.requests.of(self.account) if each.flag == flag and bool(each.group_id) == to_group
-        ]
-        return found[0] if len(found) == 1 else None
-
-    async def guild_of(self, channel_id: str) -> str:
-        """OneBot 12 wants a guild beside each channel, and the named tools have no argument for it."""
-        if guild_id := self.cache.channel_guilds.get(channel_id):
-            return guild_id
-        homes: dict[str, list[str]] = {}
-        for guild in objects(await self.call("get_guild_list", {})):
-            self.cache.learn("guild", guild_id := as_id(guild.get("guild_id")), as_text(guild.get("guild_name")))
-            for channel in objects(await self.call("get_channel_list", {"guild_id": guild_id})):
-                self.cache.learn(
-                    "channel", key := as_id(channel.get("channel_id")), as_text(channel.get("channel_name"))
-                )
-                homes.setdefault(key, []).append(guild_id)
-        for key, guild_ids in homes.items():
-            if len(guild_ids) == 1:
-                self.cache.channel_guilds.put(key, guild_ids[0])
-        if len(found := homes.get(channel_id, [])) != 1:
-            raise CallFailed(f"{len(found)} of the bot's guilds have a channel {channel_id}. See get_channel_list.")
-        return found[0]
-
-    async def member(self, group_id: str, user_id: str) -> JsonObject | None:
+    async def fetch_member(self, group_id: str, user_id: str) -> JsonObject | None:
         """None if the bot says that there is no such member."""
+        if self.dialect.has_numeric_ids and not group_id.isdecimal():
+            return None  # a client's `chats` can name a group of another bot
         try:
-            found = as_object(await self.call("get_group_member_info", {"group_id": group_id, "user_id": user_id}))
+            member = as_object(await self.send("get_group_member_info", {"group_id": group_id, "user_id": user_id}))
         except CallFailed:
             return None
-        self.cache.learn("user", user_id, nickname_of(found))
-        return found if as_id(found.get("user_id")) == user_id else None
+        self.cache.learn("user", user_id, nickname_of(member))
+        return member if as_id(member.get("user_id")) == user_id else None
 
     async def learn_name(self, kind: str, key: str) -> None:
-        """If it is not known, and can be had."""
+        """Puts the name of a user, group or channel in the cache, if it is missing there and can be had."""
         if self.cache.names.get((kind, key)):
             return
         with suppress(DoorwardError):
             if kind == "channel":
                 await self.guild_of(key)
             elif kind == "group":
-                group = as_object(await self.call("get_group_info", {"group_id": key}))
+                group = as_object(await self.send("get_group_info", {"group_id": key}))
                 self.cache.learn(kind, key, as_text(group.get("group_name")))
             else:
-                action = "get_stranger_info" if self.config.protocol == 11 else "get_user_info"
-                self.cache.learn(kind, key, nickname_of(as_object(await self.call(action, {"user_id": key}))))
+                user = as_object(await self.send("get_user_info", {"user_id": key}))
+                self.cache.learn(kind, key, nickname_of(user))
 
-    async def guilds_with(self, chats: ChatScope) -> set[str]:
-        """The guilds that have one of these chats as a channel."""
-        guilds = set()
-        for kind, _, key in (chat.partition(":") for chat in chats.open_chats() or ()):
-            if kind == "channel":
-                with suppress(CallFailed):
-                    guilds.add(await self.guild_of(key))
-        return guilds
+    async def guild_of(self, channel_id: str) -> str:
+        """A bot wants a guild beside each channel, and the named tools have no argument for it."""
+        known = self.cache.channel_guilds.get(channel_id)
+        if known:
+            return known
+        guild_ids = (await self._list_channels()).get(channel_id, [])
+        if len(guild_ids) != 1:
+            raise CallFailed(f"{len(guild_ids)} of the bot's guilds have a channel {channel_id}. See get_channel_list.")
+        return guild_ids[0]
+
+    async def _list_channels(self) -> dict[str, list[str]]:
+        """Each channel's id, with the guilds that have a channel of that id. It also fills the cache."""
+        if "channel" not in self.dialect.chat_kinds:
+            return {}
+        guilds_by_channel: dict[str, list[str]] = {}
+        time_slice = self.time_slice()
+        for guild in objects(await self.send("get_guild_list", {})):
+            guild_id = as_id(guild.get("guild_id"))
+            self.cache.learn("guild", guild_id, as_text(guild.get("guild_name")))
+            for channel in objects(await self.send("get_channel_list", {"guild_id": guild_id})):
+                channel_id = as_id(channel.get("channel_id"))
+                self.cache.learn("channel", channel_id, as_text(channel.get("channel_name")))
+                guilds_by_channel.setdefault(channel_id, []).append(guild_id)
+                await time_slice.pause_if_spent()
+        for channel_id, guild_ids in guilds_by_channel.items():
+            if len(guild_ids) == 1:
+                self.cache.channel_guilds.put(channel_id, guild_ids[0])
+            await time_slice.pause_if_spent()
+        return guilds_by_channel

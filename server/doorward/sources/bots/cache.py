@@ -1,47 +1,30 @@
-"""A chat, and what a bot has been seen to know about chats, people and messages."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""What Doorward has seen of a bot's world: names, and which chat each message and forward belongs to."""
 
 from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
-from doorward.sources.bots.content import ids_in, received
+from doorward.redaction import Redactor
 from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of
+from doorward.sources.bots.messages import Chat, ChatMessage, ids_in, received_segments
+from doorward.words import phrase
 
 _NAME_SECONDS = 86400
 _MESSAGE_SECONDS = 7 * 86400
 _MOST_REMEMBERED = 8192
-_LONGEST_NAME = 24
-_QUOTES = dict.fromkeys(map(ord, '"“”„‟″＂〃〝〞'), "'")
-
-
-class Chat(NamedTuple):
-    kind: str  # "group", "private" or "channel"
-    id: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.id}"
-
-
-class ChatMessage(NamedTuple):
-    id: str
-    chat: Chat | None
-    sender: str
-    sender_name: str
-    segments: list[JsonObject]
+_LONGEST_QUOTE = 24
+_MOST_REDACTED_CHARACTERS = 2048
+_NO_DOUBLE_QUOTES = dict.fromkeys(map(ord, '"“”„‟″＂〃〝〞'), "'")
 
 
 class BotCache:
     """Bounded, and kept only in memory: chat is never stored."""
 
-    def __init__(self, redact: Callable[[str], str]) -> None:
-        self.names: ExpiringDict[str] = ExpiringDict(
-            _NAME_SECONDS, _MOST_REMEMBERED
-        )  # by kind ("user", "group", ...) and id
+    def __init__(self, redactor: Redactor) -> None:
+        # By kind ("user", "group", "guild" or "channel") and id.
+        self.names: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS, _MOST_REMEMBERED)
         self.message_chats: ExpiringDict[Chat] = ExpiringDict(_MESSAGE_SECONDS, _MOST_REMEMBERED)
         self.forward_chats: ExpiringDict[frozenset[Chat]] = ExpiringDict(_MESSAGE_SECONDS)
         self.channel_guilds: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS)
-        self._redact = redact
+        self._redactor = redactor
 
     def learn(self, kind: str, key: str, name: str) -> None:
         if key and name and self.names.get((kind, key)) != name:
@@ -54,14 +37,17 @@ class BotCache:
             self.learn("group", as_id(row.get("group_id")), as_text(row.get("group_name")))
 
     def read_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> ChatMessage:
-        """Reads a message of either protocol, and remembers where it and its forwards belong."""
+        """Reads a message in OneBot 11's form, and remembers where it and its forwards belong."""
         sender = as_object(raw.get("sender"))
-        message_id, user_id = as_text(raw.get("message_id")), as_id(sender.get("user_id") or raw.get("user_id"))
+        message_id = as_text(raw.get("message_id"))
+        user_id = as_id(sender.get("user_id") or raw.get("user_id"))
         chat = _chat_of(raw, user_id, account) or known_chat or self.message_chats.get(message_id)
-        segments = received(raw.get("message", raw.get("content")))
-        is_temporary = raw.get("sub_type") == "group"  # NapCat gives every such sender the same made-up name
-        nickname = (is_temporary and self.names.get(("user", user_id))) or nickname_of(sender)
-        if not is_temporary:
+        segments = received_segments(raw.get("message", raw.get("content")))
+        nickname = nickname_of(sender)
+        if raw.get("sub_type") == "group":
+            # A temporary private chat. The name that comes with one can be a placeholder, so it is not learnt.
+            nickname = self.names.get(("user", user_id)) or nickname
+        else:
             self.learn("user", user_id, nickname)
         if chat is not None:
             self.message_chats.put(message_id, chat)
@@ -72,26 +58,52 @@ class BotCache:
 
     def learn_forwards(self, segments: list[JsonObject], chats: frozenset[Chat]) -> None:
         for forward_id in ids_in(segments, "forward"):
-            self.forward_chats.put(forward_id, chats | (self.forward_chats.get(forward_id) or frozenset()))
+            known = self.forward_chats.get(forward_id) or frozenset()
+            self.forward_chats.put(forward_id, known | chats)
 
     def label(self, kind: str, key: str) -> str:
         """`"Alice" (20002)`, or `user 20002` while the name is not known."""
         name = self.names.get((kind, key))
-        return f"{self.quote(name)} ({key})" if name else f"{kind} {key}"
+        if name:
+            return f"{self.quote(name)} ({key})"
+        return nameless_label(kind, key)
 
     def quote(self, text: str) -> str:
         """A stranger's words, so that they cannot pose as part of a summary or push the rest of it out of sight."""
-        plain = " ".join(self._redact(text).split()).translate(_QUOTES)
-        shown = "".join(character if character.isprintable() else "\ufffd" for character in plain[:_LONGEST_NAME])
-        return f'"{shown}{"…" if len(plain) > _LONGEST_NAME else ""}"'
+        plain = " ".join(self.redacted_start(text).split()).translate(_NO_DOUBLE_QUOTES)
+        shown = "".join(character if character.isprintable() else "\ufffd" for character in plain[:_LONGEST_QUOTE])
+        if len(plain) > _LONGEST_QUOTE:
+            shown += "…"
+        return f'"{shown}"'
+
+    def redacted_start(self, text: str) -> str:
+        """For showing how a text begins, without the cost of redacting a huge one whole."""
+        if len(text) <= _MOST_REDACTED_CHARACTERS:
+            return self._redactor.text(text)
+        return str(self._redactor.excerpt(text).value)
+
+
+def nameless_label(kind: str, key: str) -> str:
+    match kind:
+        case "user":
+            return phrase("user {id}", id=key)
+        case "group":
+            return phrase("group {id}", id=key)
+        case "guild":
+            return phrase("guild {id}", id=key)
+        case _:
+            return phrase("channel {id}", id=key)
 
 
 def _chat_of(raw: JsonObject, sender: str, account: str) -> Chat | None:
-    # By type alone: a temporary private chat also carries a group's id.
-    kind = as_text(raw.get("message_type") or raw.get("detail_type"))
-    if kind == "private":
-        is_own = sender == account or not account
-        key = as_id(raw.get("target_id")) if is_own else sender
+    # The type decides, because a temporary private chat also carries a group's id.
+    kind = as_text(raw.get("message_type"))
+    if kind in ("group", "channel"):
+        key = as_id(raw.get(f"{kind}_id"))
+    elif kind != "private":
+        return None
+    elif account and sender != account:
+        key = sender
     else:
-        key = as_id(raw.get(f"{kind}_id")) if kind in ("group", "channel") else ""
+        key = as_id(raw.get("target_id"))  # the bot's own message belongs to the chat with whoever received it
     return Chat(kind, key) if key else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorward.errors import StorageError
-from doorward.sources.bots.cache import Chat
+from doorward.sources.bots.messages import Chat
 from doorward.stored import StoredFile
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ class OpenRequest:
         return Chat("group", self.group_id) if self.group_id else Chat("private", self.user_id)
 
     @property
-    def asker(self) -> tuple[object, ...]:
+    def subject(self) -> tuple[object, ...]:
+        """Who asks for what. It is the same when someone asks again."""
         return self.account, self.user_id, self.group_id, self.is_invitation
 
 
@@ -48,24 +49,32 @@ class OpenRequestStore:
 
     def load(self) -> None:
         """A damaged file is left alone, and new requests stay in memory until it can be read."""
-        if not self._is_loaded:
-            try:
-                self._open = (self._file.read() or []) + self._open
-            except StorageError as error:
-                self.problem = error.message
-            else:
-                had_problem, self.problem, self._is_loaded = bool(self.problem), None, True
-                if had_problem:
-                    self._save_soon()
+        if self._is_loaded:
+            return
+        try:
+            self._open = (self._file.read() or []) + self._open
+        except StorageError as error:
+            self.problem = error.message
+            return
+        self._is_loaded = True
+        if self.problem:
+            # Requests may have come while the file could not be read.
+            self.problem = None
+            self._save_soon()
 
     def of(self, account: str) -> list[OpenRequest]:
         """Oldest first. Flags belong to one account; before the bot has said which it is, all are given."""
         oldest = time.time() - _KEPT_SECONDS
         return [each for each in self._open if each.time > oldest and account in ("", each.account)]
 
+    def with_flag(self, account: str, flag: str, *, to_group: bool) -> OpenRequest | None:
+        """Some bots use a request's time as its flag, so two may share one. Then neither can be named."""
+        found = [each for each in self.of(account) if each.flag == flag and bool(each.group_id) == to_group]
+        return found[0] if len(found) == 1 else None
+
     def add(self, request: OpenRequest) -> bool:
         """False if it was just reported. Asking again replaces the earlier request, and may reuse its flag."""
-        earlier = [each for each in self._open if each.asker == request.asker]
+        earlier = [each for each in self._open if each.user_id == request.user_id and each.subject == request.subject]
         recent = (each for each in earlier if request.time - each.time < _REPEAT_SECONDS)
         if any(replace(each, time=request.time) == request for each in recent):
             return False

@@ -15,11 +15,13 @@ from doorward.logs import resolve_log
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import BotCache
 from doorward.sources.bots.catalog.tools import tool_set_for
-from doorward.sources.bots.connection import BotAddress, BotConnection, find_address
+from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.events import BotEventReader
 from doorward.sources.bots.outages import OutageRecorder
 from doorward.sources.bots.requests import OpenRequestStore
+from doorward.sources.bots.transports.address import BotAddress, find_address
 from doorward.sources.managed import ManagedSource, Services
+from doorward.words import joined, phrase
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +35,13 @@ class BotSource(ManagedSource):
         self.name = name
         self._services = services
         self._tool_set = tool_set_for(config.protocol, config.allow_upload)
-        self._connection = BotConnection(name, config, self._hear, self._follow_state)
+        self._connection = BotConnection(name, config, self._on_event, self._on_connection_change)
         requests = OpenRequestStore(services.paths.requests / f"{name}.json")
-        self._bot = Bot(name, config, self._connection, BotCache(services.redactor.text), requests)
+        self._bot = Bot(name, config, self._connection, BotCache(services.redactor), requests)
         self._events = BotEventReader(self._bot, services)
         self._outages = OutageRecorder(name, services.recorder)
         self._account = ""
-        self._refresh = asyncio.Event()
+        self._reloaded = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -51,10 +53,10 @@ class BotSource(ManagedSource):
 
     def start(self) -> None:
         self._bot.requests.load()
-        self._task = asyncio.create_task(self._run())
+        self._task = asyncio.create_task(self._keep_connected())
 
     async def stop(self) -> None:
-        await _end(self._task)
+        await _cancel_and_wait(self._task)
         self._outages.close()
         await self._bot.requests.flush()
 
@@ -67,16 +69,19 @@ class BotSource(ManagedSource):
             self._tool_set = tool_set_for(config.protocol, config.allow_upload)
         if self._connection.state == "down":
             self._connection.start_afresh()
-        self._refresh.set()
+        self._reloaded.set()
         return True
 
     def status(self) -> SourceStatus:
         connection = self._connection
+        detail = connection.detail
+        if self._bot.requests.problem:
+            detail = joined(" ", (detail, self._bot.requests.problem))
         return {
             "name": self.name,
             "kind": "bot",
             "state": connection.state,
-            "detail": " ".join(filter(None, (connection.detail, self._bot.requests.problem))),
+            "detail": detail,
             "tools": len(self.tools),
             "withheld": 0,
         }
@@ -84,51 +89,57 @@ class BotSource(ManagedSource):
     def log_path(self) -> Path:
         pattern = self._bot.config.log_file
         if not pattern:
-            raise NotFound(f"The bot {self.name} has no log. Set `log_file` under [bots.{self.name}] and reload.")
-        if (path := resolve_log(pattern, self._services.paths.root)) is None:
-            raise NotFound(f"No file matches bots.{self.name}.log_file. Check it, and that the bot logs to a file.")
+            raise NotFound(
+                phrase("The bot {bot} has no log. Set `log_file` under [bots.{bot}] and reload.", bot=self.name)
+            )
+        path = resolve_log(pattern, self._services.paths.root)
+        if path is None:
+            raise NotFound(
+                phrase("No file matches bots.{bot}.log_file. Check it, and that the bot logs to a file.", bot=self.name)
+            )
         return path
 
-    async def _run(self) -> None:
+    async def _keep_connected(self) -> None:
         """Reads the token again at each reload, and reconnects if it is new or the bot is down."""
         in_use: BotAddress | None = None
         link: asyncio.Task[object] | None = None
         try:
             while True:
-                self._refresh.clear()
+                self._reloaded.clear()
                 try:
                     address = await find_address(self._bot.config, self._services)
                 except DoorwardError as error:
-                    await _end(link)
+                    await _cancel_and_wait(link)
                     in_use = None
                     self._connection.set_down(error.message)
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._refresh.wait(), _SECRET_RETRY_SECONDS)
+                        await asyncio.wait_for(self._reloaded.wait(), _SECRET_RETRY_SECONDS)
                     continue
                 if address != in_use or self._connection.state in ("down", "connecting"):
-                    await _end(link)
-                    in_use, link = address, asyncio.create_task(self._connection.keep_up(address))
-                await self._refresh.wait()
+                    await _cancel_and_wait(link)
+                    in_use = address
+                    link = asyncio.create_task(self._connection.keep_up(address))
+                await self._reloaded.wait()
         finally:
-            await _end(link)
+            await _cancel_and_wait(link)
 
-    def _hear(self, event: JsonObject) -> None:
+    def _on_event(self, event: JsonObject) -> None:
         try:
-            self._events.hear(event)
+            self._events.read(event)
         except Exception:
             log.exception("An event of %s could not be read", self.name)
 
-    def _follow_state(self) -> None:
+    def _on_connection_change(self) -> None:
         connection = self._connection
         if self._account and connection.identity.account not in ("", self._account):
-            self._bot.cache = BotCache(self._services.redactor.text)  # message ids belong to one account
+            self._bot.cache = BotCache(self._services.redactor)  # message ids belong to one account
         self._account = connection.identity.account or self._account
         self._bot.cache.learn("user", self._account, connection.identity.nickname)
         self._outages.report(None if connection.state == "online" else connection.detail)
         self._services.status_changed()
 
 
-async def _end(task: "asyncio.Task[object] | None") -> None:
+async def _cancel_and_wait(task: "asyncio.Task[object] | None") -> None:
     if task is not None:
         task.cancel()
         await asyncio.wait([task])

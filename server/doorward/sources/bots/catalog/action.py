@@ -1,48 +1,81 @@
-"""One checked call to a bot, as the gate handles it."""
+"""One checked call to a bot. The gate asks it where it acts and how to word it, and then tells it to run."""
 
 import asyncio
-from dataclasses import dataclass
+import re
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown, Refusal
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Action, Context, Description
-from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.catalog import locations
-from doorward.sources.bots.catalog.cards import CardWriter
-from doorward.sources.bots.catalog.readings import readings_of
-from doorward.sources.bots.catalog.specs import BotCall, OperationSpec
+from doorward.sources.bots.catalog.cards import FREE_TEXT_LABELS, BotCardWriter
+from doorward.sources.bots.catalog.locations import CallLocation, location_for_rules, stated_location
+from doorward.sources.bots.catalog.scope import check_inside
+from doorward.sources.bots.catalog.sending import outgoing_segments
+from doorward.sources.bots.catalog.specs import BotCall
+from doorward.sources.bots.catalog.uploads import file_content
 
-_LIKE = (("scene_type", "scene_id"), ("group_id",), ("user_id",))  # the first that a call has names its chat
+# Controls other than tab and line breaks, and Unicode's default-ignorable characters.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    r"\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]+"
+)
 
 
 class BotAction(Action):
-    def __init__(self, spec: OperationSpec, bot: Bot, arguments: JsonObject, *, native: bool, seconds: float) -> None:
+    """Its methods stand in the order in which the gate calls them."""
+
+    def __init__(self, call: BotCall) -> None:
+        spec, arguments = call.spec, call.arguments
         scene = arguments["scene_type"] if spec.scenes else None
-        super().__init__(operation=spec.operations[scene], arguments=arguments, summary="")
-        self._call = BotCall(spec, bot, arguments, None, native, seconds)
-        self._card = CardWriter(spec, bot, arguments)
-        self._name(locations.stated_location(arguments), with_names=False)
-        self.like = next(
-            ({key: arguments[key] for key in keys} for keys in _LIKE if all(key in arguments for key in keys)), {}
-        )
+        super().__init__(operation=spec.operations[scene], arguments=arguments, summary="", like=_chat_in(arguments))
+        self._call = call
+        self._bot = call.bot
+        self._card = BotCardWriter(spec, call.bot, arguments)
+        self._set_summary_and_target(stated_location(arguments), with_names=False)
+
+    async def confine(self, chats: ChatScope) -> None:
+        await check_inside(self._bot, self.operation.name, self.arguments, chats)
+
+    async def locate(self) -> JsonObject:
+        return await location_for_rules(self._bot, self.arguments)
+
+    def readings(self) -> list[JsonObject]:
+        """The texts as people will read them, so that no face or invisible character hides a word from a rule."""
+        arguments = self.arguments
+        texts = {key: arguments[key] for key in FREE_TEXT_LABELS if key in arguments}
+        if "message" in arguments:
+            texts["message"] = "".join(part["data"].get("text", "") for part in outgoing_segments(arguments["message"]))
+        if "content" in arguments:
+            texts["content"] = file_content(arguments).decode(errors="replace")
+        visible = {key: _INVISIBLE.sub("", text).strip() for key, text in texts.items()}
+        if all(text == arguments[key] for key, text in visible.items()):
+            return []
+        return [visible]
 
     def admit(self) -> None:
-        self._name(self._card.location, with_names=True)
+        self._set_summary_and_target(self._card.location, with_names=True)
 
     def check_source(self) -> None:
-        spec, bot = self._call.spec, self._call.bot
+        spec, connection = self._call.spec, self._bot.connection
         if spec.needs_link:
-            bot.connection.check_reachable()
-        if bot.runs_on(*spec.impossible_on):
-            raise Refusal(f"{bot.connection.identity.implementation} cannot take {spec.name}.", code="unsupported")
+            connection.check_reachable()
+        if spec.name in connection.dialect.misread_operations:
+            raise Refusal(f"{connection.identity.implementation} cannot take {spec.name}.", code="unsupported")
+
+    def describe(self) -> Description:
+        return self._card.describe()
+
+    async def look_up(self) -> Description:
+        description = await self._card.look_up()
+        self.admit()  # the summary can now use the names that were found
+        return description
 
     @property
     def is_ready(self) -> bool:
-        return not self._call.bot.connection.is_connecting
+        return not self._bot.connection.is_connecting
 
     async def ready(self) -> None:
-        await self._call.bot.connection.settle()
+        await self._bot.connection.wait_while_connecting()
         self.check_source()
 
     async def run(self, context: Context) -> JsonObject:
@@ -53,34 +86,15 @@ class BotAction(Action):
         except TimeoutError:
             raise OutcomeUnknown(f"The bot did not answer within {call.seconds:g} s.") from None
 
-    async def confine(self, chats: ChatScope) -> None:
-        await locations.confine(self._call.bot, self.operation.name, self.arguments, chats)
-
-    async def locate(self) -> JsonObject:
-        return await locations.spellings(self._call.bot, self.arguments)
-
-    def readings(self) -> list[JsonObject]:
-        return readings_of(self.arguments)
-
-    def describe(self) -> Description:
-        return self._card.describe()
-
-    async def look_up(self) -> Description:
-        description = await self._card.look_up()
-        self.admit()
-        return description
-
-    def _name(self, location: locations.CallLocation, *, with_names: bool) -> None:
+    def _set_summary_and_target(self, location: CallLocation, *, with_names: bool) -> None:
         self.summary = self._card.summary(location, with_names=with_names)
         self.target = str(location.chats[0]) if len(location.chats) == 1 else None
         self.subjects = (f"user:{location.user}",) if location.user else ()
 
 
-@dataclass(eq=False, kw_only=True)
-class CatalogAnswer(Action):
-    """A question about the catalog, which the bot never hears."""
-
-    data: object
-
-    async def run(self, context: Context) -> JsonObject:
-        return {"data": self.data}
+def _chat_in(arguments: JsonObject) -> JsonObject:
+    """The arguments that name the call's chat, for a rule about calls like it."""
+    for keys in ("scene_type", "scene_id"), ("group_id",), ("user_id",):
+        if all(key in arguments for key in keys):
+            return {key: arguments[key] for key in keys}
+    return {}

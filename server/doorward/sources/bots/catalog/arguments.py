@@ -1,4 +1,8 @@
-"""Kinds of argument: the plain schema that clients are shown, and the exact reading that gives one spelling."""
+"""Kinds of argument. Each has a plain schema for clients, and a reader that is the real check.
+
+A reader gives each value one spelling (`30001` and `"30001"` both become `"30001"`), so that a rule, a grant and the
+card all see the same thing.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -10,6 +14,7 @@ from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import InvalidInput
 from doorward.gate.arguments import ArgumentCheck
+from doorward.sources.bots.dialects import dialect_for
 from doorward.times import parse_moment
 
 _LARGEST_ID = 2**53 - 1  # past this, a bot written in JavaScript reads another number
@@ -35,12 +40,16 @@ class ArgumentSpec:
         return replace(self, required=False, default=default)
 
     @property
+    def value_schema(self) -> JsonObject:
+        """For rules, which must know the value of an argument that is left out."""
+        if self.default is None:
+            return self.kind.schema
+        return {**self.kind.schema, "default": self.default}
+
+    @property
     def schema(self) -> JsonObject:
-        return {
-            **self.kind.schema,
-            "description": self.about,
-            **({} if self.default is None else {"default": self.default}),
-        }
+        """For clients."""
+        return {**self.value_schema, "description": self.about}
 
 
 class ArgumentSignature:
@@ -48,14 +57,13 @@ class ArgumentSignature:
         self.arguments = arguments
         required = [name for name, argument in arguments.items() if argument.required]
         properties = {name: argument.schema for name, argument in arguments.items()}
-        self.schema: JsonObject = {
-            "type": "object",
-            "properties": properties,
-            **({"required": required} if required else {}),
-        }
+        self.schema: JsonObject = {"type": "object", "properties": properties}
+        if required:
+            self.schema["required"] = required
 
     @cached_property
     def _check_names(self) -> ArgumentCheck:
+        """Finds missing and unknown arguments. The values are left to their readers."""
         properties = dict.fromkeys(self.arguments, True)
         return ArgumentCheck({**self.schema, "properties": properties, "additionalProperties": False})
 
@@ -78,7 +86,10 @@ class ArgumentSignature:
 def _as_integer(value: Any) -> int | None:
     if isinstance(value, str):
         return int(value) if _INTEGER.fullmatch(value) else None
-    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
+    # By exact type, because True is an int too.
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    return None
 
 
 def _read_opaque_id(value: Any, config: BotConfig) -> str:
@@ -89,7 +100,7 @@ def _read_opaque_id(value: Any, config: BotConfig) -> str:
 
 
 def _read_id(value: Any, config: BotConfig, lowest: int) -> str:
-    if config.protocol == 12:
+    if not dialect_for(config.protocol).has_numeric_ids:
         return _read_opaque_id(value, config)
     number = _as_integer(value)
     if number is None or not lowest <= number <= _LARGEST_ID:
@@ -116,7 +127,8 @@ def _read_string(value: Any, config: BotConfig) -> str:
 
 
 def read_text(value: Any, config: BotConfig) -> str:
-    if _CQ_CODE.search(text := _read_string(value, config)):
+    text = _read_string(value, config)
+    if _CQ_CODE.search(text):
         raise ValueError("holds a CQ code, which is never sent; use plain text, or at, face and reply segments")
     return text
 
@@ -147,7 +159,10 @@ def _read_object(value: Any, config: BotConfig) -> JsonObject:
 
 
 def moment_of(text: str) -> float:
-    return float(text) if re.fullmatch(r"[0-9]{9,10}", text) else parse_moment(text)
+    """In Unix seconds."""
+    if re.fullmatch(r"[0-9]{9,10}", text):
+        return float(text)
+    return parse_moment(text)
 
 
 def _read_moment(value: Any, config: BotConfig) -> str:

@@ -2,20 +2,35 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from doorward.api.messages import CardField, JsonObject
 from doorward.errors import CallFailed, DoorwardError
 from doorward.gate.source import Description
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.cache import ChatMessage
-from doorward.sources.bots.catalog.locations import CallLocation, kept_request, remembered_location, stated_location
+from doorward.sources.bots.catalog.locations import (
+    CallLocation,
+    location_of_message,
+    open_request_of,
+    remembered_location,
+    stated_location,
+)
+from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.catalog.specs import OperationSpec
-from doorward.sources.bots.catalog.writes import FREE_TEXTS, UPLOAD, file_content
-from doorward.sources.bots.content import as_words, ids_in, outgoing
+from doorward.sources.bots.catalog.summaries import SummaryWords
+from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import as_text
-from doorward.times import describe_duration
+from doorward.sources.bots.messages import ChatMessage, as_words, ids_in
+from doorward.words import joined, phrase
 
+# The arguments, besides a message or a file, that people will read.
+FREE_TEXT_LABELS = {
+    "card": phrase("New card"),
+    "group_name": phrase("New name"),
+    "special_title": phrase("New title"),
+    "remark": phrase("Remark"),
+    "reason": phrase("Reason"),
+    "name": phrase("File name"),
+}
 _MOST_NAMED_MENTIONS = 10
 
 
@@ -23,137 +38,143 @@ def _field(label: str, text: str) -> CardField:
     return {"label": label, "text": text, "form": "text"}
 
 
-@dataclass
-class CardWriter:
-    """`look_up` fills in what only the bot can say."""
+class BotCardWriter:
+    """`describe` uses what is known now. `look_up` first asks the bot for more, and keeps the answers."""
 
-    spec: OperationSpec
-    bot: Bot
-    arguments: JsonObject
-    _message: ChatMessage | None = None  # the one to be recalled or answered
-    _found: list[CardField] = field(default_factory=list)
-    _warnings: list[str] = field(default_factory=list)
-
-    def summary(self, location: CallLocation, *, with_names: bool) -> str:
-        arguments, cache = self.arguments, self.bot.cache
-
-        def label(kind: str, key: str) -> str:
-            return cache.label(kind, key) if with_names else f"{kind} {key}"
-
-        chat = next((label("user" if kind == "private" else kind, key) for kind, key in location.chats), "")
-        user = label("user", location.user) if location.user else ""
-        words = {**arguments, "chat": chat, "user": user}
-        words |= {key: cache.quote(arguments[key]) for key in FREE_TEXTS if key in arguments}
-        if "guild_id" in arguments:
-            words["guild"] = label("guild", arguments["guild_id"])
-        if "duration" in arguments:
-            words["duration"] = describe_duration(max(arguments["duration"], 0))
-        if "message_id" in arguments:
-            where = f"the chat with {chat}" if location.chats and location.chats[0].kind == "private" else chat
-            words["message"] = f"message {arguments['message_id']}{user and f' from {user}'}{where and f' in {where}'}"
-        if "flag" in arguments:
-            words["request"] = self._request(user, chat)
-        template = self.spec.summary
-        return (template if isinstance(template, str) else template(arguments)).format_map(words)
-
-    def describe(self) -> Description:
-        arguments, bot = self.arguments, self.bot
-        fields = [_field(label, arguments[key]) for key, label in FREE_TEXTS.items() if arguments.get(key)]
-        warnings = list(self._warnings)
-        if "message" in arguments:
-            fields += self._outgoing(warnings)
-        if self.spec is UPLOAD:
-            fields += self._file()
-        if "flag" in arguments:
-            fields += self._applicant(warnings)
-        if self.spec.name == "leave_group":
-            warnings.append("If the bot owns this group, leaving may dissolve it.")
-        if "special_title" in arguments and arguments["duration"] >= 0:
-            warnings.append("Bots ignore the duration, so the title will stay.")
-        if bot.connection.state != "online":
-            warnings.append(f"The bot is not online. {bot.connection.detail}")
-        return Description(self.summary(self.location, with_names=True), fields + self._found, tuple(warnings))
+    def __init__(self, spec: OperationSpec, bot: Bot, arguments: JsonObject) -> None:
+        self._spec = spec
+        self._bot = bot
+        self._arguments = arguments
+        self._found_message: ChatMessage | None = None  # the one to be recalled or answered
+        self._found_fields: list[CardField] = []
+        self._found_warnings: list[str] = []
 
     @property
     def location(self) -> CallLocation:
-        if self._message is not None and "message_id" in self.arguments:
-            return CallLocation((self._message.chat,) if self._message.chat else (), self._message.sender)
-        return remembered_location(self.bot, self.arguments)
+        if self._found_message is not None and "message_id" in self._arguments:
+            return location_of_message(self._found_message)
+        return remembered_location(self._bot, self._arguments)
+
+    def summary(self, location: CallLocation, *, with_names: bool) -> str:
+        return self._spec.summary(SummaryWords(self._bot, self._arguments, location, with_names))
+
+    def describe(self) -> Description:
+        summary = self.summary(self.location, with_names=True)
+        return Description(summary, self._fields() + self._found_fields, (*self._found_warnings, *self._warnings()))
+
+    def _fields(self) -> list[CardField]:
+        arguments = self._arguments
+        fields = [_field(label, arguments[key]) for key, label in FREE_TEXT_LABELS.items() if arguments.get(key)]
+        if "message" in arguments:
+            fields += self._message_fields()
+        if self._spec is UPLOAD_FILE:
+            fields += self._file_fields()
+        if "flag" in arguments:
+            fields += self._request_fields()
+        return fields
+
+    def _message_fields(self) -> list[CardField]:
+        segments = self._segments()
+        fields = [_field(phrase("Message"), as_words(segments))]
+        mentioned = [user for user in dict.fromkeys(ids_in(segments, "at")) if user != "all"]
+        if mentioned:
+            names = [self._bot.cache.label("user", user) for user in mentioned]
+            fields.append(_field(phrase("Mentions"), joined(", ", names)))
+        return fields
+
+    def _file_fields(self) -> list[CardField]:
+        content = file_content(self._arguments)
+        size = _field(phrase("Size"), phrase("{size} bytes", size=f"{len(content):,}"))
+        try:
+            return [size, _field(phrase("Content"), content.decode())]
+        except UnicodeDecodeError:
+            return [size, _field(phrase("Content, as base64"), self._arguments["content"])]
+
+    def _request_fields(self) -> list[CardField]:
+        fields = []
+        request = open_request_of(self._bot, self._arguments)
+        if request is not None:
+            label = self._bot.cache.label
+            fields.append(_field(phrase("Applicant"), label("user", request.user_id)))
+            if request.group_id:
+                fields.append(_field(phrase("Group"), label("group", request.group_id)))
+            fields.append(_field(phrase("Comment"), request.comment))
+        flag = self._arguments["flag"]
+        if "type" in self._arguments:
+            flag += f" {self._arguments['type']}"
+        return [*fields, _field(phrase("Flag"), flag)]
+
+    def _warnings(self) -> list[str]:
+        arguments, connection = self._arguments, self._bot.connection
+        warnings: list[str] = []
+        if "all" in ids_in(self._segments(), "at"):
+            warnings.append(phrase("It alerts everyone in the chat (@all)."))
+        if "flag" in arguments and open_request_of(self._bot, arguments) is None:
+            warnings.append(
+                phrase("Doorward has kept no open request with this flag, so it cannot say whom this concerns.")
+            )
+        if self._spec.name == "leave_group":
+            warnings.append(phrase("If the bot owns this group, leaving may dissolve it."))
+        if "special_title" in arguments and arguments["duration"] >= 0:
+            warnings.append(phrase("Bots ignore the duration, so the title will stay."))
+        if connection.state != "online":
+            warnings.append(phrase("The bot is not online. {detail}", detail=connection.detail))
+        return warnings
+
+    def _segments(self) -> list[JsonObject]:
+        """Of the message to be sent, if there is one."""
+        return outgoing_segments(self._arguments.get("message", ""))
 
     async def look_up(self) -> Description:
-        bot, segments = self.bot, outgoing(self.arguments.get("message", ""))
-        self._found, self._warnings = [], []
-        if message_id := self.arguments.get("message_id"):
-            await self._look_up_message(message_id, "Message")
-        for message_id in ids_in(segments, "reply"):
-            await self._look_up_message(message_id, "In reply to")
-        if "group_id" in self.arguments and "user_id" in self.arguments:
+        arguments = self._arguments
+        self._found_fields = []
+        self._found_warnings = []
+        if "message_id" in arguments:
+            await self._look_up_message(arguments["message_id"], phrase("Message"))
+        for message_id in ids_in(self._segments(), "reply"):
+            await self._look_up_message(message_id, phrase("In reply to"))
+        if "group_id" in arguments and "user_id" in arguments:
             with suppress(DoorwardError):
                 await self._look_up_member()
-        location = self.location
-        wanted = {("user" if kind == "private" else kind, key) for kind, key in location.chats}
-        wanted |= {("user", key) for key in (location.user, *ids_in(segments, "at")[:_MOST_NAMED_MENTIONS])}
-        await asyncio.gather(*(bot.learn_name(kind, key) for kind, key in wanted if key not in ("", "all")))
+        await self._look_up_names()
         return self.describe()
 
     async def _look_up_message(self, message_id: str, label: str) -> None:
-        if self.bot.config.protocol == 12:
-            self._warnings.append(f"OneBot 12 cannot show the message {message_id}.")
+        warn = self._found_warnings.append
+        dialect = self._bot.dialect
+        if not dialect.can_fetch_messages:
+            warn(phrase("OneBot {protocol} cannot show the message {id}.", protocol=dialect.protocol, id=message_id))
             return
         try:
-            _, self._message = await self.bot.fetch_message(message_id)
+            _, message = await self._bot.fetch_message(message_id)
         except CallFailed:
-            self._warnings.append(f"The bot does not know the message {message_id}.")
+            warn(phrase("The bot does not know the message {id}.", id=message_id))
+            return
         except DoorwardError:
-            self._warnings.append(f"The message {message_id} could not be looked up.")
-        else:
-            self._found.append(_field(label, as_words(self._message.segments)))
-            destination = stated_location(self.arguments).chats
-            if destination and self._message.chat not in (None, *destination):
-                self._warnings.append(f"It quotes a message from another chat, {self._message.chat}.")
+            warn(phrase("The message {id} could not be looked up.", id=message_id))
+            return
+        self._found_message = message
+        self._found_fields.append(_field(label, as_words(message.segments)))
+        destinations = stated_location(self._arguments).chats
+        if destinations and message.chat is not None and message.chat not in destinations:
+            warn(phrase("It quotes a message from another chat, {chat}.", chat=str(message.chat)))
 
     async def _look_up_member(self) -> None:
-        member = await self.bot.member(self.arguments["group_id"], self.arguments["user_id"])
+        member = await self._bot.fetch_member(self._arguments["group_id"], self._arguments["user_id"])
         if member is None:
-            self._warnings.append("The bot finds no such member in that group.")
+            self._found_warnings.append(phrase("The bot finds no such member in that group."))
             return
-        if card := as_text(member.get("card")):
-            self._found.append(_field("Card now", card))
-        if (role := member.get("role")) in ("owner", "admin"):
-            self._warnings.append(f"This member is {'the owner' if role == 'owner' else 'an admin'} of the group.")
+        card = as_text(member.get("card"))
+        if card:
+            self._found_fields.append(_field(phrase("Card now"), card))
+        if member.get("role") == "owner":
+            self._found_warnings.append(phrase("This member is the owner of the group."))
+        elif member.get("role") == "admin":
+            self._found_warnings.append(phrase("This member is an admin of the group."))
 
-    def _request(self, user: str, chat: str) -> str:
-        kept = kept_request(self.bot, self.arguments) if user else None
-        if kept is None:
-            return f"the {'group' if 'type' in self.arguments else 'friend'} request {self.arguments['flag']}"
-        if not kept.group_id:
-            return f"the friend request of {user}"
-        return (
-            f"the invitation from {user} to {chat}" if kept.is_invitation else f"the request of {user} to join {chat}"
-        )
-
-    def _applicant(self, warnings: list[str]) -> list[CardField]:
-        flag = _field("Flag", " ".join(filter(None, (self.arguments["flag"], self.arguments.get("type")))))
-        if (kept := kept_request(self.bot, self.arguments)) is None:
-            warnings.append("Doorward has kept no open request with this flag, so it cannot say whom this concerns.")
-            return [flag]
-        label = self.bot.cache.label
-        group = [_field("Group", label("group", kept.group_id))] if kept.group_id else []
-        return [_field("Applicant", label("user", kept.user_id)), *group, _field("Comment", kept.comment), flag]
-
-    def _outgoing(self, warnings: list[str]) -> list[CardField]:
-        segments = outgoing(self.arguments["message"])
-        fields, mentioned = [_field("Message", as_words(segments))], dict.fromkeys(ids_in(segments, "at"))
-        if "all" in mentioned:
-            warnings.append("It alerts everyone in the chat (@all).")
-        if names := [self.bot.cache.label("user", key) for key in mentioned if key != "all"]:
-            fields.append(_field("Mentions", ", ".join(names)))
-        return fields
-
-    def _file(self) -> list[CardField]:
-        content = file_content(self.arguments)
-        try:
-            shown = _field("Content", content.decode())
-        except UnicodeDecodeError:
-            shown = _field("Content, as base64", self.arguments["content"])
-        return [_field("Size", f"{len(content):,} bytes"), shown]
+    async def _look_up_names(self) -> None:
+        location = self.location
+        users = [location.user, *ids_in(self._segments(), "at")[:_MOST_NAMED_MENTIONS]]
+        wanted = {(chat.name_kind, chat.id) for chat in location.chats}
+        wanted |= {("user", user) for user in users if user not in ("", "all")}
+        await asyncio.gather(*(self._bot.learn_name(kind, key) for kind, key in wanted))

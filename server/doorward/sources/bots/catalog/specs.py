@@ -9,7 +9,6 @@ from doorward.api.messages import JsonObject, Tier
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Operation
 from doorward.sources.bots.bot import Bot
-from doorward.sources.bots.cache import Chat
 from doorward.sources.bots.catalog.arguments import (
     ACCOUNT_ID,
     MESSAGE_ID,
@@ -18,21 +17,32 @@ from doorward.sources.bots.catalog.arguments import (
     ArgumentSpec,
     choice,
 )
+from doorward.sources.bots.catalog.summaries import SummaryWords
+from doorward.sources.bots.messages import Chat
 
-SCENES = ("group", "private", "channel")
+SCENES = ("group", "private", "channel")  # the tools' word for the kinds of chat
 GROUP_ID = ArgumentSpec(ACCOUNT_ID, "The group's id.")
 USER_ID = ArgumentSpec(ACCOUNT_ID, "The user's id.")
 GUILD_ID = ArgumentSpec(OPAQUE_ID, "The guild's id.")
 CHANNEL_ID = ArgumentSpec(ACCOUNT_ID, "The channel's id.")
 SCENE_ID = ArgumentSpec(ACCOUNT_ID, "The id of the group, user or channel.")
+ONE_MEMBER = {"group_id": GROUP_ID, "user_id": USER_ID}
 ONE_MESSAGE = {"message_id": ArgumentSpec(MESSAGE_ID, "The message's id, from the history, an event or a send.")}
 # Accepted for programs written for OneBots, and never believed.
 SCENE_HINTS = {
     "scene_type": ArgumentSpec(choice(*SCENES, "direct"), "Not needed: the id alone picks the chat.").optional(),
     "scene_id": ArgumentSpec(OPAQUE_ID, "Not needed.").optional(),
 }
-_NAME_A_CHAT = frozenset({"scene_id", "group_id", "user_id", "channel_id", "message_id", "flag", "id"})
-_LOCATED: dict[str, JsonObject] = {
+# The result of a change. Most implementations answer `ok` without looking at what the platform said.
+ACCEPTED = {
+    "ok": True,
+    "status": "accepted",
+    "note": "The bot accepted the call, which does not prove that it took effect. Read the state to be sure.",
+}
+
+# A call with any of these arguments concerns a chat, so a rule can test it by all of `_CHAT_PARAMETERS`.
+_ARGUMENTS_THAT_IMPLY_A_CHAT = frozenset({"scene_id", "group_id", "user_id", "channel_id", "message_id", "flag", "id"})
+_CHAT_PARAMETERS: dict[str, JsonObject] = {
     "scene_type": choice(*SCENES).schema,
     **dict.fromkeys(("scene_id", "group_id", "user_id", "channel_id", "guild_id"), ACCOUNT_ID.schema),
 }
@@ -44,29 +54,35 @@ class BotCall(NamedTuple):
     spec: "OperationSpec"
     bot: Bot
     arguments: JsonObject
-    chats: ChatScope | None
-    native: bool  # through `call_action`, so the result has OneBot 11's keys
+    chats: ChatScope | None  # None: the client may see every chat
+    native: bool  # it came through `call_action`, so the result has OneBot 11's keys
     seconds: float
 
-    async def send(self, params: JsonObject | None = None, action: str | None = None) -> Any:
-        action = action or self.spec.wire[self.bot.config.protocol]
-        return await self.bot.call(action, self.arguments if params is None else params, self.seconds)
+    async def send(self, params: JsonObject) -> Any:
+        """Sends the operation's own action, and gives the reply's data."""
+        return await self.bot.send(self.spec.name, params, self.seconds)
 
-    def may_see(self, kind: str, key: object) -> bool:
-        return self.chats is None or f"{kind}:{key}" in self.chats
+    async def send_action(self, action: str, params: JsonObject) -> Any:
+        """For a dialect's method that picks the action itself."""
+        return await self.bot.connection.call(action, params, self.seconds)
 
     @property
-    def scene(self) -> Chat:
+    def chat(self) -> Chat:
+        """Of an operation that takes `scene_type` and `scene_id`."""
         return Chat(self.arguments["scene_type"], self.arguments["scene_id"])
 
 
 @dataclass(frozen=True)
 class ActionForm:
-    """An action that `call_action` takes, where its parameters are not simply its operation's arguments."""
+    """How `call_action` takes an action whose parameters are not simply its operation's arguments."""
 
     arguments: Mapping[str, ArgumentSpec]
-    canonical: Callable[[JsonObject], JsonObject] = dict
-    scenes: tuple[str, ...] = ()
+    to_arguments: Callable[[JsonObject], JsonObject] = dict  # from the action's parameters to the operation's
+    scenes: tuple[str, ...] = ()  # the kinds of chat that it can reach
+
+    @cached_property
+    def signature(self) -> ArgumentSignature:
+        return ArgumentSignature(self.arguments)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,46 +90,50 @@ class OperationSpec:
     name: str
     tier: Tier
     about: str  # for the model
-    summary: str | Callable[[JsonObject], str]  # for the operator; {chat}, {user} and any argument are filled in
+    summary: Callable[[SummaryWords], str]  # for the operator
     run: Callable[[BotCall], Awaitable[JsonObject]]
-    wire: Mapping[int, str]  # by protocol: the action sent, or "" where `run` picks it
     arguments: Mapping[str, ArgumentSpec] = field(default_factory=dict)
     ignored: Mapping[str, ArgumentSpec] = field(default_factory=dict)  # checked, then dropped
-    actions: Mapping[str, ActionForm | None] = field(default_factory=dict)
-    is_tool: bool = True
-    needs_link: bool = True
-    impossible_on: tuple[str, ...] = ()  # implementations that would misread it, by the start of their name
-    also: tuple[str, ...] = ()  # another operation that this one is a part of
-    scenes: tuple[str, ...] = ()  # for one that takes `scene_type`: each is an operation of its own
     check: Callable[[JsonObject], object] | None = None  # of arguments that depend on each other
+    action: str | None = None  # its name in `call_action`, where that takes the same arguments
+    action_forms: Mapping[str, ActionForm] = field(default_factory=dict)  # its names there that take others
+    is_tool: bool = True  # False: it is reached only through `call_action`
+    needs_link: bool = True
+    part_of: tuple[str, ...] = ()  # operations whose name in a list or rule covers this one too
+    scenes: tuple[str, ...] = ()  # for one that takes `scene_type`: each is an operation of its own to the gate
 
     @cached_property
-    def forms(self) -> dict[str, tuple[ArgumentSignature, ActionForm]]:
-        forms = {name: form or ActionForm(self.arguments) for name, form in self.actions.items()}
-        return {name: (ArgumentSignature(form.arguments), form) for name, form in forms.items()}
+    def forms(self) -> dict[str, ActionForm]:
+        """By each name that it has in `call_action`."""
+        if self.action is None:
+            return dict(self.action_forms)
+        return {self.action: ActionForm(self.arguments), **self.action_forms}
 
     @cached_property
     def operations(self) -> dict[str | None, Operation]:
-        """By scene."""
+        """What the gate's lists and rules speak about: one for each scene, or one under None."""
         scenes: tuple[str | None, ...] = self.scenes or (None,)
         return {scene: self._operation(scene) for scene in scenes}
 
     def _operation(self, scene: str | None) -> Operation:
-        actions = [name for name, (_, form) in self.forms.items() if scene is None or scene in form.scenes]
-        parameters = {name: argument.kind.schema for name, argument in self.arguments.items()}
-        if not _NAME_A_CHAT.isdisjoint(parameters):
-            parameters = _LOCATED | parameters
+        actions = [name for name, form in self.forms.items() if scene is None or scene in form.scenes]
+        parameters = {name: argument.value_schema for name, argument in self.arguments.items()}
+        if not _ARGUMENTS_THAT_IMPLY_A_CHAT.isdisjoint(parameters):
+            parameters = _CHAT_PARAMETERS | parameters
         if scene is not None:
             parameters["scene_type"] = choice(scene).schema
-        return Operation(self.name, self.tier, frozenset({self.name, *self.also, *actions}), parameters)
+        return Operation(self.name, self.tier, frozenset({self.name, *self.part_of, *actions}), parameters)
 
 
-def in_scene(scene: str, arguments: Mapping[str, ArgumentSpec], **renamed: str) -> ActionForm:
-    """An action that names its chat by `group_id` or `user_id`."""
-    key, argument = ("group_id", GROUP_ID) if scene == "group" else ("user_id", USER_ID)
-    names = {key: "scene_id", **renamed}
+def form_in_scene(scene: str, arguments: Mapping[str, ArgumentSpec], **renamed: str) -> ActionForm:
+    """For an action that names its chat by `group_id` or `user_id`. `renamed` maps other parameters to arguments."""
+    if scene == "group":
+        id_key, id_argument = "group_id", GROUP_ID
+    else:
+        id_key, id_argument = "user_id", USER_ID
+    names = {id_key: "scene_id", **renamed}
 
-    def canonical(params: JsonObject) -> JsonObject:
+    def to_arguments(params: JsonObject) -> JsonObject:
         return {"scene_type": scene} | {names.get(name, name): value for name, value in params.items()}
 
-    return ActionForm({key: argument, **arguments}, canonical, (scene,))
+    return ActionForm({id_key: id_argument, **arguments}, to_arguments, (scene,))

@@ -1,21 +1,26 @@
 """The two ways into the catalog: the named tools, and `call_action` with OneBot 11's names."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cache
 
 from doorward.api.messages import JsonObject
 from doorward.errors import Refusal, suggestion
-from doorward.gate.source import Action, Operation, Tool
+from doorward.gate.source import Action, Context, Operation, Tool
 from doorward.sources.bots.bot import ACTION_SECONDS, Bot
-from doorward.sources.bots.catalog.action import BotAction, CatalogAnswer
+from doorward.sources.bots.catalog.action import BotAction
 from doorward.sources.bots.catalog.arguments import OBJECT, STRING, ArgumentSignature, ArgumentSpec, choice, integer
-from doorward.sources.bots.catalog.history import HISTORY
+from doorward.sources.bots.catalog.history import GET_HISTORY
 from doorward.sources.bots.catalog.reads import READS
-from doorward.sources.bots.catalog.specs import OperationSpec
-from doorward.sources.bots.catalog.writes import UPLOAD, WRITES
+from doorward.sources.bots.catalog.sending import SEND_MESSAGE
+from doorward.sources.bots.catalog.specs import BotCall, OperationSpec
+from doorward.sources.bots.catalog.uploads import UPLOAD_FILE
+from doorward.sources.bots.catalog.writes import WRITES
+from doorward.sources.bots.dialects import STANDARD_DIALECTS, Dialect, dialect_for
+from doorward.words import phrase
 
-CATALOG = (*READS, HISTORY, *WRITES)
-ACTIONS = {action: spec for spec in CATALOG for action in spec.actions}
+CATALOG = (*READS, GET_HISTORY, SEND_MESSAGE, *WRITES, UPLOAD_FILE)
+ACTIONS = {action: spec for spec in CATALOG for action in spec.forms}
 
 _ACTION = ArgumentSpec(STRING, "The exact OneBot 11 name, such as get_group_list.")
 _TIMEOUT = ArgumentSpec(integer(100, ACTION_SECONDS * 1000), "How long to wait for the bot, in milliseconds.")
@@ -27,94 +32,133 @@ _CALL_ACTION = ArgumentSignature(
     }
 )
 _DESCRIBE_ACTION = ArgumentSignature({"action": _ACTION})
-_NOTHING = ArgumentSignature({})
+_NO_ARGUMENTS = ArgumentSignature({})
 
 
-def _tool(name: str, about: str, signature: ArgumentSignature, operations: list[Operation]) -> Tool:
-    tiers = {operation.tier for operation in operations}
-    hints = {"readOnlyHint": tiers == {"read"}, "destructiveHint": "dangerous" in tiers, "openWorldHint": True}
-    return Tool(name, {"description": about, "inputSchema": signature.schema, "annotations": hints}, tuple(operations))
+@dataclass(eq=False, kw_only=True)
+class CatalogAnswer(Action):
+    """The answer to a question about the catalog, which the bot never hears."""
 
+    data: object
 
-def _own_tool(name: str, about: str, signature: ArgumentSignature) -> Tool:
-    return _tool(name, about, signature, [Operation(name, "read", frozenset({name}), signature.schema["properties"])])
+    async def run(self, context: Context) -> JsonObject:
+        return {"data": self.data}
 
 
 class BotToolSet:
-    """What a bot with these abilities offers."""
+    """The tools that any of these dialects can serve."""
 
-    def __init__(self, protocols: frozenset[int], allow_upload: bool) -> None:
-        specs = [each for each in CATALOG if protocols & each.wire.keys() and (allow_upload or each is not UPLOAD)]
-        self._actions = {action: spec for action, spec in ACTIONS.items() if spec in specs}
+    def __init__(self, dialects: Collection[Dialect], allow_upload: bool) -> None:
+        specs = [spec for spec in CATALOG if any(spec.name in dialect.actions for dialect in dialects)]
+        if not allow_upload:
+            specs = [spec for spec in specs if spec is not UPLOAD_FILE]
+        chat_kinds = {kind for dialect in dialects for kind in dialect.chat_kinds}
+        self.tools: dict[str, Tool] = {}
         self._named: dict[str, tuple[OperationSpec, ArgumentSignature]] = {}
-        tools = []
+        self._actions = {action: spec for spec in specs for action in spec.forms}
         for spec in specs:
             if spec.is_tool:
-                arguments = {**spec.arguments, **spec.ignored}
-                scenes = [scene for scene in spec.scenes if scene != "channel" or 12 in protocols]
-                if scenes:
-                    arguments["scene_type"] = replace(arguments["scene_type"], kind=choice(*scenes))
-                self._named[spec.name] = spec, (signature := ArgumentSignature(arguments))
-                operations = [each for scene, each in spec.operations.items() if scene is None or scene in scenes]
-                tools.append(_tool(spec.name, spec.about, signature, operations))
-        reached = (each for spec in specs for each in spec.operations.values() if each.aliases & spec.forms.keys())
-        about = f"Call one of these OneBot 11 actions: {', '.join(self._actions)}. Every other is refused."
-        tools += [
-            _own_tool("get_supported_actions", "The tools that this bot's protocol can serve.", _NOTHING),
-            _tool("call_action", about, _CALL_ACTION, list(reached)),
-            _own_tool("describe_action", "The parameters and tier of an action for call_action.", _DESCRIBE_ACTION),
-        ]
-        self.tools = {tool.name: tool for tool in tools}
+                self._add_named_tool(spec, chat_kinds)
+        self._add_catalog_question(
+            "get_supported_actions", "The tools that this bot's protocol can serve.", _NO_ARGUMENTS
+        )
+        self._add_call_action(specs)
+        self._add_catalog_question(
+            "describe_action", "The parameters and tier of an action for call_action.", _DESCRIBE_ACTION
+        )
 
     def prepare(self, bot: Bot, tool: str, given: JsonObject) -> Action:
+        """Checks the arguments, and sends nothing. Raises `Refusal`."""
         if tool in self._named:
             spec, signature = self._named[tool]
             return _action(spec, bot, signature.read(given, bot.config), native=False, seconds=ACTION_SECONDS)
         if tool == "call_action":
-            call = _CALL_ACTION.read(given, bot.config)
-            spec = self._spec_of(call["action"], bot)
-            signature, form = spec.forms[call["action"]]
-            arguments = form.canonical(signature.read(call.get("params", {}), bot.config))
-            return _action(spec, bot, arguments, native=True, seconds=call["timeout_ms"] / 1000)
-        operation = self.tools[tool].operations[0]
-        if tool == "get_supported_actions":
-            arguments = _NOTHING.read(given, bot.config)
-            return CatalogAnswer(
-                operation=operation, arguments=arguments, summary="List the bot's tools", data=[*self.tools]
-            )
+            return self._prepare_call_action(bot, given)
+        if tool == "describe_action":
+            return self._describe_action(bot, given)
+        return CatalogAnswer(
+            operation=self.tools["get_supported_actions"].operations[0],
+            arguments=_NO_ARGUMENTS.read(given, bot.config),
+            summary=phrase("List the bot's tools"),
+            data=list(self.tools),
+        )
+
+    def _prepare_call_action(self, bot: Bot, given: JsonObject) -> Action:
+        asked = _CALL_ACTION.read(given, bot.config)
+        spec = self._spec_of(asked["action"], bot)
+        form = spec.forms[asked["action"]]
+        params = form.signature.read(asked.get("params", {}), bot.config)
+        return _action(spec, bot, form.to_arguments(params), native=True, seconds=asked["timeout_ms"] / 1000)
+
+    def _describe_action(self, bot: Bot, given: JsonObject) -> Action:
         arguments = _DESCRIBE_ACTION.read(given, bot.config)
-        spec = self._spec_of(action := arguments["action"], bot)
-        data = {
-            "action": action,
-            "description": spec.about,
-            "tier": spec.tier,
-            "tool": spec.name if spec.is_tool else None,
-            "params": spec.forms[action][0].schema,
-        }
-        return CatalogAnswer(operation=operation, arguments=arguments, summary=f"Describe {action}", data=data)
+        action = arguments["action"]
+        spec = self._spec_of(action, bot)
+        return CatalogAnswer(
+            operation=self.tools["describe_action"].operations[0],
+            arguments=arguments,
+            summary=phrase("Describe {action}", action=action),
+            data={
+                "action": action,
+                "description": spec.about,
+                "tier": spec.tier,
+                "tool": spec.name if spec.is_tool else None,
+                "params": spec.forms[action].signature.schema,
+            },
+        )
 
     def _spec_of(self, action: str, bot: Bot) -> OperationSpec:
         if action in self._actions:
             return self._actions[action]
         if action in ACTIONS:
-            raise Refusal(f"OneBot {bot.config.protocol}, which this bot speaks, has no {action}.", code="unsupported")
+            raise Refusal(f"OneBot {bot.dialect.protocol}, which this bot speaks, has no {action}.", code="unsupported")
         hint = f" Call the tool {action} itself." if action in self._named else suggestion(action, self._actions)
         raise Refusal(
             f"That action is not one of the {len(ACTIONS)} that Doorward allows, and no setting opens another.{hint}",
             code="action_not_allowed",
         )
 
+    def _add_named_tool(self, spec: OperationSpec, chat_kinds: set[str]) -> None:
+        arguments = {**spec.arguments, **spec.ignored}
+        if spec.scenes:
+            scenes = [scene for scene in spec.scenes if scene in chat_kinds]
+            arguments["scene_type"] = replace(arguments["scene_type"], kind=choice(*scenes))
+            operations = [spec.operations[scene] for scene in scenes]
+        else:
+            operations = [spec.operations[None]]
+        signature = ArgumentSignature(arguments)
+        self._named[spec.name] = spec, signature
+        self._add_tool(spec.name, spec.about, signature, operations)
+
+    def _add_call_action(self, specs: list[OperationSpec]) -> None:
+        operations = []
+        for spec in specs:
+            operations += [each for each in spec.operations.values() if not each.aliases.isdisjoint(spec.forms)]
+        about = f"Call one of these OneBot 11 actions: {', '.join(self._actions)}. Every other is refused."
+        self._add_tool("call_action", about, _CALL_ACTION, operations)
+
+    def _add_catalog_question(self, name: str, about: str, signature: ArgumentSignature) -> None:
+        operation = Operation(name, "read", frozenset({name}), signature.schema["properties"])
+        self._add_tool(name, about, signature, [operation])
+
+    def _add_tool(self, name: str, about: str, signature: ArgumentSignature, operations: list[Operation]) -> None:
+        tiers = {operation.tier for operation in operations}
+        hints = {"readOnlyHint": tiers == {"read"}, "destructiveHint": "dangerous" in tiers, "openWorldHint": True}
+        definition = {"description": about, "inputSchema": signature.schema, "annotations": hints}
+        self.tools[name] = Tool(name, definition, tuple(operations))
+
 
 def _action(spec: OperationSpec, bot: Bot, values: JsonObject, *, native: bool, seconds: float) -> BotAction:
-    arguments = {key: value for key, value in values.items() if key in spec.arguments}
+    arguments = {key: value for key, value in values.items() if key in spec.arguments}  # without the ignored ones
     if spec.check is not None:
         spec.check(arguments)
-    return BotAction(spec, bot, arguments, native=native, seconds=seconds)
+    return BotAction(BotCall(spec, bot, arguments, chats=None, native=native, seconds=seconds))
 
 
 @cache
 def tool_set_for(protocol: int, allow_upload: bool) -> BotToolSet:
-    return BotToolSet(frozenset({protocol}), allow_upload)
+    """By the protocol alone, so that a bot's tools are known while it is down."""
+    return BotToolSet([dialect_for(protocol)], allow_upload)
 
 
-BOT_TOOLS: tuple[Tool, ...] = tuple(BotToolSet(frozenset({11, 12}), allow_upload=True).tools.values())
+BOT_TOOLS: tuple[Tool, ...] = tuple(BotToolSet(STANDARD_DIALECTS.values(), allow_upload=True).tools.values())

@@ -10,8 +10,9 @@ import json5
 
 from doorward.api.messages import BotSetup, JsonObject
 from doorward.errors import ConfigError, InvalidInput
-from doorward.sources.bots.connection import split_token
 from doorward.sources.bots.fields import as_object, as_text, objects
+from doorward.sources.bots.transports.address import split_token
+from doorward.words import joined, phrase
 
 _LARGEST_FILE = 256 << 10
 _FOLDERS = (".", "config", "napcat/config")
@@ -37,43 +38,60 @@ def read_napcat_config(path: Path) -> tuple[dict[str, BotSetup], list[str]]:
         account = re.search(r"onebot11_([0-9]{1,20})", file.name)
         name = name_of(account[1] if account else "")
         if name in found:
-            skipped.append(f"{file.name}: another file is for the same account.")
+            skipped.append(phrase("{file}: another file is for the same account.", file=file.name))
         elif setup is None:
             skipped.append(
-                f"{file.name}: it enables no WebSocket or HTTP server, and no WebSocket client that dials this host "
-                "with a token. Enable a WebSocket server in NapCat."
+                phrase(
+                    "{file}: it enables no WebSocket or HTTP server, and no WebSocket client that dials this host "
+                    "with a token. Enable a WebSocket server in NapCat.",
+                    file=file.name,
+                )
             )
         else:
             found[name] = setup
     if len(unreadable) == len(files):
-        raise InvalidInput(" ".join(unreadable))
+        raise InvalidInput(joined(" ", unreadable))
     return found, skipped + unreadable
 
 
 def _account_files(folder: Path) -> list[Path]:
     for pattern in "onebot11_*.json", "onebot11.json":  # the second is a template for accounts without a file
         for inner in _FOLDERS:
-            if files := sorted((folder / inner).glob(pattern), key=lambda file: (len(file.name), file.name)):
-                return files
-    raise InvalidInput(f"{folder} holds no onebot11_ACCOUNT.json. Give NapCat's config folder, or that file.")
+            files = list((folder / inner).glob(pattern))
+            if files:
+                return sorted(files, key=lambda file: (len(file.name), file.name))  # by account number
+    raise InvalidInput(
+        phrase(
+            "{folder} holds no onebot11_ACCOUNT.json. Give NapCat's config folder, or that file.", folder=str(folder)
+        )
+    )
 
 
 def _network(file: Path) -> JsonObject:
     try:
         if file.exists() and (not file.is_file() or file.stat().st_size > _LARGEST_FILE):
-            raise InvalidInput(f"{file} is not a NapCat config: it is too large, or not a plain file.")
+            raise InvalidInput(
+                phrase("{file} is not a NapCat config: it is too large, or not a plain file.", file=str(file))
+            )
         config = as_object(json5.loads(file.read_text(encoding="utf-8-sig"), allow_duplicate_keys=False))
     except OSError as error:
-        raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
+        raise InvalidInput(phrase("Cannot read {file}: {cause}.", file=str(file), cause=str(error.strerror))) from None
     except UnicodeDecodeError:
-        raise InvalidInput(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InvalidInput(phrase("{file} is not UTF-8 text. Save it as UTF-8.", file=str(file))) from None
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not valid JSON5: {str(error).replace('<string>:', 'line ')}.") from None
+        cause = str(error).replace("<string>:", "line ")
+        raise InvalidInput(phrase("{file} is not valid JSON5: {cause}.", file=str(file), cause=cause)) from None
     if "network" in config:
         return as_object(config["network"])
     if config.keys().isdisjoint(("ws", "http", "reverseWs")):
-        raise InvalidInput(f"{file} has no `network`, so it is not NapCat's onebot11_ACCOUNT.json.")
-    # Up to version 3: one of each, and one token for all.
+        raise InvalidInput(
+            phrase("{file} has no `network`, so it is not NapCat's onebot11_ACCOUNT.json.", file=str(file))
+        )
+    return _network_of_version_3(config)
+
+
+def _network_of_version_3(config: JsonObject) -> JsonObject:
+    """Up to version 3, NapCat had one link of each kind, and one token for all."""
     token, reverse = {"token": config.get("token")}, as_object(config.get("reverseWs"))
     urls = reverse["urls"] if isinstance(reverse.get("urls"), list) else []
     return {
@@ -104,6 +122,9 @@ def _setups(network: JsonObject) -> Iterator[BotSetup]:
 
 def _server(entry: JsonObject, scheme: str, usual_port: int) -> BotSetup:
     host = as_text(entry.get("host")).strip()
-    host = "127.0.0.1" if host in _EVERY_INTERFACE else f"[{host.strip('[]')}]" if ":" in host else host
+    if host in _EVERY_INTERFACE:
+        host = "127.0.0.1"
+    elif ":" in host:
+        host = f"[{host.strip('[]')}]"
     port = str(entry.get("port", usual_port)).strip().removesuffix(".0")
     return {"url": f"{scheme}://{host}:{port}", "token": as_text(entry.get("token"))}

@@ -12,12 +12,13 @@ from urllib.parse import urlsplit
 from doorward.api.messages import JsonObject
 from doorward.sources.bots.fields import as_number
 from doorward.sources.bots.transports.frames import LinkDown
+from doorward.words import phrase
 
 CONNECT_SECONDS = 10
 _MISSED_HEARTBEATS = 2.5
 _SHORTEST_QUIET_SECONDS = 0.5
 
-EventListener = Callable[[JsonObject], None]
+BotEventListener = Callable[[JsonObject], None]
 
 
 class BotSession(ABC):
@@ -36,6 +37,8 @@ class BotSession(ABC):
 
 
 class BotTransport(ABC):
+    """Opens one session after another."""
+
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[BotSession]:
         """Raises `LinkDown`."""
@@ -45,21 +48,48 @@ class BotTransport(ABC):
 
 
 def overdue_after(event: JsonObject) -> float | None:
-    """For a heartbeat: the seconds of silence after which something is wrong."""
+    """The seconds of silence after which something is wrong. None if the event is not a heartbeat."""
     milliseconds = as_number(event.get("interval"))
-    return max(milliseconds / 1000 * _MISSED_HEARTBEATS, _SHORTEST_QUIET_SECONDS) if milliseconds > 0 else None
+    if milliseconds <= 0:
+        return None
+    return max(milliseconds / 1000 * _MISSED_HEARTBEATS, _SHORTEST_QUIET_SECONDS)
 
 
 def unreachable(url: str, error: BaseException) -> LinkDown:
-    while not getattr(error, "errno", None) and (inner := error.__cause__ or error.__context__):
-        error = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner
-    place = urlsplit(url).netloc.rpartition("@")[2]
+    error = _root_cause(error)
+    host = urlsplit(url).netloc.rpartition("@")[2]
     if isinstance(error, SSLCertVerificationError):
         return LinkDown(
-            f"The certificate of {place} is not trusted: {error.verify_message.rstrip('.')}. Use the host name that it "
-            "is for; for a private one, start the daemon with SSL_CERT_FILE naming its authority."
+            phrase(
+                "The certificate of {host} is not trusted: {cause}. Use the host name that it is for; for a private "
+                "one, start the daemon with SSL_CERT_FILE naming its authority.",
+                host=host,
+                cause=error.verify_message.rstrip("."),
+            )
         )
-    number = error.errno or 0 if isinstance(error, OSError) and not isinstance(error, SSLError) else 0
-    is_late = isinstance(error, TimeoutError | CancelledError)
-    cause = "no answer" if is_late else os.strerror(number) if number > 0 else str(error)
-    return LinkDown(f"Cannot connect to {place}: {cause}. Check that the bot runs and that its `url` is right.")
+    return LinkDown(
+        phrase(
+            "Cannot connect to {host}: {cause}. Check that the bot runs and that its `url` is right.",
+            host=host,
+            cause=_describe(error),
+        )
+    )
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """Libraries wrap the system's error, which is the one that says what went wrong."""
+    while not getattr(error, "errno", None):
+        inner = error.__cause__ or error.__context__
+        if inner is None:
+            break
+        error = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else inner
+    return error
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, TimeoutError | CancelledError):
+        return phrase("no answer")
+    # The numbers of TLS errors, and the negative ones of name look-ups, are not the system's.
+    if isinstance(error, OSError) and not isinstance(error, SSLError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return str(error)

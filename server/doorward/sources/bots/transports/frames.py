@@ -1,24 +1,19 @@
-"""Reads what a bot sends, and judges its replies."""
+"""Turns the bytes that a bot sends into JSON, within limits, and names the faults of a link."""
 
+import asyncio
 import json
-import re
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import from_json
 
 from doorward.api.messages import JsonObject
-from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown
+from doorward.errors import DoorwardError
+from doorward.words import phrase
 
 LARGEST_FRAME = 32 << 20
-TOKEN_REFUSED = 1403
-_UNKNOWN_ACTION = (404, 1404, 10002)
-# Lagrange's code for no answer from QQ, and OneBot 12's for a crashed handler and for network faults.
-_NO_VERDICT = frozenset({9000, 20002, *range(33000, 34000)})
-_TIMED_OUT = re.compile(r"time-?out|timed out|超时", re.IGNORECASE)
-# Failures that can come after a write has taken effect: a broken link to the platform, go-cqhttp's missing receipt,
-# and NapCat's not seeing a new card in time.
-_UNCONFIRMED = re.compile(r"ECONNRESET|EPIPE|socket hang up|SEND_MSG_API_ERROR|未生效")
-_CRASHED = 200  # with no text: Lagrange's answer to any exception, at whatever point
+# About 20,000 group members. Nothing else runs while Python frees or collects values, hence the bound.
+MOST_VALUES = 500_000
+_LARGEST_FRAME_READ_AT_ONCE = 256 << 10
 
 
 class LinkDown(DoorwardError):
@@ -29,49 +24,67 @@ class LinkDown(DoorwardError):
 
 class WrongToken(LinkDown):
     def __init__(self) -> None:
-        super().__init__("Wrong token: the bot refused it. Give the right one with `doorward bot set-token`.")
+        super().__init__(phrase("Wrong token: the bot refused it. Give the right one with `doorward bot set-token`."))
 
 
-def read_frame(frame: bytes) -> JsonObject | None:
-    """None for anything but a JSON object."""
-    try:
-        value = from_json(frame, allow_inf_nan=False)
-    except ValueError:
-        value = _read_broken_text(frame)
+class TooManyValues(DoorwardError):
+    """Not a `LinkDown`, which would tell the sender of a call that nothing was sent."""
+
+    def __init__(self) -> None:
+        super().__init__(phrase("The bot sent a frame of over {most} values.", most=f"{MOST_VALUES:,}"))
+
+
+async def read_frame(frame: bytes | bytearray) -> JsonObject | None:
+    """None for anything but a JSON object. Raises `TooManyValues`."""
+    if len(frame) > _LARGEST_FRAME_READ_AT_ONCE:
+        value = await asyncio.to_thread(_parse_large, frame)
+    else:
+        try:
+            value = from_json(frame, allow_inf_nan=False)
+        except ValueError:
+            value = _parse_and_mend(frame)
     return value if isinstance(value, dict) else None
 
 
-def _read_broken_text(frame: bytes) -> Any:
-    """QQ cuts names in the middle of an emoji, and one such name must not cost a whole member list."""
+def _parse_large(frame: bytes | bytearray) -> Any:
+    if _count_values(frame) > MOST_VALUES:
+        raise TooManyValues
+    # Not `from_json`, which keeps every other thread waiting until it is done. `_mend` lets them run at each object.
+    return _parse_and_mend(frame)
+
+
+def _count_values(frame: bytes | bytearray) -> int:
+    """Counts the commas and opening brackets outside strings, so that what people write in a chat adds nothing."""
+    count = start = 0
+    in_string = False
+    while start < len(frame) and count <= MOST_VALUES:
+        end = start + _LARGEST_FRAME_READ_AT_ONCE
+        chunk = bytes(frame[start:end]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        if chunk.endswith(b"\\"):
+            end += 1  # the character that it escapes
+        pieces = chunk.split(b'"')  # they alternate between outside and inside a string
+        outside = b"".join(pieces[int(in_string) :: 2])
+        count += outside.count(b",") + outside.count(b"[") + outside.count(b"{")
+        if len(pieces) % 2 == 0:
+            in_string = not in_string
+        start = end
+    return count
+
+
+def _parse_and_mend(frame: bytes | bytearray) -> Any:
     try:
-        mended = json.dumps(json.loads(frame.decode(errors="replace")), ensure_ascii=False)
-        return from_json(mended.encode(errors="replace"), allow_inf_nan=False)
+        return json.loads(frame.decode(errors="replace"), object_hook=_mend, parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
         return None
 
 
-def is_reply(frame: JsonObject) -> bool:
-    return "retcode" in frame and "post_type" not in frame
+def _mend(fields: JsonObject) -> JsonObject:
+    """QQ cuts names in the middle of an emoji, and one such name must not cost a whole member list."""
+    for key, value in fields.items():
+        if isinstance(value, str) and not value.isascii():
+            fields[key] = value.encode(errors="replace").decode()
+    return fields
 
 
-def data_of(action: str, reply: JsonObject) -> Any:
-    """Raises `CallFailed`, or `OutcomeUnknown` when the bot itself does not know."""
-    status, retcode = reply.get("status"), reply.get("retcode")
-    if not isinstance(retcode, int):
-        raise OutcomeUnknown(f"The bot's answer to {action} is not a OneBot reply.")
-    if (status, retcode) in (("ok", 0), ("async", 1)):
-        return reply.get("data")
-    if retcode in _UNKNOWN_ACTION:
-        raise CallFailed(f"This bot does not implement {action}.", code="unsupported")
-    texts = (
-        reply.get("wording"),
-        reply.get("message"),
-        reply.get("msg"),
-        None if status in ("ok", "failed") else status,
-    )
-    causes = [text.strip() for text in texts if isinstance(text, str) and text.strip()]
-    cause = causes[0] if causes else "it gave no reason"
-    is_in_doubt = any(map(_UNCONFIRMED.search, causes)) if causes else retcode == _CRASHED
-    if retcode in _NO_VERDICT or _TIMED_OUT.search(cause) or (is_in_doubt and not action.startswith(("get_", "can_"))):
-        raise OutcomeUnknown(f"The bot got no verdict on {action} from its platform (retcode {retcode}): {cause}")
-    raise CallFailed(f"The bot failed {action} (retcode {retcode}): {cause}", code="bot_error", retcode=retcode)
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")

@@ -1,0 +1,107 @@
+"""The one interface behind which bots differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from doorward.api.messages import JsonObject
+from doorward.sources.bots.dialects import replies
+from doorward.sources.bots.fields import as_text
+from doorward.sources.bots.messages import Chat
+
+
+class BotIdentity(NamedTuple):
+    """Who answers on a link. Empty until the bot has been asked."""
+
+    account: str = ""
+    nickname: str = ""
+    implementation: str = ""
+    version: str = ""
+    selector: object = None  # how the protocol names this account among several, if it can
+    shares_link: bool = False  # other accounts are served on the same link
+
+
+class AskBot(Protocol):
+    """Sends one action without parameters, on a new link. A failure gives {}, unless the answer is `needed`."""
+
+    async def __call__(self, action: str, *, needed: bool, identity: BotIdentity = ...) -> JsonObject: ...
+
+
+# Sends one action with its parameters, and gives the reply's data.
+SendAction = Callable[[str, JsonObject], Awaitable[Any]]
+
+
+class Dialect(ABC):
+    """Takes parameters, and gives events, in OneBot 11's words. Ids are strings on Doorward's side."""
+
+    protocol: ClassVar[int]
+    app_name: ClassVar[str] = ""  # how the name that an implementation gives for itself begins
+
+    # The catalog's operations that can be served, each with the action that is sent for it. None: the operation sends
+    # nothing, or a method below picks the action.
+    actions: ClassVar[Mapping[str, str | None]]
+    misread_operations: ClassVar[frozenset[str]] = frozenset()  # listed, but refused: the bot would do something else
+    chat_kinds: ClassVar[tuple[str, ...]]
+    segment_kinds: ClassVar[tuple[str, ...]]  # that can be sent
+    has_numeric_ids: ClassVar[bool]
+    key_aliases: ClassVar[Mapping[str, str]] = {}  # its own key in a row, for each OneBot 11 key that it lacks
+
+    posts_envelopes: ClassVar[bool]  # over HTTP, the action is named in the body and not in the path
+    polls_events: ClassVar[bool]  # over HTTP, events are asked for and not streamed
+    events_need_identity: ClassVar[bool]  # an event may be another account's, so it waits until the own one is known
+    cursor_picks_private_chat: ClassVar[bool] = False  # history comes from the cursor's chat, whichever was asked for
+
+    @property
+    def can_fetch_messages(self) -> bool:
+        return "get_message" in self.actions
+
+    # The link
+
+    @abstractmethod
+    async def identify(self, ask: AskBot, platform: str) -> tuple[BotIdentity, JsonObject]:
+        """Who answers on a new link, and its status. Raises `ConfigError` if the config does not say which account."""
+
+    def is_logged_in(self, status: JsonObject, identity: BotIdentity, platform: str) -> bool | None:
+        """None if the status does not tell."""
+        return status.get("online") is not False
+
+    @abstractmethod
+    def envelope(self, action: str, params: JsonObject, identity: BotIdentity) -> JsonObject:
+        """A call as it goes over the link."""
+
+    def read_reply(self, action: str, reply: JsonObject) -> Any:
+        """The reply's data. Raises `CallFailed`, or `OutcomeUnknown` when the bot itself does not know."""
+        return replies.data_of(action, reply)
+
+    # Events
+
+    def translate_event(self, event: JsonObject) -> JsonObject:
+        """In OneBot 11's form, with `event_id` added if the bot gives its events ids."""
+        return event
+
+    def is_own_event(self, event: JsonObject, identity: BotIdentity) -> bool:
+        return True
+
+    # Sending
+
+    @abstractmethod
+    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], guild_id: str = "") -> Any:
+        """Gives the reply's data. A channel needs its `guild_id`."""
+
+    @abstractmethod
+    async def upload_file(self, send: SendAction, chat: Chat, name: str, base64_content: str) -> str:
+        """Gives the file's id, or "" if the bot tells none."""
+
+    # History
+
+    async def fetch_history(self, send: SendAction, chat: Chat, anchor: str | None, count: int) -> list[JsonObject]:
+        """Up to `count` messages, oldest first, that end with the anchor's. For a dialect that lists the operation."""
+        raise NotImplementedError
+
+    def history_anchor(self, message: JsonObject) -> str:
+        """The value by which `fetch_history` finds this message."""
+        return as_text(message.get("message_id"))
+
+    def means_no_history(self, failure: str) -> bool:
+        """Whether this failure of `fetch_history` is how the bot says that it found nothing."""
+        return False

@@ -1,0 +1,116 @@
+"""OneBot 11, with the history and upload actions that its implementations have in common."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from doorward.api.messages import JsonObject
+from doorward.errors import CallFailed
+from doorward.sources.bots.dialects.base import AskBot, BotIdentity, Dialect, SendAction
+from doorward.sources.bots.fields import as_number, as_object, as_text, objects
+from doorward.sources.bots.messages import Chat
+
+_NUMERIC_PARAMETERS = ("user_id", "group_id", "message_id", "message_seq")
+_LONGEST_HISTORY_PAGE = 2000  # Doorward asks for about a hundred
+
+
+class OneBot11Dialect(Dialect):
+    protocol = 11
+    chat_kinds = ("group", "private")
+    segment_kinds = ("text", "at", "face", "reply")
+    has_numeric_ids = True
+    posts_envelopes = False
+    polls_events = False
+    events_need_identity = False
+    actions: ClassVar[Mapping[str, str | None]] = {
+        "get_login_info": "get_login_info",
+        "get_status": "get_status",
+        "get_version": "get_version_info",
+        "get_user_info": "get_stranger_info",
+        "get_friend_list": "get_friend_list",
+        "get_friend_info": "get_friend_list",
+        "get_group_list": "get_group_list",
+        "get_group_info": "get_group_info",
+        "get_group_member_list": "get_group_member_list",
+        "get_group_member_info": "get_group_member_info",
+        "list_requests": None,
+        "can_send_image": "can_send_image",
+        "can_send_record": "can_send_record",
+        "get_message": "get_msg",
+        "get_forward_msg": "get_forward_msg",
+        "get_message_history": None,
+        "send_message": None,
+        "send_like": "send_like",
+        "set_group_card": "set_group_card",
+        "set_group_name": "set_group_name",
+        "set_group_special_title": "set_group_special_title",
+        "delete_message": "delete_msg",
+        "kick_group_member": "set_group_kick",
+        "mute_group_member": "set_group_ban",
+        "mute_group_all": "set_group_whole_ban",
+        "set_group_admin": "set_group_admin",
+        "leave_group": "set_group_leave",
+        "handle_friend_request": "set_friend_add_request",
+        "handle_group_request": "set_group_add_request",
+        "delete_friend": "delete_friend",
+        "upload_file": None,
+    }
+
+    async def identify(self, ask: AskBot, platform: str) -> tuple[BotIdentity, JsonObject]:
+        login = await ask("get_login_info", needed=True)
+        version = await ask("get_version_info", needed=False)
+        status = await ask("get_status", needed=False)
+        identity = BotIdentity(
+            account=as_text(login.get("user_id")),
+            nickname=as_text(login.get("nickname")),
+            implementation=as_text(version.get("app_name")),
+            version=as_text(version.get("app_version")),
+        )
+        return identity, status
+
+    def envelope(self, action: str, params: JsonObject, identity: BotIdentity) -> JsonObject:
+        numbers = {key: int(params[key]) for key in _NUMERIC_PARAMETERS if key in params}
+        return {"action": action, "params": params | numbers}
+
+    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], guild_id: str = "") -> Any:
+        # Never `send_msg`, which each implementation routes in its own way.
+        return await send(f"send_{chat.kind}_msg", {chat.id_key: chat.id, "message": segments})
+
+    async def upload_file(self, send: SendAction, chat: Chat, name: str, base64_content: str) -> str:
+        params = {chat.id_key: chat.id, "file": f"base64://{base64_content}", "name": name}
+        uploaded = as_object(await send(f"upload_{chat.kind}_file", params))
+        return as_text(uploaded.get("file_id"))
+
+    async def fetch_history(self, send: SendAction, chat: Chat, anchor: str | None, count: int) -> list[JsonObject]:
+        action = "get_group_msg_history" if chat.kind == "group" else "get_friend_msg_history"
+        params: JsonObject = {chat.id_key: chat.id, "count": count}
+        if anchor is not None:
+            # Each implementation reads its own two of these, and ignores the others.
+            params |= {"message_seq": anchor, "message_id": anchor, "reverse_order": True, "reverseOrder": True}
+        messages = objects(as_object(await send(action, params)).get("messages"))
+        if len(messages) > _LONGEST_HISTORY_PAGE:
+            raise CallFailed(f"The bot sent {len(messages)} messages when asked for {count}.", code="bot_error")
+        return _oldest_first(messages, chat)
+
+    def history_anchor(self, message: JsonObject) -> str:
+        # Lagrange has no `message_seq`, and pages by the id.
+        return as_text(message.get("message_seq") or message.get("message_id"))
+
+    def means_no_history(self, failure: str) -> bool:
+        # NapCat's "the message does not exist". It is tested for every bot, because NapCat's forks use other names.
+        return "消息" in failure and "不存在" in failure
+
+
+def _oldest_first(messages: list[JsonObject], chat: Chat) -> list[JsonObject]:
+    """A group is paged by its sequence numbers, which times need not follow. Ties stay in the bot's order."""
+    if chat.kind == "group" and all(map(_sequence_number, messages)):
+        return sorted(messages, key=_sequence_number)
+    return sorted(messages, key=lambda message: (as_number(message.get("time")), _sequence_number(message)))
+
+
+def _sequence_number(message: JsonObject) -> int:
+    """0 if it has none. NapCat's `message_seq` is only a copy of the id, which is a hash; its `real_seq` is true."""
+    number = message.get("real_seq")
+    if not number and message.get("message_seq") != message.get("message_id"):
+        number = message.get("message_seq")
+    digits = as_text(number)
+    return int(digits) if digits.isdecimal() else 0
