@@ -123,7 +123,8 @@ def _lines(response: httpx.Response) -> Iterator[bytes]:
 
 def _decode(data: bytes, response: httpx.Response) -> Any:
     """Where wordings came with the answer, each one's translation takes the place of its English text."""
-    value = json.loads(data)
+    # Decoding holds every thread up, but for the moments when it calls Python. The hook gives a console's keys a turn.
+    value = json.loads(data, object_hook=lambda decoded: decoded)
     if WORDINGS_HEADER not in response.headers:
         return value
     for path, wording in value["wordings"]:

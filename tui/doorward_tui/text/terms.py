@@ -39,6 +39,10 @@ TERMS = {
     "logged_out": phrase("logged out"),
     "down": phrase("down"),
     "untrusted": phrase("untrusted"),
+    # What a rule does
+    "deny": phrase("deny"),
+    "ask": phrase("ask"),
+    "allow": phrase("allow"),
     # States of a client
     "active": phrase("active"),
     "revoked": phrase("revoked"),

@@ -28,10 +28,6 @@ _OUTCOMES = {
 _SOURCE_STATES = {"online": ("●", "good"), "connecting": ("○", "muted"), "untrusted": ("▲", "warn")}
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listed(items: Iterable[str]) -> str:
     # Translators: between the items of a list.
     return _(", ").join(items)

@@ -73,8 +73,16 @@ class ClientConfigDialog(Dialog[None]):
         self._pager.rewind()
 
     def _snippet(self, token: str) -> Snippet:
-        app, name, url = self._program.value, self._issued["name"], self._issued["url"]
-        return render(app, self._form.value, name=name, url=url, token=token, paths=self.api.paths)
+        has_passphrase = bool(self.daemon.status and self.daemon.status["passphrase"])
+        return render(
+            self._program.value,
+            self._form.value,
+            name=self._issued["name"],
+            url=self._issued["url"],
+            token=token,
+            paths=self.api.paths,
+            has_passphrase=has_passphrase,
+        )
 
     async def _copy(self) -> None:
         await terminal.copy(self.app, self._snippet(self._issued["token"]).text)
