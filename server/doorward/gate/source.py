@@ -87,6 +87,10 @@ class Action(ABC):
         """Waits for the source here, where the call can still be stopped, and not in `run`. Raises `Refusal`."""
         return
 
+    async def finish_checking(self) -> None:
+        """Does the checks of its arguments that were too long for `Source.prepare`. Raises `Refusal`."""
+        return
+
     async def confine(self, chats: ChatScope) -> None:
         """Called for a client with a chat scope: raise `Refusal` unless the call stays inside. May look things up."""
         return

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from doorward.errors import DoorwardError, InvalidInput
-from doorward.sources.upstream.imports import read_entries, setup_of
+from doorward.sources.upstream.importing import read_entries, setup_of
 from tests.sources.upstream.rough import status
 
 

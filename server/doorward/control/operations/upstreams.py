@@ -14,9 +14,10 @@ from doorward.control.operations.registry import operation
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.redaction import TOKEN_PREFIX
 from doorward.sources.upstream import UpstreamSource
-from doorward.sources.upstream.imports import read_entries, setup_of, source_name
+from doorward.sources.upstream.importing import read_entries, setup_of, source_name
 from doorward.sources.upstream.launch import holds_secret
-from doorward.sources.upstream.pins import Pins
+from doorward.sources.upstream.tools.pins import PinStore
+from doorward.words import plural_phrase
 
 _LINK_TEST_SECONDS = 15
 
@@ -42,7 +43,7 @@ async def import_upstreams(daemon: Components, actor: Actor, path: str) -> Impor
 @operation(Needs.NOTHING)
 async def review(daemon: Components, actor: Actor, name: str) -> UpstreamReview:
     await _upstream(daemon, name).look_again()
-    return _review(daemon, name)
+    return await _review(daemon, name)
 
 
 @operation(Needs.PASSPHRASE)
@@ -63,7 +64,7 @@ async def trust(
     details = {"command": command, "launch_digest": pin.launch_digest, "tools": tools}
     summary = f"The operator trusted the upstream {name}: {chosen}."
     daemon.services.recorder.note("permission", summary, source=name, details=details)
-    return _review(daemon, name)
+    return await _review(daemon, name)
 
 
 def _upstream(daemon: Components, name: str) -> UpstreamSource:
@@ -73,8 +74,8 @@ def _upstream(daemon: Components, name: str) -> UpstreamSource:
     return source
 
 
-def _review(daemon: Components, name: str) -> UpstreamReview:
-    found = _upstream(daemon, name).review()
+async def _review(daemon: Components, name: str) -> UpstreamReview:
+    found = await _upstream(daemon, name).review()
     owners = {tool.name: source.name for source, tool in daemon.gate.catalog.everything()}
     for tool in found["tools"]:
         if (owner := owners.get(tool["published_name"], name)) != name:
@@ -90,7 +91,7 @@ async def _save(daemon: Components, actor: Actor, name: str, setup: UpstreamSetu
     _refuse_taken(daemon, name)
     if _is_doorward(daemon, setup):
         raise InvalidInput("that is Doorward itself.")
-    Pins(services.paths).keep_only(settings.config.upstreams)
+    PinStore(services.paths).keep_only(settings.config.upstreams)
     kept = []
     try:
         for key in table.keys() & {"env", "headers"}:
@@ -129,7 +130,11 @@ async def _test_link(daemon: Components, name: str, secret_store: str | None) ->
     source = _upstream(daemon, name)
     try:
         await source.look_again(_LINK_TEST_SECONDS)
-        detail = f"It has {len(source.review()['tools'])} tools, which wait for your trust."
+        detail: str = plural_phrase(
+            "It has {count} tool, which waits for your trust.",
+            "It has {count} tools, which wait for your trust.",
+            source.trust.tool_count,
+        )
     except DoorwardError as error:
         detail = error.message
     return {"name": name, "detail": detail, "secret_store": secret_store}

@@ -12,6 +12,7 @@ async def check_chats_and_rules(
     catalog: ToolCatalog, client: str, source: Source, tool: Tool, action: Action
 ) -> Rule | None:
     """The ask or allow rule that decides the call, if there is one. Raises `Refusal`."""
+    await action.finish_checking()
     policy = catalog.policy
     chats = policy.chat_scope(client, action.reads_from or source.name)
     rules = policy.rules_for(client, source.name, action.operation, tool.name)

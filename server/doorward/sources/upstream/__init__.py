@@ -1,6 +1,15 @@
-"""Other MCP servers as sources: started, watched, pinned and called."""
+"""Other MCP servers as sources. It starts or reaches each one, offers the tools that the operator has trusted, and
+sends calls. An upstream is not believed: whatever it sends is bounded, and it cannot ask anything of a client.
 
-from doorward.sources.upstream.pins import PinnedParameters
+- `source`: one upstream as the gate sees it; start here
+- `connection/`: keeps it running and speaks MCP to it
+- `tools/`: its tool definitions, their schemas and the operator's trust
+- `calls/`: one call, its card and its result
+- `launch`: its command or URL, and the secrets in them
+- `importing`: reads servers from an AI app's config
+"""
+
 from doorward.sources.upstream.source import UpstreamSource
+from doorward.sources.upstream.tools.pins import PinnedParameters
 
 __all__ = ["PinnedParameters", "UpstreamSource"]

@@ -15,10 +15,12 @@ from doorward.redaction import RedactionStyle, Redactor, is_sensitive
 from doorward.redaction.marks import REDACTED
 from doorward.redaction.scanner import well_formed
 from doorward.sources.managed import Services
-from doorward.sources.upstream.definitions import digest_of
+from doorward.sources.upstream.tools.definitions import digest_of
+from doorward.words import phrase
 
-_BASICS = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
-# In a result `key` is seldom a secret. In a launch it seldom is anything else. NAME_KEY is left to `is_sensitive`.
+_INHERITED_VARIABLES = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
+# Names such as `key`, `--auth` and `GITHUB_PAT` mean a secret in a launch, though not in a result. `is_sensitive`
+# already judges those like `NAME_KEY`.
 _LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?!(?-i:(?<=_)KEY))(?:key|pat|auth)\Z")
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|none|\d?|\$\{?\w+\}?|--.*")
 _PAIR = re.compile(r"""(?<![\w.-])(?=([\w.-]+)=["']?([^\s&;"']+))""")
@@ -28,19 +30,19 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 @dataclass(frozen=True, repr=False)
-class Command:
+class StdioLaunch:
     argv: list[str]
     env: dict[str, str]
     cwd: str
 
 
 @dataclass(frozen=True, repr=False)
-class Address:
+class HttpLaunch:
     url: str
     headers: dict[str, str]
 
 
-async def resolve(config: UpstreamConfig, services: Services) -> Command | Address:
+async def resolve(config: UpstreamConfig, services: Services) -> StdioLaunch | HttpLaunch:
     """Raises a `DoorwardError` that says what is missing."""
     values = {}
     for name, value in (config.headers if config.url else config.env).items():
@@ -52,13 +54,15 @@ async def resolve(config: UpstreamConfig, services: Services) -> Command | Addre
     if config.url:
         for name, value in values.items():
             if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-                raise ConfigError(f"The header {name} has a character that HTTP does not allow. Correct it.")
-        return Address(config.url, {name: value.strip() for name, value in values.items()})
+                raise ConfigError(
+                    phrase("The header {name} has a character that HTTP does not allow. Correct it.", name=name)
+                )
+        return HttpLaunch(config.url, {name: value.strip() for name, value in values.items()})
     folder = _working_folder(config, services.paths.root)
     if not folder.is_dir():
-        raise ConfigError(f"Its working folder {config.cwd} does not exist. Correct `cwd`.")
-    basics = {name: os.environ[name] for name in _BASICS if name in os.environ}
-    return Command([_expand(config.command or ""), *config.args], basics | values, str(folder))
+        raise ConfigError(phrase("Its working folder {folder} does not exist. Correct `cwd`.", folder=config.cwd or ""))
+    inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+    return StdioLaunch([_expand(config.command or ""), *config.args], inherited | values, str(folder))
 
 
 def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
@@ -88,11 +92,13 @@ def launch_digest(config: UpstreamConfig) -> str:
 
 def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
     lines = [config.url or join([config.command or "", *config.args])]
-    lines += [f"cwd {config.cwd}"] if config.cwd else []
+    if config.cwd:
+        lines.append(f"cwd {config.cwd}")
     lines = [_without_secrets(line, redactor) for line in lines]
     for form, settings in ("env {}={}", config.env), ("header {}: {}", config.headers):
         for name, value in sorted(settings.items()):
-            line = form.format(name, shown := _shown(name, value))
+            shown = _shown(name, value)
+            line = form.format(name, shown)
             lines.append(_without_secrets(line, redactor) if shown == value else line)
     return "\n".join(lines)
 
@@ -148,7 +154,7 @@ def _register(secrets: list[str], found_in: str, redactor: Redactor) -> None:
 
 
 def _secrets_of(name: str, value: str, redactor: Redactor) -> list[str]:
-    # `--no-auth /srv/docs` and `SSH_KEY=~/.ssh/id` hold none, and every call that names a secret is refused.
+    # `--no-auth /srv/docs` and `SSH_KEY=~/.ssh/id` hold no secret. If taken for one, calls naming it are refused.
     is_path = value.startswith(("/", "~/")) and os.path.lexists(_expand(value))
     if _is_named_secret(name, value) and not is_path and not name.startswith("no-"):
         return [_SCHEME.sub("", value)]

@@ -1,28 +1,46 @@
 """An upstream as the gate sees it: the tools that are trusted and have a tier."""
 
+import asyncio
 import json
 from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from doorward.api.messages import JsonObject, SourceStatus, Tier, UpstreamReview
 from doorward.config.model import BotConfig, UpstreamConfig
 from doorward.errors import DoorwardError, Refusal
+from doorward.gate.arguments import CpuDeadline, OutOfTime
 from doorward.gate.caller import Caller
 from doorward.gate.source import Action, Operation, Tool
-from doorward.logs import SourceLog
 from doorward.mcp_compat.wire import COMPLETION, TOOL_CALL
 from doorward.redaction import holds_mark
+from doorward.redaction.limits import is_within
 from doorward.sources.managed import ManagedSource, Services
-from doorward.sources.upstream.actions import UpstreamAction
-from doorward.sources.upstream.aliases import Aliases
-from doorward.sources.upstream.definitions import DEFINITION, Definition
+from doorward.sources.upstream.calls.action import UpstreamAction
+from doorward.sources.upstream.calls.uri_aliases import UriAliases
+from doorward.sources.upstream.connection.server_log import UpstreamLog
+from doorward.sources.upstream.connection.supervisor import START_SECONDS, UpstreamSupervisor
 from doorward.sources.upstream.launch import register_secrets, result_style
-from doorward.sources.upstream.pins import Pin
-from doorward.sources.upstream.supervisor import START_SECONDS, Supervisor
-from doorward.sources.upstream.trust import Trust
+from doorward.sources.upstream.tools.definitions import ToolDefinition
+from doorward.sources.upstream.tools.input_schema import InputSchema
+from doorward.sources.upstream.tools.pins import UpstreamPin
+from doorward.sources.upstream.tools.trust import UpstreamTrust
+from doorward.words import phrase
+from doorward.worker_thread import WorkerThread
 
 _LONGEST_TARGET_IN_SUMMARY = 200
+
+# CPU time for checking one call's arguments. Clients take turns at the thread.
+_CHECK_SECONDS_ON_LOOP = 0.005
+_CHECK_SECONDS_IN_THREAD = 2.0
+_RELAYED_CHECK_SECONDS = 0.025
+_QUICK_TO_SEARCH = 4096, 256 << 10  # for marks; in values and characters
+_CHECK_THREAD = WorkerThread("upstream-arguments")
+
+# Resources and prompts pass through the gate as unlisted read tools, each named after its MCP method.
 _TEXT = {"type": "string"}
 _OBJECT = {"type": "object"}
 _PAGE = {"properties": {"cursor": _TEXT}}
@@ -37,14 +55,14 @@ _RELAYED_SCHEMAS: dict[str, JsonObject] = {
     },
     COMPLETION: {"properties": dict.fromkeys(("ref", "argument", "context"), _OBJECT), "required": ["ref", "argument"]},
 }
-_RELAYED = {method: Definition(method, "", {"inputSchema": schema}) for method, schema in _RELAYED_SCHEMAS.items()}
+_RELAYED = {method: ToolDefinition(method, "", {"inputSchema": schema}) for method, schema in _RELAYED_SCHEMAS.items()}
 _COMPLETED = {"ref/prompt": "prompts/get", "ref/resource": "resources/read"}
 _RELAYED_TARGETS = {"resources/read": "uri", "prompts/get": "name"}
 
 
-class _Offer(NamedTuple):
+class _OfferedTool(NamedTuple):
     tool: Tool
-    definition: Definition
+    definition: ToolDefinition
 
 
 class UpstreamSource(ManagedSource):
@@ -52,17 +70,18 @@ class UpstreamSource(ManagedSource):
         register_secrets(config, services.redactor)
         self.name = name
         self.config = config
-        self.trust = Trust(name, config, services)
+        self.trust = UpstreamTrust(name, config, services)
         self.list_changes = Counter[str]()  # how often it has said that its "resources" or "prompts" changed
         self._services = services
         self._style = result_style(config, services.paths.root)
-        self._log = SourceLog(self.log_path(), services.redactor)
-        self._supervisor = Supervisor(name, config, services, self._log, self._check)
-        self._offers: dict[str, _Offer] = {}
+        self._log = UpstreamLog(name, self.log_path(), services.redactor)
+        self._supervisor = UpstreamSupervisor(name, config, services, self._log, self._check_tools)
+        self._offered: dict[str, _OfferedTool] = {}
         self._tools: dict[str, Tool] = {}
-        self._aliases = Aliases()
+        self._aliases = UriAliases()
         self._withheld = 0
-        self._offer()
+        self._first_report: asyncio.Task[None] | None = None
+        self._update_offered()
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -73,12 +92,14 @@ class UpstreamSource(ManagedSource):
         return self.config.prefix_for(self.name)
 
     def start(self) -> None:
-        self.trust.report()
+        self._first_report = asyncio.create_task(self.trust.report_changes())  # a changed launch may never connect
         self._supervisor.start()
 
     async def stop(self) -> None:
         await self._supervisor.stop()
-        self._log.close()
+        if self._first_report is not None:
+            await self._first_report
+        await self._log.close()
 
     def reconfigure(self, config: BotConfig | UpstreamConfig) -> bool:
         if not isinstance(config, UpstreamConfig) or config.launch != self.config.launch:
@@ -86,26 +107,26 @@ class UpstreamSource(ManagedSource):
         self.config = self._supervisor.config = config
         self._style = result_style(config, self._services.paths.root)
         self.trust.load()
-        self._offer()  # the source_manager tells the gate
+        self._update_offered()  # the manager announces the change to the gate
         self._supervisor.refresh()
         return True
 
     def status(self) -> SourceStatus:
-        link, cause = self._supervisor.link, self._supervisor.cause
+        session, cause = self._supervisor.session, self._supervisor.cause
         status: SourceStatus = {
             "name": self.name,
             "kind": "upstream",
             "state": "down" if cause else "connecting",
-            "detail": cause or "Starting.",
+            "detail": cause or phrase("Starting."),
             "tools": sum(tool.listed for tool in self._tools.values()),
             "withheld": self._withheld,
         }
-        if link and self._tools:
-            status["state"], status["detail"] = "online", link.server
-        elif link:
-            why = "Its launch has changed." if self.trust.launch_has_changed else "None of its tools is offered."
+        if session and self._tools:
+            status["state"] = "online"
+            status["detail"] = session.server
+        elif session:
             status["state"] = "untrusted"
-            status["detail"] = self.trust.fault or f"{why} Run `doorward upstream trust {self.name}`."
+            status["detail"] = self._why_untrusted()
         return status
 
     def log_path(self) -> Path:
@@ -117,39 +138,45 @@ class UpstreamSource(ManagedSource):
         try:
             await self._supervisor.ready(seconds)
         except Refusal as refusal:
-            cause = self._services.redactor.text(self._supervisor.cause or "It has not answered yet.", self._style)
-            raise DoorwardError(f"The upstream {self.name} is down. {cause}", code=refusal.code) from None
+            cause = self._services.redactor.text(
+                self._supervisor.cause or phrase("It has not answered yet."), self._style
+            )
+            raise DoorwardError(
+                phrase("The upstream {name} is down. {cause}", name=self.name, cause=cause), code=refusal.code
+            ) from None
 
-    def review(self) -> UpstreamReview:
-        return self.trust.review(self.config)
+    async def review(self) -> UpstreamReview:
+        return await asyncio.to_thread(self.trust.review, self.config)
 
-    def accept(self, pin: Pin) -> None:
+    def accept(self, pin: UpstreamPin) -> None:
         self.trust.accept(pin)
-        self._offer_and_tell()
+        self._update_and_announce()
 
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
-        offer = self._offers[tool]
-        name, schema, (operation,) = offer.definition.name, offer.definition.schema, offer.tool.operations
-        arguments = schema.accept(arguments)
-        if operation.tier != "read" and holds_mark(arguments):
-            raise Refusal(
-                "The arguments hold a mark that stands for masked or cut text, and would write it over the real value. "
-                "Change only the parts that you saw whole.",
-                code="holds_mark",
-            )
-        is_tool = offer.tool.listed
-        if name == COMPLETION and _COMPLETED.get(str(arguments["ref"].get("type"))) not in self._offers:
+        offer = self._offered[tool]
+        name, schema = offer.definition.name, offer.definition.schema
+        (operation,) = offer.tool.operations
+        is_tool = offer.tool.listed  # otherwise it stands for a method such as `resources/read`
+        arguments = schema.as_sent(arguments)
+        unfinished_check = None
+        if is_tool:
+            unfinished_check = _start_checking(schema, arguments, operation.tier, caller.name)
+        else:
+            schema.check(arguments, CpuDeadline(_RELAYED_CHECK_SECONDS))  # the lines below rely on it
+        if name == COMPLETION and _COMPLETED.get(str(arguments["ref"].get("type"))) not in self._offered:
             raise Refusal(f"The upstream {self.name} does not pass those through.", code="out_of_scope")
         if name == "resources/read":
             arguments = {"uri": self._aliases.real(arguments["uri"])}  # here, so that rules see the real one
         key = (self.config.targets if is_tool else _RELAYED_TARGETS).get(name)
         value = None if key is None else arguments.get(key)
         target = _target(value)
-        is_brief = target and len(target) <= _LONGEST_TARGET_IN_SUMMARY and target.isprintable()
+        summary = phrase("{tool} on {upstream}", tool=name, upstream=self.name)
+        if target and len(target) <= _LONGEST_TARGET_IN_SUMMARY and target.isprintable():
+            summary = phrase("{tool} on {upstream}: {target}", tool=name, upstream=self.name, target=target)
         return UpstreamAction(
             operation=operation,
             arguments=arguments,
-            summary=f"{name} on {self.name}: {target}" if is_brief else f"{name} on {self.name}",
+            summary=summary,
             target=target,
             like={key: value} if key and target else {},
             seconds=self.config.timeout_seconds,
@@ -157,65 +184,85 @@ class UpstreamSource(ManagedSource):
             params={"name": name, "arguments": arguments} if is_tool else arguments,
             headers=schema.headers(arguments),
             supervisor=self._supervisor,
-            is_offered=lambda: self._offers.get(tool) is offer,
+            is_offered=lambda: self._offered.get(tool) is offer,
             style=self._style,
             aliases=self._aliases if self.config.resources else None,
             redactor=self._services.redactor,
             schema=schema,
+            unfinished_check=unfinished_check,
         )
 
-    def _check(self, listed: list[Any], changed_lists: set[str]) -> None:
-        self.trust.see(listed)
-        self._offer_and_tell()
+    def _why_untrusted(self) -> str:
+        if self.trust.fault:
+            return self.trust.fault
+        if self.trust.launch_has_changed:
+            return phrase("Its launch has changed. Run `doorward upstream trust {name}`.", name=self.name)
+        return phrase("None of its tools is offered. Run `doorward upstream trust {name}`.", name=self.name)
+
+    async def _check_tools(self, listed: list[Any], changed_lists: set[str]) -> None:
+        await self.trust.read_live(listed)
+        self._update_and_announce()
         if changed_lists:
             self.list_changes.update(changed_lists)
             self._services.tools_changed()
+        await self.trust.report_changes()
 
-    def _offer_and_tell(self) -> None:
+    def _update_and_announce(self) -> None:
         tools, withheld = self._tools, self._withheld
-        self._offer()
+        self._update_offered()
         if self._tools is not tools:
             self._services.tools_changed()
         if self._tools is not tools or self._withheld != withheld:
             self._services.status_changed()
 
-    def _offer(self) -> None:
-        offers: dict[str, _Offer] = {}
+    def _update_offered(self) -> None:
+        offered: dict[str, _OfferedTool] = {}
         for name, definition in self.trust.trusted().items():
-            if (tier := self.config.tiers.get(name)) and not definition.problem:
+            tier = self.config.tiers.get(name)
+            if tier and not definition.problem:
                 published = self.config.published_name(self.name, name)
-                offers.setdefault(published, self._offer_of(published, definition, tier, listed=True))
-        for method in self.config.relayed if self.trust.covers_launch else ():
-            offers[method] = self._offer_of(method, _RELAYED[method], "read", listed=False)
+                offered.setdefault(published, self._offered_tool(published, definition, tier, listed=True))
+        if self.trust.covers_launch:
+            for method in self.config.relayed:
+                offered[method] = self._offered_tool(method, _RELAYED[method], "read", listed=False)
         self._withheld = self.trust.withheld(self.config)
-        if offers != self._offers:
-            self._offers, self._tools = offers, {name: offer.tool for name, offer in offers.items()}
+        if offered != self._offered:
+            # `tools` stays the same object until it changes: that is how the gate knows.
+            self._offered = offered
+            self._tools = {name: offer.tool for name, offer in offered.items()}
 
-    def _offer_of(self, published: str, definition: Definition, tier: Tier, *, listed: bool) -> _Offer:
-        old = self._offers.get(published)
+    def _offered_tool(self, published: str, definition: ToolDefinition, tier: Tier, *, listed: bool) -> _OfferedTool:
+        old = self._offered.get(published)
         if old and old.definition.digest == definition.digest and old.tool.operations[0].tier == tier:
             return old
         full = f"{self.name}__{definition.name}"
         parameters = None if definition.schema.takes_undeclared else definition.schema.parameters
         operation = Operation(full, tier, frozenset({full, published} if listed else {full}), parameters)
-        return _Offer(Tool(published, self._publish(definition, tier), (operation,), listed), definition)
+        return _OfferedTool(
+            Tool(published, definition.published(tier, self._services.redactor), (operation,), listed), definition
+        )
 
-    def _publish(self, definition: Definition, tier: Tier) -> JsonObject:
-        """Without `outputSchema`, which a masked result or a challenge would break. The hints are the operator's."""
 
-        def redact(text: str) -> str:
-            return self._services.redactor.text(text, DEFINITION)
+def _check_arguments(schema: InputSchema, arguments: JsonObject, tier: Tier, seconds: float) -> None:
+    schema.check(arguments, CpuDeadline(seconds))
+    if tier != "read" and holds_mark(arguments):
+        raise Refusal(
+            "The arguments hold a mark that stands for masked or cut text, and would write it over the real value. "
+            "Change only the parts that you saw whole.",
+            code="holds_mark",
+        )
 
-        hints = definition.part("annotations")
-        texts = {"title": definition.fields.get("title") or hints.get("title")}
-        texts["description"] = definition.fields.get("description") or definition.name
-        kept = {key: hints[key] for key in ("idempotentHint", "openWorldHint") if isinstance(hints.get(key), bool)}
-        is_destructive = tier != "read" and (tier != "write" or hints.get("destructiveHint") is not False)
-        return {
-            **{key: redact(text) for key, text in texts.items() if isinstance(text, str)},
-            "inputSchema": definition.schema.published(redact),
-            "annotations": {**kept, "readOnlyHint": tier == "read", "destructiveHint": is_destructive},
-        }
+
+def _start_checking(
+    schema: InputSchema, arguments: JsonObject, tier: Tier, client: str
+) -> Callable[[], Awaitable[None]] | None:
+    """Checks the arguments now if that is quick. If not, it gives a function that checks them in a thread."""
+    if tier == "read" or is_within(arguments, *_QUICK_TO_SEARCH):
+        with suppress(OutOfTime):
+            _check_arguments(schema, arguments, tier, _CHECK_SECONDS_ON_LOOP)
+            return None
+    check = partial(_check_arguments, schema, arguments, tier, _CHECK_SECONDS_IN_THREAD)
+    return partial(_CHECK_THREAD.run, client, check)
 
 
 def _target(value: Any) -> str | None:

@@ -12,72 +12,84 @@ import json5
 
 from doorward.api.messages import UpstreamSetup
 from doorward.errors import InvalidInput
+from doorward.words import phrase
 
 _LARGEST_FILE = 16 << 20
 _VARIABLE = re.compile(r"\$\{(?:env:)?([\w:./]+?)(?::-([^}]*))?\}")
 
 
-class Entry(NamedTuple):
+class ImportedServer(NamedTuple):
     name: str
     fields: Any
     folder: Path  # what its relative paths start from
 
 
-def read_entries(path: Path) -> Iterator[Entry]:
+def read_entries(path: Path) -> Iterator[ImportedServer]:
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
-            raise InvalidInput(f"{path} is not a file of up to {_LARGEST_FILE >> 20} MiB. Check the path.")
+            raise InvalidInput(
+                phrase(
+                    "{path} is not a file of up to {size} MiB. Check the path.",
+                    path=str(path),
+                    size=_LARGEST_FILE >> 20,
+                )
+            )
         document = _parse(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
         raise InvalidInput(
-            f"{path} is not valid JSON: {str(error).replace('<string>:', 'line ').rstrip('.')}."
+            phrase("Cannot read {path}: {reason}.", path=str(path), reason=str(error.strerror))
         ) from None
+    except UnicodeDecodeError:
+        raise InvalidInput(phrase("{path} is not UTF-8 text. Save it as UTF-8.", path=str(path))) from None
+    except (ValueError, RecursionError) as error:
+        reason = str(error).replace("<string>:", "line ").rstrip(".")
+        raise InvalidInput(phrase("{path} is not valid JSON: {reason}.", path=str(path), reason=reason)) from None
     folder = path.parent.parent if path.parent.name in (".cursor", ".vscode") else path.parent
     tables = [(_table(document, key), folder) for key in ("mcpServers", "servers")]
     tables += [(_table(fields, "mcpServers"), Path(name)) for name, fields in _table(document, "projects").items()]
     if not any(table for table, _ in tables):
-        raise InvalidInput(f"{path} has no servers under `mcpServers`.")
-    return (Entry(name, fields, base) for table, base in tables for name, fields in table.items())
+        raise InvalidInput(phrase("{path} has no servers under `mcpServers`.", path=str(path)))
+    return (ImportedServer(name, fields, base) for table, base in tables for name, fields in table.items())
 
 
 def source_name(name: str) -> str:
     """As near to the entry's name as a source's may be."""
-    if plain := re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-_")[:32]:
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-_")[:32]
+    if plain:
         return plain
-    raise InvalidInput("its name has no ASCII letter or digit. Rename it.")
+    raise InvalidInput(phrase("its name has no ASCII letter or digit. Rename it."))
 
 
-def setup_of(entry: Entry) -> UpstreamSetup:
+def setup_of(entry: ImportedServer) -> UpstreamSetup:
     """Raises `InvalidInput` with the reason to skip it."""
     fields = entry.fields
     if not isinstance(fields, dict):
-        raise InvalidInput("it is not a JSON object.")
+        raise InvalidInput(phrase("it is not a JSON object."))
     if str(fields.get("disabled")).lower() == "true" or str(fields.get("enabled")).lower() == "false":
-        raise InvalidInput("it is disabled.")
+        raise InvalidInput(phrase("it is disabled."))
     if fields.get("envFile"):
-        raise InvalidInput("`envFile` is not read. Move its variables to `env`.")
+        raise InvalidInput(phrase("`envFile` is not read. Move its variables to `env`."))
 
     def text(value: Any) -> str:
         if value is None or isinstance(value, dict | list):
-            raise InvalidInput("it has a null, a list or an object where a text belongs.")
+            raise InvalidInput(phrase("it has a null, a list or an object where a text belongs."))
         plain = str(value).lower() if isinstance(value, bool) else str(value)
         return _VARIABLE.sub(lambda found: _variable(found, entry.folder), plain)
 
     def texts(key: str) -> dict[str, str]:
-        if not isinstance(table := fields.get(key) or {}, dict):
-            raise InvalidInput(f"its `{key}` is not a JSON object.")
+        table = fields.get(key) or {}
+        if not isinstance(table, dict):
+            raise InvalidInput(phrase("its `{field}` is not a JSON object.", field=key))
         return {name.strip(): text(value) for name, value in table.items()}
 
-    if url := fields.get("url") or fields.get("serverUrl") or fields.get("httpUrl"):
+    url = fields.get("url") or fields.get("serverUrl") or fields.get("httpUrl")
+    if url:
         return {"url": text(url).strip(), "headers": texts("headers")}
     if not fields.get("command"):
-        raise InvalidInput("it has neither `command` nor `url`.")
-    if not isinstance(given := fields.get("args") or [], list):
-        raise InvalidInput("its `args` is not a list.")
+        raise InvalidInput(phrase("it has neither `command` nor `url`."))
+    given = fields.get("args") or []
+    if not isinstance(given, list):
+        raise InvalidInput(phrase("its `args` is not a list."))
     command, *args = [*_words(text(fields["command"]).strip()), *map(text, given)]
     setup: UpstreamSetup = {"command": command, "args": args, "env": texts("env")}
     if fields.get("cwd") or any(word == "." or word.startswith(("./", "../")) for word in (command, *args)):
@@ -109,13 +121,18 @@ def _words(command: str) -> list[str]:
     try:
         return shlex.split(command)
     except ValueError:
-        raise InvalidInput("its `command` has an unclosed quote.") from None
+        raise InvalidInput(phrase("its `command` has an unclosed quote.")) from None
 
 
 def _variable(found: re.Match[str], folder: Path) -> str:
     known = {**os.environ, "userHome": str(Path.home()), "workspaceFolder": str(folder)}
-    if (value := known.get(found[1], found[2])) is None:
-        raise InvalidInput(f"the daemon has no value for ${{{found[1]}}}. Write the value in its place.")
+    value = known.get(found[1], found[2])
+    if value is None:
+        raise InvalidInput(
+            phrase(
+                "the daemon has no value for {variable}. Write the value in its place.", variable="${" + found[1] + "}"
+            )
+        )
     return value
 
 

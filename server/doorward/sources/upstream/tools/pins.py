@@ -1,14 +1,17 @@
 """What the operator has trusted of each upstream. It holds no secret."""
 
+import threading
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from doorward.api.messages import JsonObject
 from doorward.errors import StorageError
 from doorward.paths import Paths
-from doorward.sources.upstream.definitions import Definition
+from doorward.sources.upstream.tools.definitions import ToolDefinition
 from doorward.stored import StoredFile
+
+_WRITING = threading.RLock()  # all upstreams share the file, and `save_reported` runs in a thread
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class ToolPin:
 
 
 @dataclass(frozen=True)
-class Pin:
+class UpstreamPin:
     launch_digest: str
     launch: str
     tools: dict[str, ToolPin]
@@ -26,25 +29,34 @@ class Pin:
     reported: list[str] = field(default_factory=list)  # digests of the changes since, so a restart raises no new alarm
 
 
-class Pins:
+class PinStore:
     """Every method raises `StorageError` if the file is damaged or cannot be saved."""
 
     def __init__(self, paths: Paths) -> None:
-        self._file = StoredFile(paths.pins, dict[str, Pin])
+        self._file = StoredFile(paths.pins, dict[str, UpstreamPin])
 
-    def get(self, upstream: str) -> Pin | None:
+    def get(self, upstream: str) -> UpstreamPin | None:
         return self._read().get(upstream)
 
-    def put(self, upstream: str, pin: Pin) -> None:
-        self._file.write({**self._read(), upstream: pin})
+    def put(self, upstream: str, pin: UpstreamPin) -> None:
+        with _WRITING:
+            self._file.write({**self._read(), upstream: pin})
+
+    def save_reported(self, upstream: str, pin: UpstreamPin) -> None:
+        """Saves `pin.reported`, unless the operator has changed or removed the pin meanwhile."""
+        with _WRITING:
+            stored = self.get(upstream)
+            if stored and replace(stored, reported=pin.reported) == pin:
+                self.put(upstream, pin)
 
     def keep_only(self, upstreams: Collection[str]) -> None:
         """A name that is added again must not bring its old trust back."""
-        pins = self._read()
-        if not pins.keys() <= set(upstreams):
-            self._file.write({name: pin for name, pin in pins.items() if name in upstreams})
+        if self._read().keys() <= set(upstreams):
+            return
+        with _WRITING:
+            self._file.write({name: pin for name, pin in self._read().items() if name in upstreams})
 
-    def _read(self) -> dict[str, Pin]:
+    def _read(self) -> dict[str, UpstreamPin]:
         return self._file.read() or {}
 
 
@@ -52,7 +64,7 @@ class PinnedParameters:
     """`Operation.parameters` of pinned tools, with no running upstream. It reads the pins once, when first asked."""
 
     def __init__(self, paths: Paths) -> None:
-        self._pins = cache(Pins(paths).get)
+        self._pins = cache(PinStore(paths).get)
 
     def __call__(self, upstream: str, tool: str) -> Mapping[str, JsonObject] | None:
         """None if the tool takes undeclared arguments, is not pinned, or the pins cannot be read."""
@@ -62,7 +74,7 @@ class PinnedParameters:
             return None
         if pin is None or tool not in pin.tools:
             return None
-        definition = Definition(tool, pin.tools[tool].digest, pin.tools[tool].definition)
+        definition = ToolDefinition(tool, pin.tools[tool].digest, pin.tools[tool].definition)
         if definition.problem or definition.schema.takes_undeclared:
             return None
         return definition.schema.parameters

@@ -1,8 +1,9 @@
 """One call to an upstream."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from mcp_types import METHOD_NOT_FOUND
 
@@ -10,19 +11,21 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.gate.source import Action, Context, Description
-from doorward.mcp_compat.wire import TOOL_CALL
+from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
 from doorward.redaction import Cleaned, RedactionStyle, Redactor
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
-from doorward.sources.upstream.aliases import Aliases
-from doorward.sources.upstream.cards import argument_fields
-from doorward.sources.upstream.link import SessionEnded
-from doorward.sources.upstream.results import LONGEST_MESSAGE, NOTHING, TooLong, checked
-from doorward.sources.upstream.schemas import InputSchema
-from doorward.sources.upstream.supervisor import Supervisor
+from doorward.sources.upstream.calls.cards import argument_fields
+from doorward.sources.upstream.calls.results import EMPTY_RESULTS, checked_result
+from doorward.sources.upstream.calls.uri_aliases import UriAliases
+from doorward.sources.upstream.connection.messages import LONGEST_MESSAGE, MOST_VALUES, ReplyTooLong
+from doorward.sources.upstream.connection.session import SessionEnded
+from doorward.sources.upstream.connection.supervisor import UpstreamSupervisor
+from doorward.sources.upstream.tools.input_schema import InputSchema
 
 _READY_SECONDS = 15
 _FRESH_SECONDS = 1
 _LONGEST_PROGRESS_MESSAGE = 1024
+_MOST_USUAL_FIELDS = 8
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,26 +35,35 @@ class UpstreamAction(Action):
     method: str
     params: JsonObject
     headers: Mapping[str, str]
-    supervisor: Supervisor
+    supervisor: UpstreamSupervisor
     is_offered: Callable[[], bool]
     style: RedactionStyle
-    aliases: Aliases | None
+    aliases: UriAliases | None
     redactor: Redactor
     schema: InputSchema
+    unfinished_check: Callable[[], Awaitable[None]] | None  # of arguments that take too long for the event loop
+
+    async def finish_checking(self) -> None:
+        if self.unfinished_check is not None:
+            await self.unfinished_check()
+            self.unfinished_check = None
 
     @property
     def is_ready(self) -> bool:
-        link = self.supervisor.link
-        return link is not None and link.checked == link.doubts and self.supervisor.checked_at >= self._fresh_since()
+        session = self.supervisor.session
+        if session is None or session.changes_checked != session.possible_changes:
+            return False
+        return self.supervisor.listed_at >= self._fresh_since()
 
     async def ready(self) -> None:
         if not self.is_ready:
-            link, seconds = self.supervisor.link, self.seconds * 0.8
+            session, seconds = self.supervisor.session, self.seconds * 0.8
             # A server that does one thing at a time lists its tools only after the calls that it is working on.
-            patience = seconds if link and link.calls else min(_READY_SECONDS, seconds)
+            patience = seconds if session and session.open_calls else min(_READY_SECONDS, seconds)
             await self.supervisor.ready(patience, self._fresh_since())
 
     async def run(self, context: Context) -> JsonObject:
+        await self.finish_checking()  # the gate has done so; this keeps any other caller from sending them unchecked
         progress = self._redacting(context.progress) if context.progress else None
         try:
             try:
@@ -65,8 +77,9 @@ class UpstreamAction(Action):
             if self.operation.tier == "read":
                 raise CallFailed(error.message, code="upstream_error") from None
             raise
-        except TooLong:
-            text = f"{TRUNCATED} The reply was left out, because it is over {LONGEST_MESSAGE >> 20} MiB."
+        except ReplyTooLong:
+            limits = f"{LONGEST_MESSAGE >> 20} MiB or {MOST_VALUES:,} values"
+            text = f"{TRUNCATED} The reply was left out, because it is over {limits}."
             if self.method != TOOL_CALL:
                 raise CallFailed(text, code="upstream_error") from None
             return {"content": [{"type": "text", "text": text}], "_meta": {TRUNCATED_KEY: True}}
@@ -78,26 +91,29 @@ class UpstreamAction(Action):
         return []
 
     def describe(self) -> Description:
-        return Description(self.summary, list(argument_fields(self.arguments)))
+        return Description(self.summary, argument_fields(self.arguments))
 
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
         cleaned = redactor.clean_result(result, self.style)
         if self.aliases and cleaned.masked:
-            self.aliases.give(result, cleaned)
+            self.aliases.tag_masked_uris(result, cleaned)
         return cleaned
 
     async def _send(self, progress: Progress | None) -> JsonObject:
-        link = self.supervisor.link
-        if link is None:
+        session = self.supervisor.session
+        if session is None:
             raise Refusal("The upstream is down, so nothing was sent.", code="upstream_down")
         if not self.is_offered():
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
         try:
-            return checked(self.method, await link.request(self.method, self.params, self.headers, progress))
+            sent = await session.request(self.method, self.params, self.headers, progress)
         except CallFailed as error:
-            if error.details.get("upstreamCode") != METHOD_NOT_FOUND or self.method not in NOTHING:
+            if error.details.get("upstreamCode") != METHOD_NOT_FOUND or self.method not in EMPTY_RESULTS:
                 raise
-            return NOTHING[self.method]
+            return EMPTY_RESULTS[self.method]
+        if len(sent) <= _MOST_USUAL_FIELDS and is_one_text(sent.get("content")):
+            return checked_result(self.method, sent)
+        return await self.redactor.run(self.supervisor.name, sent, partial(checked_result, self.method, sent))
 
     def _fresh_since(self) -> float:
         """A server may change or restart without a word, and a non-read cannot be taken back."""
@@ -105,8 +121,10 @@ class UpstreamAction(Action):
 
     def _redacting(self, report: Progress) -> Progress:
         async def relay(progress: float, total: float | None, message: str | None) -> None:
-            await report(
-                progress, total, message and self.redactor.text(message, self.style)[:_LONGEST_PROGRESS_MESSAGE]
-            )
+            if message:
+                # A long one is left out: redacting it would hold the event loop, and a cut could halve a secret.
+                is_short = len(message) <= _LONGEST_PROGRESS_MESSAGE
+                message = self.redactor.text(message, self.style) if is_short else TRUNCATED
+            await report(progress, total, message)
 
         return relay

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doorward.errors import InvalidArguments
-from doorward.gate.arguments import ArgumentCheck
-from doorward.sources.upstream.schemas import InputSchema
+from doorward.gate.arguments import ArgumentCheck, CpuDeadline
+from doorward.sources.upstream.tools.input_schema import InputSchema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 TREE = {"type": "object", "properties": {"name": TEXT, "children": {"type": "array", "items": {"$ref": "#/$defs/t"}}}}
@@ -41,6 +41,11 @@ CASES = [
 ]
 
 
+def accepted(schema, arguments):
+    schema.check(schema.as_sent(arguments), CpuDeadline(2))
+    return schema.as_sent(arguments)
+
+
 def assert_plain(node):
     assert not node.keys() & {"$ref", "$defs", "allOf", "oneOf"}
     assert ("anyOf" in node) != isinstance(node.get("type"), str)
@@ -53,9 +58,9 @@ def assert_plain(node):
 def test_the_exact_schema_decides_and_the_plain_one_agrees(schema, good, bad):
     checked = InputSchema(schema)
     published = checked.published(str)
-    assert checked.accept(good) == good
+    assert accepted(checked, good) == good
     with pytest.raises(InvalidArguments):
-        checked.accept(bad)
+        accepted(checked, bad)
     assert published["type"] == "object"
     assert_plain(published)
     ArgumentCheck(published)(good)
@@ -86,7 +91,7 @@ def test_references_that_fan_out_stay_small():
 )
 def test_a_nested_object_that_may_take_other_names_stays_open(form):
     arguments = {"a": {"id": 1, "other": 2}}
-    assert InputSchema({"properties": {"a": form}}).accept(arguments) == arguments
+    assert accepted(InputSchema({"properties": {"a": form}}), arguments) == arguments
 
 
 def test_alternatives_that_multiply_are_published_less_deep():
@@ -98,7 +103,7 @@ def test_alternatives_that_multiply_are_published_less_deep():
     assert_plain(published)
     assert list(published["properties"]) == ["a", "b"] and len(json.dumps(published)) < 500_000
     with pytest.raises(InvalidArguments):
-        checked.accept({"a": {}})
+        accepted(checked, {"a": {}})
 
 
 def keywords(inner):

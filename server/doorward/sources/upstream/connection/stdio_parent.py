@@ -1,4 +1,4 @@
-"""The parent of one stdio server. It ends the server and all its descendants once the daemon lets go, or dies.
+"""The parent of one stdio server. It ends the server and all its descendants when the daemon asks, or dies.
 
 It runs as a script, on the standard library alone. Its argument is a socket: the daemon sends the launch on it, and is
 told why the server ended. However the daemon ends, that socket closes.
@@ -19,20 +19,20 @@ _SECONDS_AFTER_END_OF_INPUT = 0.5
 _SECONDS_AFTER_A_SIGNAL = 1.5
 
 
-def main(lifeline: int) -> None:
-    with open(lifeline, "rb", closefd=False) as stream:
+def main(daemon_socket: int) -> None:
+    with open(daemon_socket, "rb", closefd=False) as stream:
         launch = json.loads(stream.readline())
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans become ours, and so can be found
     stopping, exited = threading.Event(), threading.Event()
 
-    def tell(cause: str) -> None:
+    def report(*cause: object) -> None:
         with suppress(OSError):
-            os.write(lifeline, cause.encode(errors="replace"))
+            os.write(daemon_socket, "\0".join(map(str, cause)).encode(errors="replace"))
 
     def watch_daemon() -> None:
         with suppress(OSError):
-            os.read(lifeline, 1)
+            os.read(daemon_socket, 1)
         stopping.set()
 
     def reap(server_id: int) -> None:
@@ -41,7 +41,7 @@ def main(lifeline: int) -> None:
                 child, status = os.wait()
                 if child == server_id:
                     code = os.waitstatus_to_exitcode(status)
-                    tell(f"It exited with status {code}." if code >= 0 else f"It was ended by signal {-code}.")
+                    report("exited" if code >= 0 else "signalled", abs(code))
                     exited.set()
                     stopping.set()
 
@@ -50,37 +50,37 @@ def main(lifeline: int) -> None:
     try:
         server = subprocess.Popen(launch["argv"], env=launch["env"], cwd=launch["cwd"])
     except (OSError, ValueError) as error:
-        tell(f"Cannot run {launch['argv'][0]}: {getattr(error, 'strerror', error)}. Check `command` and the PATH.")
+        report("cannot run", getattr(error, "strerror", error), launch["argv"][0])
         return
     for descriptor in 0, 1:  # the server alone must hold the pipes, or their closing would go unseen
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     threading.Thread(target=watch_daemon, daemon=True).start()
     threading.Thread(target=reap, args=[server.pid], daemon=True).start()
     stopping.wait()
-    family = _family(set())  # taken now, because on macOS an orphan leaves no trace of its parent
+    members = _descendants(set())  # taken now, because on macOS an orphan leaves no trace of its parent
     exited.wait(_SECONDS_AFTER_END_OF_INPUT)
-    _end(family)
+    _end(members)
 
 
-def _end(family: set[int]) -> None:
+def _end(members: set[int]) -> None:
     for number in signal.SIGTERM, signal.SIGKILL:
         deadline = time.monotonic() + _SECONDS_AFTER_A_SIGNAL
         signalled: set[int] = set()
-        while (family := _family(family)) and time.monotonic() < deadline:
-            for member in family - signalled:
+        while (members := _descendants(members)) and time.monotonic() < deadline:
+            for member in members - signalled:
                 with suppress(OSError):
                     os.kill(member, number)
-            signalled |= family
+            signalled |= members
             time.sleep(0.02)
 
 
-def _family(known: set[int]) -> set[int]:
+def _descendants(known: set[int]) -> set[int]:
     """The living processes that are in `known` or in our group, or that descend from one of them."""
     me, table = os.getpid(), _processes()
-    family = {process for process, _, group in table if group == me or process in known}
-    while children := {process for process, parent, _ in table if parent in family} - family:
-        family |= children
-    return family - {me}
+    members = {process for process, _, group in table if group == me or process in known}
+    while children := {process for process, parent, _ in table if parent in members} - members:
+        members |= children
+    return members - {me}
 
 
 def _processes() -> list[tuple[int, int, int]]:

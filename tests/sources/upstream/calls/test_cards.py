@@ -1,6 +1,6 @@
 """A card holds every argument whole."""
 
-from doorward.sources.upstream.cards import argument_fields
+from doorward.sources.upstream.calls.cards import argument_fields
 
 
 def shown(arguments):

@@ -1,9 +1,7 @@
 """One live session with an upstream, in either era."""
 
 import asyncio
-import json
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -20,16 +18,17 @@ from doorward import __version__
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
-from doorward.logs import SourceLog
 from doorward.mcp_compat.dispatcher import UpstreamDispatcher
 from doorward.mcp_compat.private_names import TransportStreams, negotiate_auto
-from doorward.redaction.marks import TRUNCATED
-from doorward.sources.upstream.remote import BadStatus
-from doorward.sources.upstream.results import TooLong
+from doorward.sources.upstream.connection.http import BadHttpStatus
+from doorward.sources.upstream.connection.messages import ReplyTooLong
+from doorward.sources.upstream.connection.server_log import UpstreamLog
+from doorward.words import phrase
 
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
-_MOST_LOG_MESSAGES_A_SECOND = 200
+_LONGEST_SERVER_NAME = 200
+_LONGEST_CAUSE = 2000
 _LISTEN_AGAIN_SECONDS = 1
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
@@ -50,39 +49,40 @@ class SessionEnded(Refusal):
     code = "upstream_restarted"
 
 
-class Link:
+class UpstreamSession:
     """It declares no capability, so the SDK declines sampling, elicitation and roots."""
 
-    def __init__(self, streams: TransportStreams, log: SourceLog) -> None:
-        # Each reason to think that its tools changed is counted. Nothing is sent until they are checked again.
-        self.doubts = 1
-        self.checked = 0
-        self.doubted = asyncio.Event()
-        self.changed_lists: set[str] = set()
-        self.calls = 0
+    def __init__(self, streams: TransportStreams, log: UpstreamLog) -> None:
+        # Each sign that its tools may have changed is counted. No call is sent until a check has caught up.
+        self.possible_changes = 1
+        self.changes_checked = 0
+        self.needs_listing = asyncio.Event()
+        self.changed_lists: set[str] = set()  # "resources" and "prompts", since the last check
+        self.open_calls = 0
         self._log = log
-        self._logged = 0, 0  # a second, and the log messages in it
-        self._dispatcher = UpstreamDispatcher(streams, self.doubt)
-        self._dispatcher.notify_filter = self._notice
-        self.session = ClientSession(
+        self._dispatcher = UpstreamDispatcher(streams, self.note_possible_change)
+        self._dispatcher.notify_filter = self._on_notification
+        self.sdk_session = ClientSession(
             dispatcher=self._dispatcher, client_info=types.Implementation.model_validate(_CLIENT)
         )
         self._version = ""
-        self._envelope: JsonObject | None = None
+        self._envelope: JsonObject | None = None  # the `_meta` that each request carries in the newer era
 
     @property
     def server(self) -> str:
-        info = self.session.server_info
+        info = self.sdk_session.server_info
         name = f"{info.name} {info.version}".strip() if info else ""
-        return f"{name}, MCP {self._version}".removeprefix(", ")
+        if name and len(name) <= _LONGEST_SERVER_NAME:
+            return f"{name}, MCP {self._version}"
+        return f"MCP {self._version}"
 
-    def doubt(self) -> None:
-        self.doubts += 1
-        self.doubted.set()
+    def note_possible_change(self) -> None:
+        self.possible_changes += 1
+        self.needs_listing.set()
 
     async def negotiate(self, *, probe: bool) -> None:
-        await (negotiate_auto(self.session) if probe else self.session.initialize())
-        self._version = self.session.protocol_version or ""
+        await (negotiate_auto(self.sdk_session) if probe else self.sdk_session.initialize())
+        self._version = self.sdk_session.protocol_version or ""
         if self._version in MODERN_PROTOCOL_VERSIONS:
             self._envelope = {
                 types.PROTOCOL_VERSION_META_KEY: self._version,
@@ -92,7 +92,7 @@ class Link:
 
     async def listen_for_changes(self) -> None:
         """A server of the newer era tells of changes only on a stream that asks. A broken stream may be a restart."""
-        offered = self.session.server_capabilities
+        offered = self.sdk_session.server_capabilities
         tools, prompts, resources = (
             bool(getattr(getattr(offered, kind, None), "list_changed", None)) for kind in _LIST_CHANGES.values()
         )
@@ -100,18 +100,18 @@ class Link:
             was_open = False
             with suppress(MCPError, SubscriptionLost):
                 async with listen(
-                    self.session,
+                    self.sdk_session,
                     tools_list_changed=tools,
                     prompts_list_changed=prompts,
                     resources_list_changed=resources,
                 ) as changes:
                     was_open = True
-                    self.doubt()
-                    async for _ in changes:  # `_notice` has counted it
+                    self.note_possible_change()
+                    async for _ in changes:  # `_on_notification` has counted it
                         pass
             if not was_open:
                 return
-            self.doubt()
+            self.note_possible_change()
             await asyncio.sleep(_LISTEN_AGAIN_SECONDS)
 
     async def list_tools(self) -> list[Any]:
@@ -122,32 +122,33 @@ class Link:
             try:
                 page = await self._send("tools/list", params, {}, None)
             except MCPError as error:
-                if error.code == types.METHOD_NOT_FOUND and not getattr(
-                    self.session.server_capabilities, "tools", None
-                ):
+                claims_tools = getattr(self.sdk_session.server_capabilities, "tools", None)
+                if error.code == types.METHOD_NOT_FOUND and not claims_tools:
                     return []
                 raise
             if not isinstance(page.get("tools"), list):
-                raise DoorwardError("Its answer to tools/list holds no list of tools.")
+                raise DoorwardError(phrase("Its answer to tools/list holds no list of tools."))
             tools += page["tools"]
             if len(tools) > MOST_TOOLS:
                 break
             if not page.get("nextCursor"):
                 return tools
             params = {"cursor": page["nextCursor"]}
-        raise DoorwardError(f"It lists more than {MOST_TOOLS} tools or {_MOST_PAGES} pages.")
+        raise DoorwardError(
+            phrase("It lists more than {tools} tools or {pages} pages.", tools=MOST_TOOLS, pages=_MOST_PAGES)
+        )
 
     async def request(
         self, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
     ) -> JsonObject:
-        """Sends it once. Raises `Refusal`, `CallFailed`, `OutcomeUnknown` or `TooLong`."""
-        self.calls += 1
+        """Sends it once. Raises `Refusal`, `CallFailed`, `OutcomeUnknown` or `ReplyTooLong`."""
+        self.open_calls += 1
         try:
             return await self._send(method, params, headers, progress)
         except MCPError as error:
-            raise self._judge(error) from None
+            raise self._as_doorward_error(error) from None
         finally:
-            self.calls -= 1
+            self.open_calls -= 1
 
     async def _send(
         self, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
@@ -157,60 +158,58 @@ class Link:
         if self._envelope:
             params = {**params, "_meta": self._envelope}
             sent |= {**headers, inbound.MCP_METHOD_HEADER: method}
-            if key := inbound.NAME_BEARING_METHODS.get(method):
+            if method in inbound.NAME_BEARING_METHODS:
+                key = inbound.NAME_BEARING_METHODS[method]
                 sent[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
         return await self._dispatcher.ask(method, params, sent, progress)
 
-    def _judge(self, error: MCPError) -> Exception:
+    def _as_doorward_error(self, error: MCPError) -> Exception:
         cause = error.__cause__
-        if isinstance(cause, TooLong):
-            return TooLong()
+        if isinstance(cause, ReplyTooLong):
+            return ReplyTooLong()
         wording = _NO_PROPER_REPLY.get(error.code)
         if type(error) is MCPError and not (wording and wording.search(error.message)):
             details = {} if error.data is None else {"upstreamData": error.data}
             return CallFailed(error.message, code="upstream_error", upstreamCode=error.code, **details)
-        self.doubt()
+        self.note_possible_change()
         if isinstance(error, SessionNotFoundError):
             return SessionEnded("The upstream had restarted, and did not run the call. Call again.")
         if isinstance(cause, _NOT_SENT):
             return Refusal(f"The upstream is down. {explain(error)}", code="upstream_down")
-        if isinstance(cause, BadStatus) and cause.was_turned_away:
+        if isinstance(cause, BadHttpStatus) and cause.was_turned_away:
             return CallFailed(f"The upstream turned the call away. {explain(error)}", code="upstream_error")
         return OutcomeUnknown(f"The upstream gave no result. {explain(error)}")
 
-    def _notice(self, notification: types.JSONRPCNotification) -> types.JSONRPCNotification | None:
+    def _on_notification(self, notification: types.JSONRPCNotification) -> types.JSONRPCNotification | None:
         """Runs in the order of the wire, so a change counts before the reply that follows it is delivered."""
-        if kind := _LIST_CHANGES.get(notification.method):
-            self.changed_lists |= {kind} - {"tools"}
-            self.doubt()
+        if notification.method in _LIST_CHANGES:
+            self.changed_lists |= {_LIST_CHANGES[notification.method]} - {"tools"}
+            self.note_possible_change()
         elif notification.method == "notifications/message":
-            self._write_log(notification.params or {})
+            self._log.write_message(notification.params or {})
             return None
         return notification
 
-    def _write_log(self, message: JsonObject) -> None:
-        second = int(time.monotonic())
-        count = self._logged[1] + 1 if self._logged[0] == second else 1
-        self._logged = second, count
-        if count <= _MOST_LOG_MESSAGES_A_SECOND:
-            data = message.get("data")
-            self._log.write(f"[{message.get('level')}] {data if isinstance(data, str) else json.dumps(data)}")
-        elif count == _MOST_LOG_MESSAGES_A_SECOND + 1:
-            self._log.write(f"{TRUNCATED} Further log messages of this second were left out.")
-
 
 def explain(error: BaseException) -> str:
-    """A fault of a link, as a sentence."""
+    """A fault of a connection, as a sentence."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ConnectionClosedError):
         error = error.__cause__ or error
     if isinstance(error, httpx2.HTTPStatusError):
-        error = BadStatus(error.response.status_code)
+        error = BadHttpStatus(error.response.status_code)
+    if isinstance(error, BadHttpStatus):
+        return error.sentence
     if isinstance(error, TimeoutError):
-        return "It does not answer."
+        return phrase("It does not answer.")
     if isinstance(error, SessionNotFoundError):
-        return "It has ended the session."
+        return phrase("It has ended the session.")
     if isinstance(error, _NOT_SENT):
-        return f"Cannot connect to it: {str(error) or 'no answer'}. Check `url`, and that the server runs."
+        detail = str(error) or phrase("no answer")
+        return phrase("Cannot connect to it: {detail}. Check `url`, and that the server runs.", detail=detail)
+    if isinstance(error, DoorwardError):
+        return error.message
+    if len(str(error)) > _LONGEST_CAUSE:  # a cause is redacted for each status, and a cut could halve a secret
+        return phrase("It failed with a very long error message.")
     return f"{str(error).rstrip('.') or type(error).__name__}."

@@ -28,7 +28,7 @@ class Web:
 
     def start(self, description):
         (self.folder / "description").write_text(description)
-        script, descriptor = Path(__file__).with_name("web_server.py"), self.listener.fileno()
+        script, descriptor = Path(__file__).parents[1] / "web_server.py", self.listener.fileno()
         self.process = subprocess.Popen([sys.executable, script, self.folder, str(descriptor)], pass_fds=[descriptor])
 
     def stop(self):

@@ -5,8 +5,8 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
@@ -14,14 +14,16 @@ from doorward.config.model import RELAYED_METHODS
 from doorward.redaction import RedactionStyle, Redactor, is_sensitive
 from doorward.redaction.limits import survey
 from doorward.redaction.scanner import well_formed
-from doorward.sources.upstream.schemas import InputSchema
+from doorward.sources.upstream.tools.input_schema import InputSchema
+from doorward.words import phrase
 
-DEFINITION = RedactionStyle(definition=True)
+DEFINITION_STYLE = RedactionStyle(definition=True)
 
 _LONGEST_DEFINITION = 256 * 1024
 _MOST_NODES = 20_000
 _DEEPEST = 64
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_KEPT_HINTS = ("idempotentHint", "openWorldHint")
 _SAMPLES = ("default", "example", "examples")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _EXEC_WORDS = {"exec", "execute", "run", "shell", "bash", "command", "cmd", "eval", "evaluate", "script", "spawn"}
@@ -31,13 +33,14 @@ _READ_WORDS = {"get", "list", "read", "search", "find", "show", "describe", "vie
 
 
 @dataclass(frozen=True)
-class Definition:
+class ToolDefinition:
     """`digest` is of what the upstream sent. `fields`, which is shown, pinned and published, has its secrets masked."""
 
     name: str
     digest: str
     fields: JsonObject
-    flaw: str | None = None
+    flaw: str | None = None  # a problem that was found while the list was read
+    _published: JsonObject = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def schema(self) -> InputSchema:
@@ -50,19 +53,21 @@ class Definition:
         if self.flaw:
             return self.flaw
         if self.name in RELAYED_METHODS:
-            return "It has the name of an MCP method."
+            return phrase("It has the name of an MCP method.")
         if self.part("execution").get("taskSupport") == "required":
-            return "It runs only as a task, and tasks are not relayed."
+            return phrase("It runs only as a task, and tasks are not relayed.")
         try:
             _ = self.schema
         except ValueError as error:
             place = "".join(f"{step}: " for step in getattr(error, "instance_path", ()))
-            return f"Its input schema cannot be used: {place}{str(error).splitlines()[0].rstrip('.')}."
+            return phrase(
+                "Its input schema cannot be used: {reason}.", reason=place + str(error).splitlines()[0].rstrip(".")
+            )
         except (AttributeError, LookupError, RecursionError, TypeError):  # in a part that its own draft ignores
-            return "Its input schema is malformed."
+            return phrase("Its input schema is malformed.")
         return None
 
-    @property
+    @cached_property
     def text(self) -> str:
         return json.dumps(self.fields, indent=2, ensure_ascii=False)
 
@@ -78,7 +83,26 @@ class Definition:
             return "write"
         if hints.get("destructiveHint") is True and hints.get("readOnlyHint") is not True:
             return "dangerous"
-        return "read" if hints.get("readOnlyHint", bool(words & _READ_WORDS)) is True else "write"
+        is_read_only = hints.get("readOnlyHint", bool(words & _READ_WORDS)) is True
+        return "read" if is_read_only else "write"
+
+    def published(self, tier: Tier, redactor: Redactor) -> JsonObject:
+        """What clients see. It has no `outputSchema`, which a masked result or a challenge would break."""
+        hints = self.part("annotations")
+        if not self._published:  # the costly part, which is the same at every tier
+            redact = partial(redactor.text, style=DEFINITION_STYLE)
+            texts = {
+                "title": self.fields.get("title") or hints.get("title"),
+                "description": self.fields.get("description") or self.name,
+            }
+            shown = {key: redact(text) for key, text in texts.items() if isinstance(text, str)}
+            self._published.update(shown, inputSchema=self.schema.published(redact))
+        # The operator's tier decides these two hints, since an app may skip its own prompt because of them.
+        is_harmless_write = tier == "write" and hints.get("destructiveHint") is False
+        annotations = {key: hints[key] for key in _KEPT_HINTS if isinstance(hints.get(key), bool)}
+        annotations["readOnlyHint"] = tier == "read"
+        annotations["destructiveHint"] = tier != "read" and not is_harmless_write
+        return {**self._published, "annotations": annotations}
 
     def part(self, *keys: str) -> JsonObject:
         found: Any = self.fields
@@ -89,25 +113,38 @@ class Definition:
         return dict(found)
 
 
-def read_definitions(listed: list[Any], known: Mapping[str, Definition], redactor: Redactor) -> dict[str, Definition]:
+def read_definitions(
+    listed: list[Any], known: Mapping[str, ToolDefinition], redactor: Redactor
+) -> dict[str, ToolDefinition]:
     """Those in `known` that have not changed are used again."""
     by_name = defaultdict(list)
     for tool in listed:
-        if isinstance(tool, dict) and isinstance(name := tool.get("name"), str) and name == well_formed(name) != "":
+        name = tool.get("name") if isinstance(tool, dict) else None
+        if name and isinstance(name, str) and name == well_formed(name):
             by_name[name].append({key: value for key, value in tool.items() if key != "_meta"})  # never published
-    definitions = {}
-    for name, copies in by_name.items():
-        if not survey(copies, _MOST_NODES, _DEEPEST)[2] or len(json.dumps(copies)) > _LONGEST_DEFINITION:
-            definitions[name] = Definition(name, digest_of(name), {"name": name}, "Its definition is too large.")
-        elif (digest := digest_of(copies)) == getattr(known.get(name), "digest", None):
-            definitions[name] = known[name]
-        else:
-            flaw = "The upstream lists it more than once." if len(copies) > 1 else None
-            if name != name.strip() or redactor.holds_own_secret(name):
-                flaw = "Its name cannot be written in `tiers`."
-            fields = _masked(_without_secret_samples(copies[0], redactor), redactor)
-            definitions[name] = Definition(name, digest, fields, flaw)
-    return definitions
+    return {name: _read_definition(name, copies, known.get(name), redactor) for name, copies in by_name.items()}
+
+
+def _read_definition(
+    name: str, copies: list[JsonObject], known: ToolDefinition | None, redactor: Redactor
+) -> ToolDefinition:
+    keys, texts, is_whole = survey(copies, _MOST_NODES, _DEEPEST)
+    # The texts are measured first, because writing out a huge one would keep the interpreter lock for long.
+    if (
+        not is_whole
+        or sum(map(len, keys | texts)) > _LONGEST_DEFINITION
+        or len(json.dumps(copies)) > _LONGEST_DEFINITION
+    ):
+        return ToolDefinition(name, digest_of(name), {"name": name}, phrase("Its definition is too large."))
+    digest = digest_of(copies)
+    if known and known.digest == digest:
+        return known
+    flaw = None
+    if name != name.strip() or redactor.holds_own_secret(name):
+        flaw = phrase("Its name cannot be written in `tiers`.")
+    elif len(copies) > 1:
+        flaw = phrase("The upstream lists it more than once.")
+    return ToolDefinition(name, digest, _masked(_without_secret_samples(copies[0], redactor), redactor), flaw)
 
 
 def digest_of(value: Any) -> str:
@@ -119,7 +156,7 @@ def _masked(value: Any, redactor: Redactor) -> Any:
         return {_masked(key, redactor): _masked(item, redactor) for key, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, redactor) for item in value]
-    return redactor.text(value, DEFINITION) if isinstance(value, str) else value
+    return redactor.text(value, DEFINITION_STYLE) if isinstance(value, str) else value
 
 
 def _without_secret_samples(node: Any, redactor: Redactor, is_secret: bool = False) -> Any:

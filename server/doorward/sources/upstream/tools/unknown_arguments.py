@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from doorward.api.messages import JsonObject
+from doorward.gate.arguments import CpuDeadline
 
 _COMBINERS = ("allOf", "anyOf", "oneOf")
 _NOT_FOLLOWED = ("$dynamicRef", "$recursiveRef", "$id")
@@ -26,21 +27,23 @@ def referenced(root: JsonObject, reference: str) -> JsonObject:
     return node if isinstance(node, dict) else {}
 
 
-def unknown_arguments(schema: JsonObject, arguments: JsonObject) -> Iterator[str]:
-    """The path of each."""
+def unknown_arguments(schema: JsonObject, arguments: JsonObject, deadline: CpuDeadline) -> Iterator[str]:
+    """The path of each. Raises `OutOfTime`."""
     if any(isinstance(value, dict | list) for value in arguments.values()):
-        yield from _Shape(schema, [schema]).unknown(arguments, "")
+        yield from _SchemasAtPlace(schema, [schema], deadline).unknown(arguments, "")
 
 
-class _Shape:
+class _SchemasAtPlace:
     """All the schemas that may describe one place in the arguments."""
 
-    def __init__(self, root: JsonObject, nodes: list[Any]) -> None:
+    def __init__(self, root: JsonObject, nodes: list[Any], deadline: CpuDeadline) -> None:
+        self._deadline = deadline
         self._root = root
         self._nodes: list[JsonObject] = []
-        self._children: dict[str, _Shape] = {}
+        self._children: dict[str, _SchemasAtPlace] = {}
         seen = set()
         while nodes:
+            deadline.check()
             node = nodes.pop()
             if node is False or id(node) in seen:
                 continue
@@ -48,58 +51,65 @@ class _Shape:
             if not isinstance(node, dict) or (node is not root and any(key in node for key in _NOT_FOLLOWED)):
                 node = {}
             self._nodes.append(node)
-            nodes += [part for key in _COMBINERS for part in _part(node, key, list)]
+            nodes += [part for key in _COMBINERS for part in _keyword(node, key, list)]
             nodes += [node[key] for key in ("if", "then", "else") if key in node]
-            dependents = {**_part(node, "dependencies", dict), **_part(node, "dependentSchemas", dict)}
+            dependents = {**_keyword(node, "dependencies", dict), **_keyword(node, "dependentSchemas", dict)}
             nodes += [{"required": each} if isinstance(each, list) else each for each in dependents.values()]
-            nodes += [{"required": each} for each in _part(node, "dependentRequired", dict).values()]
-            nodes += [referenced(root, str(node["$ref"]))] if "$ref" in node else []
+            nodes += [{"required": each} for each in _keyword(node, "dependentRequired", dict).values()]
+            if "$ref" in node:
+                nodes.append(referenced(root, str(node["$ref"])))
 
     def unknown(self, value: Any, path: str) -> Iterator[str]:
         if isinstance(value, dict) and self._objects:
             for name, item in value.items():
+                self._deadline.check()
                 if path and self._names and name not in self._names:
                     yield f"{path}{name}"
                 elif isinstance(item, dict | list):
                     yield from self._child(name).unknown(item, f"{path}{name}.")
         elif isinstance(value, list) and self._items:
             for index, item in enumerate(value):
+                self._deadline.check()
                 if isinstance(item, dict | list):
                     yield from self._items.unknown(item, f"{path}{index}.")
 
     @cached_property
     def _objects(self) -> list[JsonObject]:
-        """Empty if one of them takes any object."""
+        """The schemas that apply if an object is here. Empty if one of them takes any object."""
         nodes = [node for node in self._nodes if _admits(node, "object")]
-        telling = ("properties", "additionalProperties", "$ref", *_COMBINERS)
-        return [] if any(_is_silent(node, telling) for node in nodes) else nodes
+        describing_keywords = ("properties", "additionalProperties", "$ref", *_COMBINERS)
+        return [] if any(_takes_anything(node, describing_keywords) for node in nodes) else nodes
 
     @cached_property
     def _names(self) -> set[str]:
-        """Empty if other names are welcome, or the schema itself refuses them."""
-        is_unsaid = any(node.get("properties") and "additionalProperties" not in node for node in self._objects)
-        if not is_unsaid or any(_others(node) is not False for node in self._objects):
+        """The names that are known here. Empty if other names are welcome, or the schema itself refuses them."""
+        is_left_open = any(node.get("properties") and "additionalProperties" not in node for node in self._objects)
+        if not is_left_open or any(_schema_for_other_names(node) is not False for node in self._objects):
             return set()
-        lists = [[*_part(node, "properties", dict), *_part(node, "required", list)] for node in self._objects]
+        lists = [[*_keyword(node, "properties", dict), *_keyword(node, "required", list)] for node in self._objects]
         return {str(name) for names in lists for name in names}
 
     @cached_property
-    def _items(self) -> "_Shape | None":
+    def _items(self) -> "_SchemasAtPlace | None":
         nodes = [node for node in self._nodes if _admits(node, "array")]
-        telling = ("items", "$ref", *_COMBINERS)
-        if not nodes or any(_is_silent(node, telling) or "prefixItems" in node or "contains" in node for node in nodes):
+        describing_keywords = ("items", "$ref", *_COMBINERS)
+        if not nodes or any(
+            _takes_anything(node, describing_keywords) or "prefixItems" in node or "contains" in node for node in nodes
+        ):
             return None
-        return _Shape(self._root, [node["items"] for node in nodes if "items" in node])
+        return _SchemasAtPlace(self._root, [node["items"] for node in nodes if "items" in node], self._deadline)
 
-    def _child(self, name: str) -> "_Shape":
+    def _child(self, name: str) -> "_SchemasAtPlace":
         if name not in self._children:
-            forms = [_part(node, "properties", dict).get(name, _others(node)) for node in self._objects]
+            forms = [
+                _keyword(node, "properties", dict).get(name, _schema_for_other_names(node)) for node in self._objects
+            ]
             forms += [True for node in self._objects if "patternProperties" in node]
-            self._children[name] = _Shape(self._root, forms)
+            self._children[name] = _SchemasAtPlace(self._root, forms, self._deadline)
         return self._children[name]
 
 
-def _part(node: JsonObject, key: str, kind: type) -> Any:
+def _keyword(node: JsonObject, key: str, kind: type) -> Any:
     """A keyword that the schema's own draft ignores may hold anything."""
     return node[key] if isinstance(node.get(key), kind) else kind()
 
@@ -109,11 +119,11 @@ def _admits(node: JsonObject, kind: str) -> bool:
     return kind == kinds or (isinstance(kinds, list) and kind in kinds)
 
 
-def _is_silent(node: JsonObject, telling: tuple[str, ...]) -> bool:
-    """One that only requires names adds to the others, and is no form of its own."""
-    return not any(node.get(key) for key in telling) and node.keys() != {"required"}
+def _takes_anything(node: JsonObject, describing_keywords: tuple[str, ...]) -> bool:
+    """Whether it takes any content. One with only `required` does not count: it just adds to the other schemas."""
+    return not any(node.get(key) for key in describing_keywords) and node.keys() != {"required"}
 
 
-def _others(node: JsonObject) -> Any:
+def _schema_for_other_names(node: JsonObject) -> Any:
     """The schema for names that it does not declare. False where it is silent on them."""
     return any(node.get(key, False) is not False for key in _OTHER_NAMES) or node.get("additionalProperties", False)
