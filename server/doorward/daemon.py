@@ -1,4 +1,4 @@
-"""Builds the parts, starts them and stops them."""
+"""Builds the daemon's components, starts them, runs their periodic work and stops them."""
 
 import argparse
 import asyncio
@@ -43,6 +43,7 @@ from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
 from doorward.sources.upstream import PinnedParameters
 from doorward.times import Deadline, describe_duration
+from doorward.words import joined, phrase
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ class Mode(StrEnum):
 class Daemon:
     def __init__(self, paths: Paths, settings: Settings, redactor: Redactor, keyring: Keyring, mode: Mode) -> None:
         self.stopping = asyncio.Event()
-        self._mode, temporary = mode, mode.is_temporary
+        self._mode = mode
+        temporary = mode.is_temporary
         self._settings = settings
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
@@ -113,7 +115,7 @@ class Daemon:
             temporary=temporary,
         )
         self._alerts = None if temporary else Alerts(self._components)
-        settings.changes.listen(self._follow)
+        settings.changes.listen(self._apply_config_change)
 
     async def start(self, cleanup: AsyncExitStack) -> None:
         """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
@@ -121,8 +123,10 @@ class Daemon:
         cleanup.push_async_callback(self._tokens.close)
         cleanup.callback(self._settings.save_again)
         if not self._mode.is_temporary:
-            self._recorder.note("daemon", f"Doorward {__version__} started", details=self._switches())
-            cleanup.callback(self._recorder.note, "daemon", "Doorward stopped", details={"clean_stop": True})
+            self._recorder.note(
+                "daemon", phrase("Doorward {version} started", version=__version__), details=self._switches()
+            )
+            cleanup.callback(self._recorder.note, "daemon", phrase("Doorward stopped"), details={"clean_stop": True})
         if self._mode is not Mode.READING:
             self._source_manager.follow(self._settings.config)
         cleanup.push_async_callback(self._source_manager.stop)
@@ -135,7 +139,7 @@ class Daemon:
         cleanup.push_async_callback(control.close)
         cleanup.callback(self._gate.changes.emit, "status")  # wakes each live stream, which then ends
         cleanup.push_async_callback(self._gate.stop)
-        cleanup.callback(asyncio.create_task(self._keep_house()).cancel)
+        cleanup.callback(asyncio.create_task(self._run_periodic_work()).cancel)
 
     def _switches(self) -> dict[str, bool]:
         """On record at each start, since the file may have been edited while no daemon ran."""
@@ -146,19 +150,22 @@ class Daemon:
         parts = self._settings, self._port, self._record, self._tokens, self._components.passphrase
         return [part.problem for part in parts if part.problem] + self._gate.catalog.problems
 
-    def _follow(self, change: Change) -> None:
+    def _apply_config_change(self, change: Change) -> None:
         config = self._settings.config
         if change.keys:
             lines = describe(change, config)
-            self._recorder.note("permission", f"{change.cause}: {'; '.join(lines[:5])}", details={"changes": lines})
+            summary = phrase("{cause}: {changes}", cause=change.cause, changes=joined("; ", lines[:5]))
+            self._recorder.note("permission", summary, details={"changes": lines})
         self._record.retention_days = config.server.retention_days
         self._source_manager.follow(config, reloaded=change.reloaded)
         self._wake.set()
 
-    async def _keep_house(self) -> None:
+    async def _run_periodic_work(self) -> None:
+        """Once a second, and at once after a change of config."""
         problems: list[str] = []
         last_use = saved_use = self._gate.identities.last_use
-        next_save, loop = Deadline(_TOKEN_USE_SAVE_SECONDS), asyncio.get_running_loop()
+        next_save = Deadline(_TOKEN_USE_SAVE_SECONDS)
+        loop = asyncio.get_running_loop()
         while True:
             timer = loop.call_later(_SWEEP_SECONDS, self._wake.set)
             await self._wake.wait()
@@ -167,10 +174,13 @@ class Daemon:
             try:
                 await self._sweep()
             except Exception:
-                log.exception("Housekeeping failed")
-            if problems != (problems := self._problems()):
+                log.exception("The periodic work failed")
+            # Nothing announces these two changes, so consoles learn of them here.
+            if problems != self._problems():
+                problems = self._problems()
                 self._gate.changes.emit("status")
-            if last_use != (last_use := self._gate.identities.last_use):
+            if last_use != self._gate.identities.last_use:
+                last_use = self._gate.identities.last_use
                 self._gate.changes.emit("permissions")
             if next_save.passed and saved_use != last_use:
                 self._tokens.save()
@@ -178,9 +188,12 @@ class Daemon:
 
     def _note_clock_jump(self) -> None:
         earlier, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
-        if abs(jump := self._clock_offset - earlier) > _CLOCK_JUMP_SECONDS:
-            how = "forward, or the host slept," if jump > 0 else "back"
-            self._recorder.note("daemon", f"The clock jumped {how} by {describe_duration(abs(jump))}")
+        jump = self._clock_offset - earlier
+        if jump > _CLOCK_JUMP_SECONDS:
+            summary = phrase("The clock jumped forward, or the host slept, by {time}", time=describe_duration(jump))
+            self._recorder.note("daemon", summary)
+        elif jump < -_CLOCK_JUMP_SECONDS:
+            self._recorder.note("daemon", phrase("The clock jumped back by {time}", time=describe_duration(-jump)))
 
     async def _sweep(self) -> None:
         self._note_clock_jump()
@@ -195,16 +208,22 @@ class Daemon:
 
 
 @contextmanager
-def _sole_daemon(paths: Paths) -> Iterator[None]:
+def _daemon_lock(paths: Paths) -> Iterator[None]:
     try:
         lock = os.open(paths.lock, os.O_RDONLY | os.O_CREAT, 0o600)
     except OSError as error:
-        raise StorageError(f"Cannot use {paths.root} as the data folder: {error.strerror}.") from error
+        raise StorageError(
+            phrase(
+                "Cannot use {folder} as the data folder: {cause}.", folder=str(paths.root), cause=str(error.strerror)
+            )
+        ) from error
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise DoorwardError(f"A daemon is already running in {paths.root}.", code="already_running") from None
+            raise DoorwardError(
+                phrase("A daemon is already running in {folder}.", folder=str(paths.root)), code="already_running"
+            ) from None
         yield
     finally:
         os.close(lock)
@@ -223,9 +242,9 @@ async def _serve(paths: Paths, mode: Mode) -> None:
         threading.Thread(target=_stop_at_end_of_input, args=(loop, daemon), daemon=True).start()
     async with AsyncExitStack() as cleanup:
         await daemon.start(cleanup)
-        gc.freeze()  # what start-up made lives for ever, and scanning it again and again shows in p99
+        gc.freeze()  # start-up's objects are never freed, and each scan of them by the collector would delay calls
         if mode is not Mode.FOREGROUND:
-            _let_go_of_output()
+            _close_output()
         await daemon.stopping.wait()
 
 
@@ -235,7 +254,7 @@ def _stop_at_end_of_input(loop: asyncio.AbstractEventLoop, daemon: Daemon) -> No
     loop.call_soon_threadsafe(daemon.stopping.set)
 
 
-def _let_go_of_output() -> None:
+def _close_output() -> None:
     """The end of this output tells whoever started the daemon that it is ready."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in 1, 2:
@@ -246,7 +265,7 @@ def _let_go_of_output() -> None:
 def run(paths: Paths, mode: Mode = Mode.FOREGROUND) -> None:
     """Serves until it is stopped. Raises `DoorwardError` if it cannot start."""
     paths.create()
-    with _sole_daemon(paths):
+    with _daemon_lock(paths):
         uvloop.run(_serve(paths, mode))
 
 

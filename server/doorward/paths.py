@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from doorward.errors import StorageError
+from doorward.words import phrase
 
 DATA_DIR_VARIABLE = "DOORWARD_DATA_DIR"
 _LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
@@ -44,7 +45,11 @@ class Paths:
             if self.root.stat().st_mode & 0o077:
                 self.root.chmod(0o700)
         except OSError as error:
-            raise StorageError(f"Cannot use {self.root} as the data folder: {error.strerror}.") from error
+            raise StorageError(
+                phrase(
+                    "Cannot use {folder} as the data folder: {cause}.", folder=str(self.root), cause=str(error.strerror)
+                )
+            ) from error
 
     def _socket(self, name: str) -> Path:
         if len(os.fsencode(self.root / "control.sock")) <= _LONGEST_SOCKET_PATH:
@@ -59,7 +64,11 @@ class Paths:
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         if found.st_uid != os.getuid() or found.st_mode & 0o077:
-            raise StorageError(f"{folder} is not private to this user. Remove it, or use a shorter data folder.")
+            raise StorageError(
+                phrase(
+                    "{folder} is not private to this user. Remove it, or use a shorter data folder.", folder=str(folder)
+                )
+            )
         return folder
 
 
@@ -84,4 +93,4 @@ def write_private(path: Path, text: str) -> None:
         finally:
             os.close(folder)
     except OSError as error:
-        raise StorageError(f"Cannot save {path.name}: {error.strerror}.") from error
+        raise StorageError(phrase("Cannot save {file}: {cause}.", file=path.name, cause=str(error.strerror))) from error

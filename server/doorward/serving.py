@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from doorward.errors import StorageError
+from doorward.words import phrase
 
 
 def private_socket(path: Path) -> socket.socket:
@@ -25,8 +26,12 @@ def private_socket(path: Path) -> socket.socket:
         listener.listen(128)
     except OSError as error:
         listener.close()
-        remedy = "The daemon needs a writable data folder with room on its disk."
-        raise StorageError(f"Cannot make the socket {path}: {error.strerror}. {remedy}") from error
+        message = phrase(
+            "Cannot make the socket {path}: {cause}. The daemon needs a writable data folder with room on its disk.",
+            path=str(path),
+            cause=str(error.strerror),
+        )
+        raise StorageError(message) from error
     return listener
 
 

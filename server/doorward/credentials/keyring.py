@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import cast
 
 from doorward.errors import KeyringError
+from doorward.words import phrase
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _SCRIPT = Path(__file__).with_name("keyring_process.py")
 
 
@@ -41,14 +42,16 @@ class Keyring:
 
     async def _ask(self, verb: str, entry: str, value: str = "") -> str | None:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 answer = json.loads(await _run_script(json.dumps([verb, entry, value]).encode()))
         except TimeoutError:
-            raise KeyringError(f"The keyring did not answer in {_PATIENCE_SECONDS} s; it may be locked.") from None
+            raise KeyringError(
+                phrase("The keyring did not answer in {seconds} s; it may be locked.", seconds=_TIMEOUT_SECONDS)
+            ) from None
         except (ValueError, OSError):
-            raise KeyringError("The keyring library crashed.") from None
+            raise KeyringError(phrase("The keyring library crashed.")) from None
         if "fault" in answer:
-            raise KeyringError(f"The keyring cannot be used: {answer['fault']}.")
+            raise KeyringError(phrase("The keyring cannot be used: {cause}.", cause=answer["fault"]))
         return cast(str | None, answer["value"])
 
 

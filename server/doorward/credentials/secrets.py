@@ -12,11 +12,12 @@ from doorward.credentials.keyring import Keyring
 from doorward.errors import ConfigError, KeyringError
 from doorward.paths import Paths, write_private
 from doorward.redaction import Redactor
+from doorward.words import phrase
 
 _KEPT = ".kept"  # tells Doorward's own files from those that the operator put beside them
 
 
-class Kept(NamedTuple):
+class KeptSecret(NamedTuple):
     reference: dict[str, str]  # for config.toml
     place: str  # for the operator
 
@@ -34,16 +35,17 @@ class Secrets:
         self._redactor.add_secret(value)
         return value
 
-    async def keep(self, name: str, value: str) -> Kept:
+    async def keep(self, name: str, value: str) -> KeptSecret:
         """In the keyring, or where there is none, in a 0600 file."""
         self._redactor.add_secret(value)
         if self._config().server.secrets == "keyring":
             with suppress(KeyringError):
-                await self._keyring.set(entry := self._keyring.entry(name), value)
-                return Kept({"keyring": entry}, "the keyring")
+                entry = self._keyring.entry(name)
+                await self._keyring.set(entry, value)
+                return KeptSecret({"keyring": entry}, phrase("the keyring"))
         path = self._paths.secrets / (quote(name, safe="") + _KEPT)
         write_private(path, value + "\n")
-        return Kept({"file": str(path.relative_to(self._paths.root))}, str(path))
+        return KeptSecret({"file": str(path.relative_to(self._paths.root))}, str(path))
 
     async def discard(self, secret: Secret | None) -> None:
         """Removes only what `keep` stored, and the config no longer names."""
@@ -51,24 +53,37 @@ class Secrets:
             return
         if secret.keyring and secret.keyring.endswith(self._keyring.entry("")):
             await self._keyring.discard(secret.keyring)
-        elif (path := self._paths.root / (secret.file or "")).parent == self._paths.secrets and path.suffix == _KEPT:
+            return
+        path = self._paths.root / (secret.file or "")
+        if path.parent == self._paths.secrets and path.suffix == _KEPT:
             with suppress(OSError):
                 path.unlink()
 
     async def _fetch(self, secret: SecretReference) -> str:
-        if variable := secret.env:
+        variable, entry = secret.env, secret.keyring
+        if variable:
             if not os.environ.get(variable):
-                raise ConfigError(f"The daemon has no environment variable {variable}. Set it and restart the daemon.")
+                raise ConfigError(
+                    phrase(
+                        "The daemon has no environment variable {variable}. Set it and restart the daemon.",
+                        variable=variable,
+                    )
+                )
             return os.environ[variable]
-        if entry := secret.keyring:
-            if (found := await self._keyring.get(entry)) is None:
-                raise KeyringError(f"The keyring has no entry {entry!r} for the service doorward.")
+        if entry:
+            found = await self._keyring.get(entry)
+            if found is None:
+                raise KeyringError(
+                    phrase("The keyring has no entry {entry} for the service doorward.", entry=repr(entry))
+                )
             return found
         # Variables are expanded for systemd's $CREDENTIALS_DIRECTORY.
         path = self._paths.root / Path(os.path.expandvars(secret.file or "")).expanduser()
         try:
             return path.read_text(encoding="utf-8-sig")
         except OSError as error:
-            raise ConfigError(f"Cannot read the secret in {path}: {error.strerror}.") from error
+            raise ConfigError(
+                phrase("Cannot read the secret in {path}: {cause}.", path=str(path), cause=str(error.strerror))
+            ) from error
         except UnicodeDecodeError:
-            raise ConfigError(f"The secret in {path} is not UTF-8 text.") from None
+            raise ConfigError(phrase("The secret in {path} is not UTF-8 text.", path=str(path))) from None

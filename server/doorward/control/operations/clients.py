@@ -14,18 +14,22 @@ from doorward.credentials.tokens import digest_of
 from doorward.errors import DoorwardError, InvalidInput, KeyringError, NotFound, suggestion
 from doorward.gate.policy.access import has_expired
 from doorward.times import describe_duration, parse_moment
+from doorward.words import phrase
 
 
 def client_named(daemon: Components, name: str) -> ClientConfig:
     clients = daemon.settings.config.clients
     if name not in clients:
-        raise NotFound(f"There is no client {name}.{suggestion(name, clients)}")
+        raise NotFound(
+            phrase("There is no client {name}.{suggestion}", name=name, suggestion=suggestion(name, clients))
+        )
     return clients[name]
 
 
 def _as_config(scope: ClientScope) -> JsonObject:
     values: JsonObject = dict(scope)
-    if expires := scope.get("expires"):
+    expires = scope.get("expires")
+    if expires:
         values["expires"] = datetime.fromtimestamp(round(parse_moment(expires, future=True))).astimezone()
     return values
 
@@ -36,7 +40,7 @@ async def add_client(
 ) -> IssuedToken:
     values = _as_config(scope)
     if values.get("expires") and values["expires"].timestamp() <= time.time():
-        raise InvalidInput("That expiry is in the past.")
+        raise InvalidInput(phrase("That expiry is in the past."))
     # The keyring goes first: it is the step most likely to fail, and then nothing has changed.
     token, secret = await _mint(daemon, name, keyring)
     try:
@@ -46,7 +50,9 @@ async def add_client(
             edits = [Edit(("clients", name), {"sources": list(daemon.settings.config.sources), **chosen})]
         elif daemon.gate.identities.tokens.of(name) and not has_expired(known):
             raise InvalidInput(
-                f"There is a client {name} already. For a new token, run `doorward client rotate {name}`."
+                phrase(
+                    "There is a client {name} already. For a new token, run `doorward client rotate {name}`.", name=name
+                )
             )
         else:  # revoked, expired or written by hand: it keeps the limits that it had, except those given anew
             lifted = ["revoked", "expires"] if has_expired(known) else ["revoked"]
@@ -65,7 +71,9 @@ def _scope_edits(name: str, values: JsonObject) -> list[Edit]:
 @operation(Needs.PASSPHRASE_TO_LOOSEN)
 async def set_scope(daemon: Components, actor: Actor, name: str, scope: ClientScope) -> None:
     if client_named(daemon, name).tools_whitelist and scope.get("tools_whitelist") == []:
-        raise InvalidInput("An empty whitelist would open every tool. Keep one on it, or remove the whitelist itself.")
+        raise InvalidInput(
+            phrase("An empty whitelist would open every tool. Keep one on it, or remove the whitelist itself.")
+        )
     daemon.settings.edit(_scope_edits(name, _as_config(scope)), actor.require_passphrase)
 
 
@@ -82,7 +90,11 @@ async def rotate(
 async def end_overlap(daemon: Components, actor: Actor, name: str) -> None:
     client_named(daemon, name)
     for token in daemon.gate.end_tokens(lambda token: token.client == name and token.ends_at is not None):
-        daemon.services.recorder.note("token", f"The old token {token.fingerprint} of {name} was ended", client=name)
+        daemon.services.recorder.note(
+            "token",
+            phrase("The old token {fingerprint} of {name} was ended", fingerprint=token.fingerprint, name=name),
+            client=name,
+        )
 
 
 @operation(Needs.NOTHING)
@@ -93,7 +105,7 @@ async def revoke(daemon: Components, actor: Actor, name: str) -> None:
         daemon.settings.edit([Edit(("clients", name, "revoked"), True)], actor.require_passphrase)
     finally:
         daemon.services.recorder.note(
-            "token", f"{name} was revoked", client=name, details={"fingerprints": fingerprints}
+            "token", phrase("{name} was revoked", name=name), client=name, details={"fingerprints": fingerprints}
         )
 
 
@@ -103,12 +115,14 @@ async def connection(daemon: Components, actor: Actor, name: str) -> IssuedToken
     client_named(daemon, name)
     token = next(iter(daemon.gate.identities.tokens.of(name)), None)
     if token is not None and token.in_keyring:
-        actor.require_passphrase()
+        actor.require_passphrase()  # showing a token lets its reader in, so it counts as a loosening
         copy = await daemon.keyring.get(daemon.keyring.entry(token.keyring_name)) or ""
         if digest_of(copy) == token.sha256:
             secret = copy
             daemon.services.recorder.note(
-                "token", f"The token {token.fingerprint} of {name} was shown again", client=name
+                "token",
+                phrase("The token {fingerprint} of {name} was shown again", fingerprint=token.fingerprint, name=name),
+                client=name,
             )
     return {"name": name, "token": secret, "url": daemon.port.reserve_url(), "in_keyring": bool(secret)}
 
@@ -119,10 +133,24 @@ async def _mint(daemon: Components, name: str, keep_copy: bool) -> tuple[Token, 
         try:
             await daemon.keyring.set(daemon.keyring.entry(token.keyring_name), secret)
         except KeyringError as error:
-            remedy = "No token was issued, and any old one still works. To go ahead without a copy, use --no-keyring."
-            raise KeyringError(f"{error} {remedy}") from error
+            message = phrase(
+                "{cause} No token was issued, and any old one still works. To go ahead without a copy, use "
+                "--no-keyring.",
+                cause=error.message,
+            )
+            raise KeyringError(message) from error
         token.in_keyring = True
     return token, secret
+
+
+def _describe_issue(token: Token, old_fingerprints: list[str], overlap_seconds: float) -> str:
+    name, new, old = token.client, token.fingerprint, ", ".join(old_fingerprints)
+    if not old:
+        return phrase("{name} got the token {new}", name=name, new=new)
+    if not overlap_seconds:
+        return phrase("{name} got the token {new}; {old} ends now", name=name, new=new, old=old)
+    overlap = describe_duration(overlap_seconds)
+    return phrase("{name} got the token {new}; {old} ends in {time}", name=name, new=new, old=old, time=overlap)
 
 
 def _put_in_force(daemon: Components, token: Token, secret: str, overlap_seconds: float) -> IssuedToken:
@@ -130,14 +158,15 @@ def _put_in_force(daemon: Components, token: Token, secret: str, overlap_seconds
     old = [each.fingerprint for each in tokens.of(name)]
     try:
         if client_named(daemon, name).revoked:
-            raise InvalidInput(f"{name} is revoked. To let it in again, run `doorward client add {name}`.")
+            raise InvalidInput(
+                phrase("{name} is revoked. To let it in again, run `doorward client add {name}`.", name=name)
+            )
         tokens.add(token, overlap_seconds)
     except DoorwardError:
         tokens.discard_copy(token)
         raise
     daemon.gate.end_tokens(tokens.has_ended)
-    ending = f"in {describe_duration(overlap_seconds)}" if overlap_seconds else "now"
-    summary = f"{name} got the token {token.fingerprint}" + (f"; {', '.join(old)} ends {ending}" if old else "")
+    summary = _describe_issue(token, old, overlap_seconds)
     daemon.services.recorder.note(
         "token", summary, client=name, details={"fingerprint": token.fingerprint, "replaces": old}
     )

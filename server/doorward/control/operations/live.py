@@ -19,6 +19,8 @@ _STATE_TOPICS: tuple[Topic, ...] = ("pending", "status", "permissions", "history
 
 
 class LiveFeed:
+    """For one reader: which topics have changed since it was last sent them."""
+
     def __init__(self, daemon: Components) -> None:
         self._daemon = daemon
         self._stale = set(_STATE_TOPICS)
@@ -29,7 +31,9 @@ class LiveFeed:
     def note_change(self, topic: Topic) -> None:
         if topic in self._stale:
             return
-        self._stale.update(("pending", "status") if topic == "pending" else (topic,))
+        self._stale.add(topic)
+        if topic == "pending":  # the status counts the pending calls
+            self._stale.add("status")
         if topic == "history":  # it changes with every call, and a reader needs far fewer reminders
             asyncio.get_running_loop().call_later(_HISTORY_PAUSE_SECONDS, self._wake.set)
         else:

@@ -14,6 +14,7 @@ from doorward.gate import explain as explaining
 from doorward.gate.policy.settings import LOOSE
 from doorward.gate.source import Operation
 from doorward.times import describe_duration
+from doorward.words import phrase
 
 
 @operation(Needs.NOTHING)
@@ -30,13 +31,22 @@ async def set_switch(
             was_timed = key in daemon.settings.unlocks
             daemon.settings.set_switches({key: value}, actor.require_passphrase)
             if was_timed and value == LOOSE[key]:
-                daemon.services.recorder.note("permission", f"{key} now stays {str(value).lower()}, with no time limit")
+                daemon.services.recorder.note(
+                    "permission",
+                    phrase("{switch} now stays {value}, with no time limit", switch=key, value=str(value).lower()),
+                )
         elif value != LOOSE[key] or seconds <= 0:
-            raise InvalidInput("Only a loosening can be timed: a tightening that undid itself would be a trap.")
+            raise InvalidInput(phrase("Only a loosening can be timed: a tightening that undid itself would be a trap."))
         else:
             daemon.settings.unlock(key, seconds, actor.require_passphrase)
             daemon.services.recorder.note(
-                "permission", f"{key} is {str(value).lower()} for {describe_duration(seconds)}"
+                "permission",
+                phrase(
+                    "{switch} is {value} for {time}",
+                    switch=key,
+                    value=str(value).lower(),
+                    time=describe_duration(seconds),
+                ),
             )
     finally:
         await daemon.port.settle()
@@ -96,7 +106,7 @@ async def set_tool_access(daemon: Components, actor: Actor, client: str | None, 
 
 def _removal(daemon: Components, rule: JsonObject) -> Edit:
     if rule not in daemon.settings.values.get("rules", []):
-        raise NotFound("That rule is no longer there.")
+        raise NotFound(phrase("That rule is no longer there."))
     return Edit(("rules",), rule, "remove")
 
 
@@ -131,7 +141,13 @@ async def remove_source(daemon: Components, actor: Actor, name: str) -> None:
     try:
         daemon.settings.edit(edits, actor.require_passphrase)
     except ConfigError as error:
-        raise InvalidInput(f"{name} is still named elsewhere. Change that first; without it, {error}") from error
+        raise InvalidInput(
+            phrase(
+                "{name} is still named elsewhere. Change that first; without it, {cause}",
+                name=name,
+                cause=error.message,
+            )
+        ) from error
     secrets = [source.token] if isinstance(source, BotConfig) else [*source.env.values(), *source.headers.values()]
     for secret in secrets:
         await daemon.services.secrets.discard(secret)

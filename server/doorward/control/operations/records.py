@@ -31,7 +31,10 @@ async def export(
     daemon: Components, actor: Actor, query: HistoryQuery, form: Literal["jsonl", "csv"]
 ) -> AsyncIterator[str]:
     pieces = daemon.services.recorder.record.export(query, form)
-    while (piece := await asyncio.to_thread(lambda: next(pieces, None))) is not None:
+    while True:
+        piece = await asyncio.to_thread(lambda: next(pieces, None))
+        if piece is None:
+            return
         yield piece
 
 
@@ -70,11 +73,13 @@ async def follow_logs(
     sent = None
     while not daemon.stopping.is_set():
         try:
-            version: object = (path := _log_path(daemon, source)), log_version(path)
+            path = _log_path(daemon, source)
+            version: object = path, log_version(path)
         except (NotFound, StorageError) as error:
             version = error.message
         if version != seen:
             seen, tail = version, await logs(daemon, actor, source, contains=contains, level=level)
             if tail != sent:
-                yield (sent := tail)
+                sent = tail
+                yield tail
         await asyncio.sleep(_LOG_POLL_SECONDS)
