@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from doorward.errors import StorageError
 from doorward.paths import write_private
+from doorward.words import phrase
 
 _VERSION = 1
 _HALF_BYTES = 64 * 1024
@@ -28,14 +29,22 @@ class StoredFile(Generic[T]):
         try:
             stored = json.loads(self.path.read_bytes())
             if stored["version"] != _VERSION:
-                raise StorageError(f"{self.path} was written by a newer Doorward. Upgrade, or move the file away.")
+                raise StorageError(
+                    phrase(
+                        "{path} was written by a newer Doorward. Upgrade, or move the file away.", path=str(self.path)
+                    )
+                )
             return self._shape.validate_python(stored["content"])
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+            raise StorageError(
+                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+            ) from error
         except (ValueError, LookupError, TypeError):
-            raise StorageError(f"{self.path} is damaged. Restore it, or move it away to start afresh.") from None
+            raise StorageError(
+                phrase("{path} is damaged. Restore it, or move it away to start afresh.", path=str(self.path))
+            ) from None
 
     def write(self, content: T) -> None:
         stored = {"version": _VERSION, "content": self._shape.dump_python(content, mode="json")}
@@ -45,7 +54,9 @@ class StoredFile(Generic[T]):
         try:
             self.path.unlink(missing_ok=True)
         except OSError as error:
-            raise StorageError(f"Cannot remove {self.path}: {error.strerror}.") from error
+            raise StorageError(
+                phrase("Cannot remove {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+            ) from error
 
 
 class ReservedFile(Generic[T]):
@@ -75,15 +86,23 @@ class ReservedFile(Generic[T]):
             if newest is None:
                 return None
             if newest["version"] != _VERSION:
-                raise StorageError(f"{self.path} was written by a newer Doorward. Upgrade, or move the file away.")
+                raise StorageError(
+                    phrase(
+                        "{path} was written by a newer Doorward. Upgrade, or move the file away.", path=str(self.path)
+                    )
+                )
             self._sequence = newest["sequence"]
             return self._shape.validate_python(newest["content"])
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from error
+            raise StorageError(
+                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+            ) from error
         except (ValueError, LookupError, TypeError):
-            raise StorageError(f"{self.path} is damaged. Restore it, or move it away to start afresh.") from None
+            raise StorageError(
+                phrase("{path} is damaged. Restore it, or move it away to start afresh.", path=str(self.path))
+            ) from None
 
     def write(self, content: T) -> None:
         """On disk before it returns."""
@@ -93,7 +112,11 @@ class ReservedFile(Generic[T]):
         text = json.dumps(stored).encode()
         line = b"%08x %s\n" % (zlib.crc32(text), text)
         if len(line) > _HALF_BYTES:
-            raise StorageError(f"Cannot save {self.path.name}: it holds at most {_HALF_BYTES // 1024} KiB.")
+            raise StorageError(
+                phrase(
+                    "Cannot save {file}: it holds at most {size} KiB.", file=self.path.name, size=_HALF_BYTES // 1024
+                )
+            )
         try:
             with self.path.open("r+b") as file:
                 file.seek(sequence % 2 * _HALF_BYTES)
@@ -101,7 +124,9 @@ class ReservedFile(Generic[T]):
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
-            raise StorageError(f"Cannot save {self.path.name}: {error.strerror}.") from error
+            raise StorageError(
+                phrase("Cannot save {file}: {cause}.", file=self.path.name, cause=str(error.strerror))
+            ) from error
         self._sequence = sequence
 
 

@@ -16,6 +16,7 @@ from doorward.gate.caller import Caller
 from doorward.gate.recorder import Note
 from doorward.gate.source import Context
 from doorward.times import Deadline
+from doorward.words import phrase
 
 _MOST_LINES = 15
 _LONGEST_LINE = 300
@@ -46,8 +47,12 @@ class Outbox:
             self.more += count
 
     def text(self) -> str:
-        lines = [line if count == 1 else f"{line} ({count} times)" for line, count in self.lines.items()]
-        return "\n".join(["Doorward:", *lines, *([f"... and {self.more} more"] if self.more else [])])
+        lines = ["Doorward:"]
+        for line, count in self.lines.items():
+            lines.append(line if count == 1 else f"{line} ({count} times)")
+        if self.more:
+            lines.append(f"... and {self.more} more")
+        return "\n".join(lines)
 
 
 class Alerts:
@@ -55,7 +60,7 @@ class Alerts:
         self._daemon = daemon
         self._reported: set[str] = set()
         self._outboxes = {"webhook": Outbox(), "bot": Outbox()}
-        daemon.services.recorder.notes.listen(self._hear)
+        daemon.services.recorder.notes.listen(self._raise_if_alarming)
 
     def sweep(self) -> None:
         gate, config = self._daemon.gate, self._daemon.settings.config.alerts
@@ -71,15 +76,24 @@ class Alerts:
                 self._reported.add(challenge.id)
                 call = challenge.checked
                 # What the client wrote stays out: an alert leaves this host.
-                what = f"{call.action.operation.name} on {call.source.name} ({call.tier})"
-                self._raise({"kind": "pending", "text": f"{call.client} waits for approval of {what}"})
+                text = phrase(
+                    "{client} waits for approval of {tool} on {source} ({tier})",
+                    client=call.client,
+                    tool=call.action.operation.name,
+                    source=call.source.name,
+                    tier=call.tier,
+                )
+                self._raise({"kind": "pending", "text": text})
         for channel, outbox in self._outboxes.items():
             if outbox.lines and outbox.pause.passed and (outbox.sending is None or outbox.sending.done()):
                 outbox.sending = asyncio.create_task(self._send(channel, outbox, config))
 
-    def _hear(self, note: Note) -> None:
+    def _raise_if_alarming(self, note: Note) -> None:
         if note.alarming and note.kind in _KINDS:
-            self._raise({"kind": _KINDS[note.kind], "text": _UNPRINTABLE.sub(" ", note.summary)[:_LONGEST_LINE]})
+            text = note.summary  # kept as it is where it can be, since any edit turns a phrase into plain English
+            if len(text) > _LONGEST_LINE or _UNPRINTABLE.search(text):
+                text = _UNPRINTABLE.sub(" ", text)[:_LONGEST_LINE]
+            self._raise({"kind": _KINDS[note.kind], "text": text})
 
     def _raise(self, alert: Alert) -> None:
         self._daemon.alerts.emit(alert)
@@ -93,20 +107,27 @@ class Alerts:
         outbox.lines, outbox.more, outbox.pause = Counter(), 0, Deadline(config.batch_seconds)
         recorder = self._daemon.services.recorder
         try:
-            await (self._post if channel == "webhook" else self._message)(text, config)
+            if channel == "webhook":
+                await self._post_to_webhook(text, config)
+            else:
+                await self._send_by_bot(text, config)
         except DoorwardError as error:
-            if not isinstance(error, OutcomeUnknown):
+            if not isinstance(error, OutcomeUnknown):  # it is known not to have arrived, so it is sent again later
                 outbox.more += more
                 for line, count in lines.items():
                     outbox.add(line, count)
             if not outbox.is_failing:
-                recorder.note("alert", f"An alert by {channel} failed: {error}", details={"text": text})
+                recorder.note(
+                    "alert",
+                    phrase("An alert by {channel} failed: {cause}", channel=channel, cause=error.message),
+                    details={"text": text},
+                )
             outbox.is_failing = True
         else:
-            recorder.note("alert", f"An alert was sent by {channel}", details={"text": text})
+            recorder.note("alert", phrase("An alert was sent by {channel}", channel=channel), details={"text": text})
             outbox.is_failing = False
 
-    async def _post(self, text: str, config: AlertsConfig) -> None:
+    async def _post_to_webhook(self, text: str, config: AlertsConfig) -> None:
         if config.webhook is None:
             return
         resolve = self._daemon.services.secrets.resolve
@@ -123,16 +144,18 @@ class Alerts:
         try:
             status = await asyncio.to_thread(post)  # building a TLS context would stall calls on the loop
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
-            raise CallFailed(f"the webhook could not be reached ({type(error).__name__}).") from None
+            raise CallFailed(
+                phrase("the webhook could not be reached ({cause}).", cause=type(error).__name__)
+            ) from None
         if status >= 300:
-            raise CallFailed(f"the webhook answered HTTP {status}.")
+            raise CallFailed(phrase("the webhook answered HTTP {status}.", status=status))
 
-    async def _message(self, text: str, config: AlertsConfig) -> None:
+    async def _send_by_bot(self, text: str, config: AlertsConfig) -> None:
         if config.bot is None:
             return
         bot = self._daemon.source_manager.get(config.bot)
         if "send_message" not in bot.tools:
-            raise CallFailed(f"{bot.name} cannot send messages.")
+            raise CallFailed(phrase("{name} cannot send messages.", name=bot.name))
         # A bot refuses text that looks like a CQ code, and an upstream's error could hold one.
         arguments = {
             "scene_type": "private",

@@ -1,13 +1,13 @@
 """The daemon's state, as the operator's messages."""
 
 import os
-from typing import cast
+from typing import Literal, cast
 
 from doorward import __version__
 from doorward.api.messages import Card, ClientInfo, ClientScope, Permissions, Status
+from doorward.config.model import ClientConfig
 from doorward.control.components import Components
 from doorward.gate.policy.access import has_expired
-from doorward.turns import TimeSlice
 
 
 def status_of(daemon: Components) -> Status:
@@ -30,14 +30,8 @@ def status_of(daemon: Components) -> Status:
     }
 
 
-async def cards_of(daemon: Components) -> list[Card]:
-    """Making a large card takes time, and many may be new at once."""
-    cards = []
-    time_slice = TimeSlice(daemon.operator_turns)
-    for challenge in daemon.gate.challenges.pending():
-        cards.append(daemon.gate.cards.show(challenge))
-        await time_slice.pause_if_spent()
-    return cards
+def cards_of(daemon: Components) -> list[Card]:
+    return [daemon.gate.cards.show(challenge) for challenge in daemon.gate.challenges.pending()]
 
 
 def permissions_of(daemon: Components) -> Permissions:
@@ -48,13 +42,21 @@ def permissions_of(daemon: Components) -> Permissions:
     }
 
 
+def _state_of(client: ClientConfig) -> Literal["active", "expired", "revoked"]:
+    if client.revoked:
+        return "revoked"
+    if has_expired(client):
+        return "expired"
+    return "active"
+
+
 def _client(daemon: Components, name: str) -> ClientInfo:
     config, tokens = daemon.settings.config.clients[name], daemon.gate.identities.tokens.of(name)
     uses = [daemon.gate.identities.last_calls.get(name), *(token.last_used_at for token in tokens)]
     return {
         "name": name,
         "last_used_at": max(filter(None, uses), default=None),
-        "state": "revoked" if config.revoked else "expired" if has_expired(config) else "active",
+        "state": _state_of(config),
         "scope": cast(ClientScope, config.model_dump(mode="json", include=set(ClientScope.__annotations__))),
         "tokens": [
             {

@@ -9,7 +9,7 @@ from doorward.control.views import cards_of
 
 @operation(Needs.NOTHING)
 async def pending(daemon: Components, actor: Actor) -> list[Card]:
-    return await cards_of(daemon)
+    return cards_of(daemon)
 
 
 @operation(Needs.PASSPHRASE)

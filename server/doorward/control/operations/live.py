@@ -49,22 +49,22 @@ class LiveFeed:
             for topic in _STATE_TOPICS:
                 if topic in self._stale:
                     self._stale.remove(topic)
-                    yield topic, await self._state(topic)
+                    yield topic, self._state(topic)
             while self._alerts:
                 yield "alert", self._alerts.popleft()
             await self._wake.wait()
 
-    async def _state(self, topic: Topic) -> object:
+    def _state(self, topic: Topic) -> object:
         if topic == "pending":
-            return await self._changed_cards()
+            return self._changed_cards()
         if topic == "history":
             return self._daemon.services.recorder.record.position
         if topic == "status":
             return status_of(self._daemon)
         return permissions_of(self._daemon)
 
-    async def _changed_cards(self) -> JsonObject:
-        cards = await cards_of(self._daemon)
+    def _changed_cards(self) -> JsonObject:
+        cards = cards_of(self._daemon)
         sent = self._revisions
         self._revisions = {card["id"]: card["revision"] for card in cards}
         return {
