@@ -19,9 +19,10 @@ class Turns:
         self._taken = asyncio.Lock()
 
     async def take(self) -> None:
-        """The turn lasts until the caller next pauses."""
+        """The turn lasts until the caller next pauses, and through the first step of any task that it starts."""
         await self._taken.acquire()
-        asyncio.get_running_loop().call_soon(self._end, monotonic())
+        loop = asyncio.get_running_loop()
+        loop.call_soon(loop.call_soon, self._end, monotonic())  # two passes of the loop from now
 
     def _end(self, started: float) -> None:
         # A small request needs several passes of the loop. The rest lets it make them all between two long pieces.

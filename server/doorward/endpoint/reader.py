@@ -1,6 +1,7 @@
 """Decodes clients' messages so that large ones, from however many connections, never hold the event loop for long."""
 
 import asyncio
+import gc
 from collections import defaultdict
 
 from doorward.endpoint.jsonrpc import RpcMessage, decode
@@ -8,6 +9,15 @@ from doorward.gate.caller import Caller
 from doorward.turns import Turns
 
 _SMALL_MESSAGE_BYTES = 2048  # every connection can send one at once, and together they still take little time
+
+
+def _decode_large(data: bytes) -> RpcMessage:
+    # Each list that is parsed counts towards a full collection, which takes 0.1 s in a daemon with thousands of tools.
+    gc.disable()
+    try:
+        return decode(data)
+    finally:
+        gc.enable()
 
 
 class MessageReader:
@@ -24,7 +34,7 @@ class MessageReader:
         if len(data) > _SMALL_MESSAGE_BYTES:
             async with self.queue_of(caller):
                 await self.turns.take()
-                message = decode(data)
+                message = _decode_large(data)
                 await self.turns.take()  # for what the caller does next: validating it, and the gate's first checks
             return message
         message = decode(data)
