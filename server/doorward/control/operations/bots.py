@@ -17,8 +17,9 @@ from doorward.sources.bots.connection import LinkTestResult, try_link
 from doorward.sources.bots.dialects.napcat_config import name_of, read_napcat_config
 from doorward.sources.bots.transports.address import split_token
 from doorward.sources.bots.transports.frames import LinkDown, WrongToken
+from doorward.words import phrase
 
-_UNTESTED = "The link was not tested."
+_UNTESTED = phrase("The link was not tested.")
 
 
 @operation(Needs.PASSPHRASE)
@@ -35,14 +36,15 @@ async def add_bot(daemon: Components, actor: Actor, name: str, setup: BotSetup, 
 
 @operation(Needs.PASSPHRASE)
 async def set_bot_token(daemon: Components, actor: Actor, name: str, token: str, check: bool = True) -> SourceAdded:
-    if not (token := token.strip()):
-        raise InvalidInput("The token is empty.")
+    token = token.strip()
+    if not token:
+        raise InvalidInput(phrase("The token is empty."))
     daemon.services.redactor.add_secret(token)
     old = _configured(daemon, name)
-    # A bot that dials in cannot be asked, and its port is in use.
-    is_tested = check and not old.listen
-    detail = await _test(daemon, name, old.model_copy(update={"token": token})) if is_tested else _UNTESTED
-    old = _configured(daemon, name)
+    detail: str = _UNTESTED
+    if check and not old.listen:  # a bot that dials in cannot be asked, and its port is in use
+        detail = await _test(daemon, name, old.model_copy(update={"token": token}))
+    old = _configured(daemon, name)  # again: the link test took time
     place = await _save(
         daemon, actor, name, token, lambda reference: [Edit(("bots", name, "token"), reference["token"])]
     )
@@ -60,17 +62,17 @@ async def import_bots(daemon: Components, actor: Actor, path: str) -> Imported:
             _check_is_new(daemon, setup)
             answerers[name] = await _ask_who_answers(daemon, name, setup)
         except DoorwardError as error:
-            skipped.append(f"{name}: {error}")
+            skipped.append(phrase("{name}: {cause}", name=name, cause=error.message))
     # Accounts that take turns on one install share a port, so the one that answers there goes first.
     for name in sorted(answerers, key=lambda name: name != name_of(answerers[name].account)):
         account, detail = answerers[name]
         try:
             if account and name not in (name_of(account), name_of("")):
-                raise InvalidInput(f"The account {account} answers at its address.")
+                raise InvalidInput(phrase("The account {account} answers at its address.", account=account))
             _check_is_new(daemon, found[name])
             added.append(await add_bot(daemon, actor, name, found[name], check=False) | {"detail": detail})
         except DoorwardError as error:
-            skipped.append(f"{name}: {error}")
+            skipped.append(phrase("{name}: {cause}", name=name, cause=error.message))
     return {"added": added, "skipped": list(map(daemon.services.redactor.text, skipped))}
 
 
@@ -82,22 +84,25 @@ def _read_setup(daemon: Components, name: str, setup: BotSetup) -> tuple[JsonObj
     daemon.services.redactor.add_secret(token)
     table = {key: value for key, value in {**table, "url": url}.items() if value != ""}
     _check_is_free(daemon, name)
-    return table, token, parse_config({"bots": {name: {**table, **({"token": token} if token else {})}}}).bots[name]
+    whole = dict(table)
+    if token:
+        whole["token"] = token
+    return table, token, parse_config({"bots": {name: whole}}).bots[name]
 
 
 def _check_is_new(daemon: Components, setup: BotSetup) -> None:
     for name, bot in daemon.settings.config.bots.items():
         if (bot.url, bot.listen) == (setup.get("url"), setup.get("listen")):
-            raise InvalidInput(f"The bot {name} already has its address.")
+            raise InvalidInput(phrase("The bot {name} already has its address.", name=name))
 
 
 async def _ask_who_answers(daemon: Components, name: str, setup: BotSetup) -> LinkTestResult:
-    """A bot that is down is still imported: its own file holds no slip of the hand for a test to catch."""
+    """A bot that is down is still imported: its settings come from its own file, so they hold no typo to catch."""
     _, _, config = _read_setup(daemon, name, setup)
     try:
         account, detail = await try_link(name, config, daemon.services)
     except LinkDown as fault:
-        account, detail = "", f"It is down. {fault}"
+        account, detail = "", phrase("It is down. {cause}", cause=fault.message)
     return LinkTestResult(account, daemon.services.redactor.text(detail))
 
 
@@ -106,8 +111,10 @@ async def _test(daemon: Components, name: str, config: BotConfig) -> str:
     try:
         return redact((await try_link(name, config, daemon.services)).detail)
     except LinkDown as fault:
-        cause = "Wrong token: the bot refused it." if isinstance(fault, WrongToken) else redact(fault.message)
-        raise LinkDown(f"{cause} Nothing was changed.") from None
+        cause = redact(fault.message)
+        if isinstance(fault, WrongToken):
+            cause = phrase("Wrong token: the bot refused it.")
+        raise LinkDown(phrase("{cause} Nothing was changed.", cause=cause)) from None
 
 
 async def _save(
@@ -129,11 +136,13 @@ def _check_is_free(daemon: Components, name: str) -> None:
     settings = daemon.settings
     on_disk = settings.file.read()  # it may hold a hand edit that has not been reloaded
     if name in settings.config.sources or any(name in on_disk.get(table, ()) for table in ("bots", "upstreams")):
-        raise InvalidInput(f"There is already a source named {name}. Choose another name, or remove that one first.")
+        raise InvalidInput(
+            phrase("There is already a source named {name}. Choose another name, or remove that one first.", name=name)
+        )
 
 
 def _configured(daemon: Components, name: str) -> BotConfig:
     bots = daemon.settings.config.bots
     if name not in bots:
-        raise NotFound(f"No bot is named {name}.{suggestion(name, bots)}")
+        raise NotFound(phrase("No bot is named {name}.{suggestion}", name=name, suggestion=suggestion(name, bots)))
     return bots[name]
