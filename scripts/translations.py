@@ -1,9 +1,11 @@
 """Collects every text that the operator reads, and keeps the catalogs in server/doorward/locale in step with them."""
 
+import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from string import Formatter
+from typing import BinaryIO
 
 import click
 from babel.messages import Catalog, Message
@@ -26,12 +28,30 @@ def template() -> Catalog:
     catalog = Catalog(domain=words.DOMAIN, project="Doorward", version=__version__, fuzzy=False)
     # Click words some errors and headings itself, and looks them up in our catalog.
     for folder in [*SOURCES, Path(click.__file__).parent]:
-        found = extract_from_dir(folder, keywords=KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True)
+        found = extract_from_dir(
+            folder, [("**.py", calls_in)], keywords=KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
+        )
         for file, _line, key, comments, _context in found:
             catalog.add(key, locations=[(f"{folder.name}/{file}", None)], auto_comments=comments)
     for command, text in help_texts(doorward, "doorward"):
         catalog.add(help_key(text), auto_comments=[f"Help of `{command}`."])
     return catalog
+
+
+def calls_in(
+    file: BinaryIO, keywords: Collection[str], comment_tags: Collection[str], options: object
+) -> Iterator[tuple[int, str, tuple[str | None, ...], list[str]]]:
+    """An extraction method for Babel. Its own reads tokens, and before Python 3.12 misses a call inside an f-string."""
+    source = file.read().decode()
+    lines = source.split("\n")
+    for call in ast.walk(ast.parse(source)):
+        match call:
+            case ast.Call(
+                func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant(value=str(key)), *_]
+            ) if key and name in keywords:
+                texts = tuple(part.value if isinstance(part, ast.Constant) else None for part in call.args)
+                above = lines[call.lineno - 2].strip().removeprefix("# ")
+                yield call.lineno, name, texts, [above] if above.startswith(tuple(comment_tags)) else []
 
 
 def help_texts(command: click.Command, line: str) -> Iterator[tuple[str, str]]:

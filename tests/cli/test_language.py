@@ -70,6 +70,11 @@ def test_output_questions_and_errors_are_translated(cli, marked):
     assert "«'soon' is not a time." in cli.fails("history", "--since", "soon", status=2)
 
 
+def test_what_the_daemon_says_is_translated(cli, daemon, marked):
+    daemon.api.run("main", "get_group_list", {})
+    assert "«List the bot's groups»" in cli.ok("history", "--limit", "1").stdout
+
+
 @pytest.mark.parametrize("line", ["doctor", "client config ai --app codex"])
 def test_json_stays_english(cli, marked, line):
     assert "«" in cli.run(*line.split()).output

@@ -43,6 +43,13 @@ def test_the_bridge_loads_not_even_httpx(daemon):
     assert not loaded & {*HEAVY, "httpx"}
 
 
+def test_a_command_runs_with_the_garbage_collector_on(fresh):
+    """It is off while modules load. Left off, `serve` and the console would grow without end."""
+    script = "import atexit, gc, doorward_tui.cli as cli; atexit.register(lambda: print(gc.isenabled())); cli.main()"
+    command = [sys.executable, "-c", script, "--data-dir", fresh.paths.root, "status", "--short"]
+    assert subprocess.check_output(command, text=True).splitlines() == ["doorward: stopped", "True"]
+
+
 def test_every_command_has_help_and_is_in_the_manual(fresh):
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
     for line in every_command():

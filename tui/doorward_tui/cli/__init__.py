@@ -5,6 +5,7 @@ their options, the connection to the daemon, questions and printing. A command k
 its own; it asks the daemon over the operator API. It loads neither `mcp` nor pydantic, which would dominate start-up.
 """
 
+import gc
 import io
 import sys
 
@@ -14,6 +15,8 @@ from doorward_tui.cli.root import doorward
 
 
 def main() -> None:
+    # Loading modules makes many objects and no garbage. The root command resumes collecting when they are loaded.
+    gc.disable()
     # httpx loads its own command line, and rich with it, unless that import fails: a quarter of a command's time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,7 @@
 """The top of the command. A subcommand's module is loaded only when it is needed."""
 
 import errno
+import gc
 from importlib import import_module
 from typing import Any, cast
 
@@ -91,6 +92,9 @@ def doorward(context: click.Context) -> None:
     With no command it opens the console. To look around first, run `doorward demo`.
     The first four options work before or after any command.
     """
+    if not gc.isenabled():
+        gc.freeze()  # what is loaded by now stays until the end, so no collection need look at it, nor the one at exit
+        gc.enable()
     if context.invoked_subcommand is None:
         from doorward_tui.cli.commands.console import tui
 
