@@ -9,7 +9,7 @@ from math import ceil
 from doorward.api.messages import JsonObject
 from doorward.config.model import OPERATOR
 from doorward.errors import Refusal
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.outcomes import UnheardOutcomes
 from doorward.gate.approval.presence import Presence
 from doorward.gate.approval.queue import ChallengeQueue
@@ -60,7 +60,7 @@ class WaitingCallers:
                 self.queue.note_caller_left(challenge)
             self.outcomes.keep_if_unheard(call)
 
-    async def _wait(self, call: Call, challenge: Challenge | None, request: LiveRequest, hold: Deadline) -> Reply:
+    async def _wait(self, call: Call, challenge: LiveChallenge | None, request: LiveRequest, hold: Deadline) -> Reply:
         while call.reply is None:
             if call.state in (CallState.PENDING, CallState.APPROVED):
                 assert challenge is not None
@@ -74,7 +74,7 @@ class WaitingCallers:
                 return Reply(unknown_reply("").body | {"message": _STILL_RUNNING}, is_error=True)
         return call.reply
 
-    async def _hold(self, challenge: Challenge, request: LiveRequest, hold: Deadline) -> None:
+    async def _hold(self, challenge: LiveChallenge, request: LiveRequest, hold: Deadline) -> None:
         """Until the call moves on or the caller is lost, and at most until the next progress report is due."""
         signals = [challenge.call.next_move()]
         if request.lost is not None:
@@ -85,7 +85,7 @@ class WaitingCallers:
         if challenge.deadline.passed:
             self.queue.expire()
 
-    def _hold_seconds(self, challenge: Challenge | None, *, is_replay: bool) -> float:
+    def _hold_seconds(self, challenge: LiveChallenge | None, *, is_replay: bool) -> float:
         """A call is held only when a decision may come, or when its client has shown that it wants to wait."""
         if challenge is None or not challenge.needs_operator or challenge.client == OPERATOR:
             return 0
@@ -99,7 +99,7 @@ class WaitingCallers:
             return 0
         return config.policy.hold_seconds
 
-    def _cancel(self, call: Call, challenge: Challenge | None) -> None:
+    def _cancel(self, call: Call, challenge: LiveChallenge | None) -> None:
         """Its last caller has cancelled it."""
         cause = Refusal("The client cancelled the call.", code="cancelled")
         if challenge is not None and call.state is not CallState.SENT:
@@ -115,7 +115,7 @@ async def _moves_in_time(call: Call) -> bool:
     return bool(moved)
 
 
-def _challenge_reply(challenge: Challenge) -> Reply:
+def _challenge_reply(challenge: LiveChallenge) -> Reply:
     replay = "repeat the same call with confirm_token set to confirmToken."
     if challenge.needs_operator:
         message = (

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from doorward.api.messages import Card, CardRow
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import EarlierRun
 from doorward.gate.approval.recent_reads import RecentReads
@@ -43,7 +43,7 @@ class Cards:
             "warnings": warnings,
         }
 
-    def show(self, challenge: Challenge) -> Card:
+    def show(self, challenge: LiveChallenge) -> Card:
         """The card as it now stands. An approval without a revision is taken to be of the last one shown."""
         challenge.shown_revision = challenge.revision
         checked, pending = challenge.checked, challenge.pending
@@ -103,7 +103,7 @@ def repeat_warning(earlier: EarlierRun) -> str:
     return phrase("Possible repeat: the same call was sent before, and {cause}.", cause=cause)
 
 
-def _row(challenge: Challenge, position: int) -> CardRow:
+def _row(challenge: LiveChallenge, position: int) -> CardRow:
     row = challenge.described[position]
     part = challenge.pending.parts[position]
     warnings = list(row["warnings"])

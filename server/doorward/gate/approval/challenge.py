@@ -21,7 +21,7 @@ class Ending(NamedTuple):
 
 
 @dataclass(eq=False)
-class Challenge:
+class LiveChallenge:
     pending: PendingCall
     checked: CheckedCall  # as the latest checks found it
     deadline: Deadline

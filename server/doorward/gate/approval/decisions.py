@@ -7,7 +7,7 @@ from doorward.api.messages import Approval, GrantTerms, Rule
 from doorward.config.model import OPERATOR
 from doorward.errors import DoorwardError, InvalidInput, NotFound, Refusal
 from doorward.expiring import ExpiringDict
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.grants import GRANT_SECONDS, LONGEST_GRANT_SECONDS, Grants, LiveGrant, is_grantable
 from doorward.gate.approval.pending import GivenApproval
 from doorward.gate.approval.queue import ChallengeQueue
@@ -72,7 +72,7 @@ class Decisions:
             raise NotFound(phrase("There is no grant {id}; it may have ended already.", id=id))
         grant = ended[0]
 
-        def is_approved_by_it(challenge: Challenge) -> bool:
+        def is_approved_by_it(challenge: LiveChallenge) -> bool:
             approval = challenge.pending.approval
             return approval is not None and approval.decided_by == grant.name
 
@@ -82,7 +82,7 @@ class Decisions:
         summary = phrase("The operator revoked {grant}: {scope}", grant=grant.name, scope=grant.scope)
         self.events.note("permission", summary, client=grant.caller.name)
 
-    def _get(self, id: str) -> Challenge:
+    def _get(self, id: str) -> LiveChallenge:
         for challenge in self.queue.pending():
             if challenge.id == id:
                 return challenge
@@ -90,7 +90,7 @@ class Decisions:
             phrase("No call {id} is pending. It was decided, withdrawn or has expired; see the history.", id=id)
         )
 
-    def _check_card_is_current(self, challenge: Challenge, revision: int | None) -> None:
+    def _check_card_is_current(self, challenge: LiveChallenge, revision: int | None) -> None:
         seen = challenge.shown_revision if revision is None else revision
         if seen < challenge.warned_revision:
             card = self.queue.cards.show(challenge)
@@ -154,7 +154,7 @@ class Decisions:
         }
 
 
-def _positions_of(challenge: Challenge, rows: list[int]) -> list[int]:
+def _positions_of(challenge: LiveChallenge, rows: list[int]) -> list[int]:
     """A card lacks the batch's refused rows, so its rows are counted differently."""
     positions = list(challenge.pending.parts)
     if rows and not (challenge.checked.rows and set(rows) < set(range(len(positions)))):

@@ -10,7 +10,7 @@ from doorward.audit import Step
 from doorward.config.model import OPERATOR
 from doorward.errors import DoorwardError, Refusal
 from doorward.gate.approval.cards import Cards
-from doorward.gate.approval.challenge import Challenge, Ending
+from doorward.gate.approval.challenge import Ending, LiveChallenge
 from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
 from doorward.gate.approval.pending import EarlierRun, GivenApproval, PendingCall, PendingPart
 from doorward.gate.approval.repeats import Repeats, SentCall
@@ -38,27 +38,27 @@ class ChallengeQueue:
     cards: Cards
     changed: Callable[[], None]
     may_start: Signal[None] = field(default_factory=Signal)  # an approved call may have become able to run
-    must_stop: Signal[Challenge] = field(default_factory=Signal)  # ended while the executor has it
-    _by_key: dict[str, Challenge] = field(default_factory=dict)
+    must_stop: Signal[LiveChallenge] = field(default_factory=Signal)  # ended while the executor has it
+    _by_key: dict[str, LiveChallenge] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.repeats.sent.listen(self._warn_of_repeat)
 
-    def __iter__(self) -> Iterator[Challenge]:
+    def __iter__(self) -> Iterator[LiveChallenge]:
         """Oldest first, in any state. The queue may change meanwhile."""
         return iter(list(self._by_key.values()))
 
-    def pending(self) -> list[Challenge]:
+    def pending(self) -> list[LiveChallenge]:
         """Those that the operator can decide, oldest first."""
         self.expire()
         return [each for each in self if each.call.state is CallState.PENDING and each.described]
 
-    def find(self, key: str) -> Challenge | None:
+    def find(self, key: str) -> LiveChallenge | None:
         if key in self._by_key and self._by_key[key].deadline.passed:
             self.expire()
         return self._by_key.get(key)
 
-    def challenge_of(self, call: Call) -> Challenge | None:
+    def challenge_of(self, call: Call) -> LiveChallenge | None:
         return next((each for each in self._by_key.values() if each.call is call), None)
 
     def check_room(self, call: Call) -> None:
@@ -82,11 +82,11 @@ class ChallengeQueue:
         self.recorder.write(call, Step("pending", note=f"Challenge {pending.id}."))
         call.move_to(CallState.PENDING)
         deadline = Deadline(self.policy().challenge_seconds(checked.client))
-        challenge = Challenge(pending, checked, deadline, len(encode_arguments(call.arguments)))
+        challenge = LiveChallenge(pending, checked, deadline, len(encode_arguments(call.arguments)))
         self._by_key[pending.key] = challenge
         challenge.preparing = asyncio.create_task(self._make_card(challenge))
 
-    def approve(self, challenge: Challenge, approval: GivenApproval, note: str | None = None) -> None:
+    def approve(self, challenge: LiveChallenge, approval: GivenApproval, note: str | None = None) -> None:
         """Raises `RecordError`, and then nothing is approved."""
         self.recorder.write(challenge.call, Step("approved", approval.decided_by, note=note))
         challenge.pending.approval = approval
@@ -95,7 +95,7 @@ class ChallengeQueue:
         self._revise(challenge)
         self.may_start.emit(None)
 
-    def note_caller_came(self, challenge: Challenge, *, is_replay: bool) -> None:
+    def note_caller_came(self, challenge: LiveChallenge, *, is_replay: bool) -> None:
         if is_replay and not challenge.needs_operator and challenge.call.state is CallState.PENDING:
             # The client's own user has confirmed it, after a reply that named any possible repeat.
             known = [run.call_id for run in challenge.pending.repeats]
@@ -104,10 +104,10 @@ class ChallengeQueue:
         if challenge.call.state is CallState.APPROVED:
             self.may_start.emit(None)
 
-    def note_caller_left(self, challenge: Challenge) -> None:
+    def note_caller_left(self, challenge: LiveChallenge) -> None:
         self._revise(challenge)
 
-    def take_back(self, challenge: Challenge) -> None:
+    def take_back(self, challenge: LiveChallenge) -> None:
         """From the executor, which sent nothing, or paused a batch between two rows."""
         challenge.call.move_to(CallState.APPROVED)
         if challenge.ending is not None:
@@ -118,7 +118,7 @@ class ChallengeQueue:
         self._ask_again_if_outdated(challenge)
         return self._revise(challenge)
 
-    def end(self, challenge: Challenge, cause: Refusal, outcome: Outcome, decided_by: str | None = None) -> None:
+    def end(self, challenge: LiveChallenge, cause: Refusal, outcome: Outcome, decided_by: str | None = None) -> None:
         """Whatever has not been sent of it never will be."""
         call = challenge.call
         if call.state in _WAITING:
@@ -130,7 +130,7 @@ class ChallengeQueue:
             challenge.ending = Ending(cause, outcome, decided_by)
             self.must_stop.emit(challenge)
 
-    def void(self, is_hit: Callable[[Challenge], bool], cause: Refusal) -> None:
+    def void(self, is_hit: Callable[[LiveChallenge], bool], cause: Refusal) -> None:
         for challenge in self:
             if is_hit(challenge):
                 self.end(challenge, cause, "voided")
@@ -143,7 +143,7 @@ class ChallengeQueue:
                     late = "the client did not call again in time"
                 self.end(challenge, Refusal(f"The challenge expired: {late}. Nothing ran.", code="expired"), "expired")
 
-    def remove(self, challenge: Challenge, refused_as: Outcome | None = None) -> None:
+    def remove(self, challenge: LiveChallenge, refused_as: Outcome | None = None) -> None:
         """Its call has ended. `refused_as` is None if the executor ended it."""
         del self._by_key[challenge.pending.key]
         for task in challenge.preparing, challenge.looking_up:
@@ -175,13 +175,13 @@ class ChallengeQueue:
             elif challenge.call.state is CallState.APPROVED:
                 self._ask_again_if_outdated(challenge)
 
-    def _set_earlier_run(self, challenge: Challenge, part: PendingPart, run: EarlierRun) -> None:
+    def _set_earlier_run(self, challenge: LiveChallenge, part: PendingPart, run: EarlierRun) -> None:
         if part.earlier_run is None or part.earlier_run.call_id != run.call_id:
             part.earlier_run = run
             self._revise(challenge)
             challenge.warned_revision = challenge.revision
 
-    def _ask_again_if_outdated(self, challenge: Challenge) -> None:
+    def _ask_again_if_outdated(self, challenge: LiveChallenge) -> None:
         """An approval holds only for what its card said."""
         approval = challenge.pending.approval
         assert approval is not None
@@ -193,11 +193,11 @@ class ChallengeQueue:
         challenge.call.move_to(CallState.PENDING)
         self._revise(challenge)
 
-    def _revise(self, challenge: Challenge) -> None:
+    def _revise(self, challenge: LiveChallenge) -> None:
         challenge.revision += 1
         self.changed()
 
-    async def _make_card(self, challenge: Challenge) -> None:
+    async def _make_card(self, challenge: LiveChallenge) -> None:
         described = {}
         for position, part in challenge.checked.parts.items():
             described[position] = await self.cards.describe(part, part.action.describe())
@@ -205,7 +205,7 @@ class ChallengeQueue:
         self._revise(challenge)
         challenge.looking_up = asyncio.create_task(self._look_up(challenge))
 
-    async def _look_up(self, challenge: Challenge) -> None:
+    async def _look_up(self, challenge: LiveChallenge) -> None:
         for position, part in challenge.checked.parts.items():
             try:
                 description = await part.action.look_up()

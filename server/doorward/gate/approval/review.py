@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from doorward.errors import Refusal
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.call import CheckedCall, RefusedRow
 from doorward.gate.checks import Checker
 
@@ -12,7 +12,7 @@ from doorward.gate.checks import Checker
 class Reviewer:
     checker: Checker
 
-    async def check_again(self, challenge: Challenge) -> None:
+    async def check_again(self, challenge: LiveChallenge) -> None:
         """Raises `Refusal` if it may not run."""
         checked = await self.checker.check(challenge.call)
         pending = challenge.pending

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from doorward.errors import CallFailed, DoorwardError, Refusal
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.grants import Cover, Grants, LiveGrant
 from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
 from doorward.gate.approval.queue import ChallengeQueue
@@ -95,7 +95,7 @@ class Executor:
         if tasks:
             await asyncio.wait(tasks)
 
-    def _can_start(self, challenge: Challenge) -> bool:
+    def _can_start(self, challenge: LiveChallenge) -> bool:
         if self.is_stopped or challenge.deadline.passed or challenge.pending.key in self._by_key:
             return False
         return challenge.call.has_caller or not challenge.pending.needs_caller
@@ -111,7 +111,7 @@ class Executor:
         seconds = OUTCOME_SECONDS if run.checked.rows else 0
         self.outcomes.add(UnheardOutcome(run.checked.call, run.checked.key, None, run.sent, seconds))
 
-    async def _send_approved(self, run: Run, challenge: Challenge) -> None:
+    async def _send_approved(self, run: Run, challenge: LiveChallenge) -> None:
         try:
             await self._send(run)
         except Postponed:
@@ -140,7 +140,7 @@ class Executor:
             self.sender.active.discard(run)
             del self._by_key[key]
 
-    async def _check_again(self, run: Run, challenge: Challenge) -> None:
+    async def _check_again(self, run: Run, challenge: LiveChallenge) -> None:
         """Time has passed since the card was made, so every check is made again."""
         try:
             run.check_is_wanted()
@@ -167,7 +167,7 @@ class Executor:
             return await self._run_row(row)
         return run
 
-    def _stop(self, challenge: Challenge) -> None:
+    def _stop(self, challenge: LiveChallenge) -> None:
         run = self._by_key.get(challenge.pending.key)
         if run is not None and challenge.ending is not None and not run.is_with_source:
             run.interrupt(challenge.ending.cause)
@@ -178,7 +178,7 @@ class Executor:
             raise busy()
 
 
-def _run_of(challenge: Challenge) -> Run:
+def _run_of(challenge: LiveChallenge) -> Run:
     pending, approval = challenge.pending, challenge.pending.approval
     assert approval is not None
     run = Run(

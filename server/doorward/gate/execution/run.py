@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from doorward.api.messages import JsonObject
 from doorward.errors import Refusal
-from doorward.gate.approval.challenge import Challenge
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.pending import PendingPart
 from doorward.gate.approval.repeats import SentCall
 from doorward.gate.call import CallState, CheckedCall
@@ -25,7 +25,7 @@ class Run:
     # On whose word it runs.
     decided_by: str | None = None
     deciders: dict[int, str | None] = field(default_factory=dict)  # of each confirmed part; None for a plain read
-    challenge: Challenge | None = None  # if it comes from the queue
+    challenge: LiveChallenge | None = None  # if it comes from the queue
     part: PendingPart | None = None  # what the queue knows of this call or row
     known_runs: Sequence[int] = ()  # earlier identical calls that the decider was told of
     note: str | None = None  # for the record
