@@ -95,24 +95,33 @@ class KeyUses:
         return None
 
     def formats_of(self, node):
-        """The `format` calls on a text: at once, or through the variable that it is given to."""
+        """The `format` calls on a text: at once, or through the variable or this module's function that gets it."""
         parent = self.parents[node]
         if isinstance(parent, ast.IfExp):
             return self.formats_of(parent)
         if isinstance(parent, ast.Attribute) and parent.attr == "format":
             return [self.parents[parent]]
-        if not (isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Name)):
-            return []
+        if isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Name):
+            return self.formats_of_variable(parent.targets[0].id, self.function_around(node), parent.end_lineno)
+        if isinstance(parent, ast.Call) and node in parent.args:
+            called = ast.unparse(parent.func).removeprefix("self.")
+            for function in self.nodes:
+                if isinstance(function, ast.FunctionDef) and function.name == called:
+                    names = [argument.arg for argument in function.args.args if argument.arg != "self"]
+                    name = dict(zip(parent.args, names, strict=False)).get(node)
+                    return self.formats_of_variable(name, function, function.lineno)
+        return []
+
+    def formats_of_variable(self, name, function, after_line):
         reads = [
-            other
-            for other in ast.walk(self.function_around(node))
-            if isinstance(other, ast.Name)
-            and other.id == parent.targets[0].id
-            and isinstance(other.ctx, ast.Load)
-            and other.lineno > parent.end_lineno
+            node
+            for node in ast.walk(function)
+            if isinstance(node, ast.Name)
+            and node.id == name
+            and isinstance(node.ctx, ast.Load)
+            and node.lineno > after_line
         ]
-        first = min(reads, key=lambda read: read.lineno, default=None)
-        return self.formats_of(first) if first else []
+        return self.formats_of(min(reads, key=lambda read: read.lineno)) if reads else []
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +154,7 @@ def test_every_key_is_extracted(uses, keys):
         ('say(_("Added {name}."))', "nothing fills"),
         ('_("Added {name}.").format(who=name)', "the places are"),
         ('text = _("Added {name}.") if new else _("Kept.")\n  say(text.format(who=name))', "the places are"),
+        ('fill(_("Added {name}."))\ndef fill(text):\n  return text.format(who=1)', "the places are"),
         ('phrase("Added {name}.")', "the places are"),
         ('phrase("Added.", name=name)', "the places are"),
         ('plural_phrase("a row", "{count} rows of {name}", 2)', "the places are"),
