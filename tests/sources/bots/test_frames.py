@@ -20,6 +20,7 @@ from doorward.sources.bots.catalog.sending import MESSAGE, outgoing_segments
 from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.dialects.replies import data_of
 from doorward.sources.bots.events import BotEventReader
+from doorward.sources.bots.messages import as_words, received_segments
 from doorward.sources.bots.requests import OpenRequestStore
 from doorward.sources.bots.transports import frames
 
@@ -94,3 +95,18 @@ def test_a_message_survives_its_canonical_text(segments):
         assert not atoms(segments) or "[CQ:" in "".join(atom for atom in atoms(segments) if isinstance(atom, str))
     else:
         assert atoms(outgoing_segments(canonical)) == atoms(segments)
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_only_values_count_towards_the_limit_and_not_what_people_write(padding):
+    text = "x" * padding + '\\",[{' * frames.MOST_VALUES
+    assert read_frame(json.dumps({"text": text, "name": "a\ud83d"}).encode()) == {"text": text, "name": "a?"}
+    with pytest.raises(frames.TooManyValues):
+        read_frame(json.dumps({"text": text, "rows": [0] * frames.MOST_VALUES}).encode())
+
+
+@pytest.mark.parametrize(
+    "content", ["[CQ:at,qq=1]" * 5000, [{"type": "at", "data": {"qq": "1"}}] * 5000], ids=["string", "list"]
+)
+def test_an_endless_message_is_cut_and_says_so(content):
+    assert as_words(received_segments(content)) == "@1" * 1000 + "[truncated]"

@@ -90,3 +90,14 @@ def test_asking_again_under_the_same_flag_is_a_new_request(rig):
         bot.emit(request | {"comment": comment})
     wait_until(lambda: len(rig.notes("request", source="asked-again")) == 2)
     assert [row["comment"] for row in rig.client().data("list_requests")] == ["it is Erin"]
+
+
+def test_a_reply_of_too_many_values_costs_only_its_own_call(rig):
+    actions = {"get_group_list": lambda _: {"data": [{}] * 100_001}, "get_friend_list": lambda _: {"data": []}}
+    with scripted_bot("NapCat.Onebot", **actions) as table:
+        rig.tables["crowded"] = table
+        rig.apply()
+        ai = rig.client()
+        assert "100,000 objects and lists" in str(ai.call("get_group_list"))
+        assert ai.data("get_friend_list") == []
+        assert not rig.notes("outage", source="crowded")

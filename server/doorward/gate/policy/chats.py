@@ -35,10 +35,12 @@ class ChatScope:
         return "guild_id" in self._rules.keys
 
     def allows(self, chat: str | None, guild_id: str | None = None) -> bool:
-        """None stands for what belongs to no chat, which only a list of `chats` keeps out."""
+        """None stands for what belongs to no chat, which only a list of `chats` or a closed guild keeps out."""
         if self.listed is not None and chat not in self.listed:
             return False
-        return chat is None or not self.closing_rules or self._closing_rule(chat, guild_id) is None
+        if chat is None:
+            return guild_id is None or not self.closes_guild(guild_id)
+        return not self.closing_rules or self._closing_rule(chat, guild_id) is None
 
     def __contains__(self, chat: str | None) -> bool:
         return self.allows(chat)

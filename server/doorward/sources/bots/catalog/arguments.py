@@ -6,6 +6,7 @@ card all see the same thing.
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from doorward.times import parse_moment
 
 _LARGEST_ID = 2**53 - 1  # past this, a bot written in JavaScript reads another number
 _LONGEST_OPAQUE_ID = 256
+_LONGEST_MOMENT = 100  # characters
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _NUMBER = re.compile(r"\+?[\d_.]+(?:e[+-]?\d{1,2})?|0[xob][0-9a-f]+", re.IGNORECASE)
 _CQ_CODE = re.compile(r"\[CQ:", re.IGNORECASE)
@@ -166,11 +168,12 @@ def moment_of(text: str) -> float:
 
 
 def _read_moment(value: Any, config: BotConfig) -> str:
-    try:
-        moment_of(str(value))
-    except (InvalidInput, OverflowError, OSError):
-        raise ValueError("must be a time like 2027-01-31T14:30, Unix seconds, or a duration ago like 2h") from None
-    return str(value)
+    text = str(value)
+    if len(text) <= _LONGEST_MOMENT:
+        with suppress(InvalidInput, OverflowError, OSError):
+            moment_of(text)
+            return text
+    raise ValueError("must be a time like 2027-01-31T14:30, Unix seconds, or a duration ago like 2h")
 
 
 def integer(lowest: int, highest: int) -> ArgumentKind:

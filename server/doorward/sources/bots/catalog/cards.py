@@ -84,7 +84,8 @@ class BotCardWriter:
 
     def _file_fields(self) -> list[CardField]:
         content = file_content(self._arguments)
-        size = _field(phrase("Size"), phrase("{size} bytes", size=f"{len(content):,}"))
+        byte_count = f"{len(content):,}"
+        size = _field(phrase("Size"), phrase("{size} bytes", size=byte_count))
         try:
             return [size, _field(phrase("Content"), content.decode())]
         except UnicodeDecodeError:

@@ -8,12 +8,15 @@ from doorward.sources.bots.catalog.arguments import FILE_NAME, STRING, SWITCH, A
 from doorward.sources.bots.catalog.specs import SCENE_ID, BotCall, OperationSpec
 from doorward.words import phrase
 
+# A table, because splitting a megabyte into words would hold the event loop. U+3000 is the last space in Unicode.
+_NO_WHITESPACE = {code: None for code in range(0x3001) if chr(code).isspace()}
+
 
 def file_content(arguments: JsonObject) -> bytes:
     content: str = arguments["content"]
     try:
         if arguments["base64"]:
-            return base64.b64decode("".join(content.split()), validate=True)
+            return base64.b64decode(content.translate(_NO_WHITESPACE), validate=True)
         return content.encode()
     except ValueError:
         raise InvalidArguments("Invalid arguments: content is not valid base64. Correct them and retry.") from None

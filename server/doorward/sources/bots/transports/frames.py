@@ -11,8 +11,9 @@ from doorward.errors import DoorwardError
 from doorward.words import phrase
 
 LARGEST_FRAME = 32 << 20
-# About 20,000 group members. Nothing else runs while Python frees or collects values, hence the bound.
+# Room for 20,000 group members. Nothing else runs while Python frees or collects values, hence the bounds.
 MOST_VALUES = 500_000
+MOST_CONTAINERS = 100_000  # objects and lists
 _LARGEST_FRAME_READ_AT_ONCE = 256 << 10
 
 
@@ -28,10 +29,10 @@ class WrongToken(LinkDown):
 
 
 class TooManyValues(DoorwardError):
-    """Not a `LinkDown`, which would tell the sender of a call that nothing was sent."""
+    """The frame is skipped and the link stays up, because what strangers post can make a frame large."""
 
     def __init__(self) -> None:
-        super().__init__(phrase("The bot sent a frame of over {most} values.", most=f"{MOST_VALUES:,}"))
+        super().__init__(f"The bot sent over {MOST_VALUES:,} values or {MOST_CONTAINERS:,} objects and lists at once.")
 
 
 async def read_frame(frame: bytes | bytearray) -> JsonObject | None:
@@ -47,28 +48,29 @@ async def read_frame(frame: bytes | bytearray) -> JsonObject | None:
 
 
 def _parse_large(frame: bytes | bytearray) -> Any:
-    if _count_values(frame) > MOST_VALUES:
-        raise TooManyValues
+    _check_value_count(frame)
     # Not `from_json`, which keeps every other thread waiting until it is done. `_mend` lets them run at each object.
     return _parse_and_mend(frame)
 
 
-def _count_values(frame: bytes | bytearray) -> int:
+def _check_value_count(frame: bytes | bytearray) -> None:
     """Counts the commas and opening brackets outside strings, so that what people write in a chat adds nothing."""
-    count = start = 0
+    commas = containers = start = 0
     in_string = False
-    while start < len(frame) and count <= MOST_VALUES:
+    while start < len(frame):
         end = start + _LARGEST_FRAME_READ_AT_ONCE
         chunk = bytes(frame[start:end]).replace(b"\\\\", b"").replace(b'\\"', b"")
         if chunk.endswith(b"\\"):
             end += 1  # the character that it escapes
         pieces = chunk.split(b'"')  # they alternate between outside and inside a string
         outside = b"".join(pieces[int(in_string) :: 2])
-        count += outside.count(b",") + outside.count(b"[") + outside.count(b"{")
+        commas += outside.count(b",")
+        containers += outside.count(b"[") + outside.count(b"{")
+        if containers > MOST_CONTAINERS or commas + containers > MOST_VALUES:
+            raise TooManyValues
         if len(pieces) % 2 == 0:
             in_string = not in_string
         start = end
-    return count
 
 
 def _parse_and_mend(frame: bytes | bytearray) -> Any:

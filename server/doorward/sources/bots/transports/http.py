@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import ssl
 import time
 from collections.abc import AsyncIterator
@@ -26,6 +27,8 @@ from doorward.sources.bots.transports.base import (
 from doorward.sources.bots.transports.frames import LARGEST_FRAME, LinkDown, TooManyValues, WrongToken, read_frame
 from doorward.turns import TimeSlice, Turns
 from doorward.words import phrase
+
+log = logging.getLogger(__name__)
 
 _POLL = {"action": "get_latest_events", "params": {"limit": 0, "timeout": 10}}
 _POLL_PATIENCE_SECONDS = 20
@@ -177,7 +180,11 @@ class HttpBotSession(BotSession):
         if not line.startswith(b"data:"):
             return None
         del line[: len(b"data:")]
-        event = await read_frame(line)
+        try:
+            event = await read_frame(line)
+        except TooManyValues as fault:
+            log.warning("An event was skipped. %s", fault.message)
+            return None
         if not event:
             return None
         self._listener(event)

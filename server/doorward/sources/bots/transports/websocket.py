@@ -5,6 +5,7 @@ import hmac
 import json
 import logging
 import os
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -35,7 +36,10 @@ from doorward.sources.bots.transports.frames import LARGEST_FRAME, LinkDown, Too
 from doorward.turns import TimeSlice, Turns
 from doorward.words import phrase
 
+log = logging.getLogger(__name__)
+
 _DIAL_IN_SECONDS = 30
+_ECHO = re.compile(rb'"echo":\s*"(doorward-[0-9]+)"')
 _TOKEN_REFUSED = 1403  # a retcode
 _OPTIONS: dict[str, Any] = {
     "logger": logging.Logger(__name__, logging.CRITICAL),  # its debug lines hold the token
@@ -91,14 +95,16 @@ class WebSocketBotSession(BotSession):
             while True:
                 raw = await self.socket.recv(decode=False)
                 self.heard_at = time.monotonic()
-                frame = await read_frame(raw)
+                try:
+                    frame = await read_frame(raw)
+                except TooManyValues as fault:
+                    self._skip(raw, fault)
+                    continue
                 if frame is not None:
                     self._take(frame)
                 await time_slice.pause_if_spent()  # `recv` does not pause while frames are waiting
         except WrongToken as refusal:
             return refusal
-        except TooManyValues as fault:
-            return LinkDown(fault.message)
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.code == CloseCode.POLICY_VIOLATION and not self._is_accepted:
                 return WrongToken()
@@ -109,6 +115,14 @@ class WebSocketBotSession(BotSession):
             for answer in self._waiting.values():
                 if not answer.done():
                     answer.set_result(None)
+
+    def _skip(self, raw: bytes, fault: TooManyValues) -> None:
+        """If it was a reply, its caller need not wait for the time-out."""
+        log.warning("A frame was skipped. %s", fault.message)
+        echo = _ECHO.search(raw)
+        answer = self._waiting.get(echo[1].decode()) if echo else None
+        if answer is not None and not answer.done():
+            answer.set_exception(OutcomeUnknown(fault.message))
 
     def _take(self, frame: JsonObject) -> None:
         is_reply = "retcode" in frame and "post_type" not in frame
