@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from doorward.api.messages import Card, CardField, JsonObject
-from doorward.words import _, ngettext, translate
+from doorward.words import _, ngettext
 from doorward_tui.console.toolkit.document import (
     Document,
     Place,
@@ -41,7 +41,7 @@ def card_heading(card: Card) -> list[Span]:
 
 
 def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int | None = None) -> Document:
-    summary = wrapped(translate(card["summary"]), width, "bold", [Span("┃ ", TIER_TONES[card["tier"]])])
+    summary = wrapped(card["summary"], width, "bold", [Span("┃ ", TIER_TONES[card["tier"]])])
     warnings = warning_lines(card["warnings"], width)
     opening = stack(summary, warnings)
     if len(first_lines(summary, _SHORT_SUMMARY_ROWS + 1)) > _SHORT_SUMMARY_ROWS:
@@ -80,11 +80,11 @@ def value_fields(values: JsonObject, indent: int | None = 2) -> list[CardField]:
 
 def warning_lines(warnings: Sequence[str], width: int) -> Document:
     sign = [Span("▲ ", "warn bold")]
-    return for_each(warnings, lambda text: wrapped(translate(text), width, "warn", sign, [Span("│ ", "warn")]))
+    return for_each(warnings, lambda text: wrapped(text, width, "warn", sign, [Span("│ ", "warn")]))
 
 
 def field_lines(fields: Sequence[CardField], width: int) -> Document:
-    labels = [translate(field["label"]) for field in fields[:_MEASURED_LABELS]]
+    labels = [field["label"] for field in fields[:_MEASURED_LABELS]]
     short_labels = [label for label in labels if _fits(label, _LONGEST_LABEL)]
     label_width = column_width(short_labels, _LONGEST_LABEL, least=1)
     return for_each(fields, partial(_field, label_width=label_width, width=width))
@@ -97,8 +97,8 @@ def _fits(label: str, width: int) -> bool:
 
 
 def _field(field: CardField, label_width: int, width: int) -> Document:
-    label = translate(field["label"])
-    text = translate(field["text"])
+    label = field["label"]
+    text = field["text"]
     blank_gutter = [*cell("", label_width), _BAR]
     label_gutter = [*cell(label, label_width, "muted"), _BAR]
     long_label: Document = []
@@ -171,7 +171,7 @@ def _batch_row(card: Card, at: int, width: int, is_ticked: bool, has_cursor: boo
         fields = [*fields, text_field(_("On"), row["source"])]
     indent = Span(" " * width_of(start))
     bar = Span("┃ ", tone)
-    summary = wrapped(translate(row["summary"]), width, "" if is_ticked else "muted", [*start, bar], [indent, bar])
+    summary = wrapped(row["summary"], width, "" if is_ticked else "muted", [*start, bar], [indent, bar])
     room = width - len(indent.text) - 2
     details = stack(warning_lines(row["warnings"], room), field_lines(fields, room))
     return stack(summary, indented(details, [indent, Span("  ")]))

@@ -19,7 +19,7 @@ UNSAVED = "unsaved"  # the code of a tightening that is in force, though config.
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Not the loop's executor, which would keep the console from ending until a slow call did."""
+    """Runs `work` in a daemon thread. With asyncio's own threads, quitting would wait for a slow request."""
     result: Future[T] = Future()
 
     def run() -> None:

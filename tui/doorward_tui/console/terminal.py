@@ -35,7 +35,8 @@ class TerminalDriver(LinuxDriver):
         super().stop_application_mode()
 
     def run_input_thread(self) -> None:
-        parser, decoder = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace")
+        parser = XTermParser()
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
         quiet_polls = 0
         while not self.exit_event.is_set():
             # Only time tells Esc from the start of a sequence, so the parser is woken often just after input.

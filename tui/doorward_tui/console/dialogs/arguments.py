@@ -19,7 +19,8 @@ class ArgumentField:
         self._types = _types_of(schema)
         self._choices = schema.get("enum") or ([True, False] if self._types == {"boolean"} else [])
         self._given = given
-        label, hint = f"{name}{' *' * is_required}", str(schema.get("description", ""))
+        label = f"{name}{' *' * is_required}"
+        hint = str(schema.get("description", ""))
         self._start = _as_text(given[name]) if name in given else ""
         texts = [_as_text(choice) for choice in self._choices]
         self.field: TextField | ChoiceField

@@ -3,7 +3,7 @@
 from functools import partial
 
 from doorward.api.messages import Absence, HistoryRow
-from doorward.words import _, translate
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import WidePageDialog
 from doorward_tui.console.toolkit.document import (
     Document,
@@ -36,7 +36,7 @@ def away_summary(while_away: Absence, width: int, *, cut: bool = False) -> Docum
 def _entry(row: HistoryRow, width: int, cut: bool) -> Document:
     about = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     start = [muted(f"{wording.clock(row['time'])} "), about, Span(" ")]
-    text = translate(row["summary"])
+    text = row["summary"]
     if row["kind"] == "call":
         text = f"{row['client']}: {text}"
     if cut:

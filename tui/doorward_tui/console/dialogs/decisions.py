@@ -22,8 +22,10 @@ class CardDialog(ConfirmDialog):
 
     def __init__(self, console: Console, card: Card, title: str, verb: str, skipped: Collection[int] = ()) -> None:
         super().__init__(console, title, self._card_lines, verb, risky=_is_risky(card))
-        self._card, self._skipped = card, skipped
-        self._was_listed = self._is_gone = False  # the workbench has its card before the daemon lists it
+        self._card = card
+        self._skipped = skipped
+        self._was_listed = False  # the workbench has its card before the daemon lists it
+        self._is_gone = False
         self._catch_up()
 
     def daemon_changed(self, topic: Topic) -> None:

@@ -11,7 +11,7 @@ from doorward.api.client import Stream
 from doorward.api.messages import TIERS, CardField, HistoryDetail, HistoryQuery, HistoryRow, HistoryStep, Kind, Outcome
 from doorward.errors import InvalidInput, StorageError
 from doorward.times import parse_moment
-from doorward.words import _, translate
+from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field, value_fields
 from doorward_tui.console.daemon_link import in_thread
 from doorward_tui.console.dialogs.sources import full_path
@@ -46,7 +46,7 @@ def _details(detail: HistoryDetail, arguments: list[CardField], results: list[Ca
         _("Result"): field_lines(results, width),
     }
     parts: list[Document] = [
-        wrapped(translate(row["summary"]), width, "bold", [Span("┃ ", "accent")]),
+        wrapped(row["summary"], width, "bold", [Span("┃ ", "accent")]),
         field_lines(_facts(row), width),
     ]
     for title, section in sections.items():
@@ -89,7 +89,7 @@ def _step_lines(step: HistoryStep, decider: str | None, width: int) -> Document:
     parts = [decider and _("decided by {who}").format(who=decider)]
     if step["error"] != step["outcome"]:
         parts.append(step["error"])
-    parts.append(step["note"] and translate(step["note"]))
+    parts.append(step["note"])
     when = muted(time.strftime("%H:%M:%S ", wording.local_time(step["time"])))
     outcome = wording.outcome(step["outcome"])
     bar = Span("│ ", "faint")

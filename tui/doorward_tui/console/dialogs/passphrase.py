@@ -14,7 +14,8 @@ async def unlock(console: Console) -> None:
     intro = _("Approving and loosening need it. This console asks only once.")
 
     async def submit() -> None:
-        passphrase, typed.editor = typed.editor.text, LineEditor()
+        passphrase = typed.editor.text
+        typed.editor = LineEditor()
         await console.call(console.api.unlock, passphrase)
 
     await FormDialog(console, _("Unlock"), [typed], _("Unlock"), submit, intro=intro, busy=_("Checking…")).ask()

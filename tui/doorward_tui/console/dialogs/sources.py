@@ -6,7 +6,7 @@ import shlex
 from doorward.api.messages import BotSetup, Imported, SourceAdded, UpstreamSetup
 from doorward.defaults import PROTOCOL
 from doorward.errors import InvalidInput
-from doorward.words import _, translate
+from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field
 from doorward_tui.console.dialogs.trust import reach_advice, review_upstream
 from doorward_tui.console.toolkit.dialog import PageDialog
@@ -142,7 +142,7 @@ def _words(field: TextField) -> list[str]:
 
 
 def _added(added: SourceAdded) -> str:
-    outcome = _("{name}: {detail}.").format(name=added["name"], detail=translate(added["detail"]).rstrip(".。"))
+    outcome = _("{name}: {detail}.").format(name=added["name"], detail=added["detail"].rstrip(".。"))
     if not added["secret_store"]:
         return outcome
-    return sentences(outcome, _("Its secret is kept in {store}.").format(store=translate(added["secret_store"])))
+    return sentences(outcome, _("Its secret is kept in {store}.").format(store=added["secret_store"]))

@@ -114,7 +114,8 @@ class HistoryPanel(Panel):
 
     def _follow(self) -> None:
         self._rows.move(-FAR)
-        self._is_following, self._wants_oldest = True, False
+        self._is_following = True
+        self._wants_oldest = False
 
     def _read_now(self) -> None:
         self._is_stale = self._is_reading = self.display
@@ -138,10 +139,8 @@ class HistoryPanel(Panel):
         cursor = self._rows.selected
         was_following = self._is_following
         to_oldest = self._wants_oldest
-        query: HistoryQuery = {
-            **self._whole_query,
-            "limit": (1 if was_following else 3) * max(self.size.height, 24) + 10,
-        }
+        pages = 1 if was_following else 3  # someone who scrolls needs rows in reserve
+        query: HistoryQuery = {**self._whole_query, "limit": pages * max(self.size.height, 24) + 10}
         terms = self._describe_filter()
         asked = self._whole_query
         newer: list[HistoryRow] = []
@@ -174,7 +173,8 @@ class HistoryPanel(Panel):
         return " · ".join(terms)
 
     def _clear(self) -> None:
-        self._criteria, self._narrowing = {}, {}
+        self._criteria = {}
+        self._narrowing = {}
         self.set_filter("")
 
     async def _show_details(self) -> None:
@@ -189,7 +189,8 @@ class HistoryPanel(Panel):
 
     async def _narrow(self, criteria: dict[str, str], query: HistoryQuery) -> None:
         """Reads before the form closes, so that the screen is painted once."""
-        self._criteria, self._narrowing = criteria, query
+        self._criteria = criteria
+        self._narrowing = query
         self._follow()
         await self._read()
 
@@ -224,7 +225,7 @@ def _history_row(row: HistoryRow, widths: list[int]) -> Line:
     spans = []
     for column, width in zip(columns, widths, strict=True):
         spans += cell(column.text, width, column.tone)
-    spans.append(Span(translate(row["summary"]) or row["tool"] or "", "" if row["kind"] == "call" else "muted"))
+    spans.append(Span(row["summary"] or row["tool"] or "", "" if row["kind"] == "call" else "muted"))
     if row["error"] and row["error"] != row["outcome"]:
         spans.append(muted(f" · {row['error']}"))
     return spans

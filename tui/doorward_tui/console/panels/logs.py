@@ -5,7 +5,7 @@ from functools import partial
 
 from doorward.api.messages import LogTail, Topic
 from doorward.errors import DoorwardError
-from doorward.words import _, translate
+from doorward.words import _
 from doorward_tui.console.daemon_link import follow
 from doorward_tui.console.toolkit.document import Document, Place, for_each, in_pieces, stack, take
 from doorward_tui.console.toolkit.keys import FAR, Key, movement
@@ -81,7 +81,7 @@ class LogsPanel(Panel):
 
     def _nothing_to_show(self, tail: LogTail, width: int) -> list[Line]:
         if tail["problem"]:
-            return self.empty(_("Nothing to read."), translate(tail["problem"]), width)
+            return self.empty(_("Nothing to read."), tail["problem"], width)
         title = _("No lines at this level.") if self._level else _("No lines yet.")
         return self.empty(title, _("New ones appear here as they are written."), width)
 
@@ -154,7 +154,8 @@ class LogsPanel(Panel):
             self._choose(None)
 
     def _choose(self, source: str | None) -> None:
-        self._source, self._latest = source, None
+        self._source = source
+        self._latest = None
         self.set_filter(self.filter)
 
     def _raise_level(self) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from doorward.api.messages import Card, Rule, Topic
-from doorward.words import _, current_language, translate
+from doorward.words import _, current_language
 from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading
 from doorward_tui.console.dialogs import decisions
 from doorward_tui.console.panels.idle import IdlePage
@@ -105,7 +105,8 @@ class PendingPanel(Panel):
         return self._is_open and bool(self._shown and self._shown["rows"])
 
     def _follow_cursor(self) -> None:
-        before, card = self._shown, self._queue.selected
+        before = self._shown
+        card = self._queue.selected
         self._shown = card
         if card is None or before is None or card["id"] != before["id"]:
             # Another card has come under the cursor, so it starts at its top, and keys wait until it has been seen.
@@ -117,7 +118,7 @@ class PendingPanel(Panel):
             self.activated()
 
     def _is_wanted(self, card: Card) -> bool:
-        return self.matches(card["client"], card["tool"], translate(card["summary"])[:_FILTERED_CHARACTERS])
+        return self.matches(card["client"], card["tool"], card["summary"][:_FILTERED_CHARACTERS])
 
     def _queue_lines(self, width: int, height: int) -> list[Line]:
         cards = self._queue.items
@@ -130,7 +131,7 @@ class PendingPanel(Panel):
         row = [*cell(term(card["tier"]), 10, TIER_TONES[card["tier"]]), *cell(card["client"], client_width)]
         if card["warnings"]:
             row.append(Span("▲ ", "warn"))
-        row.append(Span(translate(card["summary"])))
+        row.append(Span(card["summary"]))
         return spread(row, [self._time_left(card, "{time}")], width)
 
     def _heading(self, card: Card, width: int) -> Line:
@@ -200,5 +201,6 @@ class PendingPanel(Panel):
     async def _make_rule(self) -> None:
         from doorward_tui.console.dialogs.rules import edit_rule
 
-        offered, self.offered_rule = self.offered_rule, None
+        offered = self.offered_rule
+        self.offered_rule = None
         await edit_rule(self.console, offered, is_new=True)

@@ -139,8 +139,8 @@ class PermissionsPanel(Panel):
 
     def _switch_row(self, switch: SwitchRow, status: Status, width: int) -> Line:
         is_on = status[switch.key] == switch.loose
-        state = cell("[x] " + _("on"), 8, f"{switch.tone} bold") if is_on else cell("[ ] " + _("off"), 8, "muted")
-        state.append(Span(switch.title))
+        state = cell("[x] " + _("on"), 7, f"{switch.tone} bold") if is_on else cell("[ ] " + _("off"), 7, "muted")
+        state.append(Span(f" {switch.title}"))
         if switch.key in status["unlocks"]:
             return spread(state, [Span(self._time_left(status["unlocks"][switch.key]), "warn bold")], width)
         if is_on and switch.key == "allow_dangerous" and status["read_only"]:

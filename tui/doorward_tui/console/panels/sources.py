@@ -3,7 +3,7 @@
 from functools import partial
 
 from doorward.api.messages import SourceStatus
-from doorward.words import _, ngettext, translate
+from doorward.words import _, ngettext
 from doorward_tui.console.cards import field_lines, text_field, warning_lines
 from doorward_tui.console.dialogs.sources import add_bot, add_upstream, import_sources, replace_bot_token
 from doorward_tui.console.dialogs.trust import review_upstream
@@ -43,7 +43,7 @@ class SourcesPanel(Panel):
         def render(each: SourceStatus) -> Line:
             sign = wording.source_sign(each)
             state = cell(f"{sign.text} {wording.source_state(each)}", 13, sign.tone)
-            note = muted(translate(each["detail"]))
+            note = muted(each["detail"])
             if each["withheld"]:
                 note = Span("▲ " + _("{count} to review").format(count=each["withheld"]), "warn")
             return [
@@ -68,7 +68,8 @@ class SourcesPanel(Panel):
         return self.list_over_details(titles, self._rows, render, source["name"], details, width, height)
 
     def key_map(self) -> list[Key]:
-        source, console = self._rows.selected, self.console
+        source = self._rows.selected
+        console = self.console
         name, kind = (source["name"], source["kind"]) if source else ("", "")
         return [
             Key(

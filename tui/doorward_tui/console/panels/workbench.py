@@ -124,7 +124,8 @@ class WorkbenchPanel(Panel):
     async def _load(self) -> None:
         try:
             tools = await self.console.call(self.api.workbench_tools)
-            self._tools, self._saved = tools, await self.console.call(self.api.saved_requests)
+            self._tools = tools
+            self._saved = await self.console.call(self.api.saved_requests)
         except DoorwardError as error:
             if not self.daemon.is_lost:
                 self.console.say(error.message, "error")

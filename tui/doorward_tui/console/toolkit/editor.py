@@ -16,7 +16,8 @@ class LineEditor:
         self.insert(text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n"))  # terminals paste a line end as CR
 
     def typed(self, name: str) -> None:
-        at, end = self._at, len(self.text)
+        at = self._at
+        end = len(self.text)
         word = self.text[:at].rstrip().rfind(" ") + 1
         places = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": end, "ctrl+e": end}
         # Each of these deletes what lies between the caret and that place.

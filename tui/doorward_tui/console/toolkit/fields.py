@@ -50,7 +50,9 @@ class TextField(FormField):
     ) -> None:
         super().__init__(label, hint)
         self.editor = LineEditor(value)
-        self._example, self._required, self._secret = example, required, secret
+        self._example = example
+        self._required = required
+        self._secret = secret
 
     @property
     def value(self) -> str:

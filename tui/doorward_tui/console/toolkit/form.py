@@ -22,6 +22,8 @@ _MEASURED_HINTS = 30  # a form made from an upstream's schema may have thousands
 
 
 class FormDialog(Dialog[T]):
+    """`submit` does the work and gives the answer. Its `DoorwardError` is shown in the form, which stays open."""
+
     TAKES_TEXT = True
 
     def __init__(
@@ -59,7 +61,9 @@ class FormDialog(Dialog[T]):
         rows = [line for _place, line in take(fields, room + 1, self._top)]
         if len(rows) > room:
             return [*intro, *rows[:room], [Span("  ▼ " + _("more fields below"), "warn")], *below]
-        return [*intro, *rows, *([BLANK, *below] if below else [])]
+        if below:
+            rows += [BLANK, *below]
+        return [*intro, *rows]
 
     def _field_lines(self, at: int, label_width: int, width: int) -> list[Line]:
         field = self._fields[at]
@@ -132,6 +136,7 @@ class FormDialog(Dialog[T]):
         try:
             self.finish(await submit())
         except DialogDismissed:
+            # The operator backed out of a dialog that `submit` opened, and is in this form again.
             if self not in self.console.dialogs:
                 self.dismiss()
         except DoorwardError as error:

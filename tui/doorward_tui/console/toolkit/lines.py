@@ -137,5 +137,6 @@ def _slices(spans: Line, ends: Iterable[int]) -> Iterator[list[Span]]:
             position += len(text)
             offset += len(text)
             if offset == len(span.text):
-                index, offset = index + 1, 0
+                index = index + 1
+                offset = 0
         yield part

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 
 class Panel(View):
+    """A numbered view. It is made when first shown, and keeps its state while it is hidden."""
+
     def __init__(self, console: Console) -> None:
         super().__init__(console)
         self.display = False
@@ -76,6 +78,7 @@ class Panel(View):
         return filter_heading(self.filter)
 
     def empty(self, title: str, advice: str, width: int) -> list[Line]:
+        """What stands in for a list with no rows. If the filter has emptied it, this says that instead."""
         if self.filter:
             title = _("Nothing matches the filter.")
             advice = _("Esc clears it.")

@@ -101,7 +101,8 @@ class RowList(Generic[T]):
         return None
 
     def fill(self, items: Sequence[T]) -> None:
-        before, was_at = self.selected, self.at
+        before = self.selected
+        was_at = self.at
         self.items = items
         if before is not None and self.select(self._identify(before)):
             if self.top:  # the cursor keeps its place on screen
