@@ -101,7 +101,12 @@ def tools_page() -> str:
 
     head = ["Tool", "Tier", "Arguments", "What it does"]
     actions = (
-        [f"`{name}`", entry.tier, arguments(entry.forms[name][0].schema), f"`{entry.name}`" if entry.is_tool else ""]
+        [
+            f"`{name}`",
+            entry.tier,
+            arguments(entry.forms[name].signature.schema),
+            f"`{entry.name}`" if entry.is_tool else "",
+        ]
         for name, entry in ACTIONS.items()
     )
     return "\n\n".join(

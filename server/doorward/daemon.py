@@ -96,9 +96,9 @@ class Daemon:
             services, lambda: gate.set_sources([builtin, *self._source_manager.sources.values()])
         )
         builtin = BuiltinSource(gate, self._source_manager, services)
-        self._hub = builtin.workings.hub
+        self._subscriptions = builtin.parts.subscriptions
         passphrase = Passphrase(paths.passphrase, recorder)
-        self._endpoint = Endpoint(gate, settings, paths, self._hub, passphrase)
+        self._endpoint = Endpoint(gate, settings, paths, self._subscriptions, passphrase)
         self._port: ClientPort = ClosedPort(self._endpoint) if temporary else self._endpoint
         self._components = Components(
             services=services,
@@ -199,7 +199,7 @@ class Daemon:
         self._note_clock_jump()
         self._recorder.backlog.sweep()
         self._gate.sweep()
-        self._hub.sweep()
+        self._subscriptions.sweep()
         self._settings.save_again()
         self._tokens.catch_up()
         if self._alerts:

@@ -4,8 +4,10 @@ import asyncio
 import tempfile
 import time
 
+from doorward.config.model import RuleConfig
 from doorward.gate.call import Call
 from doorward.gate.caller import Caller
+from doorward.gate.policy.rules import Rule, RuleSet
 from tests.support.bare_gate import bare_gate
 
 TARGET_MS = 0.1
@@ -16,6 +18,10 @@ CONDITIONS = {
     "range": lambda n: {"chat": {"min": 40000 + 10 * n, "max": 40005 + 10 * n}},
 }
 CONDITIONS["mixed"] = lambda n: list(CONDITIONS.values())[n % 4](n)
+LONG_VALUES = {
+    "a text of 1 MB": "Word 说 " * 120_000,
+    "a list of 25,000 paths": [f"./Docs/{n}" for n in range(25_000)],  # under two keys, the most that a message holds
+}
 
 
 async def check_ms(rules):
@@ -31,12 +37,23 @@ async def check_ms(rules):
     return sorted(rounds)[3]
 
 
+def longest_ms(condition, value):
+    configs = [RuleConfig.model_validate({"when": condition(n), "then": ("allow", "ask")[n % 2]}) for n in range(1000)]
+    rules = RuleSet([Rule(index, config) for index, config in enumerate(configs)])
+    started = time.process_time()
+    rules.decide({"chat": value, "text": value})
+    return (time.process_time() - started) * 1000
+
+
 async def main():
     bare = await check_ms([])
     print(f"checks with no rule: {bare:.3f} ms")
     for kind, condition in CONDITIONS.items():
         rules = [{"tool": "post", "when": condition(n), "then": ("allow", "ask")[n % 2]} for n in range(1000)]
         print(f"1,000 {kind} rules add {await check_ms(rules) - bare:.3f} ms (target: under {TARGET_MS})")
+    for name, value in LONG_VALUES.items():
+        worst = max(longest_ms(condition, value) for condition in CONDITIONS.values())
+        print(f"1,000 rules on {name}: at most {worst:.0f} ms (target: under 50)")
 
 
 if __name__ == "__main__":

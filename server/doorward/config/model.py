@@ -21,6 +21,7 @@ from pydantic import (
 
 from doorward import defaults
 from doorward.api.messages import TIERS, Tier
+from doorward.words import phrase
 
 BUILTIN_SOURCE = "doorward"
 OPERATOR = "operator"
@@ -44,14 +45,14 @@ def is_one_id(typed: str) -> bool:
 
 def _one_name(typed: str) -> str:
     if re.search("[,，、]", typed):
-        raise ValueError('give each name its own quotes, like ["one", "two"]')
+        raise ValueError(phrase('give each name its own quotes, like ["one", "two"]'))
     return typed
 
 
 def _date(typed: object) -> object:
     """A number such as 20270630 would be read as seconds since 1970."""
     if isinstance(typed, int | float) or (isinstance(typed, str) and "-" not in typed):
-        raise ValueError("write a date like 2027-06-30 or 2027-06-30T18:00:00")
+        raise ValueError(phrase("write a date like 2027-06-30 or 2027-06-30T18:00:00"))
     return typed.strip() if isinstance(typed, str) else typed
 
 
@@ -59,7 +60,7 @@ def _chat(typed: str) -> str:
     kind, _, chat_id = (part.strip() for part in typed.partition(":"))
     kind = "private" if kind.lower() == "friend" else kind.lower()
     if kind not in ("group", "private", "channel") or not is_one_id(chat_id):
-        raise ValueError('a chat is written like "group:30001", "private:20002" or "channel:ID"')
+        raise ValueError(phrase('a chat is written like "group:30001", "private:20002" or "channel:ID"'))
     return f"{kind}:{chat_id}"
 
 
@@ -76,7 +77,7 @@ class Section(BaseModel):
     def _is_no_stray_switch(cls, value: object, info: ValidationInfo) -> object:
         """`retention_days = true` would be read as one day."""
         if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation is not bool:
-            raise ValueError("should not be true or false")
+            raise ValueError(phrase("should not be true or false"))
         return value
 
 
@@ -88,7 +89,7 @@ class SecretReference(Section):
     @model_validator(mode="after")
     def _names_one_place(self) -> Self:
         if sum(map(bool, (self.env, self.file, self.keyring))) != 1:
-            raise ValueError("name one place")
+            raise ValueError(phrase("name one place"))
         return self
 
 

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from doorward.api.messages import JsonObject
 from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Section
 from doorward.errors import ConfigError, suggestion
-from doorward.words import joined
+from doorward.words import Phrase, joined, phrase
 
 _MOST_FAULTS = 10
 _SECRET_KEYS = {"token": 0, "webhook": 0, "env": 1, "headers": 1, "webhook_headers": 1}  # and the depth below each
@@ -21,8 +21,9 @@ def parse_config(values: JsonObject) -> Config:
     try:
         config = Config.model_validate(values)
     except ValidationError as error:
-        raise faulty(list(map(_name_fault, error.errors()))) from None
-    if faults := [*_source_faults(config), *_reference_faults(config)]:
+        raise faulty(map(_name_fault, error.errors())) from None
+    faults = [*_source_faults(config), *_reference_faults(config)]
+    if faults:
         raise faulty(faults)
     return config
 
@@ -36,20 +37,40 @@ def key_name(path: tuple[int | str, ...]) -> str:
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
 
 
-def _name_fault(error: ErrorDetails) -> str:
+def _name_fault(error: ErrorDetails) -> Phrase:
     path = error["loc"]
+    key = key_name(path)
+    # Where a value has several forms, pydantic reports a fault for each. They all get one message.
     if path[0] == "rules" and len(path) > 4:
-        return f"{key_name(path[:4])}: write a value, a list of values, {{ glob = }} or {{ min =, max = }}."
-    at = 1 if path[0] == "alerts" else 2
-    if len(path) > at and (depth := _SECRET_KEYS.get(str(path[at]))) is not None and len(path) > at + 1 + depth:
-        return f"{key_name(path[: at + 1 + depth])}: write a string, {{ env = }}, {{ file = }} or {{ keyring = }}."
+        condition = key_name(path[:4])
+        return phrase("{key}: write a value, a list of values, {{ glob = }} or {{ min =, max = }}.", key=condition)
+    secret = _secret_around(path)
+    if secret:
+        return phrase("{key}: write a string, {{ env = }}, {{ file = }} or {{ keyring = }}.", key=key_name(secret))
     if error["type"] == "extra_forbidden":
-        return f"{key_name(path)}: unknown key.{suggestion(str(path[-1]), _keys_at(path[:-1])) or _home_of(path)}"
+        hint = suggestion(str(path[-1]), _keys_at(path[:-1])) or _home_of(path)
+        return phrase("{key}: unknown key.{hint}", key=key, hint=hint)
     if path[-1] == "[key]" and len(path) == 3:
-        return f"{key_name(path[:-1])}: a name has up to 32 letters, digits, _ or -, and starts with a letter or digit."
-    plain = {"tuple_type": "should be a list", "model_type": "should be a table", "dict_type": "should be a table"}
-    cause = plain.get(error["type"]) or error["msg"].removeprefix("Input ").removeprefix("Value error, ")
-    return f"{key_name(path)}: {cause}."
+        return phrase(
+            "{key}: a name has up to 32 letters, digits, _ or -, and starts with a letter or digit.",
+            key=key_name(path[:-1]),
+        )
+    if error["type"] == "tuple_type":
+        return phrase("{key}: should be a list.", key=key)
+    if error["type"] in ("model_type", "dict_type"):
+        return phrase("{key}: should be a table.", key=key)
+    if error["type"] == "value_error":
+        return phrase("{key}: {cause}.", key=key, cause=error["ctx"]["error"].args[0])
+    return phrase("{key}: {cause}.", key=key, cause=error["msg"].removeprefix("Input "))
+
+
+def _secret_around(path: tuple[int | str, ...]) -> tuple[int | str, ...] | None:
+    """The path of the secret that this path leads into, if it does."""
+    table_depth = 1 if path[0] == "alerts" else 2  # [alerts], or [bots.NAME]
+    if len(path) <= table_depth or path[table_depth] not in _SECRET_KEYS:
+        return None
+    depth = table_depth + 1 + _SECRET_KEYS[str(path[table_depth])]
+    return path[:depth] if len(path) > depth else None
 
 
 def _keys_at(path: tuple[int | str, ...]) -> list[str]:
@@ -67,25 +88,27 @@ def _home_of(path: tuple[int | str, ...]) -> str:
     """For a right key under the wrong heading."""
     for home in ("server",), ("policy",), ("bots", "NAME"), ("upstreams", "NAME"), ("clients", "NAME"):
         if path[-1] in _keys_at(home):
-            return f" It belongs under [{'.'.join(home)}]."
+            return phrase(" It belongs under [{table}].", table=".".join(home))
     return ""
 
 
 def _source_faults(config: Config) -> Iterator[str]:
     for name, bot in config.bots.items():
         if (bot.url is None) == (bot.listen is None):
-            yield f"bots.{name}: give either `url` or `listen`."
+            yield phrase("bots.{name}: give either `url` or `listen`.", name=name)
         elif bot.url is None and not bot.token:
-            yield f"bots.{name}.token: a bot that dials in needs a token."
+            yield phrase("bots.{name}.token: a bot that dials in needs a token.", name=name)
         elif bot.url is not None and not _is_url(bot.url, "ws", "wss", "http", "https"):
-            yield f"bots.{name}.url: write an address like ws://127.0.0.1:3001 or http://127.0.0.1:3000."
+            yield phrase(
+                "bots.{name}.url: write an address like ws://127.0.0.1:3001 or http://127.0.0.1:3000.", name=name
+            )
     for name, upstream in config.upstreams.items():
         if bool(upstream.command) == bool(upstream.url):
-            yield f"upstreams.{name}: give either `command` or `url`."
+            yield phrase("upstreams.{name}: give either `command` or `url`.", name=name)
         elif upstream.url and not _is_url(upstream.url, "http", "https"):
-            yield f"upstreams.{name}.url: write an address like http://127.0.0.1:8000/mcp."
+            yield phrase("upstreams.{name}.url: write an address like http://127.0.0.1:8000/mcp.", name=name)
         if name in config.bots:
-            yield f"upstreams.{name}: a bot has the same name."
+            yield phrase("upstreams.{name}: a bot has the same name.", name=name)
 
 
 def _is_url(text: str, *schemes: str) -> bool:
@@ -98,15 +121,20 @@ def _is_url(text: str, *schemes: str) -> bool:
 
 def _reference_faults(config: Config) -> Iterator[str]:
     if BUILTIN_SOURCE in config.sources:
-        yield f"{BUILTIN_SOURCE} names the built-in tools; give that source another name."
+        yield phrase("{name} names the built-in tools; give that source another name.", name=BUILTIN_SOURCE)
     if OPERATOR in config.clients:
-        yield f"clients.{OPERATOR}: that name is the console's; choose another."
+        yield phrase("clients.{name}: that name is the console's; choose another.", name=OPERATOR)
     for name, client in config.clients.items():
         for source in client.sources or ():
             if source not in config.sources:
-                yield f"clients.{name}.sources: there is no source {source}.{suggestion(source, config.sources)}"
+                hint = suggestion(source, config.sources)
+                yield phrase(
+                    "clients.{name}.sources: there is no source {source}.{hint}", name=name, source=source, hint=hint
+                )
     alerts = config.alerts
     if (alerts.bot is None) != (alerts.user_id is None):
-        yield "alerts: `bot` and `user_id` go together."
+        yield phrase("alerts: `bot` and `user_id` go together.")
     elif alerts.bot is not None and alerts.bot not in config.bots:
-        yield f"alerts.bot: no bot is named {alerts.bot}.{suggestion(alerts.bot, config.bots)}"
+        yield phrase(
+            "alerts.bot: no bot is named {name}.{hint}", name=alerts.bot, hint=suggestion(alerts.bot, config.bots)
+        )

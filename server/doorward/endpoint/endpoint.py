@@ -23,7 +23,7 @@ from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
 from doorward.paths import Paths
 from doorward.serving import HttpServer
-from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventSubscriptions
 from doorward.words import phrase
 
 log = logging.getLogger(__name__)
@@ -37,13 +37,18 @@ class _OpenPort(NamedTuple):
 
 class Endpoint:
     def __init__(
-        self, gate: Gate, settings: Settings, paths: Paths, hub: EventHub, passphrase: PassphraseCheck
+        self,
+        gate: Gate,
+        settings: Settings,
+        paths: Paths,
+        subscriptions: EventSubscriptions,
+        passphrase: PassphraseCheck,
     ) -> None:
         self.url: str | None = None
         self.problem: str | None = None
         self._gate = gate
         self._settings = settings
-        self._service = McpService(gate, Notices(gate, hub))
+        self._service = McpService(gate, Notices(gate, subscriptions))
         for handlers in ToolHandlers, SubscriptionHandlers, RelayHandlers:
             handlers(self._service)
         self._bridges = BridgeServer(self._service, paths.bridge_socket, passphrase)

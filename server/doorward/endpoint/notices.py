@@ -7,18 +7,18 @@ from doorward.api.messages import JsonObject
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
-from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventSubscriptions
 
 Notify = Callable[[str, JsonObject | None], Awaitable[None]]
 Seen = dict[str, object]  # by kind, the list as a client last knew it
 
 
 class Notices:
-    def __init__(self, gate: Gate, hub: EventHub) -> None:
+    def __init__(self, gate: Gate, subscriptions: EventSubscriptions) -> None:
         # By kind ("tools", "prompts" or "resources"), what a caller would be given now. Compared for equality.
         self.lists: dict[str, Callable[[Caller], object]] = {"tools": gate.list_tools}
         self._gate = gate
-        self._hub = hub
+        self._subscriptions = subscriptions
 
     def snapshot(self, caller: Caller, kinds: Iterable[str]) -> Seen:
         try:
@@ -42,7 +42,7 @@ class Notices:
 
     async def push_events(self, caller: Caller, notify: Notify) -> None:
         """OneBots' two notifications. The first is also MCP's log message, so it needs `level` and `data`."""
-        with self._hub.pushes(caller) as events:
+        with self._subscriptions.pushes(caller) as events:
             async for event in events:
                 data = {"bot": event.bot, **event.data}
                 if event.kind == "message":

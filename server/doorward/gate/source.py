@@ -99,7 +99,7 @@ class Action(ABC):
         """For a rule that tests what `arguments` lacks: other spellings of them, and a message id's chat."""
         return {}
 
-    def readings(self) -> list[JsonObject]:
+    def as_received(self) -> list[JsonObject]:
         """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
         return []
 

@@ -34,8 +34,10 @@ class SourceManager:
         return [{**status, "detail": self._services.redactor.text(status["detail"])} for status in statuses]
 
     def follow(self, config: Config, *, reloaded: bool = False) -> None:
-        with suppress(StorageError):  # each upstream shows that fault as its status
-            PinStore(self._services.paths).keep_only(config.upstreams)
+        # The pins can be large, and a lockdown must not wait for them to be read.
+        if reloaded or not config.upstreams or config.upstreams.keys() != self._config.upstreams.keys():
+            with suppress(StorageError):  # each upstream shows that fault as its status
+                PinStore(self._services.paths).keep_only(config.upstreams)
         self._apply(config, reloaded=reloaded)
 
     def _apply(self, config: Config, *, reloaded: bool = False) -> None:

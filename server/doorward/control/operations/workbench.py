@@ -38,7 +38,7 @@ async def run(daemon: Components, actor: Actor, source: str, tool: str, argument
 
 @operation(Needs.NOTHING)
 async def saved_requests(daemon: Components, actor: Actor) -> list[SavedRequest]:
-    return daemon.builtin.workings.saved_requests.requests()
+    return daemon.builtin.parts.saved_requests.requests()
 
 
 @operation(Needs.PASSPHRASE)
@@ -48,11 +48,11 @@ async def save_request(
     # Without this, a program could leave a request that seems to be the operator's own.
     if not name.strip():
         raise InvalidInput("A saved request needs a name.")
-    workings = daemon.builtin.workings
-    draft = prepare_draft(workings, WORKBENCH._replace(only_source=source), tool, arguments)
-    workings.saved_requests.save(await workings.gate.checker.check_reach(draft), name.strip(), favourite=favourite)
+    parts = daemon.builtin.parts
+    draft = prepare_draft(parts, WORKBENCH._replace(only_source=source), tool, arguments)
+    parts.saved_requests.save(await parts.gate.checker.check_reach(draft), name.strip(), favourite=favourite)
 
 
 @operation(Needs.NOTHING)
 async def delete_request(daemon: Components, actor: Actor, id: str) -> None:
-    daemon.builtin.workings.saved_requests.delete(id)
+    daemon.builtin.parts.saved_requests.delete(id)

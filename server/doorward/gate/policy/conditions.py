@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from math import inf
+from math import inf, isnan
 from typing import Any
 
 import re2
@@ -45,9 +45,9 @@ def literal_pattern(text: str) -> bytes:
 
 def as_text(value: object) -> str:
     """One spelling for `30001`, `30001.0` and `"30001"`, and for `true` and `"true"`."""
-    if isinstance(value, bool):
+    if type(value) is bool:
         return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
+    if type(value) is float and value.is_integer():
         return str(int(value))
     return str(value)
 
@@ -73,6 +73,11 @@ class Values:
     @cached_property
     def numbers(self) -> list[float]:
         """Those that are numbers, in order."""
+        with suppress(ValueError):
+            found = list(map(float, self.texts))
+            if not any(map(isnan, found)):
+                return sorted(found)
+        # Some are not numbers. An exception for each would be slow, so most are left out first.
         found = []
         for text in filter(_NUMBER.fullmatch, self.texts):
             try:  # noqa: SIM105  (`suppress` would triple the time of a long list)
@@ -88,7 +93,7 @@ class Values:
     @cached_property
     def with_plain_paths(self) -> "Values":
         """A path can be respelt to slip past a deny, so its plain form is tested too."""
-        if not any("/" in text for text in self.texts) or not _find_untidy_path(self.joined):
+        if b"/" not in self.joined or not _find_untidy_path(self.joined):
             return self
         # POSIX lets a path keep two leading slashes, so they are made one first.
         paths = ["/" + text.lstrip("/") if text[0] == "/" else text for text in self.texts if "/" in text]

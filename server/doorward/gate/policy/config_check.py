@@ -73,7 +73,7 @@ def _unknown_entries(key: str, lists: ToolLists, names: set[str], prefixes: tupl
             if entry not in names and not entry.startswith(prefixes):
                 yield phrase(
                     "{key}: no tool or action is named {name}.{hint}",
-                    key=f"{key}.{list_name}",
+                    key=key + "." + list_name,
                     name=entry,
                     hint=suggestion(entry, names),
                 )
@@ -91,7 +91,7 @@ def _misspelt_blacklists(config: Config, operations: list[KnownOperation]) -> It
                 if meant:
                     yield phrase(
                         "{key}: {name} is not offered, but {meant} is. Correct or remove it.",
-                        key=f"{key}.tools_blacklist",
+                        key=key + ".tools_blacklist",
                         name=entry,
                         meant=meant,
                     )

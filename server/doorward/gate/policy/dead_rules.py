@@ -92,7 +92,7 @@ class RuleCheck:
     def _naming_fault(self, rule: RuleConfig) -> Phrase | None:
         for key in "client", "source", "tool":
             if key in rule.model_fields_set and not getattr(rule, key):
-                return phrase("its list of {key}s is empty.", key=key)
+                return phrase("its list under `{key}` is empty.", key=key)
         for name in rule.client:
             if name != OPERATOR and name not in self._config.clients:
                 hint = suggestion(name, [*self._config.clients, OPERATOR])

@@ -60,4 +60,4 @@ async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
     lacking = rules.keys - arguments.keys()
     if lacking and (parameters is None or not lacking.isdisjoint(parameters)):
         arguments = await action.locate() | arguments
-    return rules.decide(arguments, action.readings(), parameters)
+    return rules.decide(arguments, action.as_received(), parameters)

@@ -1,8 +1,10 @@
 """The operator's rules, indexed so that a call meets only those that could match it."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 
 import re2
 
@@ -23,7 +25,7 @@ from doorward.gate.policy.conditions import (
 
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
 # What globs may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
-_MOST_GLOB_BYTES = 12 * 2**20
+_MOST_GLOB_BYTES = 8 * 2**20
 
 
 class Rule:
@@ -182,13 +184,21 @@ class _ArgumentIndex:
             for text in self._by_text.keys() & values.caseless.texts:
                 yield from self._by_text[text]
         if self._ranges and values.numbers:
-            least, most = values.numbers[0], values.numbers[-1]
-            yield from [rule for lowest, highest, rule in self._ranges if lowest <= most and least <= highest]
+            lowest_ends, highest_so_far, rules_in_order = self._range_search
+            first = bisect_left(highest_so_far, values.numbers[0])
+            last = bisect_right(lowest_ends, values.numbers[-1])
+            yield from rules_in_order[first:last]
         if self._by_literal:
             search, rules = self._literal_search
             # The empty literal is in every text, so no answer means that RE2 gave up. Then all are tried.
             for number in search.Match(values.caseless.joined) or range(len(rules)):
                 yield from rules[number]
+
+    @cached_property
+    def _range_search(self) -> tuple[list[float], list[float], list[Rule]]:
+        """In order of their low ends, so that the ranges which can hold a number stand together."""
+        lowest_ends, highest_ends, rules = zip(*sorted(self._ranges, key=lambda entry: entry[0]), strict=True)
+        return list(lowest_ends), list(accumulate(highest_ends, max)), list(rules)
 
     @cached_property
     def _literal_search(self) -> tuple[re2.Set, list[list[Rule]]]:

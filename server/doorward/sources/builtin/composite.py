@@ -9,16 +9,17 @@ from doorward.gate.caller import Caller
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import MOST_BATCH_ROWS, Action, Batch, Context, Description
 from doorward.sources.builtin.saved_requests import check_size
-from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
+from doorward.sources.builtin.tool import BuiltinParts, BuiltinTool, number, own_sources, reads, text
 from doorward.times import iso_time
+from doorward.words import phrase
 
 _TOOL = text("The tool's name.")
 _ARGUMENTS = {"type": "object", "description": "Its arguments, as in a call of its own."}
 
 
 @dataclass(eq=False, kw_only=True)
-class Save(Action):
-    workings: Workings
+class SaveAction(Action):
+    parts: BuiltinParts
     draft: CheckedCall
 
     async def confine(self, chats: ChatScope) -> None:
@@ -29,16 +30,16 @@ class Save(Action):
         return Description(
             self.summary,
             [
-                {"label": "Name", "text": self.arguments["name"], "form": "text"},
-                {"label": "Saved, not run", "text": inner.summary, "form": "text"},
+                {"label": phrase("Name"), "text": self.arguments["name"], "form": "text"},
+                {"label": phrase("Saved, not run"), "text": inner.summary, "form": "text"},
                 *inner.fields,
             ],
         )
 
     async def run(self, context: Context) -> JsonObject:
-        await self.workings.gate.checker.check_reach(self.draft)
+        await self.parts.gate.checker.check_reach(self.draft)
         try:
-            saved = self.workings.saved_requests.save(
+            saved = self.parts.saved_requests.save(
                 self.draft, self.arguments["name"], favourite=self.arguments["favourite"]
             )
         except StorageError as error:
@@ -46,33 +47,36 @@ class Save(Action):
         return {"id": saved["id"], "name": saved["name"]}
 
 
-def prepare_draft(workings: Workings, caller: Caller, tool: str, arguments: JsonObject) -> CheckedCall:
+def prepare_draft(parts: BuiltinParts, caller: Caller, tool: str, arguments: JsonObject) -> CheckedCall:
     if tool in (SAVE_REQUEST.name, CALL_BATCH.name) or CONFIRM_TOKEN in arguments:
         raise InvalidArguments(f"A saved request is one plain call: not a batch, a save or a {CONFIRM_TOKEN}.")
-    draft = workings.gate.checker.check_locally(Call(caller, tool, arguments), is_draft=True)
+    draft = parts.gate.checker.check_locally(Call(caller, tool, arguments), is_draft=True)
     check_size(draft)
     return draft
 
 
-def _prepare_save(builtin: Builtin, workings: Workings, arguments: JsonObject, caller: Caller) -> Action:
-    draft = prepare_draft(workings, caller, arguments["tool"], arguments.get("arguments", {}))
-    kind = "favourite" if arguments.get("favourite") else "draft"
-    return Save(
+def _prepare_save(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, caller: Caller) -> Action:
+    draft = prepare_draft(parts, caller, arguments["tool"], arguments.get("arguments", {}))
+    if arguments.get("favourite"):
+        summary = phrase("Save a favourite of {tool} on {source}", tool=draft.tool.name, source=draft.source.name)
+    else:
+        summary = phrase("Save a draft of {tool} on {source}", tool=draft.tool.name, source=draft.source.name)
+    return SaveAction(
         operation=builtin.operation,
         arguments={"favourite": False, "arguments": {}, **arguments, "source": draft.source.name},
-        summary=f"Save a {kind} of {draft.tool.name} on {draft.source.name}",
-        workings=workings,
+        summary=summary,
+        parts=parts,
         draft=draft,
         reads_from=draft.source.name,
     )
 
 
-async def _list_saved(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
-    policy, caller = workings.gate.policy, context.caller
+async def _list_saved(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
+    policy, caller = parts.gate.policy, context.caller
     hidden = policy.config.sources.keys() - own_sources(policy, caller)
     own = [
         saved
-        for saved in workings.saved_requests.requests()
+        for saved in parts.saved_requests.requests()
         if saved["author"] == caller.name and saved["source"] not in hidden
     ]
     start = int(arguments["offset"])
@@ -80,14 +84,16 @@ async def _list_saved(workings: Workings, arguments: JsonObject, context: Contex
     return {"total": len(own), "requests": [{**saved, "saved_at": iso_time(saved["saved_at"])} for saved in page]}
 
 
-def _prepare_batch(builtin: Builtin, _: Workings, arguments: JsonObject, __: Caller) -> Action:
+def _prepare_batch(builtin: BuiltinTool, _: BuiltinParts, arguments: JsonObject, __: Caller) -> Action:
     calls = [(call["tool"], call.get("arguments", {})) for call in arguments["calls"]]
     if any(CONFIRM_TOKEN in inner for _, inner in calls):
         raise InvalidArguments(f"Invalid arguments: {CONFIRM_TOKEN} belongs beside `calls`, not inside one of them.")
-    return Batch(operation=builtin.operation, arguments=arguments, summary="Run a batch", calls=calls, occupies=False)
+    return Batch(
+        operation=builtin.operation, arguments=arguments, summary=phrase("Run a batch"), calls=calls, occupies=False
+    )
 
 
-SAVE_REQUEST = Builtin(
+SAVE_REQUEST = BuiltinTool(
     name="save_request",
     description="Leave a call in the operator's workbench as a draft or favourite. It is checked, and not run.",
     properties={
@@ -100,7 +106,7 @@ SAVE_REQUEST = Builtin(
     tier="write",
     prepare=_prepare_save,
 )
-CALL_BATCH = Builtin(
+CALL_BATCH = BuiltinTool(
     name="call_batch",
     description=(
         f"Up to {MOST_BATCH_ROWS} calls, confirmed together and run in order, with an outcome for each. "
@@ -126,14 +132,14 @@ CALL_BATCH = Builtin(
     prepare=_prepare_batch,
 )
 TOOLS = (
-    Builtin(
+    BuiltinTool(
         name="list_saved_requests",
         description="The drafts and favourites that this client has saved.",
         properties={
             "offset": number("How many to skip.", 0, default=0),
             "limit": number("How many.", 1, 100, default=20),
         },
-        prepare=reads(_list_saved, "List its saved requests"),
+        prepare=reads(_list_saved, phrase("List its saved requests")),
     ),
     SAVE_REQUEST,
     CALL_BATCH,

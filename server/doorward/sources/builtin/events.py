@@ -31,7 +31,7 @@ _EVENT_BOUNDS = Bounds(max_bytes=32 * 1024, max_nodes=512, max_depth=16, max_tex
 _ENVELOPE_BYTES, _ENVELOPE_NODES = 128, 8
 
 
-class Sized(NamedTuple):
+class MeasuredEvent(NamedTuple):
     """Measured once, for all subscribers. `nodes` errs on the high side."""
 
     event: BotEvent
@@ -39,12 +39,12 @@ class Sized(NamedTuple):
     nodes: int
 
     @classmethod
-    def of(cls, event: BotEvent) -> "Sized":
+    def of(cls, event: BotEvent) -> "MeasuredEvent":
         text = to_json(event.data)
         return cls(event, len(text) + _ENVELOPE_BYTES, sum(map(text.count, (b",", b"{", b"["))) + _ENVELOPE_NODES)
 
 
-class Page(NamedTuple):
+class EventPage(NamedTuple):
     events: list[BotEvent]
     cursor: int
     dropped: int
@@ -62,7 +62,7 @@ class Subscription:
     has_ended: bool = False
     count: int = 0  # events ever put in
     delivered: int = 0
-    _buffer: deque[Sized] = field(default_factory=lambda: deque(maxlen=BUFFERED_EVENTS))
+    _buffer: deque[MeasuredEvent] = field(default_factory=lambda: deque(maxlen=BUFFERED_EVENTS))
     _arrival: asyncio.Event = field(default_factory=asyncio.Event)
 
     def wants(self, event: BotEvent) -> bool:
@@ -72,7 +72,7 @@ class Subscription:
             and (self.chats is None or event.chat in self.chats)
         )
 
-    def put(self, event: Sized) -> None:
+    def put(self, event: MeasuredEvent) -> None:
         self._buffer.append(event)
         self.count += 1
         self._arrival.set()
@@ -92,7 +92,7 @@ class Subscription:
                     self._arrival.clear()
                     await self._arrival.wait()
 
-    def take(self, cursor: int) -> Page:
+    def take(self, cursor: int) -> EventPage:
         """As many events after `cursor` as fit one reply. They stay, so that a lost reply can be asked for again."""
         self.idle = Deadline(IDLE_SECONDS)
         oldest = self.count - len(self._buffer)
@@ -105,7 +105,7 @@ class Subscription:
                 break
             events.append(event)
         self.delivered = start + len(events)
-        return Page(events, self.delivered, start - cursor)
+        return EventPage(events, self.delivered, start - cursor)
 
     async def __aiter__(self) -> AsyncIterator[BotEvent]:
         while not self.has_ended:
@@ -115,14 +115,14 @@ class Subscription:
             self.delivered = self.count
 
 
-class EventHub:
+class EventSubscriptions:
     def __init__(self, gate: Gate, events: Signal[BotEvent]) -> None:
         self._gate = gate
         self._subscriptions: dict[str, Subscription] = {}
         self._policy: Policy | None = None
         self._audiences: dict[str, list[tuple[Subscription, ChatScope | None]]] = {}
         events.listen(self._publish)
-        gate.access_losses.listen(self._cut)
+        gate.access_losses.listen(self._follow_access_loss)
 
     def subscribe(self, subscription: Subscription) -> None:
         self.sweep()
@@ -156,7 +156,8 @@ class EventHub:
     @contextmanager
     def pushes(self, caller: Caller) -> Iterator[Subscription]:
         """Iterate over it for the events to push. There are none unless the client has `push_events`."""
-        self._add(subscription := Subscription(caller, is_pushed=True))
+        subscription = Subscription(caller, is_pushed=True)
+        self._add(subscription)
         try:
             yield subscription
         finally:
@@ -170,21 +171,24 @@ class EventHub:
         self._subscriptions[subscription.id] = subscription
         self._audiences.clear()
 
-    def _cut(self, cut: AccessLoss) -> None:
-        for subscription in [each for each in self._subscriptions.values() if cut.hits(each.caller)]:
-            if subscription.is_pushed and not cut.disconnect:
+    def _follow_access_loss(self, loss: AccessLoss) -> None:
+        for subscription in [each for each in self._subscriptions.values() if loss.hits(each.caller)]:
+            if subscription.is_pushed and not loss.disconnect:
                 subscription.clear()  # the connection stays, and each new event is checked against the new policy
             else:
                 self.end(subscription)
 
     def _publish(self, event: BotEvent) -> None:
-        clean = None
-        for subscription, chats in self._audience(event.bot):
-            if (chats is None or chats.allows(event.chat, event.guild_id)) and subscription.wants(event):
-                clean = clean or Sized.of(
-                    event._replace(data=self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value)
-                )
-                subscription.put(clean)
+        receivers = [
+            subscription
+            for subscription, chats in self._audience(event.bot)
+            if subscription.wants(event) and (chats is None or chats.allows(event.chat, event.guild_id))
+        ]
+        if receivers:
+            redacted = self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value
+            measured = MeasuredEvent.of(event._replace(data=redacted))
+            for subscription in receivers:
+                subscription.put(measured)
 
     def _audience(self, bot: str) -> list[tuple[Subscription, ChatScope | None]]:
         """Who may see this bot's events, each with its chat scope."""

@@ -8,17 +8,18 @@ from doorward.config.model import BUILTIN_SOURCE
 from doorward.errors import CallFailed, InvalidArguments, InvalidInput, NotFound
 from doorward.gate.source import Context
 from doorward.redaction import Bounds
-from doorward.sources.builtin.tool import Builtin, Workings, number, own_sources, reads, text
+from doorward.sources.builtin.tool import BuiltinParts, BuiltinTool, number, own_sources, reads, text
 from doorward.times import parse_moment
+from doorward.words import phrase
 
 _MOST_ROWS = 100
 _LISTED_ARGUMENTS = Bounds(max_bytes=1024, max_nodes=48, max_depth=8, max_text=256)
 _SHOWN = "id", "time", "source", "tool", "tier", "target", "summary", "arguments", "decided_by", "outcome", "error"
 
 
-def _is_visible(workings: Workings, row: HistoryRow, context: Context) -> bool:
+def _is_visible(parts: BuiltinParts, row: HistoryRow, context: Context) -> bool:
     """A call that was the client's to make may lie outside the scope that it has now."""
-    policy, source = workings.gate.policy, row["source"]
+    policy, source = parts.gate.policy, row["source"]
     if row["kind"] != "call" or row["client"] != context.caller.name:
         return False
     if source is None or source == BUILTIN_SOURCE:
@@ -33,28 +34,28 @@ def _project(row: HistoryRow) -> JsonObject:
     return {key: value for key, value in row.items() if key in _SHOWN}
 
 
-async def _list_calls(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+async def _list_calls(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
     query = {**arguments, "kinds": ["call"], "client": context.caller.name}
     query |= {key: int(arguments[key]) for key in ("limit", "before") if key in arguments}  # 5.0 passes the schema
     try:
         query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
     except InvalidInput as error:
         raise InvalidArguments(error.message) from error
-    rows = await asyncio.to_thread(workings.recorder.record.rows, cast(HistoryQuery, query))
+    rows = await asyncio.to_thread(parts.recorder.record.rows, cast(HistoryQuery, query))
     calls = [
-        {**_project(row), "arguments": workings.gate.redactor.clean(row["arguments"], _LISTED_ARGUMENTS).value}
+        {**_project(row), "arguments": parts.gate.redactor.clean(row["arguments"], _LISTED_ARGUMENTS).value}
         for row in rows
-        if _is_visible(workings, row, context)
+        if _is_visible(parts, row, context)
     ]
     return {"calls": calls, "next_before": rows[-1]["id"] if len(rows) == query["limit"] else None}
 
 
-async def _get_call(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+async def _get_call(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
     try:
-        detail = await asyncio.to_thread(workings.recorder.record.detail, int(arguments["id"]))
+        detail = await asyncio.to_thread(parts.recorder.record.detail, int(arguments["id"]))
     except NotFound:
         detail = None
-    if detail is None or not _is_visible(workings, detail["row"], context):
+    if detail is None or not _is_visible(parts, detail["row"], context):
         raise CallFailed("This client has no call with that id. See list_call_history.", code="not_found")
     for step in detail["steps"]:
         step.pop("facts", None)  # those are for the operator
@@ -62,7 +63,7 @@ async def _get_call(workings: Workings, arguments: JsonObject, context: Context)
 
 
 TOOLS = (
-    Builtin(
+    BuiltinTool(
         name="list_call_history",
         description="This client's own calls, newest first, redacted. Use it to learn whether a call ran.",
         properties={
@@ -75,13 +76,13 @@ TOOLS = (
             "since": text("An ISO time, or a duration ago such as 2h."),
             "until": text("An ISO time, or a duration ago."),
         },
-        prepare=reads(_list_calls, "List its own calls"),
+        prepare=reads(_list_calls, phrase("List its own calls")),
     ),
-    Builtin(
+    BuiltinTool(
         name="get_call",
         description="One of this client's calls, with each step from challenge to outcome.",
         properties={"id": number("From list_call_history.", 1)},
         required=("id",),
-        prepare=reads(_get_call, "Read one of its own calls"),
+        prepare=reads(_get_call, phrase("Read one of its own calls")),
     ),
 )

@@ -15,9 +15,9 @@ from doorward.redaction import TOOL_BOUNDS
 from doorward.sources.bots.catalog.tools import ACTIONS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import (
-    Builtin,
-    Lookup,
-    Workings,
+    BuiltinParts,
+    BuiltinRead,
+    BuiltinTool,
     is_open_on_a_bot,
     number,
     own_sources,
@@ -26,13 +26,14 @@ from doorward.sources.builtin.tool import (
     text,
 )
 from doorward.times import iso_time
+from doorward.words import phrase
 
 
-async def _security_policy(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
-    caller, offers = context.caller, workings.gate.catalog
-    policy = offers.policy
+async def _security_policy(parts: BuiltinParts, _: JsonObject, context: Context) -> JsonObject:
+    caller, catalog = context.caller, parts.gate.catalog
+    policy = catalog.policy
     config, scope, sources = policy.config, policy.known(caller.name), own_sources(policy, caller)
-    usable = {operation for offer in offers.usable(caller, "call_action") for operation in offer.operations}
+    usable = {operation for each in catalog.usable(caller, "call_action") for operation in each.operations}
 
     chats = None
     if scope.chats is not None:
@@ -53,7 +54,7 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
             "chats": chats,
             "confirm": scope.confirm,
             "expires": scope.expires and iso_time(scope.expires.timestamp()),
-            "tools": [tool["name"] for tool in offers.listing(caller)],
+            "tools": [tool["name"] for tool in catalog.listing(caller)],
         },
         "limits": {
             "challengeSeconds": policy.challenge_seconds(caller.name),
@@ -73,9 +74,9 @@ async def _security_policy(workings: Workings, _: JsonObject, context: Context) 
     }
 
 
-async def _runtime_status(workings: Workings, _: JsonObject, context: Context) -> JsonObject:
-    names = own_sources(workings.gate.policy, context.caller)
-    statuses = [status for status in workings.source_manager.statuses() if status["name"] in names]
+async def _runtime_status(parts: BuiltinParts, _: JsonObject, context: Context) -> JsonObject:
+    names = own_sources(parts.gate.policy, context.caller)
+    statuses = [status for status in parts.source_manager.statuses() if status["name"] in names]
 
     def summaries(kind: str) -> list[JsonObject]:
         chosen = (status for status in statuses if status["kind"] == kind)
@@ -88,35 +89,37 @@ async def _runtime_status(workings: Workings, _: JsonObject, context: Context) -
     }
 
 
-class LogRead(Lookup):
+class LogRead(BuiltinRead):
     async def confine(self, chats: ChatScope) -> None:
         raise Refusal(
             "A log shows every chat, so a client that is kept out of some cannot read it.", code="out_of_scope"
         )
 
 
-def _prepare_log_read(builtin: Builtin, workings: Workings, arguments: JsonObject, caller: Caller) -> Action:
-    policy = workings.gate.policy
+def _prepare_log_read(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, caller: Caller) -> Action:
+    policy = parts.gate.policy
     names = own_sources(policy, caller)
-    source = arguments.get("source", names[0] if len(names) == 1 else "")
+    source = arguments.get("source", "")
+    if "source" not in arguments and len(names) == 1:
+        source = names[0]
     require_source(policy, caller, source, builtin.operation)
     return LogRead(
         operation=builtin.operation,
         arguments={**arguments, "source": source},
-        summary=f"Read the log of {source}",
-        workings=workings,
+        summary=phrase("Read the log of {source}", source=source),
+        parts=parts,
         handler=_read_logs,
         defaults=builtin.defaults,
         reads_from=source,
     )
 
 
-async def _read_logs(workings: Workings, arguments: JsonObject, _: Context) -> JsonObject:
+async def _read_logs(parts: BuiltinParts, arguments: JsonObject, _: Context) -> JsonObject:
     try:
         tail = await asyncio.to_thread(
             read_tail,
-            workings.source_manager.get(arguments["source"]).log_path(),
-            workings.gate.redactor,
+            parts.source_manager.get(arguments["source"]).log_path(),
+            parts.gate.redactor,
             lines=int(arguments["lines"]),
             contains=arguments.get("contains", ""),
         )
@@ -126,19 +129,19 @@ async def _read_logs(workings: Workings, arguments: JsonObject, _: Context) -> J
 
 
 TOOLS = (
-    Builtin(
+    BuiltinTool(
         name="get_security_policy",
         description="What this client may do now: the switches, its scope, the limits and the OneBot actions by tier.",
         properties={},
-        prepare=reads(_security_policy, "Read the security policy"),
+        prepare=reads(_security_policy, phrase("Read the security policy")),
     ),
-    Builtin(
+    BuiltinTool(
         name="get_runtime_status",
         description="Whether this client's bots and upstream servers are connected, and if not, why.",
         properties={},
-        prepare=reads(_runtime_status, "Read the runtime status"),
+        prepare=reads(_runtime_status, phrase("Read the runtime status")),
     ),
-    Builtin(
+    BuiltinTool(
         name="read_logs",
         description="The last lines of a bot's log or an upstream's stderr, redacted. Strangers can write into logs.",
         properties={

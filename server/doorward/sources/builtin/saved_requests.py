@@ -10,6 +10,7 @@ from doorward.api.messages import SavedRequest
 from doorward.errors import InvalidArguments, NotFound, Refusal
 from doorward.gate.call import CheckedCall
 from doorward.stored import StoredFile
+from doorward.words import phrase
 
 _MOST_PER_AUTHOR = 100
 _LARGEST_BYTES = 64 * 1024
@@ -48,7 +49,7 @@ class SavedRequests:
         requests = self.requests()
         kept = [saved for saved in requests if saved["id"] != id]
         if len(kept) == len(requests):
-            raise NotFound("That saved request is gone already.")
+            raise NotFound(phrase("That saved request is gone already."))
         self._file.write(kept)
 
 

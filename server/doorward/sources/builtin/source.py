@@ -1,4 +1,4 @@
-"""ToolCatalog the built-in tools to the gate."""
+"""Offers the built-in tools to the gate."""
 
 from collections.abc import Mapping
 
@@ -8,9 +8,9 @@ from doorward.gate.caller import Caller
 from doorward.gate.gate import Gate
 from doorward.gate.source import Action, Source, Tool
 from doorward.sources.builtin import composite, history, inspection, subscriptions
-from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventSubscriptions
 from doorward.sources.builtin.saved_requests import SavedRequests
-from doorward.sources.builtin.tool import Workings
+from doorward.sources.builtin.tool import BuiltinParts
 from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
 
@@ -23,8 +23,13 @@ class BuiltinSource(Source):
     name = BUILTIN_SOURCE
 
     def __init__(self, gate: Gate, source_manager: SourceManager, services: Services) -> None:
-        hub, saved_requests = EventHub(gate, services.events), SavedRequests(services.paths.saved_requests)
-        self.workings = Workings(gate, source_manager, services.recorder, hub, saved_requests)
+        self.parts = BuiltinParts(
+            gate=gate,
+            source_manager=source_manager,
+            recorder=services.recorder,
+            subscriptions=EventSubscriptions(gate, services.events),
+            saved_requests=SavedRequests(services.paths.saved_requests),
+        )
 
     @property
     def tools(self) -> Mapping[str, Tool]:
@@ -33,4 +38,4 @@ class BuiltinSource(Source):
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
         builtin = _BUILTINS[tool]
         builtin.check(arguments)
-        return builtin.prepare(builtin, self.workings, arguments, caller)
+        return builtin.prepare(builtin, self.parts, arguments, caller)

@@ -7,70 +7,71 @@ from doorward.gate.source import Action, Context
 from doorward.redaction import Cleaned, Redactor
 from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
 from doorward.sources.builtin.tool import (
-    Builtin,
-    Lookup,
-    Workings,
+    BuiltinParts,
+    BuiltinRead,
+    BuiltinTool,
     is_open_on_a_bot,
     number,
     reads,
     require_source,
     text,
 )
+from doorward.words import phrase
 
 _SUBSCRIPTION_ID = text("From subscribe_events.")
 
 
-async def _subscribe(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
+async def _subscribe(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
     bot, kinds, chats = arguments.get("bot"), arguments.get("kinds"), arguments.get("chats")
     if bot is not None:
-        require_source(workings.gate.policy, context.caller, bot, SUBSCRIBE)
-        if bot not in workings.gate.policy.config.bots:
+        require_source(parts.gate.policy, context.caller, bot, SUBSCRIBE)
+        if bot not in parts.gate.policy.config.bots:
             raise InvalidArguments(f"{bot} is not a bot, and only bots have events.")
-    if not all(is_open_on_a_bot(workings.gate.policy, context.caller, chat, bot) for chat in chats or ()):
+    if not all(is_open_on_a_bot(parts.gate.policy, context.caller, chat, bot) for chat in chats or ()):
         raise Refusal("Some of those chats are outside this client's chat scope.", code="out_of_scope")
     subscription = Subscription(
         context.caller, bot, frozenset(kinds) if kinds else None, frozenset(chats) if chats else None
     )
-    workings.hub.subscribe(subscription)
+    parts.subscriptions.subscribe(subscription)
     return {"subscriptionId": subscription.id, "cursor": 0, "idleSeconds": IDLE_SECONDS}
 
 
-async def _poll(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
-    subscription = workings.hub.get(context.caller, arguments["subscription_id"])
+async def _poll(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
+    subscription = parts.subscriptions.get(context.caller, arguments["subscription_id"])
     cursor = int(arguments.get("cursor", subscription.delivered))
     if cursor > subscription.count:
         raise InvalidArguments("Invalid arguments: cursor is not one that this subscription gave.")
     await subscription.wait(cursor, arguments["wait_seconds"])
-    page = workings.hub.get(context.caller, subscription.id).take(cursor)
+    page = parts.subscriptions.get(context.caller, subscription.id).take(cursor)
     events = [{"bot": event.bot, "kind": event.kind, "chat": event.chat, **event.data} for event in page.events]
     return {"events": events, "cursor": page.cursor, "dropped": page.dropped}
 
 
-class Poll(Lookup):
+class EventPoll(BuiltinRead):
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
-        """The hub redacts each event once for all subscribers, and sizes each page to the output cap."""
+        """Each event was redacted once for all subscribers, and each page is sized to the output cap."""
         return Cleaned(result, masked=False, cut=False)
 
 
-def _prepare_poll(builtin: Builtin, workings: Workings, arguments: JsonObject, _: Caller) -> Action:
-    return Poll(
+def _prepare_poll(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, _: Caller) -> Action:
+    return EventPoll(
         operation=builtin.operation,
         arguments=arguments,
-        summary="Poll for events",
+        summary=phrase("Poll for events"),
         occupies=False,
-        workings=workings,
+        parts=parts,
         handler=_poll,
         defaults=builtin.defaults,
     )
 
 
-async def _unsubscribe(workings: Workings, arguments: JsonObject, context: Context) -> JsonObject:
-    workings.hub.end(workings.hub.get(context.caller, arguments["subscription_id"]))
+async def _unsubscribe(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
+    parts.subscriptions.end(parts.subscriptions.get(context.caller, arguments["subscription_id"]))
     return {"ok": True}
 
 
 TOOLS = (
-    Builtin(
+    BuiltinTool(
         name=SUBSCRIBE.name,
         description="Start collecting the bots' message, notice and request events, to be read with poll_events.",
         properties={
@@ -87,9 +88,9 @@ TOOLS = (
                 "description": 'Only these chats, such as "group:30001" or "private:20002".',
             },
         },
-        prepare=reads(_subscribe, "Subscribe to events"),
+        prepare=reads(_subscribe, phrase("Subscribe to events")),
     ),
-    Builtin(
+    BuiltinTool(
         name="poll_events",
         description=(
             f"The events after `cursor`. The last {BUFFERED_EVENTS} are kept; `dropped` counts those lost before them. "
@@ -110,12 +111,12 @@ TOOLS = (
         also_named=(SUBSCRIBE.name,),
         prepare=_prepare_poll,
     ),
-    Builtin(
+    BuiltinTool(
         name="unsubscribe_events",
         description="End a subscription.",
         properties={"subscription_id": _SUBSCRIPTION_ID},
         required=("subscription_id",),
         also_named=(SUBSCRIBE.name,),
-        prepare=reads(_unsubscribe, "End a subscription"),
+        prepare=reads(_unsubscribe, phrase("End a subscription")),
     ),
 )

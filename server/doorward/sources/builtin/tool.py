@@ -13,35 +13,35 @@ from doorward.gate.gate import Gate
 from doorward.gate.policy.access import Policy
 from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Action, Context, Operation, Tool
-from doorward.sources.builtin.events import EventHub
+from doorward.sources.builtin.events import EventSubscriptions
 from doorward.sources.builtin.saved_requests import SavedRequests
 from doorward.sources.manager import SourceManager
 
 
 @dataclass(frozen=True)
-class Workings:
+class BuiltinParts:
     gate: Gate
     source_manager: SourceManager
     recorder: EventRecorder
-    hub: EventHub
+    subscriptions: EventSubscriptions
     saved_requests: SavedRequests
 
 
-Handler = Callable[[Workings, JsonObject, Context], Awaitable[JsonObject]]
+Handler = Callable[[BuiltinParts, JsonObject, Context], Awaitable[JsonObject]]
 
 
 @dataclass(eq=False, kw_only=True)
-class Lookup(Action):
-    workings: Workings
+class BuiltinRead(Action):
+    parts: BuiltinParts
     handler: Handler
     defaults: JsonObject
 
     async def run(self, context: Context) -> JsonObject:
-        return await self.handler(self.workings, self.defaults | self.arguments, context)
+        return await self.handler(self.parts, self.defaults | self.arguments, context)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Builtin:
+class BuiltinTool:
     name: str
     description: str
     properties: Mapping[str, JsonObject]
@@ -49,7 +49,7 @@ class Builtin:
     tier: Tier = "read"
     holds_calls: bool = False
     also_named: tuple[str, ...] = ()
-    prepare: Callable[["Builtin", Workings, JsonObject, Caller], Action]
+    prepare: Callable[["BuiltinTool", BuiltinParts, JsonObject, Caller], Action]
 
     @cached_property
     def tool(self) -> Tool:
@@ -78,13 +78,13 @@ class Builtin:
         return ArgumentCheck(self.tool.definition["inputSchema"])
 
 
-def reads(handler: Handler, summary: str) -> Callable[[Builtin, Workings, JsonObject, Caller], Action]:
-    def prepare(builtin: Builtin, workings: Workings, arguments: JsonObject, _: Caller) -> Action:
-        return Lookup(
+def reads(handler: Handler, summary: str) -> Callable[[BuiltinTool, BuiltinParts, JsonObject, Caller], Action]:
+    def prepare(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, _: Caller) -> Action:
+        return BuiltinRead(
             operation=builtin.operation,
             arguments=arguments,
             summary=summary,
-            workings=workings,
+            parts=parts,
             handler=handler,
             defaults=builtin.defaults,
         )

@@ -39,7 +39,7 @@ class BotAction(Action):
     async def locate(self) -> JsonObject:
         return await location_for_rules(self._bot, self.arguments)
 
-    def readings(self) -> list[JsonObject]:
+    def as_received(self) -> list[JsonObject]:
         """The texts as people will read them, so that no face or invisible character hides a word from a rule."""
         arguments = self.arguments
         texts = {key: arguments[key] for key in FREE_TEXT_LABELS if key in arguments}

@@ -84,7 +84,7 @@ class UpstreamAction(Action):
                 raise CallFailed(text, code="upstream_error") from None
             return {"content": [{"type": "text", "text": text}], "_meta": {TRUNCATED_KEY: True}}
 
-    def readings(self) -> list[JsonObject]:
+    def as_received(self) -> list[JsonObject]:
         """The rules find defaults in `Operation.parameters`, which a tool that takes any argument does not have."""
         if self.schema.takes_undeclared and self.schema.defaults:
             return [self.schema.defaults | self.arguments]
