@@ -17,7 +17,7 @@ from doorward.sources.upstream import UpstreamSource
 from doorward.sources.upstream.importing import read_entries, setup_of, source_name
 from doorward.sources.upstream.launch import holds_secret
 from doorward.sources.upstream.tools.pins import PinStore
-from doorward.words import plural_phrase
+from doorward.words import joined, phrase, plural_phrase
 
 _LINK_TEST_SECONDS = 15
 
@@ -35,7 +35,11 @@ async def import_upstreams(daemon: Components, actor: Actor, path: str) -> Impor
             name, setup = source_name(entry.name), setup_of(entry)
             stores[name] = await _save(daemon, actor, name, setup)
         except (InvalidInput, ConfigError) as error:
-            skipped.append(daemon.services.redactor.text(f"{entry.name} was skipped: {error.message}"))
+            skipped.append(
+                daemon.services.redactor.text(
+                    phrase("{name} was skipped: {cause}", name=entry.name, cause=error.message)
+                )
+            )
     added = await asyncio.gather(*(_test_link(daemon, name, store) for name, store in stores.items()))
     return {"added": added, "skipped": skipped}
 
@@ -58,11 +62,11 @@ async def trust(
     if edits:
         daemon.settings.edit(edits, actor.require_passphrase)
     source.accept(pin)
-    chosen = ", ".join(f"{tool} ({tier})" for tool, tier in tiers.items() if tier) or "its launch"
+    chosen = ", ".join(f"{tool} ({tier})" for tool, tier in tiers.items() if tier) or phrase("its launch")
     # The record is kept for good, and arguments, variables and headers may hold a secret that nothing recognises.
     command = source.config.command or urlsplit(source.config.url or "").hostname
     details = {"command": command, "launch_digest": pin.launch_digest, "tools": tools}
-    summary = f"The operator trusted the upstream {name}: {chosen}."
+    summary = phrase("The operator trusted the upstream {name}: {tools}.", name=name, tools=chosen)
     daemon.services.recorder.note("permission", summary, source=name, details=details)
     return await _review(daemon, name)
 
@@ -70,7 +74,13 @@ async def trust(
 def _upstream(daemon: Components, name: str) -> UpstreamSource:
     source = daemon.source_manager.sources.get(name)
     if not isinstance(source, UpstreamSource):
-        raise NotFound(f"No upstream is named {name}.{suggestion(name, daemon.settings.config.upstreams)}")
+        raise NotFound(
+            phrase(
+                "No upstream is named {name}.{suggestion}",
+                name=name,
+                suggestion=suggestion(name, daemon.settings.config.upstreams),
+            )
+        )
     return source
 
 
@@ -78,8 +88,14 @@ async def _review(daemon: Components, name: str) -> UpstreamReview:
     found = await _upstream(daemon, name).review()
     owners = {tool.name: source.name for source, tool in daemon.gate.catalog.everything()}
     for tool in found["tools"]:
-        if (owner := owners.get(tool["published_name"], name)) != name:
-            tool["problem"] = f"{owner} has a tool named {tool['published_name']}. Give {name} another `prefix`."
+        owner = owners.get(tool["published_name"], name)
+        if owner != name:
+            tool["problem"] = phrase(
+                "{owner} has a tool named {tool}. Give {name} another `prefix`.",
+                owner=owner,
+                tool=tool["published_name"],
+                name=name,
+            )
     return found
 
 
@@ -90,7 +106,7 @@ async def _save(daemon: Components, actor: Actor, name: str, setup: UpstreamSetu
     parse_config({"upstreams": {name: table}})
     _refuse_taken(daemon, name)
     if _is_doorward(daemon, setup):
-        raise InvalidInput("that is Doorward itself.")
+        raise InvalidInput(phrase("that is Doorward itself."))
     PinStore(services.paths).keep_only(settings.config.upstreams)
     kept = []
     try:
@@ -106,7 +122,7 @@ async def _save(daemon: Components, actor: Actor, name: str, setup: UpstreamSetu
             await services.secrets.discard(SecretReference(**secret.reference))
         raise
     places = {secret.place if "keyring" in secret.reference else str(services.paths.secrets) for secret in kept}
-    return " and ".join(sorted(places)) or None
+    return joined(" and ", sorted(places)) or None
 
 
 def _refuse_taken(daemon: Components, name: str) -> None:
@@ -114,7 +130,9 @@ def _refuse_taken(daemon: Components, name: str) -> None:
     settings = daemon.settings
     taken = [*settings.config.sources, *parse_config(settings.file.read()).sources]
     if name.lower() in map(str.lower, taken):
-        raise InvalidInput(f"there is already a source named {name}. Remove it first, or choose another name.")
+        raise InvalidInput(
+            phrase("there is already a source named {name}. Remove it first, or choose another name.", name=name)
+        )
 
 
 def _is_doorward(daemon: Components, setup: UpstreamSetup) -> bool:
