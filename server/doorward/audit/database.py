@@ -18,7 +18,7 @@ FORMAT = 2
 ENTRIES_PER_FETCH = 32
 _MAY_BE_LONG = ("arguments", "result", "extra")
 _LONG_CHARACTERS = 8192
-_LEFT_OUT = 0  # a text column never holds a number
+_LEFT_OUT: object = 0  # a text column never holds a number
 # Only pruning writes an event with a `note`.
 _PRUNINGS = "kind = 'daemon' AND note IS NOT NULL"
 SCHEMA = f"""
@@ -170,6 +170,8 @@ class Readers:
         return [ChainEntry._make(row) for row in sorted(rows)]
 
     def whole(self, entry: ChainEntry) -> ChainEntry:
+        if _LEFT_OUT not in (entry.arguments, entry.result, entry.extra):
+            return entry
         for column in _MAY_BE_LONG:
             if getattr(entry, column) == _LEFT_OUT:
                 with self.lend() as reader:

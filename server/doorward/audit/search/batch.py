@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from doorward.audit.database import ENTRIES_PER_FETCH, Readers
@@ -29,6 +30,7 @@ _MANY_WORDS = 16
 
 Posting = tuple[int, str, int, int | bytes]  # block, key, the batch's last position, packed bitmap
 _KeysByBlock = defaultdict[int, defaultdict[str, int]]
+_fields_of = attrgetter("kind", "client", "source", "tool", "operation", "tier", "outcome")
 
 
 class BatchSpan(NamedTuple):
@@ -76,7 +78,8 @@ class IndexBatch:
         """Take in the entries up to `last`."""
         earliest, latest = self.span.earliest, self.span.latest
         # Most fields and words repeat from call to call, so they are gathered first and turned into keys only once.
-        fields: defaultdict[_IndexedFields, int] = defaultdict(int)
+        fields: defaultdict[tuple[object, ...], int] = defaultdict(int)
+        targets: defaultdict[str | None, int] = defaultdict(int)
         parts: _KeysByBlock = defaultdict(lambda: defaultdict(int))
         characters = 0
         for entry in _entries(readers, self.span.last + 1, last):
@@ -84,7 +87,8 @@ class IndexBatch:
             bit = 1 << offset
             earliest, latest = min(earliest, entry.at), max(latest, entry.at)
             if entry.kind:
-                fields[_IndexedFields.of(entry)] |= bit
+                fields[_fields_of(entry)] |= bit
+                targets[entry.targets] |= bit
             else:
                 self._add_later_step(entry, block, bit)
             text = searchable(entry)
@@ -98,7 +102,7 @@ class IndexBatch:
             if may_stop_early and characters > _CHARACTERS_AT_A_TIME:
                 last = entry.position
                 break
-        self._add_fields(fields)
+        self._add_fields(fields, targets)
         self._add_words(parts)
         self.span = BatchSpan(self.span.first, last, earliest, latest)
 
@@ -140,11 +144,14 @@ class IndexBatch:
             bitmaps[STEM + stem] |= bit
             give_way()
 
-    def _add_fields(self, fields: dict["_IndexedFields", int]) -> None:
+    def _add_fields(self, fields: dict[tuple[object, ...], int], targets: dict[str | None, int]) -> None:
         bitmaps = self._bitmaps[self.block]
         for values, bits in fields.items():
-            for key in values.keys_in_index():
+            for key in _field_keys(values):
                 bitmaps[key] |= bits
+        for listed, bits in targets.items():
+            for name in target_names(listed):
+                bitmaps[field_key("target", name)] |= bits
             give_way()
 
     def _add_words(self, parts: _KeysByBlock) -> None:
@@ -157,39 +164,16 @@ class IndexBatch:
                 give_way()
 
 
-class _IndexedFields(NamedTuple):
-    kind: str | None
-    client: str | None
-    source: str | None
-    tool: str | None
-    operation: str | None
-    tier: str | None
-    targets: str | None
-    outcome: str | None
-
-    @classmethod
-    def of(cls, entry: ChainEntry) -> "_IndexedFields":
-        return cls(
-            entry.kind,
-            entry.client,
-            entry.source,
-            entry.tool,
-            entry.operation,
-            entry.tier,
-            entry.targets,
-            entry.outcome,
-        )
-
-    def keys_in_index(self) -> Iterator[str]:
-        # An operation is filed under "tool", since that filter takes either.
-        for name, value in zip(("kind", "client", "source", "tool", "tool", "tier"), self, strict=False):
-            if value is not None:
-                yield field_key(name, value)
-        for target in target_names(self.targets):
-            yield field_key("target", target)
-        if self.outcome:
-            yield field_key("outcome", self.outcome)
-            yield f"{STEP}{self.outcome}"
+def _field_keys(fields: tuple[object, ...]) -> Iterator[str]:
+    """Takes what `_fields_of` gave."""
+    *named, outcome = fields
+    # An operation is filed under "tool", since that filter takes either.
+    for name, value in zip(("kind", "client", "source", "tool", "tool", "tier"), named, strict=True):
+        if value is not None:
+            yield field_key(name, value)
+    if outcome:
+        yield field_key("outcome", outcome)
+        yield f"{STEP}{outcome}"
 
 
 def _entries(readers: Readers, first: int, last: int) -> Iterator[ChainEntry]:
