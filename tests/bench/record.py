@@ -139,6 +139,17 @@ def measure_writes(record, count=50_000):
     print(f"  p50 {cuts[499] * 1e6:.0f} µs, p99 {cuts[989] * 1e6:.0f} µs, longest {max(waits) * 1e3:.1f} ms")
 
 
+def measure_rebuilding(path):
+    Path(f"{path}-index").unlink()
+    with closing(Record(path)) as record:
+        for query in {"kinds": ["call"], "limit": 2}, {"client": "cursor"}, {"target": "20002"}, {"search": "开会"}:
+            start = time.perf_counter()
+            rows = record.rows(query)
+            print(
+                f"{(time.perf_counter() - start) * 1e3:7.1f} ms while the index is rebuilt  {len(rows):3} rows  {query}"
+            )
+
+
 def large_arguments():
     dice = random.Random(7)
     chinese = [chr(0x4E00 + number) for number in range(3500)] + ["，"] * 100
@@ -146,7 +157,7 @@ def large_arguments():
     yield "1 MB of Chinese", {"text": "".join(dice.choices(chinese, k=340_000))}
     yield "1 MB of words", {"text": " ".join(f"{dice.getrandbits(32):x}" for _ in range(115_000))}
     yield "1 MB of accents", {"text": "a" + "\u0315\u0300" * 250_000}
-    yield "1 MB of numbers", {"list": [dice.randrange(1000) for _ in range(250_000)]}
+    yield "50,000 numbers", {"list": [dice.randrange(1000) for _ in range(50_000)]}  # the most in one message
 
 
 async def measure_large_entries(record, name, arguments, count=30):
@@ -194,6 +205,7 @@ def main(count):
             measure_writes(record)
             start = time.process_time()
             print(f"verify: ok={record.verify()['ok']} in {time.process_time() - start:.0f} s of CPU")
+        measure_rebuilding(path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"peak memory: {peak >> (20 if sys.platform == 'darwin' else 10)} MiB")
     for name, arguments in large_arguments():
