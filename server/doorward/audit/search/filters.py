@@ -10,7 +10,7 @@ from doorward.audit.entries import UNFINISHED, ChainEntry, encode, microseconds,
 from doorward.audit.search.batch import field_key, target_names
 from doorward.audit.search.bitmaps import BLOCK, Bitmaps, between, clip, common, from_positions, offsets
 from doorward.audit.search.index import IndexView, SearchIndex
-from doorward.audit.search.terms import fold, pattern_for, searchable, wanted_terms
+from doorward.audit.search.terms import fold, occurs, searchable, wanted_terms
 from doorward.errors import RecordError
 
 _BLOCKS_AT_A_TIME = 32
@@ -40,9 +40,8 @@ class RowFilter:
         self._times = None
         if "since" in query or "until" in query:
             self._times = microseconds(query.get("since", -1e12)), microseconds(query.get("until", 1e12))
-        parts = list(dict.fromkeys(fold(well_formed(query.get("search") or "")).split()))
-        self._patterns = [pattern_for(part) for part in parts]
-        self._terms = list(dict.fromkeys(term for part in parts for term in wanted_terms(part)))[:_MOST_TERMS]
+        self._parts = list(dict.fromkeys(fold(well_formed(query.get("search") or "")).split()))
+        self._terms = list(dict.fromkeys(term for part in self._parts for term in wanted_terms(part)))[:_MOST_TERMS]
         self._unfinished = None
         if query.get("outcome") in UNFINISHED:  # nearly every call that was once so no longer is
             self._unfinished = self._select("id", "unfinished WHERE outcome = ?", query["outcome"])
@@ -57,10 +56,10 @@ class RowFilter:
         return all(wanted in _values_of(name, entries) for name, wanted in self._fields.items())
 
     def fits_search(self, entries: list[ChainEntry]) -> bool:
-        if not self._patterns:
+        if not self._parts:
             return True
         text = " ".join(map(searchable, entries))
-        return all(pattern.search(text) for pattern in self._patterns)
+        return all(occurs(part, text) for part in self._parts)
 
     def ids(self, *, oldest_first: bool) -> Iterator[int]:
         """Of every candidate, worked out as they are needed."""

@@ -14,16 +14,19 @@ from typing import Any
 from doorward.audit.entries import ChainEntry, decode
 from doorward.audit.pacing import give_way
 
-_LETTER = "0-9a-z\u00df-\u052f"
+_ALPHABETS = "a-z\u00df-\u052f"
+_LETTER = f"0-9{_ALPHABETS}"
 _TERM = re.compile(
     rf"(?=((?<![{_LETTER}])[{_LETTER}]{{1,32}}"
     rf"|[^{_LETTER}].?"
     r"|(?<![0-9])[0-9]{5,32}))"  # the number in "qq20002"
 )
 _WORD = re.compile(f"[{_LETTER}]+")
-STEM_LETTERS = 4
-_WORD_STEM = re.compile(rf"([{_LETTER}]{{1,{STEM_LETTERS}}})[{_LETTER}]*")
-_NUMBER_STEM = re.compile(rf"([0-9]{{{STEM_LETTERS}}})[0-9]+")
+_LONG_NUMBER = re.compile("(?<![0-9])[0-9]{5}")
+_DIGITS_OR_LETTERS = re.compile(f"[0-9]+|[{_ALPHABETS}]+")
+_STEM_LETTERS = 4
+_WORD_STEM = re.compile(rf"([{_LETTER}]{{1,{_STEM_LETTERS}}})[{_LETTER}]*")
+_NUMBER_STEM = re.compile(rf"([0-9]{{{_STEM_LETTERS}}})[0-9]+")
 _CHARACTERS_AT_A_TIME = 1024  # no other thread runs during one call of `findall`
 _NORMALISED_AT_A_TIME = 256  # a run of accents takes time by the square of its length
 _MOST_ACCENTS = 32
@@ -45,7 +48,7 @@ def stems(text: str, most: int) -> set[str] | None:
     found: set[str] = set()
     for start in range(0, len(text), _CHARACTERS_AT_A_TIME):
         # The slices overlap, so that a word which starts at the end of one has its whole stem there.
-        piece = text[start : start + _CHARACTERS_AT_A_TIME + STEM_LETTERS]
+        piece = text[start : start + _CHARACTERS_AT_A_TIME + _STEM_LETTERS]
         found.update(piece, _WORD_STEM.findall(piece), _NUMBER_STEM.findall(piece))
         if len(found) > most:
             return None
@@ -56,26 +59,25 @@ def stems(text: str, most: int) -> set[str] | None:
 def stem_of(term: str) -> str:
     """A long text that has this term has a stem that starts so."""
     if _WORD.match(term):
-        return term[:STEM_LETTERS]
+        return term[:_STEM_LETTERS]
     return term[0]
 
 
-def pattern_for(part: str) -> re.Pattern[str]:
-    """Finds one space-separated part of a search in an entry's text. A word or number counts only from its start."""
-    literal = re.escape(part)
+def occurs(part: str, text: str) -> bool:
+    """Whether one space-separated part of a search is in an entry's text. A word or number counts from its start."""
+    give_way()
     first_word = _WORD.match(part)
     if not first_word:
-        return re.compile(literal)
-    is_number = re.fullmatch("[0-9]+", first_word[0])
-    # The checks look back from the end, since a pattern that opens with plain text is searched for much faster.
-    starts_word = f"(?<![{_LETTER}]{literal})"
-    if not is_number:
-        return re.compile(literal + starts_word)
-    missing_digits = max(5 - len(first_word[0]), 0)
-    if missing_digits and first_word[0] != part:
-        return re.compile(literal + starts_word)
-    starts_long_number = f"(?<![0-9]{literal})(?=[0-9]{{{missing_digits}}})"
-    return re.compile(f"{literal}(?:{starts_word}|{starts_long_number})")
+        return part in text
+    is_number = first_word[0].isdecimal()
+    at = text.find(part)
+    while at > 0 and _WORD.match(text, at - 1, at):  # found, but inside a word
+        if is_number and _LONG_NUMBER.match(text, at):
+            return True
+        rest = _DIGITS_OR_LETTERS.match(text, at)
+        at = text.find(part, rest.end() if rest else at + 1)
+        give_way()
+    return at >= 0
 
 
 def fold(text: str) -> str:
