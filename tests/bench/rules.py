@@ -7,7 +7,7 @@ import time
 from doorward.config.model import RuleConfig
 from doorward.gate.call import Call
 from doorward.gate.caller import Caller
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.rules import CompiledRule, RuleSet
 from tests.support.bare_gate import bare_gate
 
 TARGET_MS = 0.1
@@ -39,7 +39,7 @@ async def check_ms(rules):
 
 def longest_ms(condition, value):
     configs = [RuleConfig.model_validate({"when": condition(n), "then": ("allow", "ask")[n % 2]}) for n in range(1000)]
-    rules = RuleSet([Rule(index, config) for index, config in enumerate(configs)])
+    rules = RuleSet([CompiledRule(index, config) for index, config in enumerate(configs)])
     started = time.process_time()
     rules.decide({"chat": value, "text": value})
     return (time.process_time() - started) * 1000

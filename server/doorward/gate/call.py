@@ -21,7 +21,7 @@ from doorward.audit import Step
 from doorward.errors import DoorwardError
 from doorward.gate.caller import Caller, LiveRequest, Reply
 from doorward.gate.policy.chats import ChatScope
-from doorward.gate.policy.rules import Rule
+from doorward.gate.policy.rules import CompiledRule
 from doorward.gate.source import Action, Operation, Source, Tool
 
 CONFIRM_TOKEN = "confirm_token"
@@ -108,7 +108,7 @@ class CheckedCall:
     tool: Tool
     action: Action
     chats: ChatScope | None
-    rule: Rule | None = None
+    rule: CompiledRule | None = None
     rows: "list[CheckedCall | RefusedRow]" = field(default_factory=list)  # of a batch
 
     @property

@@ -13,7 +13,7 @@ from doorward.gate.caller import Caller
 from doorward.gate.consent import AskFirst, CollectOutcome, JoinEarlier, RunCovered
 from doorward.gate.gate import Gate
 from doorward.gate.policy.access import ConfigKey, PolicyRefusal
-from doorward.gate.policy.rules import Rule
+from doorward.gate.policy.rules import CompiledRule
 from doorward.words import phrase
 
 
@@ -71,7 +71,7 @@ def _plain_read() -> Verdict:
 
 def _covered(cover: Cover) -> Verdict:
     by = next(filter(None, cover.values()), None)
-    if isinstance(by, Rule):
+    if isinstance(by, CompiledRule):
         return Verdict("run", phrase("Rule {number} allows it.", number=by.index + 1), ("rules", by.index))
     if isinstance(by, LiveGrant):
         return Verdict("run", phrase("The live {grant} covers it.", grant=by.name))

@@ -8,7 +8,7 @@ import pytest
 from doorward.config.model import RuleConfig
 from doorward.errors import Refusal
 from doorward.gate.policy.conditions import RuleArguments
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.rules import CompiledRule, RuleSet
 
 
 def some(draw, items, chance):
@@ -37,7 +37,7 @@ def test_the_index_of_rules_finds_what_trying_each_would():
             }
             for _ in range(5)
         ]
-        rules = [Rule(index, RuleConfig.model_validate(config)) for index, config in enumerate(configs)]
+        rules = [CompiledRule(index, RuleConfig.model_validate(config)) for index, config in enumerate(configs)]
         arguments = {key: draw.choice(values) for key in some(draw, "xy", 0.9)}
         matching = [rule for rule in rules if rule.matches(RuleArguments(arguments))]
         assert RuleSet(rules).decide(arguments) is min(
@@ -59,21 +59,21 @@ def test_the_index_of_rules_finds_what_trying_each_would():
     ],
 )
 def test_a_respelt_path_gains_nothing(then, path, matches):
-    rule = Rule(0, RuleConfig.model_validate({"when": {"path": {"glob": "docs/*"}}, "then": then}))
+    rule = CompiledRule(0, RuleConfig.model_validate({"when": {"path": {"glob": "docs/*"}}, "then": then}))
     assert (RuleSet([rule]).decide({"path": path}) is rule) == matches
 
 
 def test_among_many_globs_each_is_still_found():
     globs = ["x?", *(f"*word {number} here*" for number in range(500))]
     configs = (RuleConfig.model_validate({"when": {"text": {"glob": glob}}, "then": "deny"}) for glob in globs)
-    rules = RuleSet([Rule(index, config) for index, config in enumerate(configs)])
+    rules = RuleSet([CompiledRule(index, config) for index, config in enumerate(configs)])
     texts = ["xy", *(f"说 word {number} here!" for number in range(500))]
     assert [rules.decide({"text": text}).index for text in texts] == list(range(501))
     assert rules.decide({"text": "word 500 here"}) is None
 
 
 def matches(then, when, arguments, parameters=None):
-    rule = Rule(0, RuleConfig.model_validate({"when": when, "then": then}))
+    rule = CompiledRule(0, RuleConfig.model_validate({"when": when, "then": then}))
     return RuleSet([rule]).decide(arguments, parameters=parameters) is rule
 
 
@@ -136,7 +136,7 @@ def test_a_text_that_would_keep_many_globs_busy_is_refused():
     configs = [
         RuleConfig.model_validate({"when": {"x": {"glob": f"*word {n}*end"}}, "then": "deny"}) for n in range(99)
     ]
-    rules = RuleSet([Rule(index, config) for index, config in enumerate(configs)])
+    rules = RuleSet([CompiledRule(index, config) for index, config in enumerate(configs)])
     assert rules.decide({"x": "a" * 2**20}) is None
     with pytest.raises(Refusal, match="too long to be checked"):
         rules.decide({"x": "a" * 2**20 + "".join(f"word {n}" for n in range(99))})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from doorward.api.messages import Grant
 from doorward.gate.call import CheckedCall
 from doorward.gate.caller import Caller
-from doorward.gate.policy.rules import Rule
+from doorward.gate.policy.rules import CompiledRule
 from doorward.times import Deadline
 from doorward.words import phrase
 
@@ -72,7 +72,7 @@ class LiveGrant:
 
 
 Cover = dict[
-    int, Rule | LiveGrant | None
+    int, CompiledRule | LiveGrant | None
 ]  # what approves each part of a call ahead, by position; None for a plain read
 
 

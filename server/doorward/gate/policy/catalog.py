@@ -14,7 +14,7 @@ from doorward.gate.policy.access import ConfigKey, Policy, PolicyRefusal
 from doorward.gate.policy.changes import differ_only_in_switches_and_scopes
 from doorward.gate.policy.config_check import ConfigCheck
 from doorward.gate.policy.dead_rules import RuleCheck, RuleFault, UpstreamParameters
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.rules import CompiledRule, RuleSet
 from doorward.gate.source import Operation, Source, Tool
 from doorward.words import joined, phrase
 
@@ -43,7 +43,7 @@ class ToolCatalog:
         self._listings: dict[tuple[str, str | None], list[JsonObject]] = {}
         self._shared_listings: dict[tuple[object, ...], list[JsonObject]] = {}
         self._definitions: dict[tuple[object, ...], JsonObject] = {}
-        self._rule_faults: dict[Rule, list[RuleFault]] = {}
+        self._rule_faults: dict[CompiledRule, list[RuleFault]] = {}
         self._rule_check: RuleCheck | None = None
 
     def with_config(self, config: Config) -> "ToolCatalog":
@@ -150,7 +150,7 @@ class ToolCatalog:
         dead = [(rule, fault) for rule in self.policy.rule_book.rules for fault in self._faults_of(rule)]
         return [_describe_dead_rule(rule, fault) for rule, fault in dead[:_MOST_PROBLEMS]]
 
-    def _faults_of(self, rule: Rule) -> list[RuleFault]:
+    def _faults_of(self, rule: CompiledRule) -> list[RuleFault]:
         if self._config_check is None:
             return []
         if rule not in self._rule_faults:
@@ -226,7 +226,7 @@ def _source_names(usable: list[UsableTool]) -> str:
     return ", ".join(each.source.name for each in usable)
 
 
-def _describe_dead_rule(rule: Rule, fault: RuleFault) -> str:
+def _describe_dead_rule(rule: CompiledRule, fault: RuleFault) -> str:
     dead = phrase("rules[{number}] can never match: {cause}", number=rule.index + 1, cause=fault.cause)
     if rule.then == "allow":
         return dead

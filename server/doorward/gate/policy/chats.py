@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from doorward.api.messages import JsonObject
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.rules import CompiledRule, RuleSet
 
 # The arguments by which a rule can name a chat. `user_id` names the private chat with that person.
 _CHAT_KEYS = frozenset({"scene_type", "scene_id", "group_id", "user_id", "channel_id", "guild_id"})
 _REMEMBERED_CHATS = 4096
 
 
-def closes_chats(rule: Rule) -> bool:
+def closes_chats(rule: CompiledRule) -> bool:
     """Whether it denies every call in the chats that it matches, whatever the tool and its other arguments."""
     return rule.then == "deny" and not rule.config.tool and rule.config.when.keys() <= _CHAT_KEYS
 
@@ -22,7 +22,7 @@ class ChatScope:
     Where nothing limits a client, there is no scope: `Policy.chat_scope` gives None.
     """
 
-    def __init__(self, listed: Iterable[str] | None, closing_rules: Sequence[Rule] = ()) -> None:
+    def __init__(self, listed: Iterable[str] | None, closing_rules: Sequence[CompiledRule] = ()) -> None:
         # The client's own `chats`. None: it has every chat that no rule closes, and those cannot be listed.
         self.listed = None if listed is None else frozenset(listed)
         self.closing_rules = closing_rules
@@ -54,7 +54,7 @@ class ChatScope:
             return None
         return sorted(filter(self.allows, self.listed))
 
-    def _find_closing_rule(self, chat: str, guild_id: str | None) -> Rule | None:
+    def _find_closing_rule(self, chat: str, guild_id: str | None) -> CompiledRule | None:
         kind, _, chat_id = chat.partition(":")
         id_key = "user_id" if kind == "private" else f"{kind}_id"
         arguments: JsonObject = {"scene_type": kind, "scene_id": chat_id, id_key: chat_id, "guild_id": guild_id}

@@ -13,7 +13,7 @@ from doorward.gate.policy.dead_rules import (
     fixed_operations,
     upstream_operations,
 )
-from doorward.gate.policy.rules import Rule
+from doorward.gate.policy.rules import CompiledRule
 from doorward.gate.source import Tool
 from doorward.words import Phrase, phrase
 
@@ -40,7 +40,7 @@ class ConfigCheck:
             if rules_in_force is not None and written.identity not in old_rules:
                 thorough_check = thorough_check or self.thorough(config, self._read_pins and self._read_pins())
                 rule_check = thorough_check
-            fault = next(rule_check.faults(Rule(index, written)), None)
+            fault = next(rule_check.faults(CompiledRule(index, written)), None)
             if fault:
                 faults.append(phrase("rules[{number}] can never match: {cause}", number=index + 1, cause=fault.cause))
         if faults:

@@ -9,7 +9,7 @@ from doorward.api.messages import JsonObject, Tier
 from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, is_one_id
 from doorward.errors import suggestion
 from doorward.gate.policy.conditions import Choices, Condition, Glob, NumberRange, Values, as_text, schema_forms
-from doorward.gate.policy.rules import Rule
+from doorward.gate.policy.rules import CompiledRule
 from doorward.gate.source import Operation, Tool
 from doorward.words import Phrase, joined, phrase
 
@@ -79,7 +79,7 @@ class RuleCheck:
             for argument in [None] if parameters is None else parameters:
                 self._by_argument[argument].append(known)
 
-    def faults(self, rule: Rule) -> Iterator[RuleFault]:
+    def faults(self, rule: CompiledRule) -> Iterator[RuleFault]:
         cause = self._naming_fault(rule.config) or _form_fault(rule.config)
         if cause:
             yield RuleFault(None, cause)
@@ -103,14 +103,14 @@ class RuleCheck:
                 return phrase("there is no source {name}.{hint}", name=name, hint=hint)
         return None
 
-    def _on_its_sources(self, rule: Rule, operations: Iterable[KnownOperation]) -> Iterator[KnownOperation]:
+    def _on_its_sources(self, rule: CompiledRule, operations: Iterable[KnownOperation]) -> Iterator[KnownOperation]:
         sources = rule.config.source
         on_a_bot = any(source in self._config.bots for source in sources)
         for known in operations:
             if not sources or known.source in sources or (known.source is None and on_a_bot):
                 yield known
 
-    def _tool_fault(self, rule: Rule, tool: str) -> Phrase | None:
+    def _tool_fault(self, rule: CompiledRule, tool: str) -> Phrase | None:
         operations = list(self._on_its_sources(rule, self._by_name.get(tool, ())))
         if not operations:
             names = {name for known in self._on_its_sources(rule, self._operations) for name in known.names}
@@ -124,7 +124,7 @@ class RuleCheck:
         causes = [self._argument_fault(rule, known) for known in operations]
         return causes[0] if all(causes) else None
 
-    def _any_tool_fault(self, rule: Rule) -> Phrase | None:
+    def _any_tool_fault(self, rule: CompiledRule) -> Phrase | None:
         def concerned(operations: list[KnownOperation]) -> Iterator[KnownOperation]:
             found = self._on_its_sources(rule, operations)
             return filter(_is_write, found) if rule.then == "allow" else found
@@ -147,7 +147,7 @@ class RuleCheck:
             return phrase("no tool takes all the arguments and values in `when`: {cause}", cause=first_cause)
         return phrase("no tool takes all the arguments and values in `when`.")
 
-    def _argument_fault(self, rule: Rule, known: KnownOperation) -> Phrase | None:
+    def _argument_fault(self, rule: CompiledRule, known: KnownOperation) -> Phrase | None:
         parameters = known.operation.parameters
         if parameters is None:
             return None
@@ -169,7 +169,7 @@ class RuleCheck:
                 return cause
         return None
 
-    def _id_spelling_fault(self, rule: Rule, condition: Condition) -> Phrase | None:
+    def _id_spelling_fault(self, rule: CompiledRule, condition: Condition) -> Phrase | None:
         """A call's ids reach the rules in one spelling, so a rule in another would never meet them."""
         if condition.key not in (*_ACCOUNT_KEYS, "message_id") or isinstance(condition, NumberRange):
             return None
@@ -226,7 +226,7 @@ def _may_hold(schema: JsonObject, names: list[str]) -> bool:
     return False
 
 
-def _value_fault(rule: Rule, condition: Condition, schema: JsonObject, *, thorough: bool) -> Phrase | None:
+def _value_fault(rule: CompiledRule, condition: Condition, schema: JsonObject, *, thorough: bool) -> Phrase | None:
     forms = _value_forms(schema) if thorough else [schema]
     causes = [_choice_fault(rule, condition, form) or _number_fault(condition, form, thorough) for form in forms]
     if causes and all(causes):
@@ -234,7 +234,7 @@ def _value_fault(rule: Rule, condition: Condition, schema: JsonObject, *, thorou
     return None
 
 
-def _choice_fault(rule: Rule, condition: Condition, schema: JsonObject) -> Phrase | None:
+def _choice_fault(rule: CompiledRule, condition: Condition, schema: JsonObject) -> Phrase | None:
     choices = [True, False] if schema.get("type") == "boolean" else schema.get("enum")
     if not isinstance(choices, list) or not choices:
         return None

@@ -4,13 +4,13 @@ from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.policy.access import ConfigKey, PolicyRefusal
 from doorward.gate.policy.catalog import ToolCatalog
 from doorward.gate.policy.chats import ChatScope
-from doorward.gate.policy.rules import Rule, RuleSet
+from doorward.gate.policy.rules import CompiledRule, RuleSet
 from doorward.gate.source import Action, Source, Tool
 
 
 async def check_chats_and_rules(
     catalog: ToolCatalog, client: str, source: Source, tool: Tool, action: Action
-) -> Rule | None:
+) -> CompiledRule | None:
     """The ask or allow rule that decides the call, if there is one. Raises `Refusal`."""
     await action.finish_checking()
     policy = catalog.policy
@@ -55,7 +55,7 @@ async def _stay_out_of_closed_chats(action: Action, chats: ChatScope) -> None:
         raise PolicyRefusal(refusal.message, code="denied_by_rule", key=key) from refusal
 
 
-async def _find_rule(action: Action, rules: RuleSet) -> Rule | None:
+async def _find_rule(action: Action, rules: RuleSet) -> CompiledRule | None:
     arguments, parameters = action.arguments, action.operation.parameters
     lacking = rules.keys - arguments.keys()
     if lacking and (parameters is None or not lacking.isdisjoint(parameters)):

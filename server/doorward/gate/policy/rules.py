@@ -28,7 +28,7 @@ _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
 _MOST_GLOB_BYTES = 8 * 2**20
 
 
-class Rule:
+class CompiledRule:
     def __init__(self, index: int, config: RuleConfig) -> None:
         self.index = index
         self.then = config.then
@@ -63,13 +63,13 @@ class RuleBook:
     """All of a config's rules, by the tools that they name."""
 
     def __init__(self, configs: Sequence[RuleConfig]) -> None:
-        self.rules = [Rule(index, config) for index, config in enumerate(configs)]
+        self.rules = [CompiledRule(index, config) for index, config in enumerate(configs)]
         self.for_any_tool = [rule for rule in self.rules if not rule.config.tool]
-        self._by_tool: dict[str, list[Rule]] = defaultdict(list)
+        self._by_tool: dict[str, list[CompiledRule]] = defaultdict(list)
         for rule in self.rules:
             for name in rule.config.tool:
                 self._by_tool[name].append(rule)
-        self._sets: dict[tuple[Rule, ...], RuleSet] = {}
+        self._sets: dict[tuple[CompiledRule, ...], RuleSet] = {}
         self._asks: dict[tuple[str, str, str | None], bool] = {}
 
     def concerning(self, client: str, source: str, tier: Tier, aliases: frozenset[str], tool: str) -> "RuleSet":
@@ -82,7 +82,7 @@ class RuleBook:
             self._sets[rules] = RuleSet(rules)
         return self._sets[rules]
 
-    def asks_naming(self, client: str) -> tuple[Rule, ...]:
+    def asks_naming(self, client: str) -> tuple[CompiledRule, ...]:
         return tuple(rule for rule in self.rules if rule.then == "ask" and client in rule.config.client)
 
     def may_ask(self, client: str, source: str, aliases: frozenset[str], tool: str) -> bool:
@@ -98,14 +98,14 @@ class RuleBook:
         return False
 
 
-def _rank(rule: Rule) -> tuple[int, int]:
+def _rank(rule: CompiledRule) -> tuple[int, int]:
     return rule.rank
 
 
 class RuleSet:
     """The rules that concern one client's use of one operation, each filed under its most telling condition."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
+    def __init__(self, rules: Sequence[CompiledRule]) -> None:
         self.rules = rules
         self.keys = frozenset(key for rule in rules for key in rule.config.when)
         self._unconditional = [rule for rule in rules if not rule.conditions]
@@ -124,7 +124,7 @@ class RuleSet:
         arguments: JsonObject,
         as_received: Sequence[JsonObject] = (),
         parameters: Mapping[str, JsonObject] | None = None,
-    ) -> Rule | None:
+    ) -> CompiledRule | None:
         """The strongest rule that matches. How the receiver reads the arguments can bring on a deny or an ask only."""
         given, meter = RuleArguments(arguments, parameters), _GlobMeter()
         found = [self._strongest(given, meter)]
@@ -134,7 +134,7 @@ class RuleSet:
                 found.append(rule)
         return min(filter(None, found), key=_rank, default=None)
 
-    def _strongest(self, arguments: RuleArguments, meter: "_GlobMeter") -> Rule | None:
+    def _strongest(self, arguments: RuleArguments, meter: "_GlobMeter") -> CompiledRule | None:
         candidates = set(self._unconditional)
         for key, index in self._by_key.items():
             candidates.update(index.candidates(arguments.in_effect(key)))
@@ -164,11 +164,11 @@ class _ArgumentIndex:
     """Finds the rules whose condition on one argument may hold. It can find too many, but never too few."""
 
     def __init__(self) -> None:
-        self._by_text: dict[str, list[Rule]] = defaultdict(list)
-        self._by_literal: dict[str, list[Rule]] = defaultdict(list)
-        self._ranges: list[tuple[float, float, Rule]] = []
+        self._by_text: dict[str, list[CompiledRule]] = defaultdict(list)
+        self._by_literal: dict[str, list[CompiledRule]] = defaultdict(list)
+        self._ranges: list[tuple[float, float, CompiledRule]] = []
 
-    def add(self, rule: Rule, condition: Condition) -> None:
+    def add(self, rule: CompiledRule, condition: Condition) -> None:
         if isinstance(condition, Choices):
             for text in condition.caseless:
                 self._by_text[text].append(rule)
@@ -177,7 +177,7 @@ class _ArgumentIndex:
         else:
             self._by_literal[condition.literal].append(rule)
 
-    def candidates(self, values: Values) -> Iterator[Rule]:
+    def candidates(self, values: Values) -> Iterator[CompiledRule]:
         if not values.texts:
             return
         if self._by_text:
@@ -195,13 +195,13 @@ class _ArgumentIndex:
                 yield from rules[number]
 
     @cached_property
-    def _range_search(self) -> tuple[list[float], list[float], list[Rule]]:
+    def _range_search(self) -> tuple[list[float], list[float], list[CompiledRule]]:
         """In order of their low ends, so that the ranges which can hold a number stand together."""
         lowest_ends, highest_ends, rules = zip(*sorted(self._ranges, key=lambda entry: entry[0]), strict=True)
         return list(lowest_ends), list(accumulate(highest_ends, max)), list(rules)
 
     @cached_property
-    def _literal_search(self) -> tuple[re2.Set, list[list[Rule]]]:
+    def _literal_search(self) -> tuple[re2.Set, list[list[CompiledRule]]]:
         """One pass over a text finds all the globs' literals in it."""
         by_literal = {"": [], **self._by_literal}
         options = byte_options()
