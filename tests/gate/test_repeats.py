@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from doorward.errors import DoorwardError
 from doorward.gate.caller import Caller, CallOrder, LiveRequest
 from tests.support import OPEN, eventually
 from tests.support.bare_gate import bare_gate
@@ -103,3 +104,47 @@ async def test_a_held_call_does_not_run_once_its_timed_unlock_has_ended(tmp_path
         await eventually(lambda: settings.unlocks["read_only"].passed)
         gate.decisions.approve(challenge.id)
         assert ((await call).body["error"], arrivals) == ("permissions_changed", [])
+
+
+async def test_a_card_whose_call_was_sent_in_a_batch_gains_the_warning_and_no_grant_settles_it(scene):
+    message, other = send(), send()
+    async with scene.client() as client:
+        token = (await body(client, "send_message", message))["confirmToken"]
+        batch = await body(client, "call_batch", sends(message))
+        scene.bot.fail_next("send_group_msg", "timeout")
+        scene.api.approve(scene.api.pending()[1]["id"])
+        assert (await body(client, "call_batch", sends(message), confirm_token=batch["confirmToken"]))["interrupted"]
+        await body(client, "send_message", other)
+        first, last = scene.api.pending()
+        assert "Possible repeat" in first["warnings"][0]
+        assert scene.api.approve(last["id"], grant={})["settled"] == 0
+        scene.set(policy={"hold_seconds": 0})
+        assert (await body(client, "send_message", message, confirm_token=token))["possibleRepeat"]
+    assert scene.times_sent(message) == 1
+
+
+async def test_an_approval_of_a_card_that_has_since_gained_the_warning_is_refused(scene):
+    message = send()
+    async with scene.client() as client:
+        token = (await body(client, "send_message", message))["confirmToken"]
+        batch = await body(client, "call_batch", sends(message))
+        single, whole = scene.api.pending()
+        scene.api.approve(whole["id"])
+        await body(client, "call_batch", sends(message), confirm_token=batch["confirmToken"])
+        with pytest.raises(DoorwardError, match="Possible repeat"):
+            scene.api.approve(single["id"])
+        assert scene.times_sent(message) == 1
+        scene.api.approve(single["id"])  # now the operator has been told
+        assert "data" in await body(client, "send_message", message, confirm_token=token)
+    assert scene.times_sent(message) == 2
+
+
+async def test_a_token_does_not_confirm_a_call_that_was_sent_since_it_was_issued(scene):
+    scene.set(ai={"confirm": "token"})
+    message = send()
+    async with scene.client() as client:
+        token = (await body(client, "send_message", message))["confirmToken"]
+        batch = await body(client, "call_batch", sends(message))
+        await body(client, "call_batch", sends(message), confirm_token=batch["confirmToken"])
+        assert (await body(client, "send_message", message, confirm_token=token))["error"] == "invalid_confirm_token"
+    assert scene.times_sent(message) == 1
