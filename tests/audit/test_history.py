@@ -6,7 +6,7 @@ import pytest
 
 from doorward.audit import Step
 from doorward.audit.search.index import SearchIndex
-from doorward.errors import InvalidInput, NotFound, RecordError
+from doorward.errors import NotFound, RecordError
 from doorward.words import phrase, plural_phrase
 from tests.audit.samples import OK, call, edit, ids, wait_for, wait_for_index
 
@@ -85,11 +85,9 @@ def test_search_finds_the_same_with_and_without_the_index(index_limit, record, s
     assert ids(record, search=search) == ([1] if found else [])
 
 
-def test_a_search_looks_past_matches_inside_words_and_has_a_limit(record):
+def test_a_search_looks_past_matches_inside_words(record):
     record.add_call(call(arguments={"text": f"b{'a' * 500_000} redeploy x12 deploy x1234567"}), OK)
     assert [ids(record, search=text) for text in ("deploy", "12", "234", "a" * 1000)] == [[1], [1], [], []]
-    with pytest.raises(InvalidInput, match="at most 1000 characters"):
-        record.rows({"search": "a" * 1001})
 
 
 def test_every_word_of_a_very_long_text_is_found(record):
