@@ -6,6 +6,7 @@ from doorward_tui.console.toolkit import lines
 from tests.console import large
 from tests.console.person import console
 from tests.support import eventually
+from tests.support.scene import body, send
 
 pytestmark = pytest.mark.anyio
 
@@ -108,3 +109,19 @@ async def test_a_log_of_control_characters_scrolls_and_follows_again(scene, mete
         await person.sees("paused", no=large.END)
         await read(person, meter, "log", "G k j")
         await person.sees("following")
+
+
+async def test_large_cards_come_from_the_daemon_in_several_messages(scene):
+    async with scene.client() as client:
+        for number in range(3):
+            await body(
+                client,
+                "call_batch",
+                calls=[
+                    {"tool": "send_message", "arguments": send(message=f"{number}{'x' * 4000}")} for _row in range(40)
+                ],
+            )
+    news = (state for topic, state in scene.api.watch() if topic == "pending")
+    assert [len(next(news)["cards"]) for _message in range(2)] == [2, 1]
+    async with console(scene.daemon) as person:
+        await person.sees("1 of 3", "3 pending")

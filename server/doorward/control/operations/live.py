@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, suppress
+from itertools import chain
 
-from doorward.api.messages import Absence, Alert, JsonObject, Kind, Topic
+from doorward.api.messages import Absence, Alert, Card, JsonObject, Kind, Topic
 from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.registry import operation
@@ -15,6 +16,8 @@ from doorward.errors import RecordError, StorageError
 from doorward.paths import write_private
 
 _HISTORY_PAUSE_SECONDS = 0.1
+_MESSAGE_CHARACTERS = 250_000
+_FIELD_CHARACTERS = 50  # what a field takes besides its text
 _STATE_TOPICS: tuple[Topic, ...] = ("pending", "status", "permissions", "history")
 
 
@@ -49,28 +52,42 @@ class LiveFeed:
             for topic in _STATE_TOPICS:
                 if topic in self._stale:
                     self._stale.remove(topic)
-                    yield topic, self._state(topic)
+                    for state in self._states(topic):
+                        yield topic, state
             while self._alerts:
                 yield "alert", self._alerts.popleft()
             await self._wake.wait()
 
-    def _state(self, topic: Topic) -> object:
+    def _states(self, topic: Topic) -> Sequence[object]:
         if topic == "pending":
             return self._changed_cards()
         if topic == "history":
-            return self._daemon.services.recorder.record.position
+            return [self._daemon.services.recorder.record.position]
         if topic == "status":
-            return status_of(self._daemon)
-        return permissions_of(self._daemon)
+            return [status_of(self._daemon)]
+        return [permissions_of(self._daemon)]
 
-    def _changed_cards(self) -> JsonObject:
+    def _changed_cards(self) -> list[JsonObject]:
         cards = cards_of(self._daemon)
         sent = self._revisions
         self._revisions = {card["id"]: card["revision"] for card in cards}
-        return {
-            "order": list(self._revisions),
-            "cards": [card for card in cards if sent.get(card["id"]) != card["revision"]],
-        }
+        changed = [card for card in cards if sent.get(card["id"]) != card["revision"]]
+        order = list(self._revisions)
+        return [{"order": order, "cards": group} for group in _in_groups(changed)]
+
+
+def _in_groups(cards: list[Card]) -> list[list[Card]]:
+    """Large cards go in several messages, since a console takes no key while it decodes one."""
+    groups: list[list[Card]] = [[]]
+    characters = 0
+    for card in cards:
+        if characters > _MESSAGE_CHARACTERS:
+            groups.append([])
+            characters = 0
+        groups[-1].append(card)
+        fields = chain(card["fields"], *(row["fields"] for row in card["rows"]))
+        characters += sum(len(field["text"]) + _FIELD_CHARACTERS for field in fields)
+    return groups
 
 
 @operation(Needs.NOTHING)
