@@ -34,17 +34,26 @@ class ArgumentCheck:
     """Build once for each schema. Raises `ValueError` for a schema that cannot be used."""
 
     def __init__(self, schema: JsonObject) -> None:
-        try:
-            self._root = read_schema(schema, CpuDeadline(_READ_SECONDS))
-        except OutOfTime:
-            raise ValueError("it takes too long to read") from None
+        self._schema = schema
+        self._graph: SchemaNode | None = None
         self._native: jsonschema_rs.Validator | None = None
         self._most_native_bytes = 0
-        size = _unrolled_size(self._root)
+        size = _unrolled_size(self._root())
         if size and survey(schema, _MOST_NATIVE_SCHEMA_VALUES)[2]:
             with suppress(ValueError):  # it also objects to faults in parts that no call can reach
                 self._native = jsonschema_rs.validator_for(schema, retriever=refuse_to_fetch)
                 self._most_native_bytes = _MOST_NATIVE_WORK // size
+                # The graph is seldom needed now, and quick to read again. Thousands would slow garbage collection.
+                self._graph = None
+
+    def _root(self) -> SchemaNode:
+        if self._graph is not None:
+            return self._graph
+        try:
+            self._graph = read_schema(self._schema, CpuDeadline(_READ_SECONDS))
+        except OutOfTime:
+            raise ValueError("it takes too long to read") from None
+        return self._graph
 
     def __call__(
         self, arguments: JsonObject, other_faults: Sequence[str] = (), deadline: CpuDeadline | None = None
@@ -57,9 +66,9 @@ class ArgumentCheck:
             return
         evaluation = Evaluation(deadline or CpuDeadline(_CHECK_SECONDS))
         try:
-            if not other_faults and evaluation.fits(self._root, arguments):
+            if not other_faults and evaluation.fits(self._root(), arguments):
                 return
-            found = [*islice(faults(evaluation, self._root, arguments), _MOST_FAULTS), *other_faults]
+            found = [*islice(faults(evaluation, self._root(), arguments), _MOST_FAULTS), *other_faults]
         except RecursionError:
             raise OutOfTime from None
         named = "; ".join(dict.fromkeys(found)) or "they do not fit the tool's schema"

@@ -155,13 +155,13 @@ class Evaluation:
 
     def _binding_parts(self, node: SchemaNode, value: Any) -> list[SchemaNode]:
         """The other schemas that this same value must fit."""
-        parts = node.all_of
+        parts = list(node.all_of)
         if node.schemas_with and isinstance(value, dict):
-            parts = parts + [schema for name, schema in node.schemas_with.items() if name in value]
+            parts += [schema for name, schema in node.schemas_with.items() if name in value]
         if "if" in node.single:
             branch = "then" if self.fits(node.single["if"], value) else "else"
             if branch in node.single:
-                parts = [*parts, node.single[branch]]
+                parts.append(node.single[branch])
         return parts
 
     def _evaluated_members(self, start: SchemaNode, value: Any) -> set[Member]:

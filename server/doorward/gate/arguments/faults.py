@@ -1,6 +1,6 @@
 """Says in words where and why a value does not fit its schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -37,7 +37,7 @@ def _own_obstacles(evaluation: Evaluation, node: SchemaNode, value: Any, seen: s
 
 
 def _nearest_alternative(
-    evaluation: Evaluation, choices: list[SchemaNode], value: Any, seen: set[SchemaNode]
+    evaluation: Evaluation, choices: Sequence[SchemaNode], value: Any, seen: set[SchemaNode]
 ) -> list[Obstacle]:
     found = [list(islice(_own_obstacles(evaluation, choice, value, seen), _MOST_COMPARED)) for choice in choices]
     found = [obstacles for obstacles in found if obstacles]

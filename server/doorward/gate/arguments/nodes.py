@@ -1,7 +1,7 @@
 """Reads a schema into a graph of nodes. A reference becomes an edge, so nothing is copied or unrolled."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -46,7 +46,10 @@ _FIRST_DRAFT_WITH = {
 
 @dataclass(eq=False, slots=True)
 class SchemaNode:
-    """One schema or subschema, in the same form for every draft."""
+    """One schema or subschema, in the same form for every draft.
+
+    Unused parts are empty tuples, not lists: the garbage collector would stop the loop to visit each list.
+    """
 
     keywords: JsonObject = field(default_factory=dict)  # as written, less those that its draft ignores
     draft: int = 2020
@@ -59,19 +62,19 @@ class SchemaNode:
     scalar_check: jsonschema_rs.Validator | None = None
     pattern: SchemaPattern | None = None
     counts: dict[str, float] = field(default_factory=dict)
-    required: list[str] = field(default_factory=list)
+    required: Sequence[str] = ()
     required_with: dict[str, list[str]] = field(default_factory=dict)
 
     # Edges to schemas for the same value.
-    all_of: list["SchemaNode"] = field(default_factory=list)  # with the targets of references
-    any_of: list["SchemaNode"] = field(default_factory=list)
-    one_of: list["SchemaNode"] = field(default_factory=list)
+    all_of: Sequence["SchemaNode"] = ()  # with the targets of references
+    any_of: Sequence["SchemaNode"] = ()
+    one_of: Sequence["SchemaNode"] = ()
     schemas_with: dict[str, "SchemaNode"] = field(default_factory=dict)
 
     # Edges to schemas for its members.
     properties: dict[str, "SchemaNode"] = field(default_factory=dict)
-    pattern_properties: list[tuple[SchemaPattern, "SchemaNode"]] = field(default_factory=list)
-    first_items: list["SchemaNode"] = field(default_factory=list)
+    pattern_properties: Sequence[tuple[SchemaPattern, "SchemaNode"]] = ()
+    first_items: Sequence["SchemaNode"] = ()
     other_items: "SchemaNode | None" = None
 
     single: dict[str, "SchemaNode"] = field(default_factory=dict)  # by each keyword that holds one schema
@@ -149,7 +152,7 @@ class _SchemaReader:
             if keyword in node.keywords:
                 target = _look_up(keyword, _keyword(node, keyword, str), resolver)
                 node.edges.append(self._node_for(target.contents, target.resolver, validator_class))
-                node.all_of.append(node.edges[-1])
+                node.all_of = (*node.all_of, node.edges[-1])
 
     def _read_tests(self, node: SchemaNode, validator_class: Any) -> None:
         keywords = node.keywords
@@ -174,17 +177,17 @@ class _SchemaReader:
             if type(keywords[key]) not in (int, float):
                 raise ValueError(f"{key} is not a number")
             node.counts[key] = keywords[key]
-        node.required = _names(keywords.get("required", []), "required")
+        node.required = tuple(_names(keywords.get("required", []), "required"))
 
     def _read_edges(self, node: SchemaNode, edge_to: Callable[[Any], SchemaNode]) -> None:
         keywords = node.keywords
         node.single = {key: edge_to(keywords[key]) for key in _ONE_SCHEMA_KEYWORDS if key in keywords}
-        node.all_of = [edge_to(part) for part in _keyword(node, "allOf", list)]
-        node.any_of = [edge_to(part) for part in _keyword(node, "anyOf", list)]
-        node.one_of = [edge_to(part) for part in _keyword(node, "oneOf", list)]
+        node.all_of = tuple(edge_to(part) for part in _keyword(node, "allOf", list))
+        node.any_of = tuple(edge_to(part) for part in _keyword(node, "anyOf", list))
+        node.one_of = tuple(edge_to(part) for part in _keyword(node, "oneOf", list))
         node.properties = {name: edge_to(part) for name, part in _keyword(node, "properties", dict).items()}
-        for pattern, part in _keyword(node, "patternProperties", dict).items():
-            node.pattern_properties.append((SchemaPattern(pattern), edge_to(part)))
+        by_pattern = _keyword(node, "patternProperties", dict)
+        node.pattern_properties = tuple((SchemaPattern(pattern), edge_to(part)) for pattern, part in by_pattern.items())
         for keyword in "dependencies", "dependentRequired", "dependentSchemas":
             for name, needed in _keyword(node, keyword, dict).items():
                 if isinstance(needed, list):
@@ -194,7 +197,7 @@ class _SchemaReader:
         first, others = "prefixItems", "items"
         if node.draft < 2020 and isinstance(keywords.get("items"), list):
             first, others = "items", "additionalItems"
-        node.first_items = [edge_to(part) for part in _keyword(node, first, list)]
+        node.first_items = tuple(edge_to(part) for part in _keyword(node, first, list))
         if others in keywords:
             node.other_items = edge_to(keywords[others])
 

@@ -257,6 +257,8 @@ def _start_checking(
     schema: InputSchema, arguments: JsonObject, tier: Tier, client: str
 ) -> Callable[[], Awaitable[None]] | None:
     """Checks the arguments now if that is quick. If not, it gives a function that checks them in a thread."""
+    if tier == "read" and schema.passes_at_once(arguments):
+        return None
     if tier == "read" or is_within(arguments, *_QUICK_TO_SEARCH):
         with suppress(OutOfTime):
             _check_arguments(schema, arguments, tier, _CHECK_SECONDS_ON_LOOP)

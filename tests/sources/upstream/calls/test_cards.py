@@ -1,5 +1,7 @@
 """A card holds every argument whole."""
 
+import json
+
 from doorward.sources.upstream.calls.cards import argument_fields
 
 
@@ -30,3 +32,12 @@ def test_other_arguments_are_text_or_json():
         ("list", "json", "[]"),
         ("oldText", "text", "alone"),
     ]
+
+
+def test_very_many_edits_or_arguments_are_whole_in_one_field():
+    edits = [{"oldText": "a", "newText": str(number)} for number in range(5000)]
+    ((_, _, text),) = shown({"edits": edits})
+    assert json.loads(text) == edits
+    arguments = {str(number): number for number in range(5000)}
+    ((_, _, text),) = shown(arguments)
+    assert json.loads(text) == arguments

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from doorward.redaction.marks import TRUNCATED
@@ -32,16 +33,25 @@ class ReplyTooLong(Exception):
 
 async def parse_large(upstream: str, data: bytes | bytearray) -> Any:
     """Raises `ValueError`, or `ReplyTooLong` if it holds too many values. Only a result keeps its bulk."""
-    try:
-        message = await _PARSER_THREAD.run(upstream, lambda: _PiecewiseParser(data).parse())
-    except RecursionError:
-        raise ValueError("it is nested too deep") from None
+    message = await _PARSER_THREAD.run(upstream, partial(_parse_or_fault, data))
+    if isinstance(message, Exception):
+        raise message
     if isinstance(message, dict):
         message.pop("params", None)
         if isinstance(message.get("error"), dict):
             text = f"{TRUNCATED} The text of this error was left out, because it is very long."
             message["error"] = {"code": message["error"].get("code"), "message": text}
     return message
+
+
+def _parse_or_fault(data: bytes | bytearray) -> Any:
+    """A fault is returned without its traceback, which would keep all that was parsed until a full collection."""
+    try:
+        return _PiecewiseParser(data).parse()
+    except ReplyTooLong:
+        return ReplyTooLong()
+    except (ValueError, RecursionError):
+        return ValueError(NOT_VALID)
 
 
 class _PiecewiseParser:

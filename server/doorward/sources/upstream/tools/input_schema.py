@@ -11,7 +11,7 @@ from doorward.errors import InvalidArguments
 from doorward.gate.arguments import ArgumentCheck, CpuDeadline
 from doorward.gate.call import CONFIRM_TOKEN
 from doorward.sources.upstream.tools.plain_schema import plain_schema
-from doorward.sources.upstream.tools.unknown_arguments import unknown_arguments
+from doorward.sources.upstream.tools.unknown_arguments import is_flat, unknown_arguments
 
 OWN_CONFIRM_TOKEN = f"upstream_{CONFIRM_TOKEN}"
 
@@ -31,15 +31,19 @@ class InputSchema:
         if fault:
             raise ValueError(fault)
         self._headers = x_mcp_header_map(schema)
-        self._check = ArgumentCheck(schema)  # first, so that all below can rely on a well-formed schema
         self._schema = schema
-        root = plain_schema(schema)
+        try:
+            root = plain_schema(schema)
+        except (AttributeError, LookupError, RecursionError, TypeError):
+            ArgumentCheck(schema)  # it can usually say what is wrong
+            raise ValueError("it is malformed") from None
         names = [*root["properties"], *root.get("required", ())]
         if root.get("additionalProperties") is None and schema.get("unevaluatedProperties") is False:
             root["additionalProperties"] = False
         if not any(key in schema or key in root for key in _OPEN_KEYS):
             root["additionalProperties"] = False
-            self._check = ArgumentCheck(_closed(schema, names))
+            schema = _closed(schema, names)
+        self._check = ArgumentCheck(schema)
         self.takes_undeclared = root.get("additionalProperties") is not False
         # Each declared argument in the plain form, under the name that the upstream and the rules know it by.
         self.parameters: JsonObject = {name: {} for name in names} | root["properties"]
@@ -70,6 +74,10 @@ class InputSchema:
         if self._is_renamed:
             return _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
         return arguments
+
+    def passes_at_once(self, arguments: JsonObject) -> bool:
+        """True for the usual call, which is small, flat and valid. False decides nothing."""
+        return self._check.passes_at_once(arguments) and is_flat(arguments)
 
     def check(self, arguments: JsonObject, deadline: CpuDeadline) -> None:
         """Takes what `as_sent` gave. Raises `InvalidArguments`, of which `OutOfTime` is one."""

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from doorward.api.messages import JsonObject
 from doorward.gate.arguments import CpuDeadline
 
+_CONTAINERS = frozenset({dict, list})
 _COMBINERS = ("allOf", "anyOf", "oneOf")
 _NOT_FOLLOWED = ("$dynamicRef", "$recursiveRef", "$id")
 _OTHER_NAMES = ("unevaluatedProperties", "patternProperties", "propertyNames")
@@ -27,9 +28,13 @@ def referenced(root: JsonObject, reference: str) -> JsonObject:
     return node if isinstance(node, dict) else {}
 
 
+def is_flat(arguments: JsonObject) -> bool:
+    return _CONTAINERS.isdisjoint(map(type, arguments.values()))
+
+
 def unknown_arguments(schema: JsonObject, arguments: JsonObject, deadline: CpuDeadline) -> Iterator[str]:
     """The path of each. Raises `OutOfTime`."""
-    if any(isinstance(value, dict | list) for value in arguments.values()):
+    if not is_flat(arguments):
         yield from _SchemasAtPlace(schema, [schema], deadline).unknown(arguments, "")
 
 
