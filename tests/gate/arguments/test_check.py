@@ -135,3 +135,11 @@ def test_the_evaluation_agrees_with_the_reference_validator(schema, values):
     for value in values:
         evaluation = Evaluation(CpuDeadline(1))
         assert evaluation.fits(root, value) == reference.is_valid(value) == (not any(faults(evaluation, root, value)))
+
+
+def test_older_keywords_keep_their_own_rules():
+    both = {"dependencies": {"a": ["b"]}, "dependentRequired": {"a": ["c"]}}
+    assert "b is missing; c is missing" in refusal(both, {"a": 1}).message
+    leftover = having(a={"contains": TEXT, "unevaluatedItems": False})
+    ArgumentCheck(leftover)({"a": ["x"]}, deadline=CpuDeadline(1))
+    refusal({**leftover, "$schema": "https://json-schema.org/draft/2019-09/schema"}, {"a": ["x"]})

@@ -87,7 +87,8 @@ class Evaluation:
         for name in node.required:
             if name not in value:
                 yield Obstacle("missing", member=name)
-        for present, names in node.required_with.items():
+        for present, names in node.required_with:
+            self.deadline.check()
             if present in value:
                 yield from (Obstacle("missing", member=name) for name in names if name not in value)
         yield from _count_obstacles(node, len(value), "Properties", "properties")
@@ -157,7 +158,7 @@ class Evaluation:
         """The other schemas that this same value must fit."""
         parts = list(node.all_of)
         if node.schemas_with and isinstance(value, dict):
-            parts += [schema for name, schema in node.schemas_with.items() if name in value]
+            parts += [schema for name, schema in node.schemas_with if name in value]
         if "if" in node.single:
             branch = "then" if self.fits(node.single["if"], value) else "else"
             if branch in node.single:
@@ -187,7 +188,7 @@ class Evaluation:
             return "additionalProperties" in node.single or bool(self._declared_for(node, name))
         if node.other_items or name < len(node.first_items):
             return True
-        return "contains" in node.single and self.fits(node.single["contains"], member)
+        return node.draft >= 2020 and "contains" in node.single and self.fits(node.single["contains"], member)
 
 
 def _is_allowed_number(node: SchemaNode, value: Any) -> bool:

@@ -63,13 +63,13 @@ class SchemaNode:
     pattern: SchemaPattern | None = None
     counts: dict[str, float] = field(default_factory=dict)
     required: Sequence[str] = ()
-    required_with: dict[str, list[str]] = field(default_factory=dict)
+    required_with: Sequence[tuple[str, list[str]]] = ()  # a name, and those that must come with it
 
     # Edges to schemas for the same value.
     all_of: Sequence["SchemaNode"] = ()  # with the targets of references
     any_of: Sequence["SchemaNode"] = ()
     one_of: Sequence["SchemaNode"] = ()
-    schemas_with: dict[str, "SchemaNode"] = field(default_factory=dict)
+    schemas_with: Sequence[tuple[str, "SchemaNode"]] = ()  # each applies if its name is present
 
     # Edges to schemas for its members.
     properties: dict[str, "SchemaNode"] = field(default_factory=dict)
@@ -191,9 +191,9 @@ class _SchemaReader:
         for keyword in "dependencies", "dependentRequired", "dependentSchemas":
             for name, needed in _keyword(node, keyword, dict).items():
                 if isinstance(needed, list):
-                    node.required_with[name] = _names(needed, keyword)
+                    node.required_with = (*node.required_with, (name, _names(needed, keyword)))
                 else:
-                    node.schemas_with[name] = edge_to(needed)
+                    node.schemas_with = (*node.schemas_with, (name, edge_to(needed)))
         first, others = "prefixItems", "items"
         if node.draft < 2020 and isinstance(keywords.get("items"), list):
             first, others = "items", "additionalItems"
