@@ -6,6 +6,10 @@
         assert bot.calls("set_group_kick") == [{"group_id": 30001, "user_id": 20002}]
         assert 20002 not in bot.world.groups[30001].members
 
+It imitates what each implementation's source does (profiles.py holds the differences), and shares no code with
+`sources/bots`, which it tests. It reaches no chat platform and opens no file that a call names. A request goes from
+websocket_port.py or http_port.py through dispatcher.py to onebot11.py or onebot12.py, which act on world.py.
+
 It runs on a thread of its own, and any thread may call its methods. `stop()` and `start()` keep ports and state.
 
 World     Account 10001. Users 20001 to 20008; the first four are friends. The bot owns group 30001 (all eight; 20001 is

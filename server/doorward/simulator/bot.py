@@ -49,7 +49,7 @@ class Simulator:
         self._dials: list[tuple[str, str]] = []
         self._dialling: list[asyncio.Task[None]] = []
         self._servers: list[asyncio.Server] = []
-        self._power = threading.RLock()  # held while starting, stopping, or waiting on the loop
+        self._start_stop_lock = threading.RLock()  # held while starting, stopping, or waiting on the loop
 
     def __enter__(self) -> Self:
         self.start()
@@ -59,7 +59,7 @@ class Simulator:
         self.stop()
 
     def start(self) -> None:
-        with self._power:
+        with self._start_stop_lock:
             if self._dispatcher.loop:
                 return
             if self._log_file:
@@ -75,8 +75,9 @@ class Simulator:
                 raise
 
     def stop(self) -> None:
-        with self._power:
-            if not (loop := self._dispatcher.loop):
+        with self._start_stop_lock:
+            loop = self._dispatcher.loop
+            if loop is None:
                 return
             self._wait_for(self._close)
             with self._lock:
@@ -105,9 +106,9 @@ class Simulator:
         """Keep a reverse WebSocket open to `url`, with the bot's own token unless given another."""
         parse_uri(url)  # fail here, not silently on every redial
         target = (url, self.token if token is None else token)
-        with self._power:
+        with self._start_stop_lock:
             self._dials.append(target)
-            self._dispatcher.soon(lambda: self._begin_dialling(*target))
+            self._dispatcher.run_soon(lambda: self._begin_dialling(*target))
 
     # What the bot has seen
 
@@ -195,7 +196,8 @@ class Simulator:
     def _set_online(self, online: bool) -> None:
         with self._lock:
             self.world.online = online
-            if event := self._dispatcher.protocol.presence():
+            event = self._dispatcher.protocol.login_event()
+            if event:
                 self.emit(event)
 
     def _report(self, happening: SimulatedMessage | Json) -> None:
@@ -204,11 +206,12 @@ class Simulator:
                 self._log_file.chat(happening)
             if happening.user_id == self.world.account:  # real bots report their own messages only when told to
                 return
-        if event := self._dispatcher.protocol.event(happening):
+        event = self._dispatcher.protocol.event(happening)
+        if event:
             self.emit(event)
 
     def _wait_for(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        with self._power:
+        with self._start_stop_lock:
             if self._dispatcher.loop:
                 asyncio.run_coroutine_threadsafe(work(), self._dispatcher.loop).result()
 

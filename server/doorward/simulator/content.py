@@ -47,7 +47,7 @@ def as_segments(message: Any) -> list[Json]:
 def outgoing(message: Any, auto_escape: bool, profile: ImplementationProfile, world: World) -> list[Json]:
     """The segments that would reach the chat. Files that they name are noted in `world.files_read`, never opened."""
     parts = from_cq(message, profile) if isinstance(message, str) and not auto_escape else as_segments(message)
-    segments = [kept for part in parts for kept in _usable(part, profile, world)]
+    segments = [kept for part in parts for kept in _as_delivered(part, profile, world)]
     if not segments:
         raise CallFailed("消息体无法解析", code="EMPTY_MSG_ERROR")
     return segments
@@ -60,7 +60,7 @@ def decode_upload(encoded: str) -> bytes:
         raise InvalidArguments("the file's content is not base64") from None
 
 
-def _usable(part: Json, profile: ImplementationProfile, world: World) -> list[Json]:
+def _as_delivered(part: Json, profile: ImplementationProfile, world: World) -> list[Json]:
     kind, data = part["type"], part["data"]
     if not profile.numbers_in_segments and any(isinstance(value, int | float) for value in data.values()):
         raise InvalidArguments("a segment's values must be strings")
@@ -73,9 +73,9 @@ def _usable(part: Json, profile: ImplementationProfile, world: World) -> list[Js
     elif kind == "reply" and profile.reply_text_runs and data.get("text"):
         outgoing(data["text"], False, profile, world)
     elif kind == "reply" and not _is_known(str(data["id"]), world):
-        return _instead(part, profile.unknown_reply)
+        return _replacement_for(part, profile.unknown_reply)
     elif kind not in _REQUIRED_KEYS and kind not in _CARDS:
-        return _instead(part, profile.unusable_segment)
+        return _replacement_for(part, profile.unusable_segment)
     return [segment(kind, **{key: str(value) for key, value in data.items()})]
 
 
@@ -83,7 +83,7 @@ def _is_known(message_id: str, world: World) -> bool:
     return bool(re.fullmatch(r"-?[0-9]{1,10}", message_id)) and int(message_id) in world.messages
 
 
-def _instead(part: Json, treatment: str) -> list[Json]:
+def _replacement_for(part: Json, treatment: str) -> list[Json]:
     if treatment == "fails":
         raise CallFailed(f"无法处理的消息段: {part['type']}", code="BAD_SEGMENT")
     return [segment("text", text=_code(part))] if treatment == "text" else []

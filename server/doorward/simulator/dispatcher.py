@@ -111,17 +111,21 @@ class SimulatorDispatcher:
         self.rejections = 0
         self._polls: list[Callable[[], None]] = []
 
-    def soon(self, work: Callable[[], object]) -> None:
+    def run_soon(self, work: Callable[[], object]) -> None:
         """From any thread, in order. While the bot is stopped there is nobody to tell."""
         with self.lock:
             if self.loop:
                 self.loop.call_soon_threadsafe(work)
 
-    def rejection(self, header: str | None, query: str, statuses: tuple[int, int]) -> int | None:
+    def rejection_status(self, header: str | None, query: str, statuses: tuple[int, int]) -> int | None:
         """The first status for a missing token, the second for a wrong one, and None for the right one."""
         in_header = re.fullmatch(self.profile.authorization, header or "")
-        offers = [in_header[1] if in_header else header, parse_qs(query).get("access_token", [""])[0]]
-        offered = next(filter(None, reversed(offers) if self.profile.query_token_wins else offers), None)
+        header_token = in_header[1] if in_header else header
+        query_token = parse_qs(query).get("access_token", [""])[0]
+        if self.profile.query_token_wins:
+            offered = query_token or header_token
+        else:
+            offered = header_token or query_token
         if not self.token or offered == self.token:
             return None
         self.rejections += 1
@@ -141,18 +145,18 @@ class SimulatorDispatcher:
             while self._polls and self.protocol.unpolled:
                 self._polls.pop(0)()
 
-        self.soon(deliver)
+        self.run_soon(deliver)
 
-    def beat(self, link: SimulatedSocket, seconds: float) -> None:
+    def send_heartbeats(self, link: SimulatedSocket, seconds: float) -> None:
         """Send heartbeats for as long as the link lives."""
 
-        def pulse() -> None:
+        def send_and_repeat() -> None:
             if link.live:
                 link.send(encode(self.protocol.heartbeat(seconds)))
-                self.beat(link, seconds)
+                self.send_heartbeats(link, seconds)
 
         if seconds:
-            asyncio.get_running_loop().call_later(seconds, pulse)
+            asyncio.get_running_loop().call_later(seconds, send_and_repeat)
 
     def take_frame(self, link: SimulatedSocket, frame: str | bytes) -> None:
         try:
@@ -211,7 +215,7 @@ class SimulatorDispatcher:
 
             hold = self.holds.get(call.action)
             if hold and not hold.released:
-                hold.replies.append(lambda: self.soon(finish))
+                hold.replies.append(lambda: self.run_soon(finish))
                 self.lock.notify_all()
                 return
         finish()

@@ -60,7 +60,8 @@ class SimulatedHttpConnection(asyncio.Protocol):
         dispatcher, profile = self._dispatcher, self._profile
         self._link.path, _, query = self._target.decode("latin-1").partition("?")
         route = re.fullmatch(re.escape(profile.base_path) + profile.http_route, self._link.path)
-        if status := dispatcher.rejection(self._headers.get("authorization"), query, profile.http_rejection):
+        status = dispatcher.rejection_status(self._headers.get("authorization"), query, profile.http_rejection)
+        if status:
             self._respond(status, profile.http_rejection_body)
         elif self._link.path == "/_events" and profile.sse:
             self._stream()
@@ -108,7 +109,9 @@ class SimulatedHttpConnection(asyncio.Protocol):
         self._link.transport.write(_STREAM_HEAD)
         self._link.carries_events = True
         if self._profile.sse == "heartbeats":
-            self._dispatcher.beat(self._link, min(self._dispatcher.heartbeat_seconds, _STREAM_HEARTBEAT_SECONDS))
+            self._dispatcher.send_heartbeats(
+                self._link, min(self._dispatcher.heartbeat_seconds, _STREAM_HEARTBEAT_SECONDS)
+            )
 
     def _write_event(self, frame: str | bytes) -> None:
         self._link.transport.write(b"data: %b\n\n" % (frame.encode() if isinstance(frame, str) else frame))

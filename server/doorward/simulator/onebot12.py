@@ -37,12 +37,12 @@ class SimulatedOneBot12(SimulatedProtocol):
         return _event("notice", _NOTICES[happening["notice_type"]], fields)
 
     def greeting(self) -> list[Json]:
-        return [_event("meta", "connect", {"version": self.profile.version}), self.presence()]
+        return [_event("meta", "connect", {"version": self.profile.version}), self.login_event()]
 
     def heartbeat(self, seconds: float) -> Json:
         return _event("meta", "heartbeat", {"interval": round(seconds * 1000)})
 
-    def presence(self) -> Json:
+    def login_event(self) -> Json:
         return _event("meta", "status_update", {"status": self._status()})
 
     def check(self, request: Json) -> None:
@@ -55,37 +55,37 @@ class SimulatedOneBot12(SimulatedProtocol):
     def _actions(self) -> Actions:
         world = self.world
         return {
-            "get_version": lambda p: self.profile.version,
-            "get_status": lambda p: self._status(),
-            "get_supported_actions": lambda p: list(self.actions),
+            "get_version": lambda params: self.profile.version,
+            "get_status": lambda params: self._status(),
+            "get_supported_actions": lambda params: list(self.actions),
             "get_latest_events": self._latest_events,
-            "get_self_info": lambda p: self._user(world.account),
-            "get_user_info": lambda p: self._contact(p.number("user_id")),
-            "get_friend_list": lambda p: [self._contact(user_id) for user_id in world.friends],
+            "get_self_info": lambda params: self._user(world.account),
+            "get_user_info": lambda params: self._contact(params.number("user_id")),
+            "get_friend_list": lambda params: [self._contact(user_id) for user_id in world.friends],
             "send_message": self._send,
-            "delete_message": lambda p: world.recall(world.message(p.number("message_id"))),
+            "delete_message": lambda params: world.recall(world.message(params.number("message_id"))),
             "upload_file": self._upload,
-            "get_group_list": lambda p: [self._group(group_id) for group_id in world.groups],
-            "get_group_info": lambda p: self._group(p.number("group_id")),
+            "get_group_list": lambda params: [self._group(group_id) for group_id in world.groups],
+            "get_group_info": lambda params: self._group(params.number("group_id")),
             "get_group_member_list": self._group_members,
-            "get_group_member_info": lambda p: _pick(self._group_members(p), p, "user_id"),
+            "get_group_member_info": lambda params: _pick(self._group_members(params), params, "user_id"),
             "set_group_name": self._rename_group,
-            "leave_group": lambda p: world.remove_member(p.number("group_id"), world.account, world.account),
-            "get_guild_list": lambda p: self._guilds(),
-            "get_guild_info": lambda p: _pick(self._guilds(), p, "guild_id"),
+            "leave_group": lambda params: world.remove_member(params.number("group_id"), world.account, world.account),
+            "get_guild_list": lambda params: self._guilds(),
+            "get_guild_info": lambda params: _pick(self._guilds(), params, "guild_id"),
             "get_guild_member_list": self._guild_members,
-            "get_guild_member_info": lambda p: _pick(self._guild_members(p), p, "user_id"),
+            "get_guild_member_info": lambda params: _pick(self._guild_members(params), params, "user_id"),
             "get_channel_list": self._channels,
             "get_channel_info": self._channel,
             "get_channel_member_list": self._channel_members,
-            "get_channel_member_info": lambda p: _pick(self._channel_members(p), p, "user_id"),
+            "get_channel_member_info": lambda params: _pick(self._channel_members(params), params, "user_id"),
         }
 
     def _status(self) -> Json:
         return {"good": True, "bots": [{"self": self._self, "online": self.world.online}]}
 
-    def _latest_events(self, p: ActionParameters) -> list[Json]:
-        limit = p.given.get("limit", 0)
+    def _latest_events(self, params: ActionParameters) -> list[Json]:
+        limit = params.given.get("limit", 0)
         if type(limit) is not int:
             raise InvalidArguments("limit must be an integer")
         return [self.unpolled.popleft() for _ in range(min(limit or len(self.unpolled), len(self.unpolled)))]
@@ -99,52 +99,52 @@ class SimulatedOneBot12(SimulatedProtocol):
     def _group(self, group_id: int) -> Json:
         return {"group_id": str(group_id), "group_name": self.world.group(group_id).name}
 
-    def _group_members(self, p: ActionParameters) -> list[Json]:
-        members = self.world.group(p.number("group_id")).members
+    def _group_members(self, params: ActionParameters) -> list[Json]:
+        members = self.world.group(params.number("group_id")).members
         return [self._user(user_id, member.card) for user_id, member in members.items()]
 
-    def _rename_group(self, p: ActionParameters) -> None:
-        self.world.managed_group(p.number("group_id")).name = p.text("group_name")
+    def _rename_group(self, params: ActionParameters) -> None:
+        self.world.managed_group(params.number("group_id")).name = params.text("group_name")
 
     def _guilds(self) -> list[Json]:
         return [{"guild_id": guild_id, "guild_name": guild.name} for guild_id, guild in self.world.guilds.items()]
 
-    def _guild(self, p: ActionParameters) -> SimulatedGuild:
-        return self.world.guilds[_pick(self._guilds(), p, "guild_id")["guild_id"]]
+    def _guild(self, params: ActionParameters) -> SimulatedGuild:
+        return self.world.guilds[_pick(self._guilds(), params, "guild_id")["guild_id"]]
 
-    def _guild_members(self, p: ActionParameters) -> list[Json]:
-        return [self._user(user_id) for user_id in self._guild(p).members]
+    def _guild_members(self, params: ActionParameters) -> list[Json]:
+        return [self._user(user_id) for user_id in self._guild(params).members]
 
-    def _channels(self, p: ActionParameters) -> list[Json]:
-        return [{"channel_id": channel, "channel_name": name} for channel, name in self._guild(p).channels.items()]
+    def _channels(self, params: ActionParameters) -> list[Json]:
+        return [{"channel_id": channel, "channel_name": name} for channel, name in self._guild(params).channels.items()]
 
-    def _channel(self, p: ActionParameters) -> Json:
-        return _pick(self._channels(p), p, "channel_id")
+    def _channel(self, params: ActionParameters) -> Json:
+        return _pick(self._channels(params), params, "channel_id")
 
-    def _channel_members(self, p: ActionParameters) -> list[Json]:
-        self._channel(p)
-        return self._guild_members(p)
+    def _channel_members(self, params: ActionParameters) -> list[Json]:
+        self._channel(params)
+        return self._guild_members(params)
 
-    def _upload(self, p: ActionParameters) -> Json:
-        kind, content = p.text("type"), b""
+    def _upload(self, params: ActionParameters) -> Json:
+        kind, content = params.text("type"), b""
         if kind == "data":
-            content = decode_upload(p.text("data"))
+            content = decode_upload(params.text("data"))
         else:
-            self.world.files_read.append(p.text(kind))
-        return {"file_id": self.world.keep(SimulatedUpload(p.text("name"), content))}
+            self.world.files_read.append(params.text(kind))
+        return {"file_id": self.world.keep(SimulatedUpload(params.text("name"), content))}
 
-    def _send(self, p: ActionParameters) -> Json:
-        match p.text("detail_type"):
+    def _send(self, params: ActionParameters) -> Json:
+        match params.text("detail_type"):
             case "private":
-                chat = SimulatedChat("private", p.number("user_id"))
+                chat = SimulatedChat("private", params.number("user_id"))
             case "group":
-                chat = SimulatedChat("group", p.number("group_id"))
+                chat = SimulatedChat("group", params.number("group_id"))
             case "channel":
-                chat = SimulatedChat("channel", self._channel(p)["channel_id"])
+                chat = SimulatedChat("channel", self._channel(params)["channel_id"])
             case other:
                 raise InvalidArguments(f"unsupported detail_type {other}")
         self.world.check_chat(chat)
-        segments = [self._stored_segment(part, chat) for part in as_segments(p.given.get("message"))]
+        segments = [self._stored_segment(part, chat) for part in as_segments(params.given.get("message"))]
         message = self.world.post(chat, self.world.account, segments)
         return {"message_id": str(message.id), "time": float(message.time)}
 
@@ -196,8 +196,8 @@ def _wire_segment(part: Json) -> Json:
     return part
 
 
-def _pick(items: list[Json], p: ActionParameters, key: str) -> Json:
-    wanted = p.text(key)
+def _pick(items: list[Json], params: ActionParameters, key: str) -> Json:
+    wanted = params.text(key)
     for item in items:
         if item[key] == wanted:
             return item

@@ -44,6 +44,6 @@ class ActionParameters:
         raise self._invalid(name)
 
     def _invalid(self, name: str) -> InvalidArguments:
-        return InvalidArguments(
-            f"$.{name} " + ("has the wrong type" if name in self.given else "missing required value")
-        )
+        if name in self.given:
+            return InvalidArguments(f"$.{name} has the wrong type")
+        return InvalidArguments(f"$.{name} missing required value")

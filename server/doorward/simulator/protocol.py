@@ -44,7 +44,7 @@ class SimulatedProtocol(ABC):
     def heartbeat(self, seconds: float) -> Json: ...
 
     @abstractmethod
-    def presence(self) -> Json | None:
+    def login_event(self) -> Json | None:
         """The event, if any, that tells of the account having logged out or in."""
 
     def check(self, request: Json) -> None:
@@ -74,7 +74,9 @@ class SimulatedProtocol(ABC):
     def failure(self, action: str, error: DoorwardError, *, over_http: bool) -> Json:
         profile = self.profile
         kind = "parameter" if isinstance(error, InvalidArguments) else error.code
-        status, retcode = "failed", profile.retcodes.get(kind, profile.retcodes["failed"])[0 if over_http else 1]
+        http_retcode, websocket_retcode = profile.retcodes.get(kind, profile.retcodes["failed"])
+        status = "failed"
+        retcode = http_retcode if over_http else websocket_retcode
         if kind not in profile.retcodes:
             status, retcode = profile.odd_failures.get(action, (status, retcode))
         reply = self.reply(status, retcode, error.message)
@@ -85,4 +87,7 @@ class SimulatedProtocol(ABC):
 
     def reply(self, status: str, retcode: int, text: str) -> Json:
         reply = {"status": status, "retcode": retcode, "data": None, **dict.fromkeys(self.profile.text_keys, text)}
-        return reply | self.profile.extras.get("reply", {}) | ({"echo": None} if self.profile.always_echoes else {})
+        reply |= self.profile.extras.get("reply", {})
+        if self.profile.always_echoes:
+            reply["echo"] = None
+        return reply

@@ -47,7 +47,9 @@ async def listen(dispatcher: SimulatorDispatcher, port: int) -> Server:
         accepted.link.path, _, query = request.path.partition("?")
         if profile.other_ws_paths == "refused" and accepted.link.path != (profile.base_path or "/"):
             return connection.respond(HTTPStatus.NOT_FOUND, "")
-        status = dispatcher.rejection(request.headers.get("Authorization"), query, profile.ws_rejection or (403, 403))
+        status = dispatcher.rejection_status(
+            request.headers.get("Authorization"), query, profile.ws_rejection or (403, 403)
+        )
         accepted.rejected = bool(status)
         return connection.respond(status, "") if status and profile.ws_rejection else None
 
@@ -58,10 +60,10 @@ async def listen(dispatcher: SimulatorDispatcher, port: int) -> Server:
         if accepted.rejected:
             await _reject(dispatcher, accepted.link, connection)
         elif profile.other_ws_paths == "silent" and path not in ("", "/api", "/event"):
-            await _converse(dispatcher, accepted.link, connection, events=False, calls=False)
+            await _serve_socket(dispatcher, accepted.link, connection, events=False, calls=False)
         else:
             calls = path != "/event" or profile.calls_on_event_path
-            await _converse(dispatcher, accepted.link, connection, events=path != "/api", calls=calls)
+            await _serve_socket(dispatcher, accepted.link, connection, events=path != "/api", calls=calls)
 
     return await serve(handle, "127.0.0.1", port, process_request=screen, create_connection=Accepted, **_OPTIONS)
 
@@ -92,7 +94,7 @@ async def dial(dispatcher: SimulatorDispatcher, url: str, token: str) -> None:
             dispatcher.links.add(link)
             dispatcher.connections += 1
             try:
-                await _converse(dispatcher, link, connection, events=True, calls=True)
+                await _serve_socket(dispatcher, link, connection, events=True, calls=True)
             finally:
                 dispatcher.links.discard(link)
                 link.transport.abort()
@@ -113,14 +115,14 @@ async def _reject(dispatcher: SimulatorDispatcher, link: SimulatedSocket, connec
     await connection.wait_closed()
 
 
-async def _converse(
+async def _serve_socket(
     dispatcher: SimulatorDispatcher, link: SimulatedSocket, connection: Connection, *, events: bool, calls: bool
 ) -> None:
     if events:
         for event in dispatcher.protocol.greeting():
             link.send(encode(event))
         link.carries_events = True
-        dispatcher.beat(link, dispatcher.heartbeat_seconds)
+        dispatcher.send_heartbeats(link, dispatcher.heartbeat_seconds)
     with suppress(ConnectionClosed):
         async for frame in connection:
             if calls:
