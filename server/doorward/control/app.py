@@ -71,8 +71,9 @@ class _ControlResponse:
 
     async def answer(self, value: object, status: int = 200) -> None:
         await self._start(status)
-        await self._write_line(value)
-        await self._send({"type": "http.response.body"})
+        async for chunk in encode_answer(value, self._turns, with_wordings=self._with_wordings):
+            is_last = chunk.endswith(b"\n")  # JSON escapes every other line break
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": not is_last})
 
     async def fail(self, code: str, message: str) -> None:
         await self.answer({"error": code, "message": message}, status=400)
