@@ -7,6 +7,7 @@ from doorward.control.operations.registry import operation
 from doorward.errors import InvalidInput
 from doorward.gate.caller import WORKBENCH, LiveRequest
 from doorward.sources.builtin.composite import prepare_draft
+from doorward.words import phrase
 
 
 @operation(Needs.NOTHING)
@@ -26,7 +27,7 @@ async def workbench_tools(daemon: Components, actor: Actor) -> list[WorkbenchToo
 
 @operation(Needs.PASSPHRASE)
 async def run(daemon: Components, actor: Actor, source: str, tool: str, arguments: JsonObject) -> WorkbenchResult:
-    # Even a read needs the passphrase: the workbench sees every source, whatever a client's scope is.
+    """Even a read needs the passphrase: the workbench sees every source, whatever a client's scope is."""
     gate = daemon.gate
     reply = await gate.call(WORKBENCH._replace(only_source=source), tool, arguments, LiveRequest())
     token = reply.body.get("confirmToken") if reply.is_error and not reply.native else None
@@ -45,9 +46,9 @@ async def saved_requests(daemon: Components, actor: Actor) -> list[SavedRequest]
 async def save_request(
     daemon: Components, actor: Actor, name: str, source: str, tool: str, arguments: JsonObject, favourite: bool
 ) -> None:
-    # Without this, a program could leave a request that seems to be the operator's own.
+    """It needs the passphrase, or a program could leave a request that seems to be the operator's own."""
     if not name.strip():
-        raise InvalidInput("A saved request needs a name.")
+        raise InvalidInput(phrase("A saved request needs a name."))
     parts = daemon.builtin.parts
     draft = prepare_draft(parts, WORKBENCH._replace(only_source=source), tool, arguments)
     parts.saved_requests.save(await parts.gate.checker.check_reach(draft), name.strip(), favourite=favourite)
