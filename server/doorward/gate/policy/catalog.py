@@ -44,6 +44,7 @@ class ToolCatalog:
         self._shared_listings: dict[tuple[object, ...], list[JsonObject]] = {}
         self._definitions: dict[tuple[object, ...], JsonObject] = {}
         self._rule_faults: dict[CompiledRule, list[RuleFault]] = {}
+        self._suspensions: dict[tuple[RuleSet, Operation, str], bool] = {}
         self._rule_check: RuleCheck | None = None
 
     def with_config(self, config: Config) -> "ToolCatalog":
@@ -137,12 +138,11 @@ class ToolCatalog:
 
     def suspends_allow_rules(self, rules: RuleSet, operation: Operation, tool: str) -> bool:
         """Whether a deny or an ask among these can never match, so that an allow would let through what it guards."""
-        for rule in rules.rules:
-            if rule.then == "allow":
-                break  # they are in order of strength
-            if any(fault.tool in (None, tool, *operation.aliases) for fault in self._faults_of(rule)):
-                return True
-        return False
+        key = rules, operation, tool
+        if key not in self._suspensions:
+            faults = [fault for rule in rules.rules if rule.then != "allow" for fault in self._faults_of(rule)]
+            self._suspensions[key] = any(fault.tool in (None, tool, *operation.aliases) for fault in faults)
+        return self._suspensions[key]
 
     @property
     def problems(self) -> list[str]:
