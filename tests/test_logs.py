@@ -94,10 +94,11 @@ def test_a_source_log_stores_no_secret_that_spans_lines(path, prefix):
     log = SourceLog(path, REDACTOR)
     for line in ["token=\x1b[32mcanary\x1b[0m", *KEY, "after"]:
         log.write(prefix + line)
-    for line in ['  File "/srv/app/a.py", line 1, in f', "    connect('canary')", "KeyError: 1"]:
+    for line in ['  File "/srv/app/a.py", line 1, in f', "    connect(password='canary')", "KeyError: 1"]:
         log.write(line)
     expected = [prefix + line for line in ("token=[REDACTED]", "[REDACTED]", "after")]
-    assert stored(path) == [*expected, "  [REDACTED]", "KeyError: 1"]
+    frame = ['  File "[REDACTED]/a.py", line 1, in f', "    connect(password='[REDACTED]')"]
+    assert stored(path) == [*expected, *frame, "KeyError: 1"]
 
 
 def test_a_key_that_never_ends_does_not_swallow_a_source_log(path):

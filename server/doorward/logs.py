@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from doorward.api.messages import LogLine
 from doorward.errors import InvalidInput, StorageError
-from doorward.redaction import Redactor
-from doorward.redaction.detectors.forms import KEY_MARKER
+from doorward.redaction import PLAIN, WITH_FRAMES, RedactionStyle, Redactor
+from doorward.redaction.detectors.keys import KEY_MARKER
 from doorward.redaction.limits import cut_to_bytes
 from doorward.redaction.marks import REDACTED
 
@@ -52,7 +52,6 @@ _COLOUR = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _KEY_MARKER = re.compile(KEY_MARKER)
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16}|^\s*[A-Za-z0-9+/=]*\s*$|(?:Proc-Type|DEK-Info|Version|Comment): ")
-_PYTHON_FRAME = re.compile(r'\s+File ".+", line \d+')
 
 
 class Tail(NamedTuple):
@@ -66,7 +65,7 @@ class _RotatingFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        self._torn = False
+        self._torn = False  # a full disk cut the last line short, so the next must start a new one
 
     def append(self, line: str) -> None:
         # Opening for each line means that a file which someone deletes or rotates simply comes back.
@@ -98,7 +97,7 @@ class _RotatingFile:
 
 def _stored_form(text: str, redactor: Redactor) -> str:
     """One harmless line, redacted before it is escaped or cut."""
-    masked = redactor.text(_COLOUR.sub("", text))
+    masked = redactor.text(_COLOUR.sub("", text), WITH_FRAMES)
     return _within(_CONTROL.sub(lambda found: repr(found[0])[1:-1], masked), _MAX_STORED_LINE_BYTES)
 
 
@@ -156,14 +155,11 @@ class SourceLog:
         self._file: _RotatingFile | None = _RotatingFile(path)
         self._redactor = redactor
         self._in_key = 0  # how many lines that look like no key may yet end one
-        self._in_frame = False
 
     def write(self, line: str) -> None:
         for part in _COLOUR.sub("", line).rstrip("\r\n").split("\n"):
             text = self._outside_keys(part.rstrip("\r"))
-            is_source_line = self._in_frame and text.startswith("    ")
-            self._in_frame = is_source_line or bool(_PYTHON_FRAME.match(text))
-            if self._file and text.strip() and not is_source_line:
+            if self._file and text.strip():
                 self._file.append(f"{_stamp(time.time())} {_stored_form(text, self._redactor)}")
 
     def close(self) -> None:
@@ -188,7 +184,8 @@ def resolve_log(pattern: str, root: Path) -> Path | None:
     found = []
     for name in glob.iglob(expanded, root_dir=root):  # noqa: PTH207 - Path.glob refuses absolute patterns
         with contextlib.suppress(OSError):  # rotated away meanwhile
-            if stat.S_ISREG((status := (root / name).stat()).st_mode):
+            status = (root / name).stat()
+            if stat.S_ISREG(status.st_mode):
                 found.append((status.st_mtime_ns, name))
     return root / max(found)[1] if found else None
 
@@ -202,7 +199,15 @@ def log_version(path: Path) -> tuple[int, ...]:
     return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contains: str = "", level: str = "") -> Tail:
+def read_tail(
+    path: Path,
+    redactor: Redactor,
+    *,
+    lines: int = MAX_LINES,
+    contains: str = "",
+    level: str = "",
+    style: RedactionStyle = PLAIN,
+) -> Tail:
     """The last lines that are at `level` or above and hold `contains` once redacted, oldest first."""
     if level and level.lower() not in _LEVEL_WORDS:
         raise InvalidInput(f"{level!r} is not a log level. Use one of {', '.join(_LEVELS)}.")
@@ -218,7 +223,7 @@ def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contain
             window = _FIRST_WINDOW_BYTES
             while True:
                 start = max(found.st_size - window, 0)
-                text = _redacted(os.pread(descriptor, found.st_size - start, start), redactor)
+                text = _redacted(os.pread(descriptor, found.st_size - start, start), redactor, style)
                 rows = _rows(text, margin=_MARGIN if start else 0) if needle in text.casefold() else []
                 tail, full = _select(rows, min(lines, MAX_LINES), needle, levels)
                 if full or start == 0 or window == MAX_SCAN_BYTES:
@@ -230,16 +235,17 @@ def read_tail(path: Path, redactor: Redactor, *, lines: int = MAX_LINES, contain
         raise StorageError(f"Cannot read the log {path.name}: {error.strerror}.") from error
 
 
-def _redacted(window: bytes, redactor: Redactor) -> str:
+def _redacted(window: bytes, redactor: Redactor, style: RedactionStyle) -> str:
     text = _COLOUR.sub("", window.decode("utf-8-sig", errors="replace"))
-    return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"), style)
 
 
 def _rows(text: str, margin: int) -> list[tuple[str, str]]:
     """Each line that starts past the margin, with its level."""
     rows, level = [], ""
     for line in text.split("\n"):
-        if found := _LEVEL.match(line, 0, 120):
+        found = _LEVEL.match(line, 0, 120)
+        if found:
             level = _LEVEL_WORDS[found[found.lastindex or 0].lower()]
         if margin > 0:
             margin -= len(line) + 1

@@ -23,7 +23,7 @@ WORDS = [
     "1.2.3.4",
     "https://example.com/a?b=1",
     "max_tokens=5",
-    "token",
+    "a token, or",
     "a/b",
     "😀",
     '"',
@@ -74,7 +74,7 @@ def test_clean_values_are_unchanged(value):
 @given(st.lists(noise, max_size=5), st.booleans())
 def test_one_text_never_affects_another(texts, code):
     texts = [text.lstrip("-") for text in texts]  # a flag does make the next item its value
-    style = RedactionStyle(code=code)
+    style = RedactionStyle(secrets_only=code)
     assert REDACTOR.clean(texts, style=style).value == [REDACTOR.text(text, style) for text in texts]
 
 

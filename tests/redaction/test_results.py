@@ -152,5 +152,5 @@ def test_a_held_secret_that_is_a_protocol_word_breaks_nothing():
 
 def test_an_error_from_a_code_server_is_not_code(redactor):
     result = {"content": [text("/srv/app/a.py")]}
-    assert not redactor.clean_result(result, RedactionStyle(code=True)).masked
-    assert redactor.clean_result({**result, "isError": True}, RedactionStyle(code=True)).masked
+    assert not redactor.clean_result(result, RedactionStyle(secrets_only=True)).masked
+    assert redactor.clean_result({**result, "isError": True}, RedactionStyle(secrets_only=True)).masked

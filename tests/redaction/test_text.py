@@ -8,7 +8,7 @@ import pytest
 
 from doorward.redaction import TOKEN_PREFIX, RedactionStyle, Redactor
 
-CODE = RedactionStyle(code=True)
+CODE = RedactionStyle(secrets_only=True)
 R = "[REDACTED]"
 KEY_LINES = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQCsampleSample0" for _ in range(3)] + ["c2FtcGxl"]
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -64,9 +64,9 @@ MASKED = [
     "https://api.telegram.org/bot123456789:«AA" + "a1" * 17 + "»/getMe",
     f"x«{TOKEN_PREFIX}{'a' * 43}» «dwc_{'b' * 32}»",
     "«10.0.0.5»:80, «172.16.0.1», «192.168.1.20». «fd12:3456::1» [«fe80::1»]",
-    "open '«/home/sample»/.config/a.json', «/etc»/passwd, «/home/sample»",
+    "open '«/home/sample»/.config/a.json', /etc/passwd, «/home/sample»",
     "保存在«/opt/QQ»/resources/a.png",
-    "file://«/app/.config»/QQ/a.amr",
+    "file://«/root»/.config/QQ/a.amr",
     "«C:\\Users\\sample»\\Documents\\a.txt",
     "Error: no such group\n    «at find (/opt/a.js:1:2)\n    at async /opt/b.js:3:4»\nnext",
     'Traceback (most recent call last):\n  «File "/srv/a.py", line 1, in f\n    g()\n    ^^^»\nKeyError: 1',

@@ -5,17 +5,28 @@ its field names; `limits.py` and `results.py` cut what is too large, always afte
 who may see what, and it remembers nothing of what it has masked.
 """
 
-from doorward.redaction.detectors.forms import TOKEN_PREFIX
+from doorward.redaction.detectors.held import TOKEN_PREFIX
 from doorward.redaction.detectors.names import is_sensitive
 from doorward.redaction.limits import TOOL_BOUNDS, Bounds, holds_mark
-from doorward.redaction.marks import MARKS, PLAIN, Detection, DetectionKind, MaskedValue, RedactionStyle
+from doorward.redaction.marks import (
+    MARKS,
+    PLAIN,
+    SECRETS_ONLY,
+    WITH_FRAMES,
+    Detection,
+    DetectionKind,
+    MaskedValue,
+    RedactionStyle,
+)
 from doorward.redaction.redactor import Cleaned, Redactor
 
 __all__ = [
     "MARKS",
     "PLAIN",
+    "SECRETS_ONLY",
     "TOKEN_PREFIX",
     "TOOL_BOUNDS",
+    "WITH_FRAMES",
     "Bounds",
     "Cleaned",
     "Detection",

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from doorward.redaction.detectors.names import VALUE_FIELDS
-from doorward.redaction.fields import labels_a_secret
+from doorward.redaction.fields import depends_on_another_field
 from doorward.redaction.limits import CONTAINERS, Bounds
 from doorward.redaction.marks import REDACTED, TRUNCATED, TRUNCATED_KEY, Detection
 
@@ -57,8 +56,7 @@ class Excerpter:
         for key, value in islice(fields.items(), _MOST_ITEMS):
             if len(key) <= _LONGEST_KEY and self._has_room():
                 self._characters_left -= len(key)
-                # The label that shows a field to be a secret may be among what is cut.
-                if key in VALUE_FIELDS and labels_a_secret(fields):
+                if depends_on_another_field(key, fields):  # which may be among what is cut
                     self.is_masked = True
                     value = REDACTED
                 kept[key] = self.copy(value, depth)

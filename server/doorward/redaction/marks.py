@@ -46,14 +46,13 @@ class MaskedValue(NamedTuple):
 
 @dataclass(frozen=True)
 class RedactionStyle:
-    code: bool = False  # source code: mask literal secrets only
+    secrets_only: bool = False  # addresses, paths and stack frames stay
+    keep_frames: bool = False  # stack frames stay, with their folders masked
     show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
     definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
     mark: Callable[[MaskedValue], str] | None = None  # gives each mark in place of REDACTED, on any thread
 
-    @property
-    def has_placeholders(self) -> bool:
-        return self.code or self.definition
-
 
 PLAIN = RedactionStyle()
+SECRETS_ONLY = RedactionStyle(secrets_only=True)
+WITH_FRAMES = RedactionStyle(keep_frames=True)

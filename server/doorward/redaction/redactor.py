@@ -10,15 +10,12 @@ from pydantic_core import to_json
 
 from doorward.redaction import results
 from doorward.redaction.detectors import DETECTORS
-from doorward.redaction.detectors.detector import (
-    Detector,
-)
+from doorward.redaction.detectors.detector import Detector
 from doorward.redaction.detectors.held import held_detectors
-from doorward.redaction.detectors.names import VALUE_FIELDS, is_sensitive
 from doorward.redaction.excerpts import EXCERPT_BOUNDS, Excerpter
-from doorward.redaction.fields import FieldMasker
+from doorward.redaction.fields import FieldMasker, may_hide_fields
 from doorward.redaction.limits import TOOL_BOUNDS, UNLIMITED, Bounds, all_texts, fit_bytes, fit_nodes, survey
-from doorward.redaction.marks import PLAIN, Detection, RedactionStyle
+from doorward.redaction.marks import PLAIN, SECRETS_ONLY, Detection, RedactionStyle
 from doorward.redaction.phrases import masked_phrase, outside_texts
 from doorward.redaction.scanner import Scanner, well_formed
 from doorward.redaction.workers import RedactionWorkers
@@ -41,7 +38,9 @@ class Redactor:
     """Safe to use from any thread. On the event loop, text from outside goes through `run` or an `_async` method."""
 
     def __init__(self) -> None:
-        self._held: dict[Detector, None] = {}
+        self._held: dict[str, Detector] = {}  # by trigger
+        self._patterns: tuple[str, ...] = ()
+        self._exceptions: tuple[str, ...] = ()
         self._longest_held = 0
         self._lock = threading.Lock()
         self._workers = RedactionWorkers()
@@ -55,12 +54,19 @@ class Redactor:
         secret = well_formed(value).strip()
         if not secret:
             return
-        detectors = dict.fromkeys(held_detectors(secret, is_token))
+        detectors = {detector.trigger: detector for detector in held_detectors(secret, is_token)}
         with self._lock:
             if not detectors.keys() <= self._held.keys():
                 self._held |= detectors
                 self._longest_held = max(self._longest_held, len(secret))
                 self._scanner = None  # built again at its next use
+
+    def use_patterns(self, patterns: tuple[str, ...], exceptions: tuple[str, ...]) -> None:
+        """The operator's, in place of the last ones. `config` has checked them."""
+        with self._lock:
+            if (patterns, exceptions) != (self._patterns, self._exceptions):
+                self._patterns, self._exceptions = patterns, exceptions
+                self._scanner = None
 
     def text(self, text: str, style: RedactionStyle = PLAIN) -> str:
         """A `Phrase` stays one, unless its parameters cannot be masked in the same way as its English text."""
@@ -93,14 +99,14 @@ class Redactor:
 
     def clean_result(self, result: dict[str, Any], style: RedactionStyle = PLAIN) -> Cleaned:
         """An upstream's result in wire form, masked and cut so that it stays valid."""
-        if style.code and result.get("isError"):
-            style = replace(style, code=False)  # an error is the server's own words, not source code
         keys, texts, small = survey(result, _SMALL_NODES, results.MAX_DEPTH)
         texts |= keys
         small_and_plain = small and "blob" not in keys and sum(map(len, texts)) <= _SMALL_CHARACTERS
-        if small_and_plain and not self._masker(keys, texts, style):
+        if small_and_plain and not self._masker(keys, texts, PLAIN):
             return Cleaned(result, False, False)
 
+        # An error is the server's own words, not a file that it was asked for. Its frames are what explains it.
+        style = replace(style, keep_frames=True, secrets_only=style.secrets_only and not result.get("isError"))
         too_deep = not small and not survey(result, UNLIMITED, results.MAX_DEPTH)[2]
         if too_deep:
             result = fit_nodes(result, UNLIMITED, results.MAX_DEPTH)
@@ -128,7 +134,7 @@ class Redactor:
 
     def secret_spans(self, text: str) -> list[tuple[int, int]]:
         """Where `text` has something that looks like a secret, in characters. Paths and addresses do not count."""
-        return [(start, end) for start, end, kind in self.find(text) if kind.is_secret]
+        return [(start, end) for start, end, _ in self.find(text, SECRETS_ONLY)]
 
     async def run(self, owner: str, value: Any, job: Callable[[], T]) -> T:
         """Does `job`, which redacts `value`: at once if that is small, or else on a thread.
@@ -152,11 +158,10 @@ class Redactor:
         self, keys: set[str], texts: set[str], style: RedactionStyle, blobs: dict[str, str] | None = None
     ) -> FieldMasker | None:
         """None when a value with these keys and texts needs no change. `blobs` are changes already known."""
-        changes = self._current_scanner().changes(texts, style) | (blobs or {})
-        sensitive_keys = set(filter(is_sensitive, keys))
-        has_flag = "\n--" in "\n" + "\n".join(texts)
-        if changes or sensitive_keys or has_flag or not keys.isdisjoint(VALUE_FIELDS):
-            return FieldMasker(changes, sensitive_keys, style, self.holds_own_secret)
+        scanner = self._current_scanner()
+        changes = scanner.changes(texts, style) | (blobs or {})
+        if changes or may_hide_fields(keys, texts):
+            return FieldMasker(changes, keys, style, scanner)
         return None
 
     def _current_scanner(self) -> Scanner:
@@ -165,7 +170,7 @@ class Redactor:
             return scanner
         with self._lock:
             if self._scanner is None:
-                self._scanner = Scanner((*DETECTORS, *self._held))
+                self._scanner = Scanner((*DETECTORS, *self._held.values()), self._patterns, self._exceptions)
             return self._scanner
 
 

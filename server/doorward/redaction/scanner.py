@@ -1,4 +1,4 @@
-"""Tries every detector's pattern on a text in one pass, and then runs only the detectors that matched."""
+"""Tries every detector's trigger on a text in one pass, and then runs only the detectors that matched."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,12 +6,17 @@ from typing import Any
 
 import re2
 
-from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence
+from doorward.redaction.detectors.custom import compile_pattern, custom_detector
+from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan
 from doorward.redaction.marks import Detection, DetectionKind, MaskedValue, RedactionStyle
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_TEXTS = b"\n" + BORDER + b"\n"  # each text starts and ends a line
 _DFA_BYTES = 16 << 20
+_PLACES = Evidence.PLACE, Evidence.FRAME
+# The work that a text may cause, in about microseconds. Real files need a small part of it.
+_WORK_PER_KIB = 320
+_SMALLEST_PAID_FOR = 256 * 1024
 _SENSITIVITY = {kind: rank for rank, kind in enumerate(DetectionKind)}
 
 
@@ -23,11 +28,15 @@ def well_formed(text: str) -> str:
 class Scanner:
     """Never changes once built, so threads share it freely."""
 
-    def __init__(self, detectors: Sequence[Detector]) -> None:
+    def __init__(self, detectors: Sequence[Detector], patterns: Sequence[str], exceptions: Sequence[str]) -> None:
+        """`patterns` and `exceptions` are the operator's."""
         self._detectors = detectors
-        self._patterns = _pattern_set(detectors)
+        self._triggers = _trigger_set(detectors)
         # Every call's arguments are searched for these on the event loop. Apart from the rest, no text slows them.
-        self._own_patterns = _pattern_set([detector for detector in detectors if detector.evidence is Evidence.OWN])
+        self._own_triggers = _trigger_set([detector for detector in detectors if detector.evidence is Evidence.OWN])
+        # These may have gaps, which would slow the shared automaton, so each makes a pass of its own.
+        self._custom = [custom_detector(pattern) for pattern in patterns]
+        self._exceptions = [compile_pattern(exception) for exception in exceptions]
 
     def changes(self, texts: Collection[str], style: RedactionStyle) -> dict[str, str]:
         """The new form of each text that needs one.
@@ -50,7 +59,7 @@ class Scanner:
         return {old: new for old, new in zip(texts, results, strict=True) if old != new}
 
     def holds_own_secret(self, texts: Sequence[str]) -> bool:
-        return bool(self._own_patterns.Match("\0".join(texts).encode(errors="replace")))
+        return bool(self._own_triggers.Match("\0".join(texts).encode(errors="replace")))
 
     def find(self, text: str, style: RedactionStyle) -> list[Detection]:
         data = well_formed(text).encode()
@@ -63,35 +72,69 @@ class Scanner:
             found.append(Detection(first, characters_done, kind))
         return found
 
+    def is_excepted(self, value: bytes) -> bool:
+        return any(exception.fullmatch(value) for exception in self._exceptions)
+
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps. Every detector reads the original, so none can blind another."""
-        hits = self._patterns.Match(data)
-        if not hits:
+        detectors = self._triggered(data, _ignored_evidence(style))
+        if not detectors:
             return []
-        ignored = _ignored_evidence(style)
+        work = max(len(data), _SMALLEST_PAID_FOR) * _WORK_PER_KIB // 1024
+        scan = Scan(data, work, style.show_paths, self._decodes_to_secret)
         found: list[ByteSpan] = []
-        for index in hits:
-            detector = self._detectors[index]
-            if detector.evidence not in ignored:
-                found += detector.spans(data, style)
+        for detector in detectors:
+            spans: list[ByteSpan] = []
+            stopped_at = detector.add_spans(scan, spans)
+            found += self._without_exceptions(data, detector, spans)
+            if stopped_at is not None:
+                found += detector.unjudged_spans(data, stopped_at)
+        if style.secrets_only or style.definition:
+            found = [span for span in found if span[2].is_secret]  # the host of a connection string stays too
         return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
 
+    def _triggered(self, data: bytes, ignored: tuple[Evidence, ...]) -> list[Detector]:
+        hits = self._triggers.Match(data)
+        if not hits:
+            return self._custom
+        detectors = [self._detectors[index] for index in sorted(hits)]
+        return [detector for detector in detectors if detector.evidence not in ignored] + self._custom
 
-def _pattern_set(detectors: Sequence[Detector]) -> Any:
+    def _without_exceptions(self, data: bytes, detector: Detector, spans: list[ByteSpan]) -> list[ByteSpan]:
+        if not self._exceptions or not detector.allows_exceptions:
+            return spans
+        return [span for span in spans if not self.is_excepted(data[span[0] : span[1]])]
+
+    def _decodes_to_secret(self, decoded: bytes, outer: Scan) -> bool:
+        """Spends the work of the `outer` scan. What is encoded twice is not decoded again."""
+        scan = Scan(decoded, outer.work_left, (), lambda *_: False)
+        for detector in self._triggered(decoded, _PLACES):
+            spans: list[ByteSpan] = []
+            scan.work_left -= 4
+            detector.add_spans(scan, spans)
+            outer.spend(outer.work_left - scan.work_left)
+            if any(span[2].is_secret for span in self._without_exceptions(decoded, detector, spans)):
+                return True
+        return False
+
+
+def _trigger_set(detectors: Sequence[Detector]) -> Any:
     options = re2.Options()
     options.max_mem = _DFA_BYTES
-    patterns = re2.Set.SearchSet(options)
+    triggers = re2.Set.SearchSet(options)
     for detector in detectors:
-        patterns.Add(detector.pattern)
-    patterns.Compile()
-    return patterns
+        triggers.Add(detector.trigger)
+    triggers.Compile()
+    return triggers
 
 
 def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:
     if style.definition:
-        return Evidence.CONTEXT, Evidence.PLACE, Evidence.FRAME
-    if style.code:
-        return Evidence.PLACE, Evidence.FRAME
+        return Evidence.CONTEXT, *_PLACES
+    if style.secrets_only:
+        return _PLACES
+    if style.keep_frames:
+        return (Evidence.FRAME,)
     return ()
 
 

@@ -12,6 +12,7 @@ from doorward.control.components import Components
 from doorward.control.operations.registry import operation
 from doorward.errors import NotFound, StorageError
 from doorward.logs import log_version, read_tail
+from doorward.redaction import WITH_FRAMES
 
 _LOG_POLL_SECONDS = 0.3
 
@@ -59,7 +60,9 @@ async def logs(
         path, redactor = _log_path(daemon, source), daemon.services.redactor
         if source not in daemon.settings.config.bots and not log_version(path):  # nothing was logged yet
             return {"lines": [], "truncated": False, "problem": None}
-        tail = await asyncio.to_thread(read_tail, path, redactor, lines=lines, contains=contains, level=level)
+        tail = await asyncio.to_thread(
+            read_tail, path, redactor, lines=lines, contains=contains, level=level, style=WITH_FRAMES
+        )
     except (NotFound, StorageError) as error:
         return {"lines": [], "truncated": False, "problem": error.message}
     return {"lines": tail.lines, "truncated": tail.truncated, "problem": None}

@@ -1,17 +1,15 @@
-"""The secrets that Doorward holds, in every spelling."""
+"""Doorward's own tokens, and the secrets that it holds in every spelling. No exception unmasks one."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote, quote_plus
 
 import re2
 
-from doorward.redaction.detectors.detector import (
-    WORD_START,
-    Detector,
-    Evidence,
-)
+from doorward.redaction.detectors.detector import SECRET, WORD_START, ByteSpan, Detector, Evidence, Scan
+
+TOKEN_PREFIX = "dwt_"
 
 _ALWAYS_DISTINCT = 12  # longer than any QQ number
 _SHORTEST_DISTINCT = 8
@@ -28,10 +26,11 @@ _JUST_NAMED = r"""(?i:token|password|bearer|密码|令牌)[ :="']{1,4}"""
 
 def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
     """The shorter a secret, the likelier that the same characters turn up by chance, and the more context it needs."""
-    if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret):
+    header = re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S+)", secret)
+    if header:
         secret = header[1]
     if not is_token and _STOCK_PASSWORD.fullmatch(secret):
-        yield Detector(rf"{_JUST_NAMED}({secret})\b", evidence=Evidence.CONTEXT)
+        yield _in_context(rf"{_JUST_NAMED}({secret})\b", Evidence.CONTEXT)
         return
     lines = secret.splitlines()
     if len(lines) > 1:  # logs are written a line at a time
@@ -41,14 +40,25 @@ def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
     forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
     is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
     if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
-        yield Detector(forms, evidence=Evidence.OWN)
+        yield Detector(forms, evidence=Evidence.OWN, allows_exceptions=False)
         return
     start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
     end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
     if len(secret) >= _SHORTEST_WORD:
-        yield Detector(f"{start}({forms}){end}", evidence=Evidence.FORM if secret.isdigit() else Evidence.OWN)
+        yield _in_context(f"{start}({forms}){end}", Evidence.FORM if secret.isdigit() else Evidence.OWN)
     else:
-        yield Detector(f"{_NAMED}{start}({forms}){end}")
+        yield _in_context(f"{_NAMED}{start}({forms}){end}", Evidence.FORM)
+
+
+def _in_context(pattern: str, evidence: Evidence) -> Detector:
+    """The secret is the pattern's one group."""
+    compiled = re2.compile(pattern.encode())
+
+    def locate(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+        start, end = compiled.match(scan.data, start).span(1)
+        return [(start, end, SECRET, b"")]
+
+    return Detector(pattern, locate, evidence, cost=10, allows_exceptions=False)
 
 
 def _forms(secret: str) -> set[str]:
@@ -57,3 +67,10 @@ def _forms(secret: str) -> set[str]:
     in_json = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
     in_json |= {form.replace("/", "\\/") for form in in_json}
     return {secret, *in_urls, *in_json, *(json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json)}
+
+
+TOKEN_DETECTORS = (
+    Detector(rf"{TOKEN_PREFIX}[\w-]{{43,}}", evidence=Evidence.OWN, allows_exceptions=False),
+    # Confirm tokens, and client tokens that have lost their end
+    Detector(r"dw[tc]_[\w-]{30,}", allows_exceptions=False),
+)

@@ -1,77 +1,253 @@
-"""A sensitive name that leads to its value, in running text: `token=x`, `密码：x`, `--secret x`, `["--token", "x"]`."""
+"""A sensitive name that leads to its value: `token=x`, `--secret x`, `ENV TOKEN x`, `getenv("TOKEN", "x")`."""
 
 import re
-from collections.abc import Iterator
+import string
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
+from doorward.redaction.detectors import extents
 from doorward.redaction.detectors.detector import (
     BLANK,
     LINE_BREAK,
+    NEW_LINE,
     QUOTE,
+    SECRET,
+    WORD_START,
     ByteSpan,
     Detector,
     Evidence,
+    Scan,
+    confirmed_by,
     in_any_spelling,
 )
-from doorward.redaction.detectors.names import CHINESE_NAMES, NAME_ENDING, is_sensitive
+from doorward.redaction.detectors.literals import (
+    is_generated,
+    is_generated_literal,
+    is_long_and_random,
+    is_secret_string,
+)
+from doorward.redaction.detectors.names import (
+    CHINESE_NAMES,
+    CHINESE_PASSWORDS,
+    NAME_ENDING,
+    VAGUE_ENDING,
+    is_password,
+    is_sensitive,
+    may_be_sensitive,
+)
 from doorward.redaction.detectors.values import NamedValue
-from doorward.redaction.marks import RedactionStyle
 
-ENDING = f"(?:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
-_SEPARATOR = r"(?:=>|:=|[:=：＝>]|\\+uff1a|%3[AD]|[为是][:：]?| is:? )"
+ENDING = f"(?i:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
+ANY_QUOTE = r"""\\*["']"""  # for triggers, where a counted repeat would cost states
+
+_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
+_LONGEST_NAME = 64
 _GAP = r"[ \t\x{a0}\x{3000}]*"
-_CLOSER = rf"(?:{QUOTE}\]?|\*\*|`)?"
-_PAIR = rf"(?i)--[\w-]*{ENDING} +|\\?[\w.-]*{ENDING}{_CLOSER}{_GAP}{_SEPARATOR}(?:\*\* )?{_GAP}"
+_WIDE_SPACE = re.compile(rb"\xc2\xa0|\xe3\x80\x80")
 
-_HEAD = re.compile(rf"(?i)(?:\\[nrt])?(.*{ENDING})({QUOTE}|)[\]*`]*(.*)".encode())
-_LONGEST_HEAD = 160
+_SEPARATOR = r"(?:=>|:=|\?=|[=!]==?|[:=：＝>]|\\+uff1a|%3[ADad])"
+_PAIR = rf"{ENDING}(?:{ANY_QUOTE}\]?|\*\*|`|\[\]| string)?{_GAP}{_SEPARATOR}(?:\*\* )?{_GAP}"
+_PAIR_PARTS = re.compile(rf"(?s)(.*{ENDING})(?!\w)({QUOTE}|)(?:[\[\]*`]| string)*(.*)".encode())
 
-# A name and its value as neighbours in a list, or as the arguments of a call that sets something.
-_FLAG = rf"(--[\w-]*{NAME_ENDING})"
-_SETTER = r"\b(?:define|set\w*|put\w*|add\w*header)\( *"
-_IN_LIST = rf"(?i)(?:{QUOTE}{_FLAG}|{_SETTER}{QUOTE}([\w.-]*{NAME_ENDING})){QUOTE} *,{BLANK}*"
-_IN_YAML_LIST = rf"(?i)- +(?:{QUOTE})?{_FLAG}(?:{QUOTE})? *{LINE_BREAK} *- +"
+_VERB = rf"(?:{_GAP}(?:[为是]|改[为成]|设置?[为成])[:：]?| (?:is|was)(?: now)?:? | (?:set |changed |reset )?to )"
+_SAID = f"{ENDING}{_VERB}{_GAP}"
+_IN_CHINESE = rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*\w"
+_SAID_WORD = re.compile(r"""(?:\\*+["'`]|“|「)?+([!#-&(-+\--\[\]-_a-~]{1,256}+)""".encode())
+
+# After a name and a space comes a secret only if the name is a flag's or a directive's, or if it looks like one.
+_SPACED = rf"{ENDING}(?:{ANY_QUOTE})?(?:[ \t]|\\t)+[^\s=:]"
+_SPACED_PARTS = re.compile(rf"{ENDING}()(?:{QUOTE})?(?:[ \t]|\\t)++(?:(?:\||│) ++)?".encode())
+_DIRECTIVE = re.compile(
+    rb"""(?:\b|\\[nt])(?:ENV|ARG|[Ss]et[Ee]nv|setx|define|set(?:\ -\w+|(?=\ \$))|config(?:\ --global)?
+        |(?:\w*Header|config|configure)\ (?:set|add|append)|header(?:_up|_down)?|\w+[_-](?:header|param)
+    )[\ \t]+\\*["']?[$+]?\Z""",
+    re.VERBOSE,
+)
+_AFTER_A_MENTION = re.compile(  # "use --token to log in"
+    rb"(?:to|and|or|for|if|in|on|of|as|at|by|is|was|with|without|when|instead|the|an?|it|not|can|must|will|should"
+    rb"|flags?|options?|arguments?|parameters?|[A-Z_]++|[-<\[|=].*)[.:]?"
+)
+_LAST_WORD = re.compile(
+    rf"""(?:{QUOTE})?([^\s"'`;,|<>\\\x80-\xff]{{6,512}}+)(?:{QUOTE})?;? *+(?:{LINE_BREAK}|[|#"]|\Z)""".encode()
+)
+# A call, a pair, a duration, a link or a date
+_OTHER_WORD = re.compile(rb"[\w.]++[(\[]|\w++=\w|.*[)\]}:]\Z|\d+[a-z]{1,3}\Z|\w++://|[\d.:T/-]++Z?\Z")
+
+# A name and its value as neighbours in a list, or as the arguments of a call.
+_LISTED = rf"{ENDING}(?:{ANY_QUOTE} *(?:,|\)? *(?:\|\||\?\?|\?:|or )|\]|\)\.unwrap_or)| *(?:\|\||\?\?)|\({ANY_QUOTE})"
+_LISTED_PARTS = re.compile(
+    rf"{ENDING}()(?:{QUOTE} *+,{BLANK}{{0,80}}+(?:default(?:Value)? ?[=:] ?)?+"
+    rf"|(?:{QUOTE}[)\]]?)? *+(\|\||\?\?|\?:|or |\.unwrap_or\w*+\((?:\|_\|)?) *+|(\())".encode()
+)
+_SETTER_OR_GETTER = re.compile(
+    rb"""(?i)(?:define|set\w*|put\w*|\w*header|\w*env\w*(?:\.\w+)?|getproperty|config\w*(?:\.get)?)\(\s*\\*["']\Z"""
+)
+_OPENS_A_PAIR = re.compile(rf"[(\[]{QUOTE}\Z".encode())
+_LAST_ARGUMENT = re.compile(rf"{QUOTE}\)".encode())
 _NEXT_FLAG = re.compile(rf"(?:{QUOTE})?-(?:-|\w(?![\w-]))".encode())
+_IN_YAML_LIST = rf"--[\w-]*{ENDING}(?:{ANY_QUOTE})? *(?:\r?\n|\\+[rn])"
+_NEXT_ITEM = re.compile(rf"(--[\w-]*+)(?:{QUOTE})? *+{NEW_LINE} *+- ++".encode())
+
+_SHELL_DEFAULT = rf"\$\{{[\w.-]*{ENDING}:?[-=:]"
+_VAGUE_PAIR = rf"(?i:{VAGUE_ENDING})(?:{ANY_QUOTE}\]?)? *(?:=>|:=|[:=]) *(?:{ANY_QUOTE})?[\w+/.~-]{{12}}"
+_VAGUE_PARTS = re.compile(rb"""[A-Za-z]++()[^\w+/.~-]++([\w+/.~-]{19,512}+=*+)(?![(\[\w])""")
 
 
-def names_a_secret(name: bytes) -> bool:
+def name_start(scan: Scan, position: int) -> int:
+    """Where the name starts that goes on at `position`."""
+    before = scan.data[max(position - _LONGEST_NAME, 0) : position]
+    outside = before.rstrip(_NAME_BYTES)
+    start = position - len(before) + len(outside)
+    if outside.endswith(b"\\") and start < position and scan.data[start] in b"nrt":
+        return start + 1
+    return start
+
+
+def names_a_secret(scan: Scan, name: bytes) -> bool:
     """For a name that matches `ENDING`."""
+    if name not in scan.seen:
+        scan.seen.add(name)
+        scan.spend(12 + len(name))
     return name[-6:-4] == b"\\u" or is_sensitive(name.decode(errors="replace"))
 
 
 @lru_cache(maxsize=1024)
-def _parse_head(head: bytes) -> tuple[bytes, ...] | None:
-    """The name, its closing quote and the separator, if the name is sensitive."""
-    found = _HEAD.match(head)
-    return found.groups() if found and names_a_secret(found[1]) else None
+def _pair_parts(head: bytes) -> tuple[bytes, bytes, bytes] | None:
+    """The name, its closing quote and the separator."""
+    found = _PAIR_PARTS.match(head)
+    return found and (found[1], found[2], _WIDE_SPACE.sub(b" ", found[3]).replace(b"** ", b" "))
 
 
-def _pairs(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
-    done = 0
-    for match in matches:
-        start, end = match.span()
-        if end <= done:
-            continue
-        head = _parse_head(data[max(start, end - _LONGEST_HEAD) : end])
-        if head and (span := NamedValue(data, start, end, *head).span(style)):
-            done = span[1]
-            yield span
+def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    start = max(name_start(scan, start), end - 3 * _LONGEST_NAME)
+    head = scan.data[start:end]
+    if head not in scan.seen:
+        scan.seen.add(head)
+        scan.spend(4 + len(head) // 2)
+    parts = _pair_parts(head)
+    if not parts or not names_a_secret(scan, parts[0]):
+        return ()
+    if scan.data.endswith((b"${", b"${{ "), 0, start):
+        return ()  # left to `_shell_default`
+    return NamedValue(scan, start, end, *parts).spans()
 
 
-def _list_items(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
-    done = 0
-    for match in matches:
-        (start, end), name = match.span(), match[match.lastindex]
-        if end > done and names_a_secret(name) and not _NEXT_FLAG.match(data, end):
-            separator = b": " if data.startswith(b"-", start) else b","
-            if span := NamedValue(data, start, end, name, b"", separator).span(style):
-                done = span[1]
-                yield span
+def _generated_word(scan: Scan, at: int) -> Sequence[ByteSpan]:
+    word = _SAID_WORD.match(scan.data, at)
+    value = word[1].rstrip(b".;)") if word else b""
+    if word and is_generated_literal(value) and b"(" not in value:
+        return [(word.start(1), word.start(1) + len(value), SECRET, b"")]
+    return ()
+
+
+def _said(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    """`my password is hunter2`, `密码是abc123`. In Chinese, Latin letters after 是 are no part of the sentence."""
+    if scan.data[start:end].isascii():
+        return _generated_word(scan, end)
+    word = _SAID_WORD.match(scan.data, end)
+    if word and len(word[1]) > 3 and is_secret_string(b"", word[1]):
+        return [(word.start(1), word.start(1) + len(word[1].rstrip(b".;)")), SECRET, b"")]
+    return ()
+
+
+def _after_chinese_name(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    return _generated_word(scan, end - 1)
+
+
+def _spaced(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    data = scan.data
+    parts = _SPACED_PARTS.match(data, start, end + 80)
+    if not parts:
+        return ()
+    start, at = name_start(scan, start), parts.end()
+    name = data[start : parts.start(1)]
+    is_flag = name.startswith(b"--") or (name.startswith(b"-") and data.endswith(b" ", 0, start))
+    if is_flag or _DIRECTIVE.search(scan.before(start, 24)):
+        scan.spend(12)
+        word = extents.head(extents.BARE, data, at)
+        is_mention = not word.isascii() or _AFTER_A_MENTION.fullmatch(word) or (data.endswith(b"  ", 0, at) and is_flag)
+        if is_mention or not names_a_secret(scan, name):
+            return ()
+        is_sure = is_flag or name.isupper() or b"-" in name or b"_" in name or name == b"Authorization"
+        if is_sure or is_generated(word):
+            return NamedValue(scan, start, at, name, b"", b"=").on_this_line()
+        return ()
+    last = _LAST_WORD.match(data, at)
+    if last and is_generated(last[1]) and not _OTHER_WORD.match(last[1]):
+        scan.spend(8)
+        if names_a_secret(scan, name) and is_generated_literal(last[1]):
+            return [(*last.span(1), SECRET, b"")]
+    return ()
+
+
+def _listed(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    data = scan.data
+    parts = _LISTED_PARTS.match(data, start, end + 120)
+    if not parts or _NEXT_FLAG.match(data, parts.end()):
+        return ()
+    start = name_start(scan, start)
+    name = data[start : parts.start(1)]
+    if not names_a_secret(scan, name):
+        return ()
+    scan.spend(8)
+    spans = NamedValue(scan, start, parts.end(), name, b"", b",").on_this_line()
+    is_sure = parts[2] or name.startswith(b"--") or _SETTER_OR_GETTER.search(scan.before(start, 32))
+    if not spans:
+        return ()
+    if parts[3]:  # setPassword("x"), but not set_password("service", "user", "x")
+        if not _LAST_ARGUMENT.match(data, spans[0][1]):
+            return ()
+        is_sure = name.rpartition(b".")[2].startswith((b"set", b"with")) and is_password(name.decode(errors="replace"))
+    elif not is_sure and not _OPENS_A_PAIR.search(scan.before(start, 8)):
+        return ()
+    return spans if is_sure or is_generated(data[spans[0][0] : spans[0][1]][:256]) else ()
+
+
+def _next_yaml_item(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    item = _NEXT_ITEM.match(scan.data, start, end + 256)
+    if item and names_a_secret(scan, item[1]) and not _NEXT_FLAG.match(scan.data, item.end()):
+        return NamedValue(scan, start, item.end(), item[1], b"", b": ").on_this_line()
+    return ()
+
+
+def _shell_default(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    name = scan.data[start + 2 : end].rstrip(b":-=")
+    return NamedValue(scan, start, start, name, b"", b"=").on_this_line() if names_a_secret(scan, name) else ()
+
+
+def _vague_pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    parts = _VAGUE_PARTS.match(scan.data, start, end + 600)
+    if not parts:
+        return ()
+    start = name_start(scan, start)
+    name = scan.data[start : parts.start(1)]
+    if scan.before(start, 8).lower().endswith((b"gpg ", b"pgp ", b"public ", b"host ", b"cache ")):
+        return ()
+    scan.spend(6 + len(parts[2]) // 4)
+    if may_be_sensitive(name.decode()) and is_long_and_random(parts[2]):
+        return [(*parts.span(2), SECRET, b"")]
+    return ()
 
 
 PAIR_DETECTORS = (
-    Detector(_PAIR, _pairs, Evidence.CONTEXT),
-    Detector(_IN_LIST, _list_items, Evidence.CONTEXT),
-    Detector(_IN_YAML_LIST, _list_items, Evidence.CONTEXT),
+    Detector(_PAIR, _pair, Evidence.CONTEXT, cost=12),
+    Detector(_SAID, _said, Evidence.CONTEXT, cost=10),
+    Detector(_IN_CHINESE, _after_chinese_name, Evidence.CONTEXT, cost=10),
+    Detector(_SPACED, _spaced, Evidence.CONTEXT, cost=9),
+    Detector(_LISTED, _listed, Evidence.CONTEXT, cost=8),
+    Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.CONTEXT, cost=16),
+    Detector(_SHELL_DEFAULT, _shell_default, Evidence.CONTEXT, cost=12),
+    Detector(_VAGUE_PAIR, _vague_pair, Evidence.CONTEXT),
+    Detector(
+        rf"{WORD_START}(?i:bearer) +[\w.~+/-]{{7}}",
+        confirmed_by(r"(?i:bearer) +([\w.~+/-]{7,}[\w=]+)", is_generated_literal),
+        Evidence.CONTEXT,
+        cost=10,
+    ),
+    Detector(
+        r"(?i)(?:[?&]|&amp;)(?:key|sig|sign|ticket|auth|(?:x-amz-|x-goog-|q-)?signature|code)=[\w%+/.~-]{8}",
+        confirmed_by(r"[^=]++=([\w%+/=.~-]{16,}+)", is_generated_literal),
+        Evidence.CONTEXT,
+        cost=10,
+    ),
 )

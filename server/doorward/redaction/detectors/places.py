@@ -1,35 +1,54 @@
-"""What tells of the server without being a secret: paths, private addresses and stack frames."""
+"""What tells of the server without being a secret: its own folders, private addresses and stack frames."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 from urllib.parse import quote
 
-from doorward.redaction.detectors.detector import (
-    ADDRESS,
-    ESCAPE,
-    FOLDER,
-    WORD_START,
-    ByteSpan,
-    Detector,
-    Evidence,
-    last_group,
-)
-from doorward.redaction.marks import RedactionStyle
+import re2
 
-_ROOTS = "srv|home|Users|root|opt|var|etc|usr|mnt|media|tmp|app|data|private|run|www|work|workspaces?|Volumes|nix|snap"
-_NAME = r"[\pL\pN_.@%+~-]+"
-_PATH_START = rf"""(?:^|[\s"'`(=,:;<>\[{{|]|[^\x00-\x7f]|{ESCAPE}|file://)"""
-_POSIX_PATH = rf"{_PATH_START}((\\?/(?:{_ROOTS}))(\\?/{_NAME})(\\?/)?)"
-_WINDOWS_PATH = rf"{WORD_START}(([A-Z]:(?:\\+|/)(?:Program Files(?: \(x86\))?|{_NAME}))((?:\\+|/){_NAME})([\\/])?)"
-_LINK_BEFORE = re.compile(rb"""://(?:(?<=http://)|(?<=https://))[^\s"'<>,;\xff]*+\Z""")
+from doorward.redaction.detectors.detector import ADDRESS, ESCAPE, FOLDER, ByteSpan, Detector, Evidence, Scan
+
+# The name that follows one of these was chosen on this host. /etc/nginx and /usr/bin are the same everywhere.
+_HOMES = "home|Users"
+_PARENTS = rf"{_HOMES}|srv|opt|mnt|media|data\d?|work|workspaces?|Volumes|var\\?/www|www\\?/wwwroot"
+_POSIX_TRIGGER = rf"/(?:{_PARENTS}|root)\\?/|/tmp/pytest-of-"
+_NAME = r"(?:[\w.@%+~-]|[\xc3-\xe1\xe4-\xed][\x80-\xbf]++){1,255}+"
+_POSIX_PATH = re.compile(rf"/root(?=\\?/)|(?:/(?:({_HOMES})|{_PARENTS})\\?/|/tmp/pytest-of-)({_NAME})(\\?/)?".encode())
+_BEFORE_PATH = re.compile(
+    rf"""(?:\A|[\s"'`(=,:;<>\[{{|\x80-\xfe]|{ESCAPE}|file://|\n[-+]|\A[-+]| -[ILv])\\?\Z""".encode()
+)
+_BEFORE_ROUTE = re.compile(
+    rb"""(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|location|href=|src=|action=|route|\.(?:get|post|put|delete|use))
+         [ (]?\\*["']?\Z""",
+    re.VERBOSE,
+)
+_LINK_BEFORE = re.compile(rb"""https?://[^\s"'<>,;]*+\Z""")
+_WINDOWS_TRIGGER = r"[A-Z]:(?:\\+|/)Users(?:\\|/)|\b[D-Z]:\\+[^\s\\]"
+_WINDOWS_PATH = re.compile(rf"[A-Z]:(?:\\++|/)(?:(Users)(?:\\++|/))?+({_NAME})(\\|/)?".encode())
+_SAME_EVERYWHERE = re.compile(
+    rb"""(?i)(?:my|your|some|the|a)?[_-]?(?:user(?:[_-]?name)?|name|project|path|dir|folder|repo)\d?|me|you|foo|bar|example
+       |x+|\.+|[a-z]|homebrew|linuxbrew|local|conda|bin|lib|etc|venv|python[\d.]*|runner|node|html|public|shared|default
+       |windows|program|data""",
+    re.VERBOSE,
+)
 _NAME_BYTE = re.compile(rb"[\w@%+~-]|\.\w|[\xc3-\xe2\xe4-\xee]")
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _NETWORKS = rf"10\.{_OCTET}|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])"
-_IPV4 = rf"{WORD_START}((?:{_NETWORKS})\.{_OCTET}\.{_OCTET})\b"
-_IPV6 = rf"(?i){WORD_START}((?:f[cd][0-9a-f]{{2}}|fe80)(?::[0-9a-f]{{1,4}})*::?[0-9a-f]{{1,4}}(?::[0-9a-f]{{1,4}})*)\b"
+_WORD_START = r"(?:(?<![\w])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-F]{2})|(?<=[\d\[]m))"
+_IPV4_TRIGGER = rf"(?:{_NETWORKS})\.\d+\.\d"
+_IPV4 = re.compile(rf"(?=1){_WORD_START}(?<!\d\.)(?:{_NETWORKS})\.{_OCTET}\.{_OCTET}\b(?!\.\d)".encode())
+# The bounds of the private ranges, and the address that every cloud gives its metadata service
+_WELL_KNOWN = frozenset(
+    b"10.0.0.0 10.255.255.255 172.16.0.0 172.31.255.255 192.168.0.0 192.168.255.255 169.254.0.0 169.254.255.255"
+    b" 100.64.0.0 100.127.255.255 169.254.169.254".split()
+)
+_IPV6_TRIGGER = r"(?i)(?:f[cd][0-9a-f]{2}|fe80):[0-9a-f:]"
+_IPV6 = re.compile(
+    rf"(?i){_WORD_START}(?:f[cd][0-9a-f]{{2}}|fe80)(?::[0-9a-f]{{1,4}}){{0,7}}::?[0-9a-f]{{1,4}}(?::[0-9a-f]{{1,4}}){{0,7}}\b".encode()
+)
+_STRETCH = 512
 
 # Lines end in a real break, or in an escaped one inside JSON.
 _BREAK = r"(?:\r?\n|(?:\\r)?\\n)"
@@ -45,7 +64,9 @@ _FRAME = "|".join(
         rf"""File \\"[^"\n]+", line \d+(?:, in [\w<>.]+)?(?:\\n    {_REST}*)*""",
     )
 )
-_FRAMES = rf"(?m)(?:^|\\n){_INDENT}((?:{_FRAME})(?:{_BREAK}{_INDENT}(?:{_FRAME}))*)"
+_FRAME_TRIGGER = rf"""(?m)(?:^|\\n){_INDENT}(?:at \S|File \\?"[^<]|[\w./@-]+\.go:\d)"""
+_FRAME_START = re.compile(rf"(?:\\n)?{_INDENT}".encode())
+_FRAMES = re2.compile(rf"(?:{_FRAME})(?:{_BREAK}{_INDENT}(?:{_FRAME}))*".encode())
 
 
 @lru_cache(maxsize=256)
@@ -54,37 +75,68 @@ def _spellings(folders: tuple[str, ...]) -> tuple[bytes, ...]:
     return tuple({*plain, *(quote(folder).encode() for folder in plain)})
 
 
-def _paths(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
-    """Masks the first two names, which tell the user or the installation. A file's own name always stays."""
-    shown = _spellings(style.show_paths)
-    for match in matches:
-        start = match.start(1)
-        if data.startswith(b"/usr/bin/", start) or _LINK_BEFORE.search(data, max(start - 256, 0), start):
-            continue
-        if any(data.startswith(folder, start) and not _NAME_BYTE.match(data, start + len(folder)) for folder in shown):
-            continue
-        is_folder = match[4] or match[2].endswith((b"home", b"Users"))
-        yield start, match.end(3 if is_folder else 2), FOLDER, b""
+def _folder(scan: Scan, path: re.Match[bytes]) -> Sequence[ByteSpan]:
+    """A path up to the name that tells the user or the installation. A file's own name always stays."""
+    data, start = scan.data, path.start()
+    name = path[2] and path[2].rstrip(b".")
+    if name is not None and (not (path[1] or path[3]) or _SAME_EVERYWHERE.fullmatch(path[2])):
+        return ()
+    for folder in _spellings(scan.show_paths):
+        if data.startswith(folder, start) and not _NAME_BYTE.match(data, start + len(folder)):
+            return ()
+    end = path.end() if name is None else path.start(2) + len(name)
+    is_escaped = data.endswith(b"\\", 0, start)
+    return [(start - is_escaped, end, FOLDER, b"")]
 
 
-def _ipv4(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
-    for match in matches:
-        start, end = match.span(1)
-        before, after = data[max(start - 2, 0) : start], data[end : end + 2]
-        if not (re.fullmatch(rb"\d\.", before) or re.fullmatch(rb"\.\d", after)):  # part of a longer dotted number
-            yield start, end, ADDRESS, b""
+def _posix_path(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    path = _POSIX_PATH.match(scan.data, start)
+    if not path:
+        return ()
+    before = scan.before(start, 12)
+    if before and not before.endswith(b"\n"):
+        scan.spend(4)
+        if not _BEFORE_PATH.search(before) or _BEFORE_ROUTE.search(before):
+            return ()
+        if not before.endswith(b" ") and _LINK_BEFORE.search(scan.before(start, 256)):
+            return ()
+    return _folder(scan, path)
 
 
-def _ipv6(data: bytes, matches: Iterator[Any], style: RedactionStyle) -> Iterator[ByteSpan]:
-    for match in matches:
-        if b"::" in match[1] or match[1].count(b":") == 7:
-            yield match.start(1), match.end(1), ADDRESS, b""
+def _windows_path(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    path = _WINDOWS_PATH.match(scan.data, start)
+    is_line_break = scan.data.startswith((b":\\n", b":\\t", b":\\r"), start + 1)
+    return _folder(scan, path) if path and not is_line_break else ()
+
+
+def _ipv4(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    """Takes all those in the next stretch at once, which is much cheaper in a long list of addresses."""
+    spans: list[ByteSpan] = []
+    for found in _IPV4.finditer(scan.data, start, start + _STRETCH + 20):
+        if found.start() < start + _STRETCH and found[0] not in _WELL_KNOWN:
+            spans.append((*found.span(), ADDRESS, b""))
+    scan.judged_to = start + _STRETCH
+    scan.spend(len(spans) * 2)
+    return spans
+
+
+def _ipv6(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    found = _IPV6.match(scan.data, start)
+    if found and (b"::" in found[0] or found[0].count(b":") == 7):
+        return [(*found.span(), ADDRESS, b"")]
+    return ()
+
+
+def _frames(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    start = scan.end_of(_FRAME_START, start)
+    found = _FRAMES.match(scan.data, start, start + 16 * 1024)
+    return [(start, found.end(), FOLDER, b"")] if found else ()
 
 
 PLACE_DETECTORS = (
-    Detector(f"(?m){_POSIX_PATH}", _paths, evidence=Evidence.PLACE),
-    Detector(_WINDOWS_PATH, _paths, evidence=Evidence.PLACE),
-    Detector(_IPV4, _ipv4, evidence=Evidence.PLACE),
-    Detector(_IPV6, _ipv6, evidence=Evidence.PLACE),
-    Detector(_FRAMES, last_group(FOLDER), Evidence.FRAME),
+    Detector(_POSIX_TRIGGER, _posix_path, Evidence.PLACE),
+    Detector(_WINDOWS_TRIGGER, _windows_path, Evidence.PLACE),
+    Detector(_IPV4_TRIGGER, _ipv4, Evidence.PLACE, cost=16),
+    Detector(_IPV6_TRIGGER, _ipv6, Evidence.PLACE),
+    Detector(_FRAME_TRIGGER, _frames, Evidence.FRAME, cost=12),
 )

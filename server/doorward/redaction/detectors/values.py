@@ -1,209 +1,265 @@
-"""Where the value of a sensitive name starts and ends in running text, and whether it is a secret at all.
+"""The value that follows a sensitive name in running text: where it starts and ends, and whether it is a literal.
 
-A value that is read to its end must be masked, or the names inside it would each have it read again.
+Nothing says what sort of file a text is. `password: hunter` is a secret in YAML and a variable in JavaScript, so a
+plain word is judged by its punctuation and by whether the lines around it are a program.
 """
 
 import re
 
-from doorward.redaction.detectors.detector import (
-    BLANK,
-    BORDER,
-    LINE_BREAK,
-    MASK,
-    SECRET,
-    ByteSpan,
+from doorward.redaction.detectors import extents
+from doorward.redaction.detectors.code import is_expression, is_in_a_program
+from doorward.redaction.detectors.detector import BLANK, LINE_BREAK, MASK, NEW_LINE, QUOTE, SECRET, ByteSpan, Scan
+from doorward.redaction.detectors.literals import (
+    ENOUGH_TO_JUDGE,
+    SECRET_WORD,
+    is_generated,
+    is_generated_literal,
+    is_secret_string,
+    is_sentence,
+    is_stand_in,
+    repeats_name,
 )
-from doorward.redaction.detectors.literals import UNSET, is_bare_literal, is_placeholder, is_unlike_a_word
-from doorward.redaction.detectors.names import ends_as_a_secret
-from doorward.redaction.marks import RedactionStyle
+from doorward.redaction.detectors.names import DESCRIBING_FIELDS, is_password
 
-_OPENING_QUOTE = re.compile(rb"""(?:[rbuf]{1,2}(?=["']))?(\\{0,15}+)("{3}|'{3}|["'`])""")
-_QUOTE_OR_BREAK = re.compile(rb"""(?<!\\)(\\*+)(["'`\n\xff])""")
-# Strangers write into chat logs. A bracket or quote that one of them opens must not hide the lines below.
-_BRACKET_OR_QUOTE = re.compile(rb"""[\[\]{}]|\n(?![\s"'{}\]])|(?<!\\)(\\*+)(["'])""")
-_TIMESTAMP = re.compile(rb"\[?\d\d+[-:/]\d\d")
-_AFTER_CLOSING_QUOTE = re.compile(rb"""[\r\n]|\Z|, |[,:] ?\\*+"|:[\d\[{tfn]|[)\]}]++(?:[\s,;:.]|\\*+"|\Z)""")
-_SPACE = re.compile(rf"{BLANK}*+".encode())
-_WIDE_SPACE = re.compile(rb"\xc2\xa0|\xe3\x80\x80")
-_NUMBER = re.compile(rb"-?\d[\d.]*+(?=\s*+[,}\]])")
-
-# A bare value ends at a space, a quote, Chinese punctuation, an escaped line break or the next `name=`.
-_STOP = rb"""\\++["nr]|\\++u(?:300[0-2]|ff0c)|\xe3\x80[\x80-\x91]|\xef\xbc[\x81\x88\x89\x8c\x9b\x9f]|'(?![\w])"""
-_BARE = re.compile(rb"""(?:\w++|(?!%s|(?:[,;&]|&amp;)[\w-]{1,40}=|</)(?:\\++|[^\s"`\xff]))++""" % _STOP)
-_IN_QUERY = re.compile(rb"""(?:\w++|(?!%s|,[\w-]{1,40}=)[^\s"`&#<>\]\\\xff])++""" % _STOP)
-_TO_LINE_END = re.compile(rb"""(?:\w++|(?!%s)(?:="[^"\s\xff]*+"|\\++|[^\r\n"`\xff]))++""" % _STOP)
-_IN_ELEMENT = re.compile(rb"[^<\n\xff]++")
-_TEXT_OF_ELEMENT = re.compile(rb"[^<\n\xff]++</")
-_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +")
-_TRAILING = b" ,;.)]}"
+_OPENING_QUOTE = re.compile(rb"""(?:[rbufL@]{1,2}(?=["']))?(\\{0,15}+)("{3}|'{3}|["'`])""")
+_AFTER_A_PROMPT = re.compile(  # the quote closes a string that ends in the name: input("Password: ")
+    rb"""[\r\n]|\Z|,\ |[,:]\ ?\\*+"|:[\d\[{tfn]|[)\]}]++(?:[\s,;:.{]|\\*+"|\Z)|\ ?[+%.][ ]
+      |\.(?:format|concat)\(|[;,][\r\n]|\+[\w.]++[+,;)]""",
+    re.VERBOSE,
+)
+_SPACE = re.compile(rf"{BLANK}{{0,200}}+".encode())
+_NUMBER = re.compile(rb"-?\d[\d.]{3,99}+(?=\s{0,99}+[,}\]]|\\+n)")
+_JSON_CONTAINER = re.compile(rf"(?:[\[{{]{BLANK}{{0,99}}+){{1,9}}+(?:{QUOTE}|\d{{4}})".encode())
+_DESCRIBING_FIELD = re.compile(rf"{QUOTE}(?:{'|'.join(map(re.escape, DESCRIBING_FIELDS))}){QUOTE} ?:".encode())
+_HOLDING_FIELD = re.compile(rf"{QUOTE}(?:value|default){QUOTE} ?: ?{QUOTE}\w".encode())
+_TEXT_OF_ELEMENT = re.compile(rb"(?:<!\[CDATA\[([^\n\xff]{1,512}?)\]\]>|([^<\n\xff]{1,8192}+))</")
+_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +(?=[^\s=])")
+_TYPE_AND_EQUALS = re.compile(rb"[A-Za-z&][\w.\[\]<>|?&' ]{1,40}? = ")
+_SHELL_DEFAULT = re.compile(rb"""\$\{[\w.-]{1,80}+:?[-=:]([^{}\s\xff]{1,256}+)\}""")
+_FALLBACK = re.compile(
+    r"[^\n;\xff]{0,120}?(?:\|\||\?\?|\?:| or|default ?[=(]|(?i:env|environ\.get|env\.fetch)\([^,()\n\xff]{1,60},)"
+    rf" ?(?={QUOTE})".encode()
+)
+_WRAPPER = re.compile(rf"(?:new )?[\w.:\[\]]{{1,40}}+\((?=b?{QUOTE})|\(?\s{{0,40}}+(?=b?{QUOTE})".encode())
+_ONE_STRING_CALL = re.compile(rb"(?i)secret|byte|from|string|encode|hash")
 
 # YAML may put a value on the lines below its name: a block of text, a list of plain items, or one plain value.
-_BLOCK_START = re.compile(rf"[|>][+-]?({LINE_BREAK})( {{1,80}}+)".encode())
+_BLOCK_START = re.compile(rf"[|>][+-]?({NEW_LINE})( {{1,80}}+)".encode())
 _NO_FIELD = r"""(?![#\s\xff]|["']?[\w./-]{1,80}+["']?:(?:\s|\\+[rn]|\Z))"""
-_LIST_START = re.compile(rf"({LINE_BREAK})( {{0,80}}+- ){_NO_FIELD}".encode())
-_NEXT_LINE = re.compile(rf"{LINE_BREAK} ++(?!- ){_NO_FIELD}".encode())
-_LINE_START = re.compile(rb'(?:\A|\n|\\n|")[ -]*+\Z')
-
-_NO_VALUE = re.compile(rb"(?i)null|none|nil|true|false|undefined|expired|invalid|missing|required|\*+|[\W_]{0,3}")
-# "Wrong token: check the settings", or a description indented below a parameter's name
-_SENTENCE = re.compile(rb"(?:(?<=: )(?:the|an?|it|no|not|check)|(?<=  )(?:The|An?)) [a-z]")
-_AFTER_A_MENTION = re.compile(  # "use --token to log in"
-    rb"(?:to|and|or|for|if|in|on|of|as|at|by|is|was|with|without|when|instead|the|an?|it|not|can|must|will|should"
-    rb"|flags?|options?|arguments?|parameters?)[.:]?"
+_ONE_WORD = rf"""(?=[^\s(\xff]{{1,512}}?(?:{LINE_BREAK}|"|\Z))"""
+_LIST_START = re.compile(rf"({NEW_LINE})( {{0,80}}+- ){_NO_FIELD}{_ONE_WORD}".encode())
+_NEXT_LINE = re.compile(rf"{NEW_LINE} {{1,80}}+(?!- ){_NO_FIELD}{_ONE_WORD}".encode())
+_FIELD_BELOW = re.compile(
+    rf"(?:{NEW_LINE} {{1,80}}+(?i:type|description|noecho|sensitive):[^\n\\\xff]{{0,200}}+){{0,4}}+"
+    rf"{NEW_LINE} {{1,80}}+(?i:value|default): ".encode()
 )
-_CODE_WORD = re.compile(rb"""[^\s"'`,;)\]}&\\\xff]{1,512}+""")
-_LINE_END = re.compile(rb"[\r\n]|\Z| +#")
-_ARGUMENT_END = re.compile(rb",\s|\)")
-_ENOUGH_TO_JUDGE = 256
+_LINE_START = re.compile(rb'(?:\A|\n|\\n|"|\d[:\t-]|\\t|\xe2\x86\x92)[ +-]*+\Z')
+_WHOLE_LINE_NAMES = (b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic")
+_OUTCOME = re.compile(
+    rb"""(?i)expired|invalid|missing|required|optional|revoked|unknown|empty|unset|set|valid|ok|failed|error|denied
+      |incorrect|wrong|changed|updated|enabled|disabled|present|absent|mismatch|malformed|unauthorized|include|omit
+      |same-origin|inherit|read|write|auto|default|always|never|bearer|basic|value|string|object|function|\.\.\.""",
+    re.VERBOSE,
+)
+_EXAMPLE = re.compile(rb"(?:my|test|example|dummy|fake|sample|some)[_-](?:[a-z]++[_-])?(?:secret|password|key|token)")
+_COMPLAINT = re.compile(rb"(?i)(?:unexpected|invalid|unknown|bad|illegal|expected|unrecognized|next|current|param) \Z")
+_MORE_WORDS = re.compile(rb"[,.:;]? {1,2}[A-Za-z(`'\"\[-]")
 
 
 class NamedValue:
-    __slots__ = ("at", "before", "data", "name", "quote", "separator", "start")
+    """`name` starts at `start`, and its value at `at`. Between them are the name's closing `quote` and `separator`."""
 
-    def __init__(self, data: bytes, start: int, at: int, name: bytes, quote: bytes, separator: bytes) -> None:
-        self.data = data
-        self.before = data[max(start - 8, 0) : start]
+    __slots__ = ("at", "data", "name", "quote", "scan", "separator", "start")
+
+    def __init__(self, scan: Scan, start: int, at: int, name: bytes, quote: bytes, separator: bytes) -> None:
+        self.scan = scan
+        self.data = scan.data
+        self.start = start
+        self.at = at
         self.name = name
-        self.quote = quote  # the one that closes the name
-        self.separator = separator if separator.isascii() else _WIDE_SPACE.sub(b" ", separator)
-        self.start = start  # of the name
-        self.at = at  # where the value starts
+        self.quote = quote
+        self.separator = separator
 
-    def span(self, style: RedactionStyle) -> ByteSpan | None:
+    def spans(self) -> list[ByteSpan]:
         data, separator = self.data, self.separator.strip()
         if separator == b">":
-            is_element = self.before.endswith(b"<") and _TEXT_OF_ELEMENT.match(data, self.at)
-            return self._mask(_IN_ELEMENT, self.at, style) if is_element else None
-        if self.separator == b":" and data.startswith(b":", self.at):
-            return None  # token::Kind
-        if separator == b":" and not self.quote:
-            if self.name == b"PASS":
-                return None  # a test's verdict
-            if data[self.at : self.at + 1] in b"\r\n\\" and self._starts_a_line():
-                if not style.code and (items := _LIST_START.match(data, self.at)):
-                    return self._mask(_indented_lines(items[1], items[2]), items.end(), style)
-                if below := _NEXT_LINE.match(data, self.at):
-                    self.at, self.separator = below.end(), b": "
-        if self.quote and separator == b":" and not style.code:
-            self.at = _end(_SPACE.match(data, self.at), self.at)
-            if span := self._json_value():
-                return span
-        if opening := _OPENING_QUOTE.match(data, self.at):
-            return self._quoted(opening, style)
-        if separator == b",":
-            return None
-        if style.code or not separator.startswith((b":", b"=", b"%", b"\\", b"\xef")):
-            # After "is" or a flag comes a secret only if it looks like one.
-            return self._literal(style)
-        return self._bare(style)
+            return self._element()
+        if separator == b":" and self.quote:
+            self.at = self.scan.end_of(_SPACE, self.at)
+            if data[self.at : self.at + 1] in b"[{-0123456789":
+                return self._json_value()
+        elif separator == b":":
+            if self.name == b"PASS" or (self.separator == b":" and data.startswith(b":", self.at)):
+                return []  # a test's verdict, or token::Kind
+            if data[self.at : self.at + 1] in b"\r\n\\" and not _OPENING_QUOTE.match(data, self.at):
+                return self._below()
+            typed = _TYPE_AND_EQUALS.match(data, self.at)
+            if typed:
+                self.at, self.separator = typed.end(), b" = "
+        return self.on_this_line()
+
+    def on_this_line(self) -> list[ByteSpan]:
+        opening = _OPENING_QUOTE.match(self.data, self.at)
+        if opening:
+            return self._quoted(opening)
+        if self.separator.strip() in (b",", b"==", b"===", b"!=", b"!=="):
+            return []
+        return self._bare()
+
+    def _element(self) -> list[ByteSpan]:
+        text = _TEXT_OF_ELEMENT.match(self.data, self.at)
+        opens = self.scan.before(self.start, 24).rstrip(b"abcdefghijklmnopqrstuvwxyz:").endswith(b"<")
+        if opens and text and text.lastindex and is_secret_string(self.name, text[text.lastindex]):
+            return [(*text.span(text.lastindex), SECRET, b"")]
+        return []
+
+    def _json_value(self) -> list[ByteSpan]:
+        """A number or a container. Its mark is put in quotes, so that the JSON stays valid."""
+        data, at = self.data, self.at
+        number = _NUMBER.match(data, at)
+        if number and self.name.lower() != b"pass":
+            return [(at, number.end(), SECRET, self.quote)]
+        if not _JSON_CONTAINER.match(data, at):
+            return []
+        self.scan.spend(10)
+        head = self.scan.after(at, 2 * ENOUGH_TO_JUDGE).partition(b"}")[0]
+        if data.startswith(b"{", at) and _DESCRIBING_FIELD.search(head) and not _HOLDING_FIELD.search(head):
+            return []
+        if self.scan.before(self.start, 1) in (b"/", b"+") or is_in_a_program(self.scan, at):
+            return []  # a module, a media type or a program's own structure
+        return [(at, extents.container_end(self.scan, at), SECRET, self.quote)]
+
+    def _below(self) -> list[ByteSpan]:
+        data, scan = self.data, self.scan
+        scan.spend(8)
+        if not self._starts_a_line():
+            return []
+        items = _LIST_START.match(data, self.at)
+        if items:
+            first = extents.head(extents.BARE, data, items.end()).strip(b"\"'")
+            # A list under `secrets:` names secrets that are kept elsewhere.
+            is_name = self.name.lower() == b"secrets" or SECRET_WORD.search(first) or is_in_a_program(scan, self.at)
+            if is_stand_in(first) or (is_name and not is_generated(first)):
+                return []
+            return [(items.end(), extents.block_end(scan, items), SECRET, b"")]
+        below = _FIELD_BELOW.match(data, self.at) or _NEXT_LINE.match(data, self.at)
+        if not below:
+            return []
+        self.at, self.separator = below.end(), b": "
+        return self.on_this_line()
 
     def _starts_a_line(self) -> bool:
-        return self.data.startswith(b"\\n", self.start) or bool(_LINE_START.search(self.before))
+        return bool(_LINE_START.search(self.scan.before(self.start, 48)))
 
-    def _json_value(self) -> ByteSpan | None:
-        """A number or a container, replaced by a string so that the JSON stays valid."""
-        data, at = self.data, self.at
-        if data[at : at + 1] in (b"[", b"{") and not data.startswith((b"[]", b"{}", MASK), at):
-            end = at + len(data[at : _container_end(data, at)].rstrip())
-        elif self.name.lower() == b"pass" or (end := _end(_NUMBER.match(data, at), at)) == at:
-            return None
-        return at, end, SECRET, self.quote
-
-    def _quoted(self, opening: re.Match[bytes], style: RedactionStyle) -> ByteSpan | None:
+    def _quoted(self, opening: re.Match[bytes]) -> list[ByteSpan]:
         data, start = self.data, opening.end()
-        if not self.quote and len(opening[2]) == 1 and _AFTER_CLOSING_QUOTE.match(data, start):
-            return None  # the quote ends a prompt: input("Password: ")
-        end, closed = _string_end(data, start, len(opening[1]), opening[2])
-        value = data[start:end]
-        if not value.strip() or value == UNSET.encode():
-            return None
-        if style.code and not (closed and self._is_quoted_literal(value)):
-            return None
-        return start, end, SECRET, b""
+        if not self.quote and len(opening[2]) == 1 and _AFTER_A_PROMPT.match(data, start):
+            return []
+        end = extents.string_end(self.scan, start, len(opening[1]), opening[2])
+        scheme = _SCHEME.match(data, start, end)
+        value = data[scheme.end() if scheme else start : min(end, start + ENOUGH_TO_JUDGE)]
+        self.scan.spend(len(value) >> 3)
+        if not is_secret_string(self.name, value):
+            return self._shell_default(start)
+        if not is_generated(value) and not self._is_secret_word_in_quotes(value):
+            return []
+        return [(scheme.end() if scheme else start, end, SECRET, b"")]
 
-    def _is_quoted_literal(self, value: bytes) -> bool:
-        if len(value) < 4 or value[0] in b" ,)" or is_placeholder(value) or (self.name == b"pass" and b" " in value):
+    def _is_secret_word_in_quotes(self, value: bytes) -> bool:
+        if _OUTCOME.fullmatch(value):
             return False
-        # Programs are full of constants such as STORAGE_KEY = "settings".
-        return ends_as_a_secret(self.name.decode(errors="replace")) or is_unlike_a_word(value[:_ENOUGH_TO_JUDGE])
+        name = self.name.decode(errors="replace")
+        if is_password(name) and name != "pass":
+            is_doubtful = len(value) < 4 or _EXAMPLE.fullmatch(value)
+            return not is_doubtful or not is_in_a_program(self.scan, self.start)
+        # Programs are full of constants such as THEME_KEY = "app-theme" and token = "comma".
+        is_constant = self.separator.strip() != b"=" and b"=" in self.separator and self.separator != b"=>"
+        if is_constant or (self.separator == b" = " and "_KEY" in name):
+            return False
+        return not is_in_a_program(self.scan, self.start)
 
-    def _bare(self, style: RedactionStyle) -> ByteSpan | None:
-        data, at, name = self.data, self.at, self.name.lower()
-        if block := _BLOCK_START.match(data, at):
-            return self._mask(_indented_lines(block[1], block[2]), block.end(), style)
-        if self.before.endswith((b"?", b"&", b"&amp;")):
-            return self._mask(_IN_QUERY, at, style)
-        if scheme := _SCHEME.match(data, at):
-            return self._mask(_BARE, scheme.end(), style)
-        whole_line = name.endswith((b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic"))
-        return self._mask(_TO_LINE_END if whole_line and not self.quote else _BARE, at, style)
+    def _shell_default(self, start: int) -> list[ByteSpan]:
+        default = _SHELL_DEFAULT.match(self.data, start)
+        if default and is_secret_string(self.name, default[1]):
+            return [(*default.span(1), SECRET, b"")]
+        return []
 
-    def _literal(self, style: RedactionStyle) -> ByteSpan | None:
-        """A bare value that cannot be a variable, a type or a word of a sentence."""
+    def _bare(self) -> list[ByteSpan]:
+        data, scan, at = self.data, self.scan, self.at
+        if data.startswith(MASK[:-1], at):
+            return []
+        if data.startswith(b"${", at):
+            return self._shell_default(at)
+        block = _BLOCK_START.match(data, at)
+        if block:
+            first_line = extents.head(extents.TO_LINE_END, data, block.end())
+            if is_stand_in(first_line) or is_sentence(first_line):
+                return []
+            return [(block.end(), extents.block_end(scan, block), SECRET, b"")]
+
+        before = scan.before(self.start, 8)
+        scheme = _SCHEME.match(data, at)
+        extent = extents.BARE
+        if before.endswith((b"?", b"&", b"&amp;")):
+            extent = extents.IN_QUERY
+        elif scheme:
+            at = scheme.end()
+        value = extents.head(extent, data, at)
+        scan.spend(len(value) >> 3)
+        if not value or is_stand_in(value) or extents.TEMPLATE.match(data, at):
+            return self._within_expression() if value.startswith(b"(") else []
+        if self._is_wording(value, at + len(value)):
+            return []
+        if is_expression(scan, self.name, self.separator, before, at, value):
+            return self._within_expression()
+        if extent is extents.BARE and not scheme and not self.quote and self._takes_whole_line(value, at):
+            extent = extents.TO_LINE_END
+        return [(at, extents.value_end(scan, extent, at, keeps_punctuation=self._is_setting()), SECRET, b"")]
+
+    def _is_setting(self) -> bool:
+        """In a file of settings, a full stop or a bracket at the end of the line is part of the value."""
+        return self.data[self.start - 1 : self.start] in b"\n" and self.separator == b"="
+
+    def _takes_whole_line(self, value: bytes, at: int) -> bool:
+        if self.name.lower().endswith(_WHOLE_LINE_NAMES):
+            return True
+        has_more_words = value.isalpha() and self.separator == b": " and _MORE_WORDS.match(self.data, at + len(value))
+        return bool(has_more_words) and self._starts_a_line()
+
+    def _is_wording(self, value: bytes, end: int) -> bool:
+        """A count, a label or the start of a sentence: `PASS=3`, `invalid token: expired`, `token: the one to use`."""
+        if value.isdigit():
+            is_count = self.name.lower() == b"pass" and len(value) < 5
+            return is_count or (len(value) < 4 and self.separator != b"=")
+        if not value.isascii():
+            return not is_secret_string(self.name, value)
+        if is_generated(value):
+            return False
+        if _OUTCOME.fullmatch(value) or repeats_name(self.name, value):
+            return True
+        if b":" not in self.separator or not self.name.isascii():
+            return False
+        before = self.scan.before(self.start, 16)
+        is_scope = self.separator == b":" and not self.quote and before.endswith((b'"', b"'"))  # "secrets:list"
+        if is_scope or _COMPLAINT.search(before):
+            return True
+        if not _MORE_WORDS.match(self.data, end) or b"=" in value:
+            return False
+        self.scan.spend(10)
+        rest = extents.head(extents.TO_LINE_END, self.data, self.at)
+        return is_sentence(rest) or (value[:1].isupper() and b"=" not in rest)
+
+    def _within_expression(self) -> list[ByteSpan]:
+        """The literal in `SecretStr("x")`, `os.getenv("DB", "x")` and `given || "x"`."""
         data = self.data
-        word = _CODE_WORD.match(data, _end(_SCHEME.match(data, self.at), self.at))
-        if word is None or word[0].startswith((b"-", b"$", b"%", b"<", b"=")):
-            return None
-        if style.code:
-            as_in_yaml = self.separator == b": " and bool(_LINE_END.match(data, word.end()))
-            is_secret = self._sets_a_variable(word) or is_bare_literal(word[0], as_in_yaml=as_in_yaml)
-        elif self.separator.strip().startswith(b"is"):
-            is_secret = is_unlike_a_word(word[0])
-        else:
-            is_secret = word[0][0] <= 0x7F and not _AFTER_A_MENTION.fullmatch(word[0])
-        return self._mask(_BARE, word.start(), style) if is_secret else None
+        self.scan.spend(8)
+        wrapper = _WRAPPER.match(data, self.at)
+        if wrapper and (len(wrapper[0].strip()) < 2 or _ONE_STRING_CALL.search(wrapper[0])):
+            spans = self._string_at(wrapper.end())
+            if spans and is_generated_literal(data[spans[0][0] : spans[0][1]]):
+                return spans
+        fallback = _FALLBACK.match(data, self.at)
+        return self._string_at(fallback.end()) if fallback else []
 
-    def _sets_a_variable(self, word: re.Match[bytes]) -> bool:
-        """As in a shell or a .env file, and not as in the call `f(TOKEN=token)`."""
-        is_argument = self.before.endswith((b"(", b", ")) or _ARGUMENT_END.match(self.data, word.end())
-        return self.separator == b"=" and self.name.isupper() and not is_argument and not re.search(rb"[(\[]", word[0])
-
-    def _mask(self, extent: re.Pattern[bytes], start: int, style: RedactionStyle) -> ByteSpan | None:
-        data = self.data
-        if data.startswith(MASK, start):
-            return start, start + len(MASK), SECRET, b""
-        if _SENTENCE.match(data, start) or not (found := extent.match(data, start, start + _ENOUGH_TO_JUDGE)):
-            return None
-        value = found[0].rstrip(_TRAILING)
-        is_count = len(value) < 5 and value.isdigit() and self.name.lower() == b"pass"
-        if is_count or (_NO_VALUE.fullmatch(value) and value.isascii()) or (style.code and is_placeholder(value)):
-            return None
-        return start, start + len((extent.match(data, start) or found)[0].rstrip(_TRAILING)), SECRET, b""
-
-
-def _indented_lines(line_break: bytes, indent: bytes) -> re.Pattern[bytes]:
-    """The rest of a line, and the lines below that start with `indent`."""
-    rest = rb"[^\r\n\xff]*+" if line_break.endswith(b"\n") else rb"""(?:[^\r\n"\\\xff]|\\++[^rn\r\n\xff])*+"""
-    return re.compile(rb"%s(?:%s%s%s)*+" % (rest, LINE_BREAK.encode(), indent, rest))
-
-
-def _end(match: re.Match[bytes] | None, default: int) -> int:
-    return match.end() if match else default
-
-
-def _string_end(data: bytes, start: int, escapes: int, quote: bytes) -> tuple[int, bool]:
-    """Where a string ends, and whether it is closed. In JSON within JSON, `escapes` backslashes precede a quote."""
-    for found in _QUOTE_OR_BREAK.finditer(data, start):
-        if found[2] == BORDER:
-            return max(found.start(2) - 1, start), False
-        if found[2] == b"\n" and (len(quote) == 1 or _TIMESTAMP.match(data, found.end())):
-            return found.start(2), False
-        if data.startswith(quote, found.start(2)) and len(found[1]) % (2 * escapes + 2) <= escapes:
-            return found.start(2) - min(escapes, len(found[1])), True
-    return len(data), False
-
-
-def _container_end(data: bytes, at: int) -> int:
-    depth = 0
-    while found := _BRACKET_OR_QUOTE.search(data, at):
-        at = found.end()
-        if found[0] == b"\n":
-            return found.start()
-        if found[2]:
-            at, closed = _string_end(data, at, len(found[1]), found[2])
-            at += len(found[0]) if closed else 0
-        else:
-            depth += 1 if found[0] in b"[{" else -1
-            if depth == 0:
-                return at
-    return len(data)
+    def _string_at(self, at: int) -> list[ByteSpan]:
+        return NamedValue(self.scan, self.start, at, self.name, b"", b",").on_this_line()

@@ -111,7 +111,7 @@ def result_style(config: UpstreamConfig, root: Path) -> RedactionStyle:
     folders = [folder for folder in folders if os.path.isdir(folder)]  # noqa: PTH112 - is_dir raises for a long name
     folders += [root / _expand(text) for text in config.show_paths]
     spellings = (spell(folder) for folder in folders for spell in (os.path.normpath, os.path.realpath))
-    return RedactionStyle(code=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
+    return RedactionStyle(secrets_only=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
 
 
 def _without_secrets(text: str, redactor: Redactor) -> str:
