@@ -14,7 +14,7 @@ pytestmark = pytest.mark.anyio
 TOOLS = Path(__file__).parents[2] / ".tools"
 SERVERS = TOOLS / "interop/node_modules/@modelcontextprotocol"
 EVERYTHING = str(SERVERS / "server-everything/dist/index.js")
-GIT_SERVER = TOOLS / "git/bin/mcp-server-git"
+GIT_SERVER = TOOLS / "python/bin/mcp-server-git"
 FUNCTION = '''def connect_{0}(host, password, token=None):
     """Opens link {0}, which needs the 密码."""
     client = Client(host=host, password=password, api_key=os.environ["API_KEY"])
