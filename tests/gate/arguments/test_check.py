@@ -83,7 +83,7 @@ def test_a_schema_that_cannot_be_used_says_why(form, cause):
     ("form", "good", "bad"),
     [
         ({"pattern": r"^\d+$"}, "12", "12\n"),
-        ({"pattern": r"^[\d$[]+$"}, "1$[", "１"),
+        ({"pattern": r"^[\d$[]+$"}, "1$[１", "a"),
         ({"pattern": r"^(?!\.)(?<x>\w)\k<x>[^]\u{1F600}\p{L}$"}, "aa\n😀é", "ab\n😀é"),
         ({"$id": "urn:inner", "$defs": {"t": {"$anchor": "t", **TEXT}}, "$ref": "#t"}, "a", 1),
         ({"$ref": DRAFT_7}, {"items": TEXT}, {"items": {"type": 1}}),

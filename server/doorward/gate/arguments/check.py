@@ -13,6 +13,7 @@ from doorward.gate.arguments.deadline import CpuDeadline, OutOfTime
 from doorward.gate.arguments.evaluation import Evaluation
 from doorward.gate.arguments.faults import faults
 from doorward.gate.arguments.nodes import SchemaNode, read_schema, refuse_to_fetch
+from doorward.gate.arguments.slips import SlipReader
 from doorward.redaction.limits import survey
 
 _MOST_FAULTS = 20
@@ -28,6 +29,7 @@ _COSTLY_KEYWORDS = frozenset(
     {"pattern", "patternProperties", "uniqueItems", "multipleOf"}
     | {"unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}
 )
+_SLIP_SECONDS = 0.01
 
 
 class ArgumentCheck:
@@ -41,7 +43,7 @@ class ArgumentCheck:
         size = _unrolled_size(self._root())
         if size and survey(schema, _MOST_NATIVE_SCHEMA_VALUES)[2]:
             with suppress(ValueError):  # it also objects to faults in parts that no call can reach
-                self._native = jsonschema_rs.validator_for(schema, retriever=refuse_to_fetch)
+                self._native = jsonschema_rs.validator_for(schema, retriever=refuse_to_fetch, validate_formats=False)
                 self._most_native_bytes = _MOST_NATIVE_WORK // size
                 # The graph is seldom needed now, and quick to read again. Thousands would slow garbage collection.
                 self._graph = None
@@ -73,6 +75,17 @@ class ArgumentCheck:
             raise OutOfTime from None
         named = "; ".join(dict.fromkeys(found)) or "they do not fit the tool's schema"
         raise InvalidArguments(f"Invalid arguments: {named}. Correct them and retry.")
+
+    def as_meant(self, arguments: JsonObject) -> JsonObject:
+        """With their slips read as meant, or as they came if that would take long. They have still to be checked."""
+        if self.passes_at_once(arguments):
+            return arguments
+        try:
+            root = self._root()
+            meant: JsonObject = SlipReader(Evaluation(CpuDeadline(_SLIP_SECONDS))).as_meant(root, arguments)
+        except (OutOfTime, RecursionError):
+            return arguments
+        return meant
 
     def passes_at_once(self, arguments: JsonObject) -> bool:
         """True for the usual call, which is small and valid under a simple schema. False decides nothing."""

@@ -36,6 +36,7 @@ class Obstacle(NamedTuple):
     kind: Literal["part", "member", "alternatives", "missing", "unknown", "type", "options", "scalar", "other"]
     detail: Any = None
     member: Member | None = None
+    is_optional: bool = False  # the member is declared by name, and may be left out
 
 
 class Evaluation:
@@ -100,7 +101,7 @@ class Evaluation:
             declared = self._declared_for(node, name)
             for schema in declared:
                 if not self.fits(schema, member):
-                    yield Obstacle("member", schema, name)
+                    yield Obstacle("member", schema, name, name in node.properties and name not in node.required)
             if other_schema and not declared:
                 yield from self._in_undeclared(other_schema, name, member)
 

@@ -14,14 +14,14 @@ _MOST_COMPARED = 50  # obstacles of one alternative
 
 def faults(evaluation: Evaluation, node: SchemaNode, value: Any, path: str = "") -> Iterator[str]:
     """`path` is empty, or ends in a dot. Of several alternatives only the nearest is followed, so none multiply."""
-    for obstacle in _own_obstacles(evaluation, node, value, set()):
+    for obstacle in own_obstacles(evaluation, node, value, set()):
         if obstacle.kind == "member":
             yield from faults(evaluation, obstacle.detail, value[obstacle.member], f"{path}{_shown(obstacle.member)}.")
         else:
             yield from _in_words(obstacle, value, path)
 
 
-def _own_obstacles(evaluation: Evaluation, node: SchemaNode, value: Any, seen: set[SchemaNode]) -> Iterator[Obstacle]:
+def own_obstacles(evaluation: Evaluation, node: SchemaNode, value: Any, seen: set[SchemaNode]) -> Iterator[Obstacle]:
     """With each failing part, and the nearest of each set of alternatives, replaced by its own obstacles."""
     if node in seen:
         return
@@ -29,7 +29,7 @@ def _own_obstacles(evaluation: Evaluation, node: SchemaNode, value: Any, seen: s
     for obstacle in evaluation.obstacles(node, value):
         evaluation.deadline.check()
         if obstacle.kind == "part":
-            yield from _own_obstacles(evaluation, obstacle.detail, value, seen)
+            yield from own_obstacles(evaluation, obstacle.detail, value, seen)
         elif obstacle.kind == "alternatives":
             yield from _nearest_alternative(evaluation, obstacle.detail, value, seen)
         else:
@@ -39,7 +39,7 @@ def _own_obstacles(evaluation: Evaluation, node: SchemaNode, value: Any, seen: s
 def _nearest_alternative(
     evaluation: Evaluation, choices: Sequence[SchemaNode], value: Any, seen: set[SchemaNode]
 ) -> list[Obstacle]:
-    found = [list(islice(_own_obstacles(evaluation, choice, value, seen), _MOST_COMPARED)) for choice in choices]
+    found = [list(islice(own_obstacles(evaluation, choice, value, seen), _MOST_COMPARED)) for choice in choices]
     found = [obstacles for obstacles in found if obstacles]
     if not found:
         return []

@@ -16,11 +16,12 @@ from doorward.gate.arguments.patterns import SchemaPattern
 
 Resolver = Any  # `referencing` gives its class no public name
 
-_TYPE_NAMES = {"null", "boolean", "integer", "number", "string", "array", "object"}
+TYPE_NAMES = {"null", "boolean", "integer", "number", "string", "array", "object"}
 # `jsonschema_rs` checks these, since they look at one number or text and take time in proportion to it.
+# `format` is only a note, in every draft: servers disagree on what a URI or an e-mail address may hold.
 _SCALAR_KEYWORDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    *("minLength", "maxLength", "format", "contentEncoding", "contentMediaType"),
+    *("minLength", "maxLength"),
 )
 _COUNT_KEYWORDS = ("minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains")
 _ONE_SCHEMA_KEYWORDS = (
@@ -83,6 +84,14 @@ class SchemaNode:
 
 def refuse_to_fetch(uri: str) -> NoReturn:
     raise ValueError(f"the schema refers to {uri}, and remote references are never fetched")
+
+
+def draft_of(label: Any) -> int | None:
+    """The draft that a `$schema` names, such as 7 or 2020. None if it is unknown."""
+    try:
+        return _DRAFTS[_validator_class({"$schema": label}, None)][0]
+    except ValueError:
+        return None
 
 
 def comparable(value: Any, deadline: CpuDeadline) -> str:
@@ -159,7 +168,7 @@ class _SchemaReader:
         if "type" in keywords:
             given = keywords["type"]
             node.types = tuple(dict.fromkeys(_names([given] if isinstance(given, str) else given, "type")))
-            if not _TYPE_NAMES.issuperset(node.types):
+            if not TYPE_NAMES.issuperset(node.types):
                 raise ValueError(f"{json.dumps(given)[:80]} is not a type")
         if "enum" in keywords:
             node.options = {comparable(option, self._deadline): option for option in _keyword(node, "enum", list)}

@@ -27,8 +27,10 @@ _TOKEN = re.compile(
 )
 _IN_SET = re.compile(rf"{_ESCAPE}|\[", re.DOTALL)
 # JSON Schema's patterns are ECMAScript's. These parts mean something else to the engine, or nothing.
-_RESPELT = {"$": r"\Z", "{": r"\{", "[^]": r"[\s\S]", "[]": "(?!)", r"\d": "[0-9]", r"\D": "[^0-9]"}
-_RESPELT_IN_SET = {"[": r"\[", r"\d": "0-9"}
+_RESPELT = {"$": r"\Z", "{": r"\{", "[^]": r"[\s\S]", "[]": "(?!)"}
+_RESPELT_IN_SET = {"[": r"\["}
+_LETTER_CLASS = re.compile(r"\\[wWdDbB]")
+_POSIX_CLASS = re.compile(r"\[:\^?[a-z]+:\]")
 
 
 class SchemaPattern:
@@ -37,27 +39,36 @@ class SchemaPattern:
     def __init__(self, text: str) -> None:
         if len(text) > _LONGEST_PATTERN:
             raise ValueError("a pattern is too long")
+        if _POSIX_CLASS.search(text):
+            raise ValueError(f"the pattern {text[:80]} has a POSIX class, which engines read in different ways")
         self.text = text
+        self._has_letter_class = bool(_LETTER_CLASS.search(text))
         self._respelt, unrolled = _respell(text)
         self._compile_seconds = (len(text) + unrolled / 4) * _SECONDS_PER_PATTERN_CHARACTER
         try:
-            _compiled(self._respelt)
+            _compiled(self._respelt, regex.UNICODE)
         except (regex.error, OverflowError) as error:
             raise ValueError(f"the pattern {text[:80]} is not valid: {error}") from None
 
     def is_found_in(self, text: str, deadline: CpuDeadline) -> bool:
+        r"""`\w` and `\d` know every script in Python and only ASCII in JavaScript. The server may be either."""
+        if self._search(text, regex.UNICODE, deadline):
+            return True
+        return self._has_letter_class and not text.isascii() and self._search(text, regex.ASCII, deadline)
+
+    def _search(self, text: str, alphabet: int, deadline: CpuDeadline) -> bool:
         deadline.check(self._compile_seconds + len(text) * _SECONDS_PER_TEXT_CHARACTER)
         seconds = max(0.0, min(deadline.seconds_left(), _MOST_MATCH_SECONDS))
         try:
             # `concurrent` lets the event loop go on while a worker thread matches.
-            return bool(_compiled(self._respelt).search(text, timeout=seconds, concurrent=True))
+            return bool(_compiled(self._respelt, alphabet).search(text, timeout=seconds, concurrent=True))
         except (TimeoutError, MemoryError):
             raise OutOfTime from None
 
 
 @lru_cache(maxsize=64)  # a compiled pattern can take 3 MB, so schemas do not keep theirs
-def _compiled(pattern: str) -> Any:
-    return regex.compile(pattern, cache_pattern=False)
+def _compiled(pattern: str, alphabet: int) -> Any:
+    return regex.compile(pattern, alphabet, cache_pattern=False)
 
 
 def _respell(pattern: str) -> tuple[str, int]:

@@ -122,7 +122,9 @@ class ToolCatalog:
         wanted = None
         if selector and selector in arguments:
             arguments = dict(arguments)
-            wanted = str(arguments.pop(selector))
+            wanted = arguments.pop(selector)
+        if wanted is not None:  # null is as if it were absent
+            wanted = str(wanted)
             scope = self.policy.known(caller.name)
             reachable = [(source, tool) for source, tool in reachable if source.name == wanted]
             if usable and not (reachable and scope.may_use(wanted)):

@@ -37,5 +37,6 @@ class BuiltinSource(Source):
 
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
         builtin = _BUILTINS[tool]
+        arguments = builtin.check.as_meant(arguments)
         builtin.check(arguments)
         return builtin.prepare(builtin, self.parts, arguments, caller)

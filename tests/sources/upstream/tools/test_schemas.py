@@ -139,3 +139,60 @@ def test_parameters_show_names_types_and_defaults_through_references():
     assert schema.parameters == {"all": flag, "id": NUMBER}
     assert not schema.takes_undeclared
     assert InputSchema({"properties": {"all": flag}, "additionalProperties": True}).takes_undeclared
+
+
+DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
+ABOVE_ZERO = {**NUMBER, "minimum": 0, "exclusiveMinimum": True}
+NOWHERE = {"$ref": "#/nowhere"}
+
+
+@pytest.mark.parametrize(
+    ("label", "form", "good", "bad", "unchecked"),
+    [
+        (None, {**TEXT, "required": True}, "a", 1, ["required"]),
+        (None, ABOVE_ZERO, 5, 0, []),
+        (DRAFT_2020, ABOVE_ZERO, 5, 0, []),
+        (DRAFT_4, {**NUMBER, "exclusiveMinimum": 0}, 5, 0, []),
+        ("https://example.org/own-draft", NUMBER, 5, "a", []),
+        (None, {"type": "array", "items": [TEXT, NUMBER]}, ["a", 1], [1], []),
+        (None, {"type": "object", "properties": {"b": TEXT}, "required": None}, {}, {"b": 1}, []),
+        (None, {**NOWHERE, "type": "object"}, {"any": 1}, 1, ["$ref"]),
+        (None, {"$ref": "http://127.0.0.1:9/schema", "maxLength": 1}, "a", "ab", ["$ref"]),
+        (None, {"oneOf": [{**NOWHERE, **TEXT}, TEXT]}, "a", 1, ["oneOf/0/$ref", "oneOf"]),
+        (None, {**TEXT, "not": {"pattern": "("}}, "a", 1, ["not/pattern", "not"]),
+        (None, {"type": "int", "minimum": "1", "maximum": 5}, 0, 6, ["type", "minimum"]),
+        (None, {"type": "object", "properties": {"b": "string"}}, {"b": 1}, {"c": 1}, ["properties/b"]),
+        (None, {**TEXT, "pattern": "^[[:alpha:]]+$"}, "abc", 1, ["pattern"]),
+        (None, {**TEXT, "nullable": True}, None, 1, []),
+        (None, {**TEXT, "x-mcp-header": "no spaces"}, "a", 1, ["x-mcp-header"]),
+        (DRAFT_7, {**TEXT, "format": "uri"}, "https://example.org/读书", 1, []),
+        (None, {**TEXT, "pattern": r"^\w+$"}, "读书", "a b", []),
+        (None, {**TEXT, "pattern": r"^\W+$"}, "读书", "ab", []),
+    ],
+)
+def test_a_fault_in_a_schema_costs_only_its_own_part(label, form, good, bad, unchecked):
+    schema = InputSchema({"$schema": label, "type": "object", "properties": {"a": form}})
+    assert accepted(schema, {"a": good}) == {"a": good}
+    for arguments in {"a": bad}, {"a": good, "other": 1}:
+        with pytest.raises(InvalidArguments):
+            accepted(schema, arguments)
+    assert schema.unchecked == [f"properties/a/{place}" for place in unchecked]
+    assert_plain(schema.published(str))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    st.recursive(
+        st.sampled_from([None, True, -1, 1.5, "", "#/a", "object"]),
+        lambda inner: (
+            st.lists(inner, max_size=2)
+            | st.dictionaries(
+                st.sampled_from(["properties", "items", "type", "$ref", "$id", "$schema", "enum", "anyOf", "a"]), inner
+            )
+        ),
+        max_leaves=8,
+    )
+)
+def test_no_json_costs_the_tool(form):
+    for schema in form, {"properties": {"a": form}}:
+        ArgumentCheck(InputSchema(schema).published(str))

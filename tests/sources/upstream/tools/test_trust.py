@@ -168,10 +168,10 @@ async def test_a_bad_definition_costs_only_its_own_tool(daemon, tmp_path):
     tiers = dict.fromkeys(["look", "remote", "wrong", "twice", "huge", "resources/read", "lok"], "read")
     serve(daemon, up=rough.config(tiers=tiers))
     problems = {name: each["problem"] for name, each in reviewed(daemon).items()}
-    assert [name for name, problem in problems.items() if not problem] == ["look"]
-    assert "never fetched" in problems["remote"] and "Did you mean look?" in problems["lok"]
+    assert [name for name, problem in problems.items() if not problem] == ["look", "remote", "wrong"]
+    assert "Did you mean look?" in problems["lok"]
     async with daemon.client() as client:
-        assert list(await offered(client)) == ["up__look"]
+        assert list(await offered(client)) == ["up__look", "up__remote", "up__wrong"]
 
 
 async def test_names_are_stable_unique_and_plain(daemon, tmp_path):

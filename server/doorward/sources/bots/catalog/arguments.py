@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import InvalidInput
-from doorward.gate.arguments import ArgumentCheck
+from doorward.gate.arguments import ArgumentCheck, json_in_text
 from doorward.sources.bots.dialects import dialect_for
 from doorward.times import parse_moment
 
@@ -75,8 +75,11 @@ class ArgumentSignature:
         for name, argument in self.arguments.items():
             # Models fill optional arguments with null or "".
             if name in given and (argument.required or given[name] not in (None, "")):
+                value = given[name]
+                if argument.kind.schema.get("type") in ("array", "object"):
+                    value = json_in_text(value)
                 try:
-                    values[name] = argument.kind.read(given[name], config)
+                    values[name] = argument.kind.read(value, config)
                 except ValueError as fault:
                     faults.append(f"{name} {fault}")
             elif argument.default is not None:

@@ -59,12 +59,7 @@ class ToolDefinition:
         try:
             _ = self.schema
         except ValueError as error:
-            place = "".join(f"{step}: " for step in getattr(error, "instance_path", ()))
-            return phrase(
-                "Its input schema cannot be used: {reason}.", reason=place + str(error).splitlines()[0].rstrip(".")
-            )
-        except (AttributeError, LookupError, RecursionError, TypeError):  # in a part that its own draft ignores
-            return phrase("Its input schema is malformed.")
+            return phrase("Its input schema cannot be used: {reason}.", reason=str(error))
         return None
 
     @cached_property

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
+from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 
 from doorward.api.messages import JsonObject
 from doorward.errors import InvalidArguments
 from doorward.gate.arguments import ArgumentCheck, CpuDeadline
 from doorward.gate.call import CONFIRM_TOKEN
+from doorward.sources.upstream.tools.mending import MendedSchema, mend_schema, names_only
 from doorward.sources.upstream.tools.plain_schema import plain_schema
 from doorward.sources.upstream.tools.unknown_arguments import is_flat, unknown_arguments
 
@@ -20,23 +21,19 @@ _OPEN_KEYS = ("additionalProperties", "unevaluatedProperties", "patternPropertie
 
 
 class InputSchema:
-    """Raises `ValueError` for a schema that cannot be used."""
+    """What cannot be checked is left out and named in `unchecked`. Raises `ValueError` only for a clash of names."""
 
     def __init__(self, schema: Any) -> None:
-        schema = {} if schema is None else schema
-        if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-            raise ValueError("it does not describe an object")
-        schema = {key: value for key, value in schema.items() if value is not None}  # Go writes an empty list as null
-        fault = find_invalid_x_mcp_header(schema)
-        if fault:
-            raise ValueError(fault)
+        try:
+            self._read(mend_schema(schema))
+        except (ValueError, AttributeError, LookupError, RecursionError, TypeError):  # too large, or malformed anyhow
+            self._read(names_only(schema))
+
+    def _read(self, mended: MendedSchema) -> None:
+        schema, self.unchecked = mended
         self._headers = x_mcp_header_map(schema)
         self._schema = schema
-        try:
-            root = plain_schema(schema)
-        except (AttributeError, LookupError, RecursionError, TypeError):
-            ArgumentCheck(schema)  # it can usually say what is wrong
-            raise ValueError("it is malformed") from None
+        root = plain_schema(schema)
         names = [*root["properties"], *root.get("required", ())]
         if root.get("additionalProperties") is None and schema.get("unevaluatedProperties") is False:
             root["additionalProperties"] = False
@@ -70,10 +67,10 @@ class InputSchema:
         return dict(clean(self._plain))
 
     def as_sent(self, arguments: JsonObject) -> JsonObject:
-        """The arguments under the names that the upstream takes."""
+        """The arguments under the names that the upstream takes, with slips read as meant."""
         if self._is_renamed:
-            return _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
-        return arguments
+            arguments = _renamed(arguments, OWN_CONFIRM_TOKEN, CONFIRM_TOKEN)
+        return self._check.as_meant(arguments)
 
     def passes_at_once(self, arguments: JsonObject) -> bool:
         """True for the usual call, which is small, flat and valid. False decides nothing."""
