@@ -46,6 +46,7 @@ def small_blocks(monkeypatch):
         "verification",
     ):
         monkeypatch.setattr(f"doorward.audit.{module}.BLOCK", 32)
+    monkeypatch.setattr("doorward.audit.totals.rollups.SHORTEST_RUN", 8)
     monkeypatch.setattr("doorward.audit.search.batch._MANY_WORDS", 3)
     monkeypatch.setattr("doorward.audit.search.filters._BLOCKS_AT_A_TIME", 3)
 

@@ -1,7 +1,8 @@
 """The record: an append-only, hash-chained history of calls and events.
 
 `record` is all that other packages use. Behind it, `chain` appends `entries` to the `database`, `disk` syncs them and
-watches the free space, `search` reads them back, and `verification`, `retention` and `export` do what they say.
+watches the free space, `search` reads them back, `totals` counts them, and `verification`, `retention` and `export`
+do what they say.
 This package decides nothing about a call and redacts nothing: it stores what it is given, or says why it cannot.
 """
 

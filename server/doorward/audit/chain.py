@@ -93,9 +93,10 @@ class Chain:
         details: dict[str, Any] | None = None,
         facts: dict[str, Any] | None = None,
         note: str | None = None,
+        fingerprint: str | None = None,
     ) -> int:
-        about = (kind, client, None, None, source, None, None, None, encode(targets), summary, encode(details or {}))
-        content = (*about, None, None, None, note, None, encode_extra(summary, facts))
+        about = (kind, client, None, fingerprint, source, None, None, None, encode(targets), summary)
+        content = (*about, encode(details or {}), None, None, None, note, None, encode_extra(summary, facts))
         return self._write(None, content, essential=kind in _ESSENTIAL_EVENTS)
 
     def mark_pruned(self, through: ChainHead, summary: str) -> None:

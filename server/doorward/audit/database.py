@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -169,10 +169,10 @@ class Readers:
             rows = fetch(reader, _short_columns(tuple(self.columns()), with_result), f"entries WHERE {where}", *values)
         return [ChainEntry._make(row) for row in sorted(rows)]
 
-    def whole(self, entry: ChainEntry) -> ChainEntry:
+    def whole(self, entry: ChainEntry, columns: Sequence[str] = _MAY_BE_LONG) -> ChainEntry:
         if _LEFT_OUT not in (entry.arguments, entry.result, entry.extra):
             return entry
-        for column in _MAY_BE_LONG:
+        for column in columns:
             if getattr(entry, column) == _LEFT_OUT:
                 with self.lend() as reader:
                     found = reader.execute(f"SELECT max({column}) FROM entries WHERE position = ?", (entry.position,))

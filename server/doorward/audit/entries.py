@@ -12,6 +12,8 @@ from doorward.times import iso_time
 from doorward.words import ENGLISH, Phrase, render, with_wording
 
 UNFINISHED: frozenset[Outcome] = frozenset({"pending", "approved", "running"})
+MAY_HAVE_RUN = ("ok", "unknown")
+UNATTENDED = ("grant", "rule", "token")  # how `decided_by` starts where the operator did not see the call itself
 
 
 class RecordedCall(NamedTuple):
@@ -128,6 +130,18 @@ def _facts(entry: ChainEntry) -> dict[str, Any]:
         case [_, dict(facts)]:
             return facts
     return {}
+
+
+def is_chat(target: str) -> bool:
+    return target.startswith(("group:", "private:", "channel:"))
+
+
+def targets_given(entry: ChainEntry) -> list[str]:
+    """What a read gave besides its own targets, such as the chats of its events."""
+    if not entry.extra or '"gave"' not in entry.extra:  # most have none, and are not decoded
+        return []
+    gave = _facts(entry).get("gave")
+    return list(map(str, gave)) if isinstance(gave, list) else []
 
 
 def _summary(entry: ChainEntry) -> str:

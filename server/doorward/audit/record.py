@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome, Verification
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers
 from doorward.audit.disk import FreeSpace, SharedSync
-from doorward.audit.entries import RecordedCall, Step
+from doorward.audit.entries import RecordedCall, Step, encode, microseconds
 from doorward.audit.export import export
 from doorward.audit.retention import prune
 from doorward.audit.search.history import HistoryReader
-from doorward.audit.search.index import SearchIndex
+from doorward.audit.search.index import IndexView, SearchIndex
+from doorward.audit.totals.counting import ALL_TIME, Totals
+from doorward.audit.totals.rollups import EntryRun, add_up
 from doorward.audit.verification import verify
 from doorward.errors import RecordError
 
@@ -25,10 +27,16 @@ logger = logging.getLogger(__name__)
 
 _PAGE_ROWS = 200
 _MOST_ROWS = 1000
+_PAGE_CHARACTERS = 2 << 20
 _IDLE_SECONDS = 2
 _PRUNE_EVERY_SECONDS = 3600
 _INDEX_EVERY_ENTRIES = 256
 _CHECKPOINT_BYTES = 16 << 20
+
+
+class HistoryPage(NamedTuple):
+    rows: list[HistoryRow]
+    is_full: bool  # more may follow
 
 
 class Record:
@@ -73,6 +81,11 @@ class Record:
     def position(self) -> int:
         return self._chain.head.position
 
+    @property
+    def pruned(self) -> int:
+        """The position of the last entry that is gone."""
+        return self._chain.floor.position
+
     def edition(self) -> int:
         """Changes when the file is opened anew: it may be another, where an id means another call. Can raise."""
         return self._chain.edition()
@@ -96,8 +109,9 @@ class Record:
         targets: tuple[str, ...] = (),
         details: dict[str, Any] | None = None,
         facts: dict[str, Any] | None = None,
+        fingerprint: str | None = None,
     ) -> int:
-        event_id = self._chain.add_event(kind, summary, client, source, targets, details, facts)
+        event_id = self._chain.add_event(kind, summary, client, source, targets, details, facts, None, fingerprint)
         self._wake_if_due()
         return event_id
 
@@ -106,8 +120,31 @@ class Record:
         await self._sync.wait()
 
     def rows(self, query: HistoryQuery) -> list[HistoryRow]:
-        found = self._history.find(query, oldest_first="after" in query)
-        return list(islice(found, min(max(query.get("limit", _PAGE_ROWS), 0), _MOST_ROWS)))
+        return list(islice(self._history.find(query, oldest_first="after" in query), _limit_of(query)))
+
+    def page(self, query: HistoryQuery) -> HistoryPage:
+        """As `rows`, but it ends with the row that takes it past a size. For whatever goes into one message."""
+        rows, characters = [], 0
+        for row in islice(self._history.find(query, oldest_first="after" in query), _limit_of(query)):
+            rows.append(row)
+            characters += len(encode(row))
+            if characters > _PAGE_CHARACTERS:
+                return HistoryPage(rows, is_full=True)
+        return HistoryPage(rows, is_full=len(rows) == _limit_of(query))
+
+    def totals(self, since: float, until: float = 1e12) -> Totals:
+        """Of the calls that came in that time, as they stand now."""
+        head = self.position
+        totals = self._add_up(0, head, (microseconds(since), microseconds(until)))
+        totals.settle(self._readers, head, as_they_stand=True)
+        return totals
+
+    def ended_calls(self, after: int, through: int, open_calls: list[int]) -> Totals:
+        """Of the calls that ended between two positions, given those that were open at the first."""
+        totals = self._add_up(after, through, ALL_TIME)
+        totals.open_calls += open_calls
+        totals.settle(self._readers, through)
+        return totals
 
     def detail(self, row_id: int) -> HistoryDetail:
         return self._history.detail(row_id)
@@ -131,6 +168,16 @@ class Record:
         self._sync.close()
         self._index.close()
         self._chain.close()
+
+    def _add_up(self, after: int, through: int, times: tuple[int, int]) -> Totals:
+        if self._chain.problem and not through:
+            raise RecordError(self._chain.problem)
+        wanted = EntryRun(max(after, self.pruned) + 1, through)
+
+        def with_rollups(view: IndexView) -> Totals:
+            return add_up(self._readers, view.file, view.position, wanted, times)
+
+        return self._index.ask(with_rollups)
 
     def _wake_if_due(self) -> None:
         if self.position % _INDEX_EVERY_ENTRIES == 0 or self._log_is_long():
@@ -188,3 +235,7 @@ class Record:
             return bool(self._chain.floor.position) and self._chain.delete_pruned()
         finally:
             self._floor_lock.release()
+
+
+def _limit_of(query: HistoryQuery) -> int:
+    return min(max(query.get("limit", _PAGE_ROWS), 0), _MOST_ROWS)

@@ -9,6 +9,7 @@ from doorward.audit.database import Readers, read_floor, read_head, transaction
 from doorward.audit.entries import ORIGIN, OUTCOME_COLUMN, UNFINISHED, ChainHead
 from doorward.audit.search.bitmaps import BLOCK
 from doorward.audit.search.index import SearchIndex, rebuild
+from doorward.audit.totals.rollups import make_rollup, runs_ending
 from doorward.errors import InvalidInput, RecordError
 from doorward.words import phrase
 
@@ -147,6 +148,11 @@ def _check_index(readers: Readers, index: SearchIndex, floor: int) -> None:
     for block in range((floor + 1) // BLOCK, newest.last // BLOCK + 1):
         if sums[block] != sum(hash(repr(posting)) for posting in view.saved_postings(block, last)):
             raise _index_fault(index, max(block * BLOCK, floor + 1))
+    for run in runs_ending(floor, newest.last, floor):
+        with view.file.lend() as file:
+            rollups = file.execute("SELECT * FROM rollups WHERE first = ? AND last = ?", run).fetchall()
+            if rollups and rollups != [make_rollup(readers, file, run)]:
+                raise _index_fault(index, run.first)
 
 
 def _index_fault(index: SearchIndex, position: int) -> _RecordAltered:

@@ -21,7 +21,12 @@ class HistoryQuery(TypedDict, total=False):
     client: str
     source: str
     tool: str  # the tool called, or its operation
-    target: str  # "group:30001", or just "30001"
+    target: str  # "group:30001", just "30001", or a start such as "private:*"; also a chat that a read gave
+    token: str  # a fingerprint, or its start
+    error: str
+    decided_by: str  # "rule:2", or any of a kind: "operator", "token", "grant" or "rule"
+    changes: bool  # non-reads that ran, or may have
+    unattended: bool  # those of them that ran on a grant, a rule or the client's own user
     tier: Tier
     outcome: Outcome
     search: str
@@ -30,7 +35,8 @@ class HistoryQuery(TypedDict, total=False):
     before: int  # ids below this
     after: int  # ids above this
     changed_after: int  # rows whose `position` is above this, in that order
-    limit: int  # 200 unless given; at most 1,000
+    limit: int  # 200 unless given; at most 1,000. A page of large rows is shorter, so only an empty one is the last
+    brief: bool  # leave out the arguments
 
 
 class HistoryRow(TypedDict):

@@ -1,13 +1,13 @@
 """The index of one run of entries. It depends on those entries alone, so `verify` can make it again and compare."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from doorward.audit.database import ENTRIES_PER_FETCH, Readers
-from doorward.audit.entries import ChainEntry, decode
+from doorward.audit.entries import ChainEntry, decode, targets_given
 from doorward.audit.pacing import give_way
 from doorward.audit.search.bitmaps import BLOCK, pack, union
 from doorward.audit.search.terms import searchable, stems, terms
@@ -30,7 +30,11 @@ _MANY_WORDS = 16
 
 Posting = tuple[int, str, int, int | bytes]  # block, key, the batch's last position, packed bitmap
 _KeysByBlock = defaultdict[int, defaultdict[str, int]]
-_fields_of = attrgetter("kind", "client", "source", "tool", "operation", "tier", "outcome")
+_fields_of = attrgetter(
+    "kind", "client", "source", "tool", "operation", "tier", "fingerprint", "error", "decided_by", "outcome"
+)
+# An operation is filed under "tool", since that filter takes either.
+_FILED_UNDER = ("kind", "client", "source", "tool", "tool", "tier", "token", "error", "decided_by")
 
 
 class BatchSpan(NamedTuple):
@@ -46,9 +50,9 @@ def field_key(name: str, value: object) -> str:
     return f"{FIELD}{name} {value}"
 
 
-def target_names(targets: str | None) -> Iterator[str]:
+def target_names(targets: Iterable[object]) -> Iterator[str]:
     """What a filter may call these targets: "group:30001" is also "30001"."""
-    for target in map(str, decode(targets, [])):
+    for target in map(str, targets):
         yield target
         kind, colon, bare = target.partition(":")
         if colon and kind.isidentifier():
@@ -91,6 +95,8 @@ class IndexBatch:
                 targets[entry.targets] |= bit
             else:
                 self._add_later_step(entry, block, bit)
+            for name in target_names(targets_given(entry)):
+                self._bitmaps[block][field_key("target", name)] |= bit
             text = searchable(entry)
             if len(text) > _LONG_TEXT:
                 self._add_long_text(text, block, bit)
@@ -129,7 +135,9 @@ class IndexBatch:
                 give_way()
 
     def _add_later_step(self, step: ChainEntry, block: int, bit: int) -> None:
-        self._bitmaps[block][field_key("outcome", step.outcome)] |= bit
+        for name, value in ("outcome", step.outcome), ("error", step.error), ("decided_by", step.decided_by):
+            if value is not None:
+                self._bitmaps[block][field_key(name, value)] |= bit
         self._bitmaps[self.block][f"{STEP}{step.outcome}"] |= 1 << step.position % BLOCK
         earlier_block, earlier_offset = divmod(step.follows or 0, BLOCK)
         self._bitmaps[earlier_block][SUPERSEDED] |= 1 << earlier_offset
@@ -150,7 +158,7 @@ class IndexBatch:
             for key in _field_keys(values):
                 bitmaps[key] |= bits
         for listed, bits in targets.items():
-            for name in target_names(listed):
+            for name in target_names(decode(listed, [])):
                 bitmaps[field_key("target", name)] |= bits
             give_way()
 
@@ -167,8 +175,7 @@ class IndexBatch:
 def _field_keys(fields: tuple[object, ...]) -> Iterator[str]:
     """Takes what `_fields_of` gave."""
     *named, outcome = fields
-    # An operation is filed under "tool", since that filter takes either.
-    for name, value in zip(("kind", "client", "source", "tool", "tool", "tier"), named, strict=True):
+    for name, value in zip(_FILED_UNDER, named, strict=True):
         if value is not None:
             yield field_key(name, value)
     if outcome:

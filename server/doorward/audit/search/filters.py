@@ -2,11 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
-from doorward.api.messages import HistoryQuery
+from doorward.api.messages import TIERS, HistoryQuery
 from doorward.audit.chain import Chain
 from doorward.audit.database import Readers, fetch
-from doorward.audit.entries import UNFINISHED, ChainEntry, encode, microseconds, well_formed
+from doorward.audit.entries import (
+    MAY_HAVE_RUN,
+    UNATTENDED,
+    UNFINISHED,
+    ChainEntry,
+    decode,
+    encode,
+    microseconds,
+    targets_given,
+    well_formed,
+)
 from doorward.audit.search.batch import field_key, target_names
 from doorward.audit.search.bitmaps import BLOCK, Bitmaps, between, clip, common, from_positions, offsets
 from doorward.audit.search.index import IndexView, SearchIndex
@@ -15,15 +26,48 @@ from doorward.errors import RecordError
 
 _BLOCKS_AT_A_TIME = 32
 _MOST_TERMS = 32  # more would hardly narrow the candidates, and each costs several look-ups
-# Each field's filter in SQL, for entries that the index has not reached. That of a target lets too many through.
+# Each field's filter in SQL, for entries that the index has not reached. Those with `instr` let too many through.
 _CONDITIONS = {
-    "target": "instr(targets, ?)",
+    "target": "instr(ifnull(targets, '') || ifnull({extra}, ''), ?)",
+    "token": "instr(fingerprint, ?)",
+    "error": "error = ?",
+    "decided_by": "instr(decided_by, ?)",
     "tool": "? IN (tool, operation)",
     "outcome": "outcome = ?",
     "client": "client = ?",
     "source": "source = ?",
     "tier": "tier = ?",
 }
+_SET_BY_LATER_STEPS = ("outcome", "target", "error", "decided_by")
+
+
+class FieldFilter(NamedTuple):
+    """A row passes if this field has one of the values."""
+
+    name: str
+    values: tuple[str, ...]
+    are_starts: bool = False
+
+    def passes(self, entries: list[ChainEntry]) -> bool:
+        found = _values_of(self.name, entries)
+        if self.are_starts:
+            return any(value is not None and value.startswith(self.values) for value in found)
+        return any(value in self.values for value in found)
+
+
+def _field_filters(query: HistoryQuery) -> Iterator[FieldFilter]:
+    for name in _CONDITIONS:
+        value = well_formed(str(query.get(name) or ""))
+        if name == "target" and value.endswith("*"):
+            yield FieldFilter(name, (value.removesuffix("*"),), are_starts=True)
+        elif value:
+            is_kind_of_decider = name == "decided_by" and ":" not in value
+            yield FieldFilter(name, (value,), are_starts=name == "token" or is_kind_of_decider)
+    if query.get("changes") or query.get("unattended"):
+        yield FieldFilter("tier", tuple(tier for tier in TIERS if tier != "read"))
+        yield FieldFilter("outcome", MAY_HAVE_RUN)
+    if query.get("unattended"):
+        yield FieldFilter("decided_by", UNATTENDED, are_starts=True)
 
 
 class RowFilter:
@@ -35,7 +79,8 @@ class RowFilter:
             raise RecordError(chain.problem)
         self._low = max(chain.floor.position, query.get("after", 0)) + 1
         self._high = min(self.head, query.get("before", self.head + 1) - 1)
-        self._fields = {name: well_formed(str(query.get(name))) for name in _CONDITIONS if query.get(name)}
+        self._fields = list(_field_filters(query))
+        self._outcome = query.get("outcome")
         self._kinds = query.get("kinds") or []
         self._times = None
         if "since" in query or "until" in query:
@@ -47,13 +92,15 @@ class RowFilter:
             self._unfinished = self._select("id", "unfinished WHERE outcome = ?", query["outcome"])
 
     def fits(self, entries: list[ChainEntry]) -> bool:
-        """Whether the row of these entries passes every filter but the search. Their long columns are not needed."""
+        """Whether the row of these entries passes every filter but the search. Their long columns may be left out."""
         first = entries[0]
         if self._kinds and first.kind not in self._kinds:
             return False
         if self._times and not self._times[0] <= first.at <= self._times[1]:
             return False
-        return all(wanted in _values_of(name, entries) for name, wanted in self._fields.items())
+        if any(field.name == "target" for field in self._fields):
+            entries = [self._readers.whole(entry, ["extra"]) for entry in entries]
+        return all(field.passes(entries) for field in self._fields)
 
     def fits_search(self, entries: list[ChainEntry]) -> bool:
         if not self._parts:
@@ -101,8 +148,9 @@ class RowFilter:
         found = clip(found, 0, view.position)
         if found and self._times:
             found = common(found, self._in_time(found, view, *self._times))
-        for name, value in self._fields.items():
-            found = view.with_any(found, [field_key(name, value)])
+        for field in sorted(self._fields, key=lambda field: field.are_starts):  # a start can mean many keys
+            narrow = view.with_any_start if field.are_starts else view.with_any
+            found = narrow(found, [field_key(field.name, value) for value in field.values])
         if self._kinds:
             found = view.with_any(found, [field_key("kind", kind) for kind in self._kinds])
         if self._terms:
@@ -134,15 +182,16 @@ class RowFilter:
         if self._times:
             conditions.append("at BETWEEN ? AND ?")
             values += self._times
-        for name, value in self._fields.items():
-            conditions.append(_CONDITIONS[name])
-            values.append(encode(value)[1:-1] if name == "target" else value)  # targets are stored as JSON
+        for name, wanted, _ in self._fields:
+            condition = _CONDITIONS[name].format(extra=self._readers.columns()[-1])
+            conditions.append(f"({' OR '.join([condition] * len(wanted))})")
+            values += (encode(value)[1:-1] if name == "target" else value for value in wanted)  # stored as JSON
         return self._select("position", f"entries WHERE {' AND '.join(conditions)}", *values)
 
     def _changed_after(self, indexed: int, found: Bitmaps) -> Bitmaps:
-        """Calls with a step that the index has not reached. It may have changed their outcome or their text."""
-        outcome = self._fields.get("outcome")
-        if not outcome and not self._terms:
+        """Calls with a step that the index has not reached. It may have changed their fields or their text."""
+        outcome = self._outcome
+        if not self._terms and not any(field.name in _SET_BY_LATER_STEPS for field in self._fields):
             return {}
         # Go through the few newest entries if that is all there are, and otherwise through these calls' steps.
         plan = "NOT INDEXED" if self.head - indexed < BLOCK else "INDEXED BY steps"
@@ -163,9 +212,15 @@ def _extent(found: Bitmaps) -> tuple[int, int]:
 def _values_of(field: str, entries: list[ChainEntry]) -> Iterable[str | None]:
     first = entries[0]
     if field == "target":
-        return target_names(first.targets)
+        return target_names(
+            [*decode(first.targets, []), *(given for entry in entries for given in targets_given(entry))]
+        )
+    if field == "token":
+        return (first.fingerprint,)
+    if field == "decided_by":
+        return [entry.decided_by for entry in entries if entry.decided_by][-1:]
     if field == "tool":
         return first.tool, first.operation
-    if field == "outcome":
-        return (entries[-1].outcome,)
+    if field in ("outcome", "error"):
+        return (getattr(entries[-1], field),)
     return (getattr(first, field),)

@@ -41,10 +41,15 @@ class HistoryReader:
             candidates = self._rows(wanted.ids(oldest_first=oldest_first))
         for candidate in candidates:
             give_way()
-            if wanted.fits(candidate):
-                entries = [self._readers.whole(entry) for entry in candidate]
-                if wanted.fits_search(entries):
-                    yield as_row(entries)
+            if not wanted.fits(candidate):
+                continue
+            if query.get("search") or not query.get("brief"):
+                candidate = [self._readers.whole(entry) for entry in candidate]
+            if not wanted.fits_search(candidate):
+                continue
+            if query.get("brief"):
+                candidate = [self._readers.whole(entry._replace(arguments=None)) for entry in candidate]
+            yield as_row(candidate)
 
     def detail(self, row_id: int) -> HistoryDetail:
         found = None

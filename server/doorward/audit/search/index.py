@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from doorward.audit.database import Readers, connect, explain, fetch, is_damage, make_private, transaction
+from doorward.audit.pacing import give_way
 from doorward.audit.search.batch import ANY_TEXT, LATE_WORD, PREFIX, STEM, WORD, BatchSpan, IndexBatch, Posting
 from doorward.audit.search.bitmaps import BLOCK, Bitmaps, common, unpack
 from doorward.audit.search.terms import stem_of
+from doorward.audit.totals.rollups import ROLLUPS_TABLE, make_rollup, runs_ending
 from doorward.errors import RecordError
 from doorward.words import phrase
 
-_FORMAT = 2  # an index of any other format is made again
+_FORMAT = 3  # an index of any other format is made again
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE batches (first INTEGER, last INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER, hash BLOB);
 CREATE TABLE postings (block INTEGER, key TEXT, batch INTEGER, bits, PRIMARY KEY (block, key, batch)) WITHOUT ROWID;
+{ROLLUPS_TABLE};
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
@@ -45,6 +48,9 @@ class IndexView(NamedTuple):
 
     def with_any(self, found: Bitmaps, keys: list[str]) -> Bitmaps:
         return common(found, *(self._lookup(found, key, key) for key in keys))
+
+    def with_any_start(self, found: Bitmaps, starts: list[str]) -> Bitmaps:
+        return common(found, *(self._lookup(found, start, start + _LAST_CHARACTER) for start in starts))
 
     def with_terms(self, found: Bitmaps, terms: list[tuple[str, bool]]) -> Bitmaps:
         """Those of `found` that may have every term, each whole or as a prefix."""
@@ -84,6 +90,7 @@ class IndexView(NamedTuple):
         with self.file.lend() as reader:
             for block, packed in fetch(reader, columns, rest, low, high):
                 found[block] |= unpack(packed)
+                give_way()
         for block in blocks:
             bits = self.newest.lookup(block, low, high)
             if bits:
@@ -127,7 +134,7 @@ class SearchIndex:
                 return True
             self._forget(file, floor)
             if self.view.position < head:
-                self._extend(file, head)
+                self._extend(file, floor, head)
             return self.view.position < head
 
     def catch_up(self, floor: int, head: int) -> None:
@@ -141,7 +148,7 @@ class SearchIndex:
                 self._connection.close()
                 self._connection = None
 
-    def _extend(self, file: sqlite3.Connection, head: int) -> None:
+    def _extend(self, file: sqlite3.Connection, floor: int, head: int) -> None:
         newest = self.view.newest
         if newest.full:
             with transaction(file):
@@ -150,6 +157,8 @@ class SearchIndex:
             self._publish(newest)
         last = min(head, newest.end, newest.span.last + _ENTRIES_AT_A_TIME)
         newest.extend(self._record, last, may_stop_early=True)
+        for run in runs_ending(self.view.position, newest.span.last, floor):
+            file.execute("REPLACE INTO rollups VALUES (?, ?, ?, ?, ?)", make_rollup(self._record, file, run))
         self._publish(newest)
 
     def _publish(self, newest: IndexBatch) -> None:
@@ -183,6 +192,8 @@ class SearchIndex:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;"
                 "PRAGMA secure_delete = ON;"
             )
+            # Nothing shows that the rollups past the last batch are of this record. They are made again with it.
+            file.execute("DELETE FROM rollups WHERE last > (SELECT ifnull(max(last), 0) FROM batches)")
         except sqlite3.Error as error:
             self.close()
             if not is_damage(error) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
@@ -205,6 +216,7 @@ class SearchIndex:
 
     def _forget(self, file: sqlite3.Connection, floor: int) -> None:
         """Drop what was pruned. The batch that holds the floor is made again from the entries that are left."""
+        has_dropped = file.execute("DELETE FROM rollups WHERE first <= ?", (floor,)).rowcount > 0
         if file.execute("SELECT 1 FROM batches WHERE last <= ? AND first <= ?", (floor + BLOCK, floor)).fetchone():
             block = (floor + 1) // BLOCK
             with transaction(file):
@@ -214,6 +226,8 @@ class SearchIndex:
                 file.execute("DELETE FROM batches WHERE first <= ?", (floor,))
                 if last > floor:
                     self._save(file, rebuild(self._record, floor + 1, last))
+            has_dropped = True
+        if has_dropped:
             file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # or the pruned words would stay on the disk
         if self.view.newest_span.first <= floor:
             self._publish(IndexBatch(floor + 1))

@@ -101,7 +101,7 @@ def fold(text: str) -> str:
 
 def searchable(entry: ChainEntry) -> str:
     parts = [entry.client, entry.source, entry.tool, entry.operation, entry.summary]
-    parts += (entry.decided_by, entry.error, entry.note)
+    parts += (entry.fingerprint, entry.decided_by, entry.error, entry.note)
     values: list[Any] = [decode(entry.targets), decode(entry.arguments)]
     for number, value in enumerate(values):  # the list grows as containers are opened
         if isinstance(value, str):

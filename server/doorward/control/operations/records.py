@@ -19,7 +19,8 @@ _LOG_POLL_SECONDS = 0.3
 
 @operation(Needs.NOTHING)
 async def history(daemon: Components, actor: Actor, query: HistoryQuery) -> list[HistoryRow]:
-    return await asyncio.to_thread(daemon.services.recorder.record.rows, query)
+    page = await asyncio.to_thread(daemon.services.recorder.record.page, query)
+    return page.rows
 
 
 @operation(Needs.NOTHING)

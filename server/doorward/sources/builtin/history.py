@@ -41,13 +41,13 @@ async def _list_calls(parts: BuiltinParts, arguments: JsonObject, context: Conte
         query |= {key: parse_moment(arguments[key]) for key in ("since", "until") if key in arguments}
     except InvalidInput as error:
         raise InvalidArguments(error.message) from error
-    rows = await asyncio.to_thread(parts.recorder.record.rows, cast(HistoryQuery, query))
+    rows, is_full = await asyncio.to_thread(parts.recorder.record.page, cast(HistoryQuery, query))
     calls = [
         {**_project(row), "arguments": parts.gate.redactor.clean(row["arguments"], _LISTED_ARGUMENTS).value}
         for row in rows
         if _is_visible(parts, row, context)
     ]
-    return {"calls": calls, "next_before": rows[-1]["id"] if len(rows) == query["limit"] else None}
+    return {"calls": calls, "next_before": rows[-1]["id"] if is_full else None}
 
 
 async def _get_call(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:

@@ -143,11 +143,10 @@ def _query(filters: dict[str, Any]) -> HistoryQuery:
 def _latest(api: OperatorApi, query: HistoryQuery, count: int) -> list[HistoryRow]:
     rows: list[HistoryRow] = []
     while len(rows) < count:
-        size = min(count - len(rows), _PAGE)
-        page = api.history({**query, "limit": size})
-        rows += page
-        if len(page) < size:
+        page = api.history({**query, "limit": min(count - len(rows), _PAGE)})
+        if not page:
             break
+        rows += page
         query = {**query, "before": page[-1]["id"]}
     return rows[::-1]
 
@@ -164,8 +163,6 @@ def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[
             while page := api.history({**query, "changed_after": seen, "limit": _PAGE}):
                 yield [row for row in page if row["position"] not in shown]
                 seen = page[-1]["position"]
-                if len(page) < _PAGE:
-                    break
             seen = max(seen, head)
     raise DaemonUnavailable(_("The daemon has stopped."))
 

@@ -140,7 +140,7 @@ class HistoryPanel(Panel):
         was_following = self._is_following
         to_oldest = self._wants_oldest
         pages = 1 if was_following else 3  # someone who scrolls needs rows in reserve
-        query: HistoryQuery = {**self._whole_query, "limit": pages * max(self.size.height, 24) + 10}
+        query: HistoryQuery = {**self._whole_query, "limit": pages * max(self.size.height, 24) + 10, "brief": True}
         terms = self._describe_filter()
         asked = self._whole_query
         newer: list[HistoryRow] = []
@@ -157,7 +157,7 @@ class HistoryPanel(Panel):
         self._has_newer = len(newer) == query["limit"]
         self._has_older = len(older) == query["limit"]
         line = self._rows.at - self._rows.top
-        self._rows.fill([{**row, "arguments": {}} for row in [*reversed(newer), *older]])
+        self._rows.fill([*reversed(newer), *older])
         self._rows.top = max(0, self._rows.at - line)  # the page holds still while newer rows come in above it
         if to_oldest or self._is_following:
             self._rows.move(FAR if to_oldest else -FAR)
