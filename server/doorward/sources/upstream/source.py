@@ -1,44 +1,25 @@
 """An upstream as the gate sees it: the tools that are trusted and have a tier."""
 
 import asyncio
-import json
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from doorward.api.messages import JsonObject, SourceStatus, Tier, UpstreamReview
 from doorward.config.model import BotConfig, UpstreamConfig
 from doorward.errors import DoorwardError, Refusal
-from doorward.gate.arguments import CpuDeadline, OutOfTime
 from doorward.gate.caller import Caller
 from doorward.gate.source import Action, Operation, Tool
-from doorward.mcp_compat.wire import COMPLETION, TOOL_CALL
-from doorward.redaction import holds_mark
-from doorward.redaction.limits import is_within
+from doorward.mcp_compat.wire import COMPLETION
 from doorward.sources.managed import ManagedSource, Services
-from doorward.sources.upstream.calls.action import UpstreamAction
-from doorward.sources.upstream.calls.uri_aliases import UriAliases
+from doorward.sources.upstream.calls.preparation import CallPreparer, OfferedTool
 from doorward.sources.upstream.connection.server_log import UpstreamLog
 from doorward.sources.upstream.connection.supervisor import START_SECONDS, UpstreamSupervisor
 from doorward.sources.upstream.launch import register_secrets, result_style
 from doorward.sources.upstream.tools.definitions import ToolDefinition
-from doorward.sources.upstream.tools.input_schema import InputSchema
 from doorward.sources.upstream.tools.pins import UpstreamPin
 from doorward.sources.upstream.tools.trust import UpstreamTrust
 from doorward.words import phrase
-from doorward.worker_thread import WorkerThread
-
-_LONGEST_TARGET_IN_SUMMARY = 200
-
-# CPU time for checking one call's arguments. Clients take turns at the thread.
-_CHECK_SECONDS_ON_LOOP = 0.005
-_CHECK_SECONDS_IN_THREAD = 2.0
-_RELAYED_CHECK_SECONDS = 0.025
-_QUICK_TO_SEARCH = 4096, 256 << 10  # for marks; in values and characters
-_CHECK_THREAD = WorkerThread("upstream-arguments")
 
 # Resources and prompts pass through the gate as unlisted read tools, each named after its MCP method.
 _TEXT = {"type": "string"}
@@ -56,13 +37,6 @@ _RELAYED_SCHEMAS: dict[str, JsonObject] = {
     COMPLETION: {"properties": dict.fromkeys(("ref", "argument", "context"), _OBJECT), "required": ["ref", "argument"]},
 }
 _RELAYED = {method: ToolDefinition(method, "", {"inputSchema": schema}) for method, schema in _RELAYED_SCHEMAS.items()}
-_COMPLETED = {"ref/prompt": "prompts/get", "ref/resource": "resources/read"}
-_RELAYED_TARGETS = {"resources/read": "uri", "prompts/get": "name"}
-
-
-class _OfferedTool(NamedTuple):
-    tool: Tool
-    definition: ToolDefinition
 
 
 class UpstreamSource(ManagedSource):
@@ -76,9 +50,9 @@ class UpstreamSource(ManagedSource):
         self._style = result_style(config, services.paths.root)
         self._log = UpstreamLog(name, self.log_path(), services.redactor)
         self._supervisor = UpstreamSupervisor(name, config, services, self._log, self._check_tools)
-        self._offered: dict[str, _OfferedTool] = {}
+        self._offered: dict[str, OfferedTool] = {}
         self._tools: dict[str, Tool] = {}
-        self._aliases = UriAliases()
+        self._calls = CallPreparer(self._supervisor, services.redactor, lambda: self._offered)
         self._withheld = 0
         self._first_report: asyncio.Task[None] | None = None
         self._update_offered()
@@ -153,44 +127,7 @@ class UpstreamSource(ManagedSource):
         self._update_and_announce()
 
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
-        offer = self._offered[tool]
-        name, schema = offer.definition.name, offer.definition.schema
-        (operation,) = offer.tool.operations
-        is_tool = offer.tool.listed  # otherwise it stands for a method such as `resources/read`
-        arguments = schema.as_sent(arguments)
-        unfinished_check = None
-        if is_tool:
-            unfinished_check = _start_checking(schema, arguments, operation.tier, caller.name)
-        else:
-            schema.check(arguments, CpuDeadline(_RELAYED_CHECK_SECONDS))  # the lines below rely on it
-        if name == COMPLETION and _COMPLETED.get(str(arguments["ref"].get("type"))) not in self._offered:
-            raise Refusal(f"The upstream {self.name} does not pass those through.", code="out_of_scope")
-        if name == "resources/read":
-            arguments = {"uri": self._aliases.real(arguments["uri"])}  # here, so that rules see the real one
-        key = (self.config.targets if is_tool else _RELAYED_TARGETS).get(name)
-        value = None if key is None else arguments.get(key)
-        target = _target(value)
-        summary = phrase("{tool} on {upstream}", tool=name, upstream=self.name)
-        if target and len(target) <= _LONGEST_TARGET_IN_SUMMARY and target.isprintable():
-            summary = phrase("{tool} on {upstream}: {target}", tool=name, upstream=self.name, target=target)
-        return UpstreamAction(
-            operation=operation,
-            arguments=arguments,
-            summary=summary,
-            target=target,
-            like={key: value} if key and target else {},
-            seconds=self.config.timeout_seconds,
-            method=TOOL_CALL if is_tool else name,
-            params={"name": name, "arguments": arguments} if is_tool else arguments,
-            headers=schema.headers(arguments),
-            supervisor=self._supervisor,
-            is_offered=lambda: self._offered.get(tool) is offer,
-            style=self._style,
-            aliases=self._aliases if self.config.resources else None,
-            redactor=self._services.redactor,
-            schema=schema,
-            unfinished_check=unfinished_check,
-        )
+        return self._calls.prepare(tool, arguments, caller.name, self._style)
 
     def _why_untrusted(self) -> str:
         if self.trust.fault:
@@ -216,7 +153,7 @@ class UpstreamSource(ManagedSource):
             self._services.status_changed()
 
     def _update_offered(self) -> None:
-        offered: dict[str, _OfferedTool] = {}
+        offered: dict[str, OfferedTool] = {}
         for name, definition in self.trust.trusted().items():
             tier = self.config.tiers.get(name)
             if tier and not definition.problem:
@@ -231,44 +168,13 @@ class UpstreamSource(ManagedSource):
             self._offered = offered
             self._tools = {name: offer.tool for name, offer in offered.items()}
 
-    def _offered_tool(self, published: str, definition: ToolDefinition, tier: Tier, *, listed: bool) -> _OfferedTool:
+    def _offered_tool(self, published: str, definition: ToolDefinition, tier: Tier, *, listed: bool) -> OfferedTool:
         old = self._offered.get(published)
         if old and old.definition.digest == definition.digest and old.tool.operations[0].tier == tier:
             return old
         full = f"{self.name}__{definition.name}"
         parameters = None if definition.schema.takes_undeclared else definition.schema.parameters
         operation = Operation(full, tier, frozenset({full, published} if listed else {full}), parameters)
-        return _OfferedTool(
+        return OfferedTool(
             Tool(published, definition.published(tier, self._services.redactor), (operation,), listed), definition
         )
-
-
-def _check_arguments(schema: InputSchema, arguments: JsonObject, tier: Tier, seconds: float) -> None:
-    schema.check(arguments, CpuDeadline(seconds))
-    if tier != "read" and holds_mark(arguments):
-        raise Refusal(
-            "The arguments hold a mark that stands for masked or cut text, and would write it over the real value. "
-            "Change only the parts that you saw whole.",
-            code="holds_mark",
-        )
-
-
-def _start_checking(
-    schema: InputSchema, arguments: JsonObject, tier: Tier, client: str
-) -> Callable[[], Awaitable[None]] | None:
-    """Checks the arguments now if that is quick. If not, it gives a function that checks them in a thread."""
-    if tier == "read" and schema.passes_at_once(arguments):
-        return None
-    if tier == "read" or is_within(arguments, *_QUICK_TO_SEARCH):
-        with suppress(OutOfTime):
-            _check_arguments(schema, arguments, tier, _CHECK_SECONDS_ON_LOOP)
-            return None
-    check = partial(_check_arguments, schema, arguments, tier, _CHECK_SECONDS_IN_THREAD)
-    return partial(_CHECK_THREAD.run, client, check)
-
-
-def _target(value: Any) -> str | None:
-    """A text that could be mistaken for a list or an object is quoted, so that no two targets read the same."""
-    if value is None or (isinstance(value, str) and value[:1] not in ("", '"', "[", "{")):
-        return value
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)

@@ -32,6 +32,7 @@ _MOST_USUAL_FIELDS = 8
 class UpstreamAction(Action):
     native: bool = True
     cancellable: bool = True
+    targets: tuple[str, ...] = ()
     method: str
     params: JsonObject
     headers: Mapping[str, str]
