@@ -139,7 +139,11 @@ def test_every_key_is_extracted(uses, keys):
     }
     assert len(written) > 300
     assert {key for key in written if key and key not in keys} == set()
-    for key in ["Deny a pending call.", "Told to the client.", "Usage:"]:  # of a command, an option and click
+    for key in [
+        "List the live grants.",
+        "Told to the client.",
+        "Usage:",
+    ]:  # of a command, an option and click
         assert key in keys
 
 

@@ -27,6 +27,7 @@ from doorward.control.passphrase import Passphrase
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
 from doorward.errors import DoorwardError, StorageError
+from doorward.gate.approval.store import QueueStore
 from doorward.gate.gate import Gate
 from doorward.gate.policy.changes import Change, describe
 from doorward.gate.policy.config_check import ConfigCheck
@@ -84,13 +85,14 @@ class Daemon:
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
         changes: Signal[Topic] = Signal()
-        self._record = Record(paths.record, settings.config.server.retention_days)
+        self._queue_store = QueueStore(paths.pending)
+        self._record = Record(paths.record, settings.config.server.retention_days, self._queue_store.will_go_on)
         self._recorder = recorder = EventRecorder(self._record, redactor, changes)
         self._tokens = TokenStore(paths.tokens, keyring)
-        self._gate = gate = Gate(settings, self._tokens, recorder, redactor, changes)
+        self._gate = gate = Gate(settings, self._tokens, self._queue_store, recorder, redactor, changes)
         secrets = Secrets(paths, redactor, keyring, lambda: settings.config)
         services = Services(
-            paths, redactor, secrets, recorder, Signal(), lambda: changes.emit("status"), gate.tools_changed
+            paths, redactor, secrets, recorder, Signal(), gate.source_status_changed, gate.tools_changed
         )
         self._source_manager = SourceManager(
             services, lambda: gate.set_sources([builtin, *self._source_manager.sources.values()])
@@ -120,6 +122,7 @@ class Daemon:
     async def start(self, cleanup: AsyncExitStack) -> None:
         """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
         cleanup.callback(self._record.close)
+        cleanup.callback(self._queue_store.close)
         cleanup.push_async_callback(self._tokens.close)
         cleanup.callback(self._settings.save_again)
         if not self._mode.is_temporary:
@@ -130,6 +133,9 @@ class Daemon:
         if self._mode is not Mode.READING:
             self._source_manager.follow(self._settings.config)
         cleanup.push_async_callback(self._source_manager.stop)
+        cleanup.callback(self._gate.challenges.forget_all)  # so that stopping the sources voids no stored call
+        if self._mode is not Mode.READING:
+            await self._gate.restore_queue(is_temporary=self._mode.is_temporary)
         if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
@@ -147,7 +153,7 @@ class Daemon:
         return {"enabled": server.enabled, "read_only": policy.read_only, "allow_dangerous": policy.allow_dangerous}
 
     def _problems(self) -> list[str]:
-        parts = self._settings, self._port, self._record, self._tokens, self._components.passphrase
+        parts = self._settings, self._port, self._record, self._queue_store, self._tokens, self._components.passphrase
         return [part.problem for part in parts if part.problem] + self._gate.catalog.problems
 
     def _apply_config_change(self, change: Change) -> None:

@@ -24,6 +24,7 @@ class Paths:
         self.passphrase = self.root / "passphrase.json"
         self.pins = self.root / "pins.json"
         self.saved_requests = self.root / "saved-requests.json"
+        self.pending = self.root / "pending"
         self.requests = self.root / "requests"
         self.last_visit = self.root / "last-visit"
         self.secrets = self.root / "secrets"

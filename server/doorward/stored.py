@@ -3,9 +3,11 @@
 import json
 import os
 import zlib
+from collections.abc import Hashable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -19,10 +21,16 @@ _HALF_BYTES = 64 * 1024
 T = TypeVar("T")
 
 
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    """Building one takes milliseconds, and the queue has a file for each call."""
+    return TypeAdapter(shape)
+
+
 class StoredFile(Generic[T]):
     def __init__(self, path: Path, shape: type[T]) -> None:
         self.path = path
-        self._shape = TypeAdapter(shape)
+        self._shape: TypeAdapter[T] = _adapter(cast(Hashable, shape))
 
     def read(self) -> T | None:
         """None if there is no file. A damaged one raises `StorageError` and is left as it is."""

@@ -20,7 +20,8 @@ def card(id="large", **given):
     return {
         "id": id, "revision": 1, "client": "ai", "transport": "http", "source": "main", "tool": "send_message",
         "tier": "write", "arguments": {}, "summary": "Send a message", "target": None, "fields": [], "warnings": [],
-        "rows": [], "waiting": False, "grantable": False, "created_at": time.time(), "expires_at": time.time() + 3600,
+        "rows": [], "waiting": False, "approved_by": None, "needs_caller": False, "call_id": 1,
+        "grantable": False, "created_at": time.time(), "expires_at": time.time() + 3600,
         **given,
     }  # fmt: skip
 

@@ -23,13 +23,10 @@ def assert_withdrawn(scene, arguments):
     assert scene.times_sent(arguments) == 0
 
 
-def assert_runs_only_when_called_again(scene, arguments):
+def assert_stays_queued_and_runs_when_approved(scene, arguments):
     [card] = wait_until(lambda: [card for card in scene.api.pending() if not card["waiting"]])
     scene.api.approve(card["id"])
-    with Http(scene.daemon) as http:
-        assert http.call("get_status").status == 200  # anything sent before it has reached the bot
-        assert scene.times_sent(arguments) == 0
-        assert not http.call("send_message", arguments).json()["result"]["isError"]
+    wait_until(lambda: scene.last_call()["outcome"] == "ok")
     assert scene.times_sent(arguments) == 1
 
 
@@ -50,7 +47,7 @@ def test_in_the_handshake_era_a_dropped_connection_only_detaches(scene):
         sent = http.call("send_message", arguments)
         held_card(scene)
         sent.close()
-        assert_runs_only_when_called_again(scene, arguments)
+        assert_stays_queued_and_runs_when_approved(scene, arguments)
 
 
 def test_a_cancel_reaches_only_its_own_session(scene):
@@ -83,7 +80,7 @@ def test_over_sse_a_cancel_withdraws_and_a_closed_stream_detaches(scene):
         http.post(call("send_message", arguments := send()), address)
         held_card(scene)
         stream.close()
-        assert_runs_only_when_called_again(scene, arguments)
+        assert_stays_queued_and_runs_when_approved(scene, arguments)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -97,7 +94,7 @@ def test_over_the_bridge_a_cancel_withdraws_and_a_killed_bridge_detaches(scene, 
         bridge.write(call("send_message", arguments := send(), version=version))
         held_card(scene)
         bridge.kill()
-        assert_runs_only_when_called_again(scene, arguments)
+        assert_stays_queued_and_runs_when_approved(scene, arguments)
 
 
 def test_a_client_that_dies_is_not_mistaken_for_one_that_has_finished_writing(scene):
@@ -107,7 +104,7 @@ def test_a_client_that_dies_is_not_mistaken_for_one_that_has_finished_writing(sc
         held_card(scene)
         bridge.stdout.close()
         assert bridge.ending() == (0, "")
-        assert_runs_only_when_called_again(scene, arguments)
+        assert_stays_queued_and_runs_when_approved(scene, arguments)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -18,9 +18,9 @@ def batch(*calls):
 
 async def grant(scene, client, **terms):
     first = send()
-    await body(client, "send_message", first)
+    token = (await body(client, "send_message", first))["confirmToken"]
     approval = scene.api.approve(scene.api.pending()[-1]["id"], grant=terms)
-    assert "data" in await body(client, "send_message", first)
+    assert "data" in await body(client, "send_message", first, confirm_token=token)
     return approval
 
 
@@ -41,12 +41,11 @@ async def test_a_grant_covers_one_client_tool_and_target_on_both_surfaces(scene)
 async def test_a_grant_settles_waiting_cards_within_its_cap(scene):
     async with scene.client() as client:
         waiting = [send(), send(30002), send()]
-        for message in waiting:
-            await body(client, "send_message", message)
+        tokens = [(await body(client, "send_message", message))["confirmToken"] for message in waiting]
         approval = await grant(scene, client, uses=2)
         assert approval["settled"] == 1
         assert [card["arguments"] for card in scene.api.pending()] == waiting[1:]
-        assert "data" in await body(client, "send_message", waiting[0])
+        assert "data" in await body(client, "send_message", waiting[0], confirm_token=tokens[0])
     assert scene.api.permissions()["grants"] == []
 
 
@@ -87,9 +86,9 @@ async def test_deny_beats_ask_beats_allow(scene):
         mute = {"group_id": 30001, "user_id": 20002}
         assert (await body(client, "mute_group_member", mute, duration="7200"))["error"] == "denied_by_rule"
         assert (await body(client, "mute_group_member", mute, duration=60))["requireConfirmation"]
-        assert (await body(client, "get_friend_list"))["requireConfirmation"]
+        token = (await body(client, "get_friend_list"))["confirmToken"]
         scene.api.approve(scene.api.pending()[-1]["id"])
-        assert "data" in await body(client, "get_friend_list")
+        assert "data" in await body(client, "get_friend_list", confirm_token=token)
 
 
 async def test_explain_names_the_deciding_line(scene):
@@ -117,12 +116,12 @@ async def test_a_batch_has_one_card_and_an_outcome_for_each_row(scene):
         ("call_batch", batch(("get_login_info", {}))),
     )
     async with scene.client() as client:
-        await body(client, "call_batch", calls)
+        token = (await body(client, "call_batch", calls))["confirmToken"]
         (card,) = scene.api.pending()
         assert (card["tier"], len(card["rows"])) == ("write", 3)
         assert card["summary"] == "Run a batch: 2 × send_message, 1 × get_login_info"
         scene.api.approve(card["id"], skip_rows=[1])
-        outcomes = (await body(client, "call_batch", calls))["data"]["outcomes"]
+        outcomes = (await body(client, "call_batch", calls, confirm_token=token))["data"]["outcomes"]
     errors = [outcome["result"].get("error") for outcome in outcomes]
     assert errors == [None, "invalid_arguments", "denied", None, "invalid_arguments"]
     assert (scene.times_sent(kept), scene.times_sent(unticked)) == (1, 0)
@@ -134,10 +133,10 @@ async def test_a_batch_outlives_its_caller_and_a_repeat_gets_its_outcomes(scene)
     messages = [send(), send()]
     calls, held = batch(*(("send_message", message) for message in messages)), scene.bot.hold("send_group_msg")
     async with scene.client() as client:
-        await body(client, "call_batch", calls)
+        queued = await body(client, "call_batch", calls)
         scene.api.approve(scene.api.pending()[0]["id"])
         call = asyncio.create_task(body(client, "call_batch", calls))
-        await eventually(lambda: scene.times_sent(messages[0]))
+        await eventually(lambda: "joined" in str(scene.api.history_detail(queued["callId"])))
         call.cancel()
         await body(client, "get_login_info")
         held.release()
@@ -180,7 +179,7 @@ async def test_an_hour_of_moderation_asks_little_and_every_dangerous_call_asks(s
             asked[card["tier"]] += 1
             if rule := scene.api.approve(card["id"])["offered_rule"]:
                 scene.api.add_rule(rule)
-            reply = await body(client, tool, arguments)
+            reply = await body(client, tool, arguments, confirm_token=reply["confirmToken"])
         assert "data" in reply
 
     scene.set(clients={"moderator": {}})
@@ -200,9 +199,9 @@ async def test_a_spam_wave_takes_two_cards_and_is_paced(scene):
     kicks = [("kick_group_member", {"group_id": 30002, "user_id": user}) for user in spammers]
     async with scene.client() as client:
         for calls in batch(*recalls), batch(*kicks):
-            await body(client, "call_batch", calls)
+            token = (await body(client, "call_batch", calls))["confirmToken"]
             (card,) = scene.api.pending()
             assert card["tier"] == "dangerous"
             scene.api.approve(card["id"])
-            assert (await body(client, "call_batch", calls))["data"]["ran"] == 30
+            assert (await body(client, "call_batch", calls, confirm_token=token))["data"]["ran"] == 30
     assert not set(spammers) & set(scene.bot.world.groups[30002].members)

@@ -56,11 +56,11 @@ async def test_a_token_alone_is_not_consent(scene):
         first = await body(client, "send_message", message)
         again = await body(client, "send_message", message, confirm_token=first["confirmToken"])
         joined = await body(client, "send_message", dict(reversed(message.items())))
-        assert first["requireConfirmation"] and 0 < first["expiresInSec"] <= 120
+        assert first["requireConfirmation"] and 43190 < first["expiresInSec"] <= 43200
         assert again["confirmToken"] == joined["confirmToken"] == first["confirmToken"]
         (card,) = scene.api.pending()
-        assert not scene.api.approve(card["id"])["running"]
         assert scene.times_sent(message) == 0
+        assert scene.api.approve(card["id"])["running"]
         assert "data" in await body(client, "send_message", message, confirm_token=first["confirmToken"])
     assert scene.times_sent(message) == 1
     assert first["confirmToken"] not in str(scene.api.history({}))
@@ -79,7 +79,6 @@ async def test_a_token_fits_one_call_of_one_client_once(scene):
             (other, "send_message", message),
         ]:
             assert (await body(who, tool, arguments, confirm_token=token))["error"] == "invalid_confirm_token"
-        assert scene.times_sent(message) == 0
         assert "data" in await body(client, "send_message", message, confirm_token=token)
         assert (await body(client, "send_message", message, confirm_token=token))["error"] == "invalid_confirm_token"
     assert scene.times_sent(message) == 1
@@ -96,11 +95,11 @@ async def test_a_token_is_useless_after_expiry(scene):
     assert scene.times_sent(message) == 0
 
 
-async def test_a_change_of_permissions_voids_only_the_challenges_that_it_concerns(scene):
-    scene.set(clients={"other": {}})
+async def test_a_change_of_permissions_voids_the_token_mode_challenges_of_the_clients_that_it_concerns(scene):
+    scene.set(ai={"confirm": "token"}, clients={"other": {"confirm": "token"}})
     message = send()
     async with scene.client() as client, scene.client("other") as other:
-        token = await approved(scene, client, message)
+        token = (await body(client, "send_message", message))["confirmToken"]
         await body(other, "send_message", send())
         scene.api.set_tool_access("ai", "leave_group", False)
         assert (await body(client, "send_message", message, confirm_token=token))["error"] == "invalid_confirm_token"

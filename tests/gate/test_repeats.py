@@ -86,7 +86,7 @@ async def test_identical_calls_on_one_connection_do_not_wait_for_each_other(tmp_
         first = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(progress=slow_report, order=order)))
         second = asyncio.create_task(gate.call(AI, "post", {"chat": 1}, LiveRequest(order=order)))
         (challenge,) = await eventually(lambda: [each for each in gate.challenges.pending() if each.waiters == 2])
-        gate.decisions.approve(challenge.id)
+        await gate.decisions.approve(challenge.id)
         assert not (await asyncio.wait_for(second, 30)).is_error
         release.set()
         assert not (await first).is_error
@@ -102,7 +102,7 @@ async def test_a_held_call_does_not_run_once_its_timed_unlock_has_ended(tmp_path
         (challenge,) = await eventually(gate.challenges.pending)
         settings.unlock("read_only", 0.001, lambda: None)
         await eventually(lambda: settings.unlocks["read_only"].passed)
-        gate.decisions.approve(challenge.id)
+        await gate.decisions.approve(challenge.id)
         assert ((await call).body["error"], arrivals) == ("permissions_changed", [])
 
 

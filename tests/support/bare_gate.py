@@ -8,6 +8,7 @@ import tomlkit
 from doorward.audit import Record
 from doorward.config.file import ConfigFile
 from doorward.credentials import Keyring, TokenStore
+from doorward.gate.approval.store import QueueStore
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
 from doorward.gate.recorder import EventRecorder
@@ -47,11 +48,13 @@ class NotingSource(Source):
 def bare_gate(folder, config):
     paths, redactor, changes, source = Paths(folder), Redactor(), Signal(), NotingSource()
     paths.config.write_text(tomlkit.dumps(config))
-    settings, record = Settings(ConfigFile(paths.config)), Record(paths.record)
+    settings, store = Settings(ConfigFile(paths.config)), QueueStore(paths.pending)
+    record = Record(paths.record, None, store.will_go_on)
     try:
         tokens = TokenStore(paths.tokens, Keyring(paths.root))
-        gate = Gate(settings, tokens, EventRecorder(record, redactor, changes), redactor, changes)
+        gate = Gate(settings, tokens, store, EventRecorder(record, redactor, changes), redactor, changes)
         gate.set_sources([source])
         yield gate, settings, source.arrivals
     finally:
+        store.close()
         record.close()

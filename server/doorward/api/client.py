@@ -49,9 +49,19 @@ class OperatorApi(ControlConnection):
     def pending(self) -> list[m.Card]:
         return cast(list[m.Card], self._call("pending"))
 
-    def approve(self, id: str, *, grant: m.GrantTerms | None = None, skip_rows: list[int] | None = None) -> m.Approval:
-        """`skip_rows` are the unticked rows of a batch, counted from 0."""
-        return cast(m.Approval, self._call("approve", id=id, grant=grant, skip_rows=skip_rows or []))
+    def approve(
+        self,
+        id: str,
+        *,
+        grant: m.GrantTerms | None = None,
+        skip_rows: list[int] | None = None,
+        revision: int | None = None,
+    ) -> m.Approval:
+        """Runs the call. `skip_rows` are the unticked rows of a batch, counted from 0.
+
+        `revision` is that of the card which was seen. If a warning has come since, the error is `card_changed`.
+        """
+        return cast(m.Approval, self._call("approve", id=id, grant=grant, skip_rows=skip_rows or [], revision=revision))
 
     def deny(self, id: str, reason: str = "") -> None:
         self._call("deny", id=id, reason=reason)

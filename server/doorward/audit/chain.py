@@ -4,12 +4,12 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from doorward.api.messages import Kind
+from doorward.api.messages import Kind, Outcome
 from doorward.audit.database import (
     FORMAT,
     MIGRATIONS,
@@ -52,11 +52,14 @@ _LOG_KEPT_BYTES = 32 << 20
 _STOPPED_RUNNING = Step("unknown", note="Doorward stopped while this call was running. It may have taken effect.")
 _STOPPED_WAITING = Step("expired", note="Doorward stopped before this call ran.")
 
+WillGoOn = Callable[[int, Outcome], bool]  # of an unfinished call, given its id and its last outcome
+
 
 class Chain:
     """Appends entries. After any fault the next use tries again, and opens the file anew if it has to."""
 
-    def __init__(self, path: Path, readers: Readers, space: FreeSpace) -> None:
+    def __init__(self, path: Path, readers: Readers, space: FreeSpace, will_go_on: WillGoOn) -> None:
+        self._will_go_on = will_go_on
         self.head = ORIGIN
         self.floor = ORIGIN  # the last entry that was pruned
         self.problem: str | None = None  # why the last write failed
@@ -267,9 +270,11 @@ class Chain:
         return connection
 
     def _settle_unfinished(self, connection: sqlite3.Connection) -> None:
-        """Calls that were open when the file was last in use will never get another step."""
+        """Calls that were open when the file was last in use will get no other step, unless they are queued."""
         left = "SELECT * FROM unfinished WHERE (SELECT kind FROM entries WHERE position = unfinished.id) = 'call'"
         for call_id, outcome in connection.execute(left).fetchall():
+            if self._will_go_on(call_id, outcome):
+                continue
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
             self._append(connection, call_id, (*_NO_CALL, *_stored(step)))
 

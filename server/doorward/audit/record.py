@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Kind, Outcome, Verification
-from doorward.audit.chain import Chain
+from doorward.audit.chain import Chain, WillGoOn
 from doorward.audit.database import Readers
 from doorward.audit.disk import FreeSpace, SharedSync
 from doorward.audit.entries import RecordedCall, Step, encode, microseconds
@@ -42,12 +42,12 @@ class HistoryPage(NamedTuple):
 class Record:
     """Writes are for the event loop, and survive the process once they return. Reads are for worker threads."""
 
-    def __init__(self, path: Path, retention_days: int | None = None) -> None:
+    def __init__(self, path: Path, retention_days: int | None = None, will_go_on: WillGoOn = lambda *_: False) -> None:
         path = path.absolute()
         self.retention_days = retention_days
         self._readers = Readers(path)
         self._space = FreeSpace(path)
-        self._chain = Chain(path, self._readers, self._space)
+        self._chain = Chain(path, self._readers, self._space, will_go_on)
         self._sync = SharedSync(self._chain.sync)
         self._index = SearchIndex(path.with_name(f"{path.name}-index"), self._readers)
         self._history = HistoryReader(self._chain, self._readers, self._index)

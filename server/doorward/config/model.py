@@ -128,7 +128,7 @@ class PolicyConfig(ToolLists):
         default=defaults.ALLOW_DANGEROUS, description="Let dangerous and exec calls ask for approval."
     )
     challenge_seconds: float = Field(
-        default=120, gt=0, le=86400, description="How long a challenge, and its approval, lives."
+        default=43200, gt=0, le=86400, description="How long a call waits for the operator. In token mode, at most 120."
     )
     hold_seconds: float = Field(
         default=45, ge=0, le=3600, description="How long a call waits for the operator's decision."

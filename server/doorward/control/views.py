@@ -31,7 +31,7 @@ def status_of(daemon: Components) -> Status:
 
 
 def cards_of(daemon: Components) -> list[Card]:
-    return [daemon.gate.cards.show(challenge) for challenge in daemon.gate.challenges.pending()]
+    return [daemon.gate.cards.show(challenge) for challenge in daemon.gate.challenges.listed()]
 
 
 def permissions_of(daemon: Components) -> Permissions:

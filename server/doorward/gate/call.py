@@ -10,7 +10,7 @@ APPROVED while its source is down, and to PENDING when its card no longer tells 
 import asyncio
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -70,6 +70,7 @@ class Call:
     # Who waits for its reply: the request that made it, and identical ones that joined. There may be none.
     waiting: list[LiveRequest] = field(default_factory=list)
     joins: int = 0
+    was_followed: bool = False  # a caller waited while it ran
     _moved: asyncio.Future[None] | None = None
 
     @property
@@ -86,6 +87,10 @@ class Call:
         self.reply = reply
         self.wake_callers()
         return reply
+
+    def without_arguments(self) -> "Call":
+        """For a call that has ended, so that keeping its reply does not keep a megabyte of arguments."""
+        return replace(self, arguments={}, masked_arguments=None, action=None)
 
     def next_move(self) -> asyncio.Future[None]:
         """Resolved when the state next changes. It is shared, so wait for it with `asyncio.wait`."""
@@ -157,6 +162,11 @@ def encode_arguments(arguments: JsonObject) -> bytes:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def request_digest(call: Call) -> str:
+    """Of a call as its client wrote it. Unlike a key, it needs no checks, which may by now refuse the call."""
+    return digest(call.tool, call.arguments, call.caller.only_source)
 
 
 def error_reply(code: str, message: str, details: JsonObject) -> Reply:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from doorward.api.messages import TIERS
 from doorward.errors import DoorwardError, InvalidArguments, Refusal
 from doorward.gate.call import Call, CheckedCall, RefusedRow
+from doorward.gate.caller import Caller
 from doorward.gate.identities import Identities
 from doorward.gate.policy.catalog import ToolCatalog, out_of_scope
 from doorward.gate.policy.reach import check_chats_and_rules
@@ -25,6 +26,11 @@ class Checker:
     redactor: Redactor
     recorder: CallRecorder
     is_stopping: bool = False
+
+    def check_caller(self, caller: Caller) -> None:
+        """Raises `Refusal` unless this caller may call at all."""
+        self.catalog().policy.scope(caller.name)
+        self.identities.check_still_valid(caller)
 
     async def check_new(self, call: Call) -> CheckedCall:
         """For a call that has just arrived. Raises `Refusal`."""
@@ -67,6 +73,18 @@ class Checker:
         if not is_draft:  # again: a tool such as call_action has a tier only once its arguments are read
             policy.check_switches(action.operation.tier)
         return CheckedCall(call, source, tool, action, policy.chat_scope(caller.name, source.name))
+
+    def check_with_rows_locally(self, call: Call) -> CheckedCall:
+        checked = self.check_locally(call)
+        if isinstance(checked.action, Batch):
+            for tool, arguments in checked.action.calls:
+                row = Call(call.caller, tool, arguments)
+                try:
+                    checked.rows.append(self.check_locally(row))
+                except DoorwardError as refusal:
+                    checked.rows.append(RefusedRow(row, refusal))
+            checked.action.summary = _batch_summary(checked)
+        return checked
 
     async def check_reach(self, checked: CheckedCall) -> CheckedCall:
         """The chat scope and the rules, which may have to ask the source what a call refers to."""

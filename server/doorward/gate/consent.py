@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from doorward.errors import InvalidArguments, Refusal
 from doorward.gate.approval.grants import Cover, Grants, LiveGrant
-from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
-from doorward.gate.approval.pending import is_same_token
+from doorward.gate.approval.outcomes import UnheardOutcomes
+from doorward.gate.approval.pending import UnheardOutcome, is_same_token
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.repeats import Repeats
-from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall
+from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall, request_digest
 from doorward.gate.execution.executor import Executor
 from doorward.gate.execution.limits import Budgets
 from doorward.gate.policy.access import Policy
@@ -23,12 +23,14 @@ from doorward.gate.policy.access import Policy
 class RunCovered(NamedTuple):
     """Grants and rules approve all of it ahead."""
 
+    checked: CheckedCall
     cover: Cover
 
 
 class AskFirst(NamedTuple):
     """It needs a new challenge."""
 
+    checked: CheckedCall
     needs_operator: bool
 
 
@@ -57,6 +59,22 @@ class Consent:
     grants: Grants
     budgets: Budgets
 
+    def find_replayed(self, call: Call, token: object) -> JoinEarlier | CollectOutcome | None:
+        """For an exact replay of a call that is the operator's to decide. It only asks how that call is doing.
+
+        So it skips the checks, which could mislead: a bot may be down by now, or a timed unlock over.
+        """
+        if not isinstance(token, str) or not token:
+            return None
+        outcome = self.outcomes.for_token(call.caller.name, token)
+        if outcome and outcome.request_digest == request_digest(call):
+            return CollectOutcome(outcome)
+        for challenge in self.queue:
+            is_own = challenge.client == call.caller.name and is_same_token(challenge.token, token)
+            if is_own and challenge.needs_operator and request_digest(challenge.call) == request_digest(call):
+                return JoinEarlier(self.executor.find(challenge.pending.key) or challenge.call)
+        return None
+
     def plan(self, checked: CheckedCall, token: object = None) -> NextStep:
         """Raises `Refusal`."""
         if token is not None and not isinstance(token, str):
@@ -72,9 +90,9 @@ class Consent:
         self.budgets.check(checked)
         cover = self._find_cover(checked)
         if cover is not None:
-            return RunCovered(cover)
+            return RunCovered(checked, cover)
         self.queue.check_room(checked.call)
-        return AskFirst(self._needs_operator(checked))
+        return AskFirst(checked, self._needs_operator(checked))
 
     def _plan_replay(self, checked: CheckedCall, token: str) -> NextStep:
         challenge = self.queue.find(checked.key)

@@ -50,15 +50,15 @@ def _judge(gate: Gate, checked: CheckedCall) -> Verdict:
         reason = phrase("Every call of the batch is refused. The first: {cause}", cause=checked.rows[0].refusal.message)
         return Verdict("refuse", reason, error="batch_failed")
     match gate.consent.plan(checked):
-        case RunCovered(cover):
+        case RunCovered(_, cover):
             return _covered(cover)
-        case AskFirst(needs_operator):
+        case AskFirst(_, needs_operator):
             return _asked(gate, checked, needs_operator=needs_operator)
         case JoinEarlier(earlier):
             return _joined(gate, earlier)
         case CollectOutcome(outcome):
-            reply = outcome.call.reply
-            if reply is not None and reply.body.get("error") == "denied":
+            reply = gate.outcomes.reply_of(outcome)
+            if reply.body.get("error") == "denied":
                 return Verdict("refuse", reply.body["message"], error="denied")
             return Verdict("run", phrase("The same call has just finished, and this one would get its outcome."))
 

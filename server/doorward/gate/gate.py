@@ -10,11 +10,14 @@ from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.decisions import Decisions
 from doorward.gate.approval.grants import Grants
 from doorward.gate.approval.outcomes import UnheardOutcomes
+from doorward.gate.approval.preparation import Preparation
 from doorward.gate.approval.presence import Presence
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
+from doorward.gate.approval.restore import QueueRestorer
 from doorward.gate.approval.review import Reviewer, tool_changed
+from doorward.gate.approval.store import QueueStore
 from doorward.gate.call import CheckedCall
 from doorward.gate.caller import AccessLoss, Caller
 from doorward.gate.checks import Checker, stopping
@@ -39,7 +42,13 @@ from doorward.signals import Signal
 
 class Gate:
     def __init__(
-        self, settings: Settings, tokens: TokenStore, events: EventRecorder, redactor: Redactor, changes: Signal[Topic]
+        self,
+        settings: Settings,
+        tokens: TokenStore,
+        store: QueueStore,
+        events: EventRecorder,
+        redactor: Redactor,
+        changes: Signal[Topic],
     ) -> None:
         self.changes = changes
         self.access_losses: Signal[AccessLoss] = Signal()
@@ -62,27 +71,47 @@ class Gate:
 
         # Approval
         repeats, reads = Repeats(recorder), RecentReads()
-        self.outcomes = outcomes = UnheardOutcomes(recorder, repeats)
+        self.outcomes = outcomes = UnheardOutcomes(recorder, repeats, store)
         self.cards = Cards(redactor, repeats, reads)
         self.grants = Grants(lambda: changes.emit("permissions"))
         self.challenges = queue = ChallengeQueue(
-            policy, recorder, refusals, repeats, outcomes, self.cards, lambda: changes.emit("pending")
+            policy, recorder, refusals, repeats, outcomes, store, lambda: changes.emit("pending")
         )
+        preparation = Preparation(queue, self.cards, recorder)
+        queue.added.listen(preparation.start)
+        self.reviewer = reviewer = Reviewer(self.checker, queue, preparation, lambda: self._catalog.sources)
+        self._restorer = QueueRestorer(queue, reviewer, recorder, events)
 
         # Execution
         self._budgets = Budgets()
         slots = Slots(lambda: settings.config)
-        sender = Sender(recorder, redactor, repeats, reads, slots, self._budgets, self._end_lapsed)
-        self._executor = executor = Executor(sender, queue, Reviewer(self.checker), self.grants, outcomes, refusals)
+        sender = Sender(recorder, redactor, repeats, reads, slots, self._budgets, self._end_lapsed, queue.save)
+        self._executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
 
         # The two ways in: a client's call, and the operator's decision
         self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, self._budgets)
-        callers = WaitingCallers(policy, queue, executor, outcomes, recorder, self.presence)
+        self.callers = callers = WaitingCallers(
+            policy, queue, executor, outcomes, recorder, self.presence, self.checker
+        )
         self.call = Pipeline(self.checker, self.consent, queue, executor, callers, outcomes, refusals).call
-        self.decisions = Decisions(queue, self.grants, events, redactor, executor.stop_runs_of)
+        self.decisions = Decisions(queue, self.cards, reviewer, self.grants, events, redactor, executor.stop_runs_of)
 
         self._follow_config()
         settings.changes.listen(self._apply)
+
+    async def restore_queue(self, *, is_temporary: bool = False) -> None:
+        """Once the sources are set. The temporary daemon of a command lists and decides calls, but runs none."""
+        self._executor.is_stopped = self.decisions.is_temporary = is_temporary
+        await self._restorer.restore()
+        self._resume_queue()
+
+    def source_status_changed(self) -> None:
+        self._resume_queue()  # the source may be back
+        self.changes.emit("status")
+
+    def _resume_queue(self) -> None:
+        self._executor.start_approved()
+        self.reviewer.start_due()
 
     @property
     def catalog(self) -> ToolCatalog:
@@ -116,11 +145,18 @@ class Gate:
         self.set_sources(self._catalog.sources.values())
 
     def end_tokens(self, has_ended: Callable[[Token], bool]) -> list[Token]:
-        """With their challenges, grants and streams."""
+        """With their token-mode challenges, grants and streams. Calls that wait for the operator stay."""
         tokens = self.identities.tokens.remove(has_ended)
         for token in tokens:
             self._shut_out(AccessLoss(token.client, True, token.fingerprint), token_ended())
         return tokens
+
+    def void_calls_made_with_tokens(self, client: str) -> None:
+        """For a rotation without overlap: whoever had a token of this client may not have been the client."""
+        self.challenges.void(
+            lambda challenge: challenge.client == client and challenge.pending.caller.fingerprint is not None,
+            token_ended(),
+        )
 
     def sweep(self) -> None:
         """Ends what time has ended. Each is also checked at the moment of use."""
@@ -128,13 +164,17 @@ class Gate:
         self.grants.end(lambda grant: grant.deadline.passed)
         self.identities.sweep()
         self._refusals.sweep()
+        self.outcomes.sweep()
         self._end_lapsed()
-        self._executor.start_approved()
+        self._resume_queue()
 
     async def stop(self) -> None:
         self.checker.is_stopping = True
-        self.challenges.void(lambda _: True, stopping())
+        self.challenges.void(lambda challenge: not challenge.is_stored, stopping())
         await self._executor.stop(stopping())
+        await self.challenges.store.flush()
+        for challenge in self.challenges:
+            challenge.call.wake_callers()  # held ones are told that their call stays queued
         self.identities.record_failures()
         self._refusals.report_all()
 
@@ -143,14 +183,22 @@ class Gate:
         self.end_tokens(self.identities.tokens.has_ended)
         expired = {name for name, scope in self.policy.config.clients.items() if has_expired(scope)}
         for name in expired - self._expired_clients:
-            self._shut_out(AccessLoss(name, True), Refusal("The client has expired.", code="client_expired"))
+            cause = Refusal("The client has expired.", code="client_expired")
+            for challenge in self.challenges:
+                if challenge.client == name:
+                    self.challenges.end(challenge, cause, "voided")
+            self._shut_out(AccessLoss(name, True), cause)
         self._expired_clients = expired
 
     def _apply(self, change: Change) -> None:
         config = self._settings.config
         self._catalog = self._catalog.with_config(config)
         cause = Refusal("The operator changed this client's permissions.", code="permissions_changed")
-        self.challenges.void(lambda challenge: challenge.client in change.concerned, cause)
+        for challenge in self.challenges:
+            if challenge.client in change.concerned and challenge.needs_operator:
+                self.reviewer.apply_policy(challenge, self._catalog.policy)
+            elif challenge.client in change.concerned:
+                self.challenges.end(challenge, cause, "voided")
         for name in change.tightened:
             scope = config.clients.get(name)
             is_shut_out = not config.server.enabled or scope is None or scope.revoked or has_expired(scope)
@@ -160,6 +208,7 @@ class Gate:
             if is_shut_out or not change.lapse:
                 self.access_losses.emit(loss)
         self._follow_config()
+        self.reviewer.start_due()
         self.listings_changed.emit(None)
         self.changes.emit("status")
         self.changes.emit("permissions")
@@ -173,7 +222,11 @@ class Gate:
         def is_hit(run: Run) -> bool:
             return loss.hits(run.checked.call.caller) and not (spare_sent and run.is_with_source)
 
-        self.challenges.void(lambda challenge: loss.hits(challenge.pending.caller), cause)
+        for challenge in self.challenges:
+            if challenge.needs_operator:
+                challenge.call.wake_callers()  # one whose token has ended must leave
+            elif loss.hits(challenge.pending.caller):
+                self.challenges.end(challenge, cause, "voided")
         self.grants.end(lambda grant: loss.hits(grant.caller))
         self._executor.interrupt(is_hit, cause)
         if not spare_sent:

@@ -60,9 +60,12 @@ class Identities:
             raise
         return Caller(name, transport)
 
-    def check_still_valid(self, caller: Caller) -> None:
+    def is_still_valid(self, caller: Caller) -> bool:
         """A session or a slow request can outlive the token that opened it."""
-        if caller.fingerprint is not None and not self.tokens.is_live(caller.fingerprint):
+        return caller.fingerprint is None or self.tokens.is_live(caller.fingerprint)
+
+    def check_still_valid(self, caller: Caller) -> None:
+        if not self.is_still_valid(caller):
             raise token_ended()
 
     def count_failure(self, cause: str) -> None:

@@ -10,7 +10,7 @@ from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.call import CONFIRM_TOKEN, Call
 from doorward.gate.caller import Caller, LiveRequest, Reply
 from doorward.gate.checks import Checker
-from doorward.gate.consent import AskFirst, CollectOutcome, Consent, JoinEarlier, RunCovered
+from doorward.gate.consent import AskFirst, CollectOutcome, Consent, JoinEarlier, NextStep, RunCovered
 from doorward.gate.execution.executor import Executor
 from doorward.gate.execution.sender import INTERNAL_ERROR
 from doorward.gate.refusals import Refusals
@@ -48,23 +48,29 @@ class Pipeline:
         return await self.refusals.answer(call, refusal)
 
     async def _take_steps(self, call: Call, token: object, request: LiveRequest) -> Reply:
-        # Steps 2 to 4: the scope, the switches, the arguments, the chats and the rules.
-        checked = await self.checker.check_new(call)
-        if checked.is_plain_read:
-            request.leave_place()
-            return await self.executor.run_read(checked, request.progress)
+        next_step: NextStep | None = self.consent.find_replayed(call, token)
+        if next_step is not None:
+            self.checker.check_caller(call.caller)
+        else:
+            # Steps 2 to 4: the scope, the switches, the arguments, the chats and the rules.
+            checked = await self.checker.check_new(call)
+            if checked.is_plain_read:
+                request.leave_place()
+                return await self.executor.run_read(checked, request.progress)
+            # Step 5: confirmation. Nothing pauses between the checks and here, so the policy cannot have changed.
+            next_step = self.consent.plan(checked, token)
 
-        # Step 5: confirmation. Nothing pauses between the checks and here, so the policy cannot have changed.
-        match self.consent.plan(checked, token):
-            case RunCovered(cover):
+        awaited = call
+        match next_step:
+            case RunCovered(checked, cover):
                 self.executor.start_covered(checked, cover, request)
-            case AskFirst(needs_operator):
+            case AskFirst(checked, needs_operator):
                 self.queue.add(checked, needs_operator=needs_operator)
             case JoinEarlier(earlier):
-                call = self.callers.join(earlier, call.caller)
+                awaited = self.callers.join(earlier, call.caller)
             case CollectOutcome(outcome):
                 return self.outcomes.collect(outcome)
 
         # Steps 6 and 7 are the executor's, once the call is confirmed: record, send, redact and record the outcome.
-        # This request only waits for that. If no decision comes in time, its reply is the challenge.
-        return await self.callers.wait_for_reply(call, request, is_replay=bool(token))
+        # This request only waits for that. If no decision comes in time, its reply says that the call is queued.
+        return await self.callers.wait_for_reply(awaited, call.caller, request, is_replay=bool(token))

@@ -16,7 +16,7 @@ from doorward.gate.call import Call, CallState, encode_arguments, error_reply
 from doorward.gate.caller import Caller, Reply
 from doorward.gate.policy.access import PolicyRefusal
 from doorward.gate.source import Batch
-from doorward.redaction import Redactor
+from doorward.redaction import Bounds, RedactionStyle, Redactor
 from doorward.signals import Signal
 from doorward.times import iso_time
 from doorward.words import phrase
@@ -32,6 +32,8 @@ _LONGEST_MESSAGE = 8192
 _LARGEST_REFUSED_BYTES = 2048
 _LARGEST_READ_BYTES = 8192
 _MOST_NOTED_JOINS = 10
+_WHOLE = Bounds(max_bytes=1 << 23, max_nodes=1 << 20, max_depth=64, max_text=1 << 23)
+SECRETS_ONLY = RedactionStyle(secrets_only=True)
 
 
 class Backlog:
@@ -152,6 +154,10 @@ class CallRecorder:
         if call.masked_arguments is None:
             call.masked_arguments = (await self._redactor.clean_async(call.caller.name, call.arguments)).value
 
+    async def has_secret(self, call: Call) -> bool:
+        found = await self._redactor.clean_async(call.caller.name, call.arguments, _WHOLE, SECRETS_ONLY)
+        return found.masked or found.cut
+
     def write(self, call: Call, step: Step) -> None:
         """Raises `RecordError`. The step's own texts must be redacted already."""
         self._backlog.flush()
@@ -169,13 +175,18 @@ class CallRecorder:
             self._backlog.keep(partial(self._write, call, step), is_routine=call.record_id is None)
 
     def refuse(
-        self, call: Call, error: DoorwardError, outcome: Outcome = "refused", decided_by: str | None = None
+        self,
+        call: Call,
+        error: DoorwardError,
+        outcome: Outcome = "refused",
+        decided_by: str | None = None,
+        facts: JsonObject | None = None,
     ) -> Reply:
         """Ends the call."""
         if isinstance(error, PolicyRefusal) and error.key[:1] == ("rules",):
             decided_by = f"rule:{int(error.key[1]) + 1}"
         reply = self.reply_for(error)
-        self.write_if_possible(call, Step(outcome, decided_by, error.code, reply.body["message"]))
+        self.write_if_possible(call, Step(outcome, decided_by, error.code, reply.body["message"], facts=facts))
         return call.end(reply)
 
     def reply_for(self, error: DoorwardError) -> Reply:

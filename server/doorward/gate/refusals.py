@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from doorward.errors import DoorwardError
-from doorward.gate.call import Call
+from doorward.gate.call import Call, CallState
 from doorward.gate.caller import Reply
 from doorward.gate.recorder import CallRecorder, EventRecorder
 from doorward.times import Deadline
@@ -46,6 +46,8 @@ class Refusals:
         self._allowances: dict[str, Allowance] = defaultdict(Allowance)
 
     async def answer(self, call: Call, error: DoorwardError) -> Reply:
+        if call.state is not CallState.RECEIVED:  # it is the queue's or the executor's to end
+            return self._calls.reply_for(error)
         reply = self.refuse(call, error)
         if call.record_id is None and self._allowances[call.caller.name].counted:
             await asyncio.sleep(_DELAY_SECONDS)

@@ -119,6 +119,14 @@ class Action(ABC):
         """The same with names and context. It runs beside the card, which never waits for it."""
         return self.describe()
 
+    async def note_facts(self) -> JsonObject | None:
+        """How things stand when it is queued, for `changes_since`. It is stored, so it must hold no secret."""
+        return None
+
+    async def changes_since(self, facts: JsonObject) -> list[str]:
+        """A warning for each way in which things no longer stand so. One that the approved card lacked stops it."""
+        return []
+
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
         return redactor.clean(result)
 

@@ -42,6 +42,10 @@ class Services:
 class ManagedSource(Source):
     """Built as `Kind(name, config, services)`. A fault of its link is its status, never an exception."""
 
+    @property
+    def is_up(self) -> bool:
+        return self.status()["state"] == "online"
+
     @abstractmethod
     def start(self) -> None:
         """Begin to connect, in the background."""

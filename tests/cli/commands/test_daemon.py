@@ -35,9 +35,7 @@ def test_status_has_the_same_keys_with_and_without_a_daemon(cli, fresh):
     assert cli.ok("status", "--short").stdout == "doorward: dangerous\n"
 
 
-@pytest.mark.parametrize(
-    "line", ["pending", "approve 1 --yes", "deny 1", "reload", "set read_only false --for 5m --yes", "history -f"]
-)
+@pytest.mark.parametrize("line", ["grant list", "reload", "set read_only false --for 5m --yes", "history -f"])
 def test_what_needs_a_daemon_says_that_none_runs(fresh, line):
     assert "not running" in fresh.fails(*line.split())
 

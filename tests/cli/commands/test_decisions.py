@@ -5,6 +5,7 @@ import anyio
 import pytest
 
 from tests.cli.terminal import Terminal
+from tests.support import eventually
 from tests.support.daemon import DOORWARD
 
 pytestmark = pytest.mark.anyio
@@ -29,8 +30,8 @@ async def test_a_card_is_shown_whole_and_harmlessly_before_it_is_approved(cli, d
         assert (unasked.exit_code, len(cli.json("pending"))) == (1, 1)
         assert "x" * 3000 + " the end" in unasked.stdout
         assert not re.search(r"(?m)^\s*Approve\? \[", unasked.stdout)
-        assert "Nobody is waiting" in cli.ok("approve", card["id"], "--yes").stdout
-        assert not (await client.call_tool(*call)).is_error
+        assert cli.ok("approve", card["id"], "--yes").stdout.endswith("Approved.\n")
+    await eventually(lambda: daemon.api.history({"limit": 1})[0]["outcome"] == "ok")
     assert bot.world.history(group_id=30001)[-1].text == call[1]["message"]
     record = [cli.ok(*line.split()).stdout for line in ("history", "history --json", "history --json --limit 5")]
     assert not RAW.search("".join([listed, unasked.output, *record]))
@@ -59,11 +60,11 @@ async def test_a_grant_is_capped_widened_listed_and_revoked(cli, daemon):
 async def test_rows_are_left_out_of_a_batch(cli, daemon, bot):
     batch = {"calls": [{"tool": "send_message", "arguments": send(f"row {n}", 30003)[1]} for n in range(1, 6)]}
     async with daemon.client() as client:
-        await client.call_tool("call_batch", batch)
+        token = (await client.call_tool("call_batch", batch)).structured_content["confirmToken"]
         card = await daemon.card()
         assert "no row 6" in cli.fails("approve", card["id"], "--skip", "6", "--yes")
         assert "Row 3 (LEFT OUT)" in cli.ok("approve", card["id"], "--skip", "1,3-4", "--yes").stdout
-        await client.call_tool("call_batch", batch)
+        await client.call_tool("call_batch", {**batch, "confirm_token": token})
     assert [message.text for message in bot.world.history(group_id=30003)[2:]] == ["row 2", "row 5"]
 
 

@@ -81,18 +81,17 @@ def test_what_the_bot_cannot_take_makes_no_card(rig):
     ai, hello = rig.client(), {"scene_type": "group", "scene_id": 30001, "message": "hello"}
     assert ai.ask("upload_file", scene_type="group", scene_id=30001, name="a", content="x")["error"] == "unsupported"
     token = ai.ask("send_message", **hello)["confirmToken"]
-    rig.api.approve(rig.api.pending()[0]["id"])
     bot.stop()
     wait_until(lambda: "refused" in rig.status("main")["detail"])
+    assert rig.api.approve(rig.api.pending()[0]["id"])["waits_for"] == "source"
     for reply in (
-        ai.ask("send_message", **hello, confirm_token=token),
         ai.ask("kick_group_member", **ALICE),
         ai.ask("call_batch", calls=[{"tool": "kick_group_member", "arguments": ALICE}])["data"]["outcomes"][0][
             "result"
         ],
     ):
         assert (reply["error"], "Connection refused" in reply["message"]) == ("bot_down", True)
-    assert rig.api.pending() == []
+    assert [card["approved_by"] for card in rig.api.pending()] == ["operator"]
     rig.api.save_request("later", "main", "kick_group_member", ALICE, favourite=False)
     assert ai.ask("save_request", name="later", tool="kick_group_member", arguments=ALICE)["requireConfirmation"]
     bot.start()

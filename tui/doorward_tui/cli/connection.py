@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.05
 
 @contextmanager
 def running_daemon() -> Iterator[OperatorApi]:
-    """For what lives in a running daemon only: challenges, grants, timed unlocks and live news."""
+    """For what lives in a running daemon only: grants, timed unlocks and live news."""
     paths = shared_options().paths
     if not is_running(paths):
         message = _("Doorward is not running in {folder}. Run `doorward start`.").format(folder=paths.root)
@@ -31,7 +31,7 @@ def running_daemon() -> Iterator[OperatorApi]:
 
 @contextmanager
 def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
-    """For setting up and for reading the record, which work whether Doorward runs or not."""
+    """For set-up, the queue and the record, which work whether Doorward runs or not."""
     paths = shared_options().paths
     is_first_run = not paths.config.exists()
     was_running = is_running(paths)

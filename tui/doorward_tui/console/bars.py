@@ -57,8 +57,8 @@ class HeaderBar(Bar):
         return [spread(left, right, width)]
 
     def _pending_count(self) -> Span:
-        text = _("{count} pending").format(count=len(self.daemon.cards))
-        if self.daemon.cards:
+        text = _("{count} pending").format(count=len(self.daemon.undecided_cards))
+        if self.daemon.undecided_cards:
             return Span(f" ◆ {text} ", "warn badge")
         return muted(text)
 

@@ -59,6 +59,10 @@ class DaemonLink:
         self.alert: Alert | None = None
 
     @property
+    def undecided_cards(self) -> list[Card]:
+        return [card for card in self.cards if not card["approved_by"]]
+
+    @property
     def source_names(self) -> list[str]:
         return [source["name"] for source in self.status["sources"]] if self.status else []
 

@@ -67,7 +67,7 @@ class OperatorNotifier:
                 self._console.say(_("While you were away: {counts}. w shows more.").format(counts=counts), "warn")
 
     def _ring_for_new_cards(self) -> None:
-        waiting = {card["id"] for card in self._daemon.cards if card["transport"] != "workbench"}
+        waiting = {card["id"] for card in self._daemon.undecided_cards if card["transport"] != "workbench"}
         if waiting - self._seen_cards:
             self._ring()
         self._seen_cards = waiting
@@ -86,8 +86,8 @@ class OperatorNotifier:
     def _update_title(self) -> None:
         if self._daemon.is_lost:
             title = _("(no daemon) Doorward")
-        elif self._daemon.cards:
-            title = _("({count} pending) Doorward").format(count=len(self._daemon.cards))
+        elif self._daemon.undecided_cards:
+            title = _("({count} pending) Doorward").format(count=len(self._daemon.undecided_cards))
         elif self._has_alert:
             title = _("(alert) Doorward")
         else:

@@ -52,10 +52,23 @@ def time_left(seconds: float) -> str:
     whole = max(0, math.ceil(seconds))
     if whole < 300:
         return f"{whole // 60}:{whole % 60:02}"
-    minutes = round(whole / 60)
+    return in_minutes(whole)
+
+
+def in_minutes(seconds: float) -> str:
+    minutes = max(0, round(seconds / 60))
     if minutes < 60:
         return _("{minutes}m").format(minutes=minutes)
     return _("{hours}h {minutes:02}m").format(hours=minutes // 60, minutes=minutes % 60)
+
+
+def approval_wait(waits_for: str) -> str:
+    """Why an approved call has not run."""
+    if waits_for == "caller":
+        return _("It runs when the client calls again.")
+    if waits_for == "daemon":
+        return _("It runs when the daemon starts.")
+    return _("Its source is down, so it runs when that is back.")
 
 
 def local_time(moment: float | str) -> time.struct_time:

@@ -27,7 +27,7 @@ class CardRow(TypedDict):
 
 
 class Card(TypedDict):
-    """A pending challenge. Nothing in it is masked."""
+    """A call in the queue. Nothing in it is masked."""
 
     id: str
     revision: int
@@ -42,7 +42,10 @@ class Card(TypedDict):
     fields: list[CardField]  # the whole of what will be sent, and what was looked up about it
     warnings: list[str]
     rows: list[CardRow]
-    waiting: bool  # a caller is held now, so an approval runs at once
+    call_id: int | None  # its row of the record
+    approved_by: str | None  # set if it is approved and cannot run yet; denying it takes the approval back
+    waiting: bool  # a caller is held now
+    needs_caller: bool  # an approval runs it only while a caller is held
     grantable: bool  # without a target, a grant needs `any_target`
     created_at: float
     expires_at: float
@@ -55,7 +58,10 @@ class GrantTerms(TypedDict):
 
 
 class Approval(TypedDict):
-    running: bool  # False: nobody was waiting, so it runs when the client calls again
+    call_id: int | None
+    running: bool
+    waits_for: Literal["caller", "source", "daemon"] | None  # if it is not running; it stays listed meanwhile
+    failure: str | None  # if it has ended already, and not well
     grant: Grant | None
     settled: int  # other cards that the grant covered
     offered_rule: Rule | None  # set from the third like approval on

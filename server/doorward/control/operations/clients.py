@@ -165,6 +165,8 @@ def _put_in_force(daemon: Components, token: Token, secret: str, overlap_seconds
     except DoorwardError:
         tokens.discard_copy(token)
         raise
+    if not overlap_seconds:
+        daemon.gate.void_calls_made_with_tokens(name)
     daemon.gate.end_tokens(tokens.has_ended)
     summary = _describe_issue(token, old, overlap_seconds)
     daemon.services.recorder.note(

@@ -14,6 +14,8 @@ from doorward.gate.source import Description
 from doorward.redaction import Redactor
 from doorward.words import phrase, plural_phrase
 
+FRESH_SECONDS = 30  # a card that is shown later than this after its last review gets another
+
 
 @dataclass
 class Cards:
@@ -47,12 +49,19 @@ class Cards:
         """The card as it now stands. An approval without a revision is taken to be of the last one shown."""
         challenge.shown_revision = challenge.revision
         checked, pending = challenge.checked, challenge.pending
-        rows = [_row(challenge, position) for position in pending.parts]
+        has_facts = any(part.facts is not None for part in pending.parts.values())
+        if has_facts and time.monotonic() - challenge.reviewed_at > FRESH_SECONDS:
+            challenge.is_review_due = True
+        rows = [_row(challenge, position) for position in pending.open_parts]
         if checked.rows:
-            summary, fields, warnings = checked.action.summary, [], _batch_warnings(checked, rows)
+            summary, fields, warnings = checked.action.summary, [], _batch_warnings(challenge, rows)
         else:
             only = rows.pop()
             summary, fields, warnings = only["summary"], only["fields"], only["warnings"]
+        if challenge.has_secret and pending.needs_operator:
+            warnings.append(phrase("It holds a secret, so it is kept in memory only: a restart drops it."))
+        elif challenge.saving is not None and not challenge.is_stored:
+            warnings.append(phrase("It could not be saved, so it is kept in memory only: a restart drops it."))
         if not pending.needs_operator:
             warnings.append(
                 phrase("This client asks its own user: the call runs without you unless you deny it first.")
@@ -71,7 +80,10 @@ class Cards:
             "fields": fields,
             "warnings": warnings,
             "rows": rows,
+            "call_id": challenge.call.record_id,
+            "approved_by": pending.approval.decided_by if pending.approval else None,
             "waiting": challenge.waiters > 0,
+            "needs_caller": pending.needs_caller,
             "grantable": is_grantable(checked),
             "created_at": pending.created_at,
             "expires_at": challenge.deadline.at,
@@ -100,21 +112,31 @@ def repeat_warning(earlier: EarlierRun) -> str:
             cause = phrase("the daemon crashed soon after, perhaps before it answered")
         case "ran":
             cause = phrase("it ran while this one waited")
+        case "unrecorded":
+            return phrase("Possible repeat: the record was replaced or unreadable, so this call may have been sent.")
     return phrase("Possible repeat: the same call was sent before, and {cause}.", cause=cause)
 
 
 def _row(challenge: LiveChallenge, position: int) -> CardRow:
     row = challenge.described[position]
     part = challenge.pending.parts[position]
-    warnings = list(row["warnings"])
+    warnings = [*challenge.changes.get(position, ()), *row["warnings"]]
     if part.earlier_run is not None:
         warnings.insert(0, repeat_warning(part.earlier_run))
     return {**row, "warnings": warnings}
 
 
-def _batch_warnings(checked: CheckedCall, rows: list[CardRow]) -> list[str]:
+def _batch_warnings(challenge: LiveChallenge, rows: list[CardRow]) -> list[str]:
     warnings: list[str] = []
-    refused = len(checked.rows) - len(rows)
+    parts = challenge.pending.parts.values()
+    done = sum(not part.is_open and not part.is_unticked for part in parts)
+    if done:
+        warnings.append(
+            plural_phrase(
+                "{count} call of this batch has already run.", "{count} calls of this batch have already run.", done
+            )
+        )
+    refused = len(challenge.checked.rows) - len(rows) - done
     if refused:
         warnings.append(
             plural_phrase(

@@ -2,13 +2,13 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from doorward.api.messages import CardRow, JsonObject, Outcome
 from doorward.errors import Refusal
-from doorward.gate.approval.pending import PendingCall
-from doorward.gate.approval.repeats import SentCall
-from doorward.gate.call import Call, CheckedCall
+from doorward.gate.approval.pending import PendingCall, SentCall
+from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
 from doorward.times import Deadline
 
 
@@ -18,6 +18,7 @@ class Ending(NamedTuple):
     cause: Refusal
     outcome: Outcome
     decided_by: str | None = None
+    facts: JsonObject | None = None
 
 
 @dataclass(eq=False)
@@ -25,18 +26,28 @@ class LiveChallenge:
     pending: PendingCall
     checked: CheckedCall  # as the latest checks found it
     deadline: Deadline
-    size: int  # of its arguments, in bytes
     ending: Ending | None = None  # set if it was ended while the executor had it
     row_outcomes: dict[int, JsonObject] = field(default_factory=dict)  # of a batch that has begun, by position
     sent: list[SentCall] = field(default_factory=list)
 
+    # On disk, or in memory only.
+    is_stored: bool = False
+    has_secret: bool = False
+    saving: asyncio.Future[bool] | None = None
+
     # Its card, which is made in the background.
     described: dict[int, CardRow] = field(default_factory=dict)  # each part, by position
-    preparing: asyncio.Task[None] | None = None  # until it has its first card
+    preparing: asyncio.Task[None] | None = None  # until it has its first card and is stored
     looking_up: asyncio.Task[None] | None = None  # names and context, which the first card does not wait for
     revision: int = 0  # rises with every change of the card
     warned_revision: int = 0  # the latest that changed what an approval would mean
     shown_revision: int = 0  # the latest that went out to an operator
+
+    # What has changed since it was asked for.
+    changes: dict[int, list[str]] = field(default_factory=dict)  # by position
+    reviewed_at: float = 0  # on the monotonic clock
+    is_review_due: bool = False
+    reviewing: asyncio.Task[None] | None = None
 
     @property
     def call(self) -> Call:
@@ -59,5 +70,54 @@ class LiveChallenge:
         return self.pending.needs_operator
 
     @property
+    def is_confirmed_by_replay(self) -> bool:
+        """That holds only for the replay itself: it waits neither for another caller nor for a source that is down."""
+        return self.pending.approval is not None and self.pending.approval.decided_by == "token"
+
+    @property
+    def needs_caller(self) -> bool:
+        return self.pending.needs_caller or self.is_confirmed_by_replay
+
+    @property
     def waiters(self) -> int:
         return len(self.call.waiting)
+
+    @property
+    def is_waiting(self) -> bool:
+        """False once the executor has it."""
+        return self.call.state in (CallState.PENDING, CallState.APPROVED)
+
+    @cached_property
+    def size(self) -> int:
+        """Of its arguments, in bytes."""
+        return len(encode_arguments(self.pending.arguments))
+
+    @property
+    def open_changes(self) -> list[str]:
+        return [
+            f"{position}: {change}" for position in self.pending.open_parts for change in self.changes.get(position, ())
+        ]
+
+    @property
+    def is_approval_current(self) -> bool:
+        """Whether the approved card said everything that the card says now."""
+        approval = self.pending.approval
+        if approval is None:
+            return False
+        knows_runs = all(run.call_id in approval.known_runs for run in self.pending.repeats)
+        return knows_runs and set(self.open_changes) <= set(approval.known_changes)
+
+    def cancel_tasks(self) -> None:
+        for task in self.preparing, self.looking_up, self.reviewing:
+            if task is not None:
+                task.cancel()
+
+
+def with_progress(cause: Refusal, row_outcomes: dict[int, JsonObject], sent: list[SentCall]) -> Refusal:
+    """A batch that ends early must tell its client which rows were sent."""
+    if not sent:
+        return cause
+    rows = [{"row": at + 1, "callId": row["callId"], "ok": row["ok"]} for at, row in sorted(row_outcomes.items())]
+    reason = cause.message.removesuffix(" Nothing ran.")
+    message = f"{reason} {len(sent)} calls of the batch had been sent before that; the rest will not be."
+    return Refusal(message, code=cause.code, **cause.details, outcomes=rows)

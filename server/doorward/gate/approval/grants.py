@@ -98,6 +98,10 @@ class Grants:
         """`promised` counts the uses that earlier rows of the same batch will take."""
         return next((grant for grant in self._grants if grant.covers(call, promised[grant])), None)
 
+    def is_in_force(self, name: str) -> bool:
+        """Also when its uses are spent: those that it has approved still run."""
+        return any(grant.name == name and not grant.deadline.passed for grant in self._grants)
+
     def use(self, grant: LiveGrant) -> None:
         grant.used += 1
         self._changed()

@@ -1,45 +1,42 @@
 """How calls ended while nobody was waiting for them, kept until their client asks."""
 
+import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from contextlib import suppress
 
+from doorward.api.messages import HistoryStep
 from doorward.audit import Step
-from doorward.gate.approval.pending import is_same_token
-from doorward.gate.approval.repeats import UNDELIVERED, Repeats, SentCall
-from doorward.gate.call import Call, CheckedCall
+from doorward.errors import NotFound
+from doorward.gate.approval.pending import UnheardOutcome, challenge_note, is_same_token
+from doorward.gate.approval.repeats import UNDELIVERED, UNHEARD_SECONDS, Repeats
+from doorward.gate.approval.store import QueueStore
+from doorward.gate.call import Call, CheckedCall, error_reply, unknown_reply
 from doorward.gate.caller import Reply
 from doorward.gate.recorder import CallRecorder
-from doorward.times import Deadline
 
-_KEPT_SECONDS = 3600
-_MOST_KEPT = 16  # for each client
-
-
-@dataclass(eq=False)
-class UnheardOutcome:
-    call: Call
-    key: str
-    token: str | None = None  # of its challenge, if it had one
-    sent: list[SentCall] = field(default_factory=list)
-    answers_same_call_seconds: float = 0  # for how long an identical call gets it without the token
-    deadline: Deadline = field(default_factory=lambda: Deadline(_KEPT_SECONDS))
-
-    @property
-    def answers_same_call(self) -> bool:
-        return _KEPT_SECONDS - self.deadline.left < self.answers_same_call_seconds
+BATCH_OUTCOME_SECONDS = 3600  # for how long a repeat of a batch whose caller left gets its outcomes
+_MOST_KEPT = 256  # for each client
+_MOST_WHOLE_REPLIES = 16  # for each client; an older outcome is told from the record, which cuts long results
 
 
 class UnheardOutcomes:
-    def __init__(self, recorder: CallRecorder, repeats: Repeats) -> None:
+    def __init__(self, recorder: CallRecorder, repeats: Repeats, store: QueueStore) -> None:
         self._recorder = recorder
         self._repeats = repeats
+        self._store = store
         self._just_ended: dict[Call, UnheardOutcome] = {}  # until their callers have woken
         self._kept: dict[str, list[UnheardOutcome]] = defaultdict(list)  # by client, oldest first
+        self._ended_calls: dict[UnheardOutcome, Call] = {}  # those of which the whole reply is kept
 
-    def add(self, outcome: UnheardOutcome) -> None:
+    def restore(self) -> None:
+        for outcome in self._store.take_outcomes():
+            self._keep(outcome)
+
+    def add(self, call: Call, outcome: UnheardOutcome) -> None:
         """For a call that has just ended."""
-        self._just_ended[outcome.call] = outcome
-        self.keep_if_unheard(outcome.call)
+        outcome.record_id = call.record_id
+        self._just_ended[call] = outcome
+        self.keep_if_unheard(call)
 
     def note_heard(self, call: Call) -> None:
         outcome = self._just_ended.pop(call, None)
@@ -51,38 +48,124 @@ class UnheardOutcomes:
         if call.waiting or call not in self._just_ended:
             return
         outcome = self._just_ended.pop(call)
-        for _, run, edition in outcome.sent:
-            if run.cause == "ran":
-                self._recorder.add_step(
-                    run.call_id, edition, Step("ok", error=UNDELIVERED, note="The caller had left.")
-                )
-        if outcome.token or outcome.answers_same_call:
-            kept = self._kept[call.caller.name]
-            kept.append(outcome)
-            del kept[:-_MOST_KEPT]
+        if outcome.is_stored:
+            self._store.save_outcome(outcome)
+        else:
+            self._note_undelivered(call, outcome)
+        if outcome.token or outcome.answers_same_call_seconds:
+            if call.reply is not None:
+                self._ended_calls[outcome] = call.without_arguments()
+            self._keep(outcome)
 
     def for_token(self, client: str, token: str) -> UnheardOutcome | None:
-        return next((each for each in self._of(client) if is_same_token(each.token, token)), None)
+        return next((each for each in self._kept[client] if is_same_token(each.token, token)), None)
 
     def for_same_call(self, checked: CheckedCall) -> UnheardOutcome | None:
-        return next(
-            (each for each in self._of(checked.client) if each.key == checked.key and each.answers_same_call), None
-        )
+        for outcome in self._kept[checked.client]:
+            if outcome.key == checked.key and time.time() < outcome.ended_at + outcome.answers_same_call_seconds:
+                return outcome
+        return None
+
+    def reply_of(self, outcome: UnheardOutcome) -> Reply:
+        """Raises `RecordError`."""
+        reply = self._call_of(outcome).reply
+        assert reply is not None
+        return reply
 
     def collect(self, outcome: UnheardOutcome) -> Reply:
-        call = outcome.call
+        """An outcome is given once. Raises `RecordError`."""
+        call = self._call_of(outcome)
         assert call.reply is not None
-        self._kept[call.caller.name].remove(outcome)
+        self._forget(outcome)
         self._repeats.note_heard(outcome.sent)
         self._recorder.note_collected(call)
         return call.reply
 
+    def note_looked_up(self, client: str, call_id: int) -> None:
+        """The client has read the call's row, so the same call is no longer a sign that it missed the answer."""
+        for outcome in self._kept[client]:
+            if outcome.record_id == call_id and outcome.sent:
+                self._repeats.note_heard(outcome.sent)
+                outcome.sent = [sent for sent in outcome.sent if sent.run.cause != "ran"]
+                if outcome.is_stored:
+                    self._store.save_outcome(outcome)
+
     def forget_results(self, client: str) -> None:
         """They may hold what the client can no longer read. What ran stays in doubt, so a repeat asks."""
-        self._kept.pop(client, None)
+        for outcome in list(self._kept[client]):
+            self._forget_reply(outcome)
 
-    def _of(self, client: str) -> list[UnheardOutcome]:
-        kept = self._kept[client]
-        while kept and kept[0].deadline.passed:
-            del kept[0]
-        return kept
+    def sweep(self) -> None:
+        for kept in self._kept.values():
+            while kept and kept[0].ended_at + UNHEARD_SECONDS < time.time():
+                self._forget(kept[0])
+
+    def _keep(self, outcome: UnheardOutcome) -> None:
+        kept = self._kept[outcome.caller.name]
+        kept.append(outcome)
+        if outcome.token:
+            self._repeats.note_unheard(outcome.sent)
+        if len(kept) > _MOST_KEPT:
+            self._forget(kept[0])
+        whole = [each for each in kept if each in self._ended_calls]
+        if len(whole) > _MOST_WHOLE_REPLIES:
+            self._forget_reply(whole[0])
+
+    def _forget(self, outcome: UnheardOutcome) -> None:
+        self._kept[outcome.caller.name].remove(outcome)
+        self._ended_calls.pop(outcome, None)
+        if outcome.is_stored:
+            self._store.erase_outcome(outcome)
+
+    def _forget_reply(self, outcome: UnheardOutcome) -> None:
+        self._ended_calls.pop(outcome, None)
+        if outcome.token is None:  # nothing else could ask for it
+            self._forget(outcome)
+
+    def _note_undelivered(self, call: Call, outcome: UnheardOutcome) -> None:
+        """The record then carries the doubt across a restart."""
+        for _, run in outcome.sent:
+            if run.cause == "ran":
+                step = Step("ok", error=UNDELIVERED, note="The caller had left.")
+                self._recorder.add_step(run.call_id, call.record_edition, step)
+
+    def _call_of(self, outcome: UnheardOutcome) -> Call:
+        if outcome in self._ended_calls:
+            return self._ended_calls[outcome]
+        call = Call(outcome.caller, outcome.tool, {})
+        steps = find_on_record(self._recorder, call, outcome.record_id, outcome.challenge_id)
+        if steps:
+            call.end(reply_from_steps(steps))
+        else:
+            call.end(unknown_reply("The call has left the queue, and the record no longer has it."))
+        return call
+
+
+def find_on_record(
+    recorder: CallRecorder, call: Call, record_id: int | None, challenge_id: str | None
+) -> list[HistoryStep]:
+    """Ties `call` to its row, and gives its steps. None are found if the record was replaced. Raises `RecordError`."""
+    edition = recorder.record.edition()
+    if record_id is not None and challenge_id is not None:
+        with suppress(NotFound):
+            steps = recorder.record.detail(record_id)["steps"]
+            if steps and steps[0]["note"] == challenge_note(challenge_id):
+                call.record_id, call.record_edition = record_id, edition
+                call.last_step = Step(steps[-1]["outcome"], error=steps[-1]["error"])
+                return steps
+    return []
+
+
+def reply_from_steps(steps: list[HistoryStep]) -> Reply:
+    """The reply of a call that has ended, as far as the record knows it."""
+    outcome = steps[-1]["outcome"]
+    step = next(step for step in steps if step["outcome"] == outcome)  # later ones only note who heard of it
+    result = step["result"]
+    if outcome == "ok" and result is None:
+        return error_reply("result_not_kept", "The read ran, but its result is no longer kept. Call again.", {})
+    if outcome == "ok":
+        return Reply(result if "data" in result else {"data": result})
+    if outcome in ("unknown", "running"):
+        return unknown_reply(step["note"] or "The daemon stopped while this call was running.")
+    details = {} if result is None else {"result": result}
+    return error_reply(step["error"] or outcome, step["note"] or f"The call's outcome is: {outcome}.", details)

@@ -1,4 +1,4 @@
-"""A call that waits for confirmation, as plain data that can be stored."""
+"""A call that waits for confirmation, and an outcome that waits for its client, as plain data that can be stored."""
 
 import hmac
 import secrets
@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from doorward.api.messages import JsonObject, Tier
+from doorward.api.messages import JsonObject
 from doorward.gate.caller import Caller
 
 
@@ -14,7 +14,14 @@ class EarlierRun(NamedTuple):
     """An identical call that was sent before, and why it matters."""
 
     call_id: int
-    cause: Literal["unknown", "unanswered", "crashed", "ran"]
+    cause: Literal["unknown", "unanswered", "crashed", "ran", "unrecorded"]
+
+
+class SentCall(NamedTuple):
+    """A non-read that took effect, or may have."""
+
+    key: str
+    run: EarlierRun
 
 
 @dataclass
@@ -23,15 +30,26 @@ class PendingPart:
 
     key: str  # as `CheckedCall.key`
     source: str
+    binding: str  # a digest of the tool and of where its source is: the call was judged for these
     earlier_run: EarlierRun | None = None
-    is_done: bool = False  # a batch has come to this row
+    facts: JsonObject | None = None  # from `Action.note_facts`
+    is_unticked: bool = False
+    call_id: int | None = None  # set just before it is sent
+    is_done: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may still be sent."""
+        return not self.is_unticked and not self.is_done and self.call_id is None
 
 
 @dataclass
 class GivenApproval:
+    """An approval holds only for what its card said."""
+
     decided_by: str
-    unticked: list[int] = field(default_factory=list)  # positions in a batch
-    known_runs: list[int] = field(default_factory=list)  # the earlier runs that the approved card warned of
+    known_runs: list[int] = field(default_factory=list)  # the earlier runs that the card warned of
+    known_changes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -40,24 +58,46 @@ class PendingCall:
     tool: str
     arguments: JsonObject
     key: str
-    tier: Tier
     parts: dict[int, PendingPart]  # by position; a batch's refused rows are absent
+    is_batch: bool
     needs_operator: bool  # False: the client confirms it by replaying the token
     needs_caller: bool  # it runs only inside a live call
     approval: GivenApproval | None = None
+    record_id: int | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(4))
     token: str = field(default_factory=lambda: f"dwc_{secrets.token_urlsafe(24)}")
     created_at: float = field(default_factory=time.time)
+    expires_at: float = 0
 
     @property
     def open_parts(self) -> dict[int, PendingPart]:
-        """Those that may still be sent."""
-        unticked = self.approval.unticked if self.approval else ()
-        return {at: part for at, part in self.parts.items() if not part.is_done and at not in unticked}
+        return {position: part for position, part in self.parts.items() if part.is_open}
 
     @property
     def repeats(self) -> list[EarlierRun]:
         return [part.earlier_run for part in self.open_parts.values() if part.earlier_run]
+
+
+@dataclass(eq=False)
+class UnheardOutcome:
+    """Enough to know the client's replay and to find the outcome on record. It holds nothing of the arguments."""
+
+    caller: Caller
+    tool: str
+    key: str
+    sent: list[SentCall]
+    record_id: int | None = None
+    challenge_id: str | None = None
+    token: str | None = None
+    request_digest: str | None = None  # of the call as the client wrote it
+    answers_same_call_seconds: float = 0  # for how long an identical call gets it without the token
+    is_stored: bool = False
+    ended_at: float = field(default_factory=time.time)
+
+
+def challenge_note(challenge_id: str) -> str:
+    """On a queued call's first step. It also proves that a row of the record is this call's."""
+    return f"Challenge {challenge_id}."
 
 
 def is_same_token(expected: str | None, given: str) -> bool:

@@ -2,30 +2,37 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from doorward.api.messages import Outcome
+from doorward.api.messages import JsonObject, Outcome
 from doorward.audit import Step
-from doorward.config.model import OPERATOR
-from doorward.errors import DoorwardError, Refusal
-from doorward.gate.approval.cards import Cards
-from doorward.gate.approval.challenge import Ending, LiveChallenge
-from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
-from doorward.gate.approval.pending import EarlierRun, GivenApproval, PendingCall, PendingPart
-from doorward.gate.approval.repeats import Repeats, SentCall
-from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
-from doorward.gate.execution.limits import MOST_CHALLENGES, has_room
-from doorward.gate.policy.access import Policy
+from doorward.config.model import OPERATOR, BotConfig
+from doorward.errors import RecordError, Refusal
+from doorward.gate.approval.challenge import Ending, LiveChallenge, with_progress
+from doorward.gate.approval.outcomes import BATCH_OUTCOME_SECONDS, UnheardOutcomes
+from doorward.gate.approval.pending import (
+    EarlierRun,
+    GivenApproval,
+    PendingCall,
+    PendingPart,
+    SentCall,
+    UnheardOutcome,
+    challenge_note,
+)
+from doorward.gate.approval.repeats import Repeats
+from doorward.gate.approval.store import QueueStore
+from doorward.gate.call import Call, CallState, CheckedCall, digest, encode_arguments, request_digest
+from doorward.gate.execution.limits import MOST_CHALLENGES, MOST_QUEUED_BYTES, has_room
+from doorward.gate.policy.access import SHORT_CHALLENGE_SECONDS, Policy
 from doorward.gate.recorder import CallRecorder
 from doorward.gate.refusals import Refusals
 from doorward.signals import Signal
 from doorward.times import Deadline
 
-_WAITING = CallState.PENDING, CallState.APPROVED
 # A denial answers the same call for a while, or a client that retries would only make the same card again.
 _DENIAL_SECONDS = 600
-_BATCH_OUTCOME_SECONDS = 3600
 
 
 @dataclass
@@ -35,8 +42,9 @@ class ChallengeQueue:
     refusals: Refusals
     repeats: Repeats
     outcomes: UnheardOutcomes
-    cards: Cards
+    store: QueueStore
     changed: Callable[[], None]
+    added: Signal[LiveChallenge] = field(default_factory=Signal)
     may_start: Signal[None] = field(default_factory=Signal)  # an approved call may have become able to run
     must_stop: Signal[LiveChallenge] = field(default_factory=Signal)  # ended while the executor has it
     _by_key: dict[str, LiveChallenge] = field(default_factory=dict)
@@ -48,10 +56,14 @@ class ChallengeQueue:
         """Oldest first, in any state. The queue may change meanwhile."""
         return iter(list(self._by_key.values()))
 
-    def pending(self) -> list[LiveChallenge]:
-        """Those that the operator can decide, oldest first."""
+    def listed(self) -> list[LiveChallenge]:
+        """Those that have a card, oldest first: the pending ones, and the approved ones that cannot run yet."""
         self.expire()
-        return [each for each in self if each.call.state is CallState.PENDING and each.described]
+        return [each for each in self if each.is_waiting and each.described]
+
+    def pending(self) -> list[LiveChallenge]:
+        """Those that wait for a decision."""
+        return [each for each in self.listed() if each.call.state is CallState.PENDING]
 
     def find(self, key: str) -> LiveChallenge | None:
         if key in self._by_key and self._by_key[key].deadline.passed:
@@ -61,10 +73,18 @@ class ChallengeQueue:
     def challenge_of(self, call: Call) -> LiveChallenge | None:
         return next((each for each in self._by_key.values() if each.call is call), None)
 
+    # Coming in
+
     def check_room(self, call: Call) -> None:
-        client = call.caller.name
-        used = Counter(each.client for each in self._by_key.values())
-        if not has_room(MOST_CHALLENGES, used, client, self.policy().config.clients):
+        client, clients = call.caller.name, self.policy().config.clients
+        counts: Counter[str] = Counter()
+        sizes: Counter[str] = Counter()
+        for each in self._by_key.values():
+            counts[each.client] += 1
+            sizes[each.client] += each.size
+        size = len(encode_arguments(call.arguments))
+        fits = has_room(MOST_QUEUED_BYTES, sizes, client, clients, size)
+        if not fits or not has_room(MOST_CHALLENGES, counts, client, clients):
             raise _too_many("Too many calls wait for confirmation. Wait until the operator has decided some.")
         if self.refusals.is_overdrawn(client):
             raise _too_many("This client has cancelled too many calls. Wait a few minutes.")
@@ -73,61 +93,149 @@ class ChallengeQueue:
         """Raises `RecordError`, and then nothing is queued."""
         call = checked.call
         parts = {
-            position: PendingPart(part.key, part.source.name, self.repeats.doubt(part))
+            position: PendingPart(part.key, part.source.name, self.binding_of(part), self.repeats.doubt(part))
             for position, part in checked.parts.items()
         }
         pending = PendingCall(
-            call.caller, call.tool, call.arguments, checked.key, checked.tier, parts, needs_operator, needs_caller=True
+            call.caller,
+            call.tool,
+            call.arguments,
+            checked.key,
+            parts,
+            is_batch=bool(checked.rows),
+            needs_operator=needs_operator,
+            # A command must not run when nobody watches it, and the workbench shows its own result.
+            needs_caller=checked.tier == "exec" or checked.client == OPERATOR,
         )
-        self.recorder.write(call, Step("pending", note=f"Challenge {pending.id}."))
-        call.move_to(CallState.PENDING)
-        deadline = Deadline(self.policy().challenge_seconds(checked.client))
-        challenge = LiveChallenge(pending, checked, deadline, len(encode_arguments(call.arguments)))
-        self._by_key[pending.key] = challenge
-        challenge.preparing = asyncio.create_task(self._make_card(challenge))
+        self.recorder.write(call, Step("pending", note=challenge_note(pending.id)))
+        self.enter(LiveChallenge(pending, checked, Deadline(self.lifetime_of(pending))))
 
-    def approve(self, challenge: LiveChallenge, approval: GivenApproval, note: str | None = None) -> None:
-        """Raises `RecordError`, and then nothing is approved."""
-        self.recorder.write(challenge.call, Step("approved", approval.decided_by, note=note))
-        challenge.pending.approval = approval
-        challenge.deadline = Deadline(self.policy().challenge_seconds(challenge.client))
+    def enter(self, challenge: LiveChallenge) -> None:
+        """For a new call, or one that was stored before this start."""
+        challenge.call.move_to(CallState.PENDING)
+        if challenge.pending.approval is not None:
+            challenge.call.move_to(CallState.APPROVED)
+        self._by_key[challenge.pending.key] = challenge
+        self.added.emit(challenge)
+
+    def lifetime_of(self, pending: PendingCall) -> float:
+        seconds = self.policy().challenge_seconds(pending.caller.name, by_token=not pending.needs_operator)
+        return min(seconds, SHORT_CHALLENGE_SECONDS) if pending.needs_caller else seconds
+
+    def binding_of(self, part: CheckedCall) -> str:
+        source = self.policy().config.sources.get(part.source.name)
+        place = None
+        if source is not None:
+            place = source.address if isinstance(source, BotConfig) else source.launch
+        return digest(part.tool.definition, part.action.operation.tier, repr(place))
+
+    # While it waits
+
+    def approve(
+        self,
+        challenge: LiveChallenge,
+        decided_by: str,
+        *,
+        unticked: Sequence[PendingPart] = (),
+        note: str | None = None,
+        facts: JsonObject | None = None,
+    ) -> None:
+        """For the card as it now stands. Raises `RecordError`, and then nothing is approved."""
+        self.recorder.write(challenge.call, Step("approved", decided_by, note=note, facts=facts))
+        for part in unticked:
+            part.is_unticked = True
+        known_runs = [run.call_id for run in challenge.pending.repeats]
+        challenge.pending.approval = GivenApproval(decided_by, known_runs, challenge.open_changes)
         challenge.call.move_to(CallState.APPROVED)
-        self._revise(challenge)
-        self.may_start.emit(None)
+        self.save(challenge)
+        self.revise(challenge)
 
     def note_caller_came(self, challenge: LiveChallenge, *, is_replay: bool) -> None:
         if is_replay and not challenge.needs_operator and challenge.call.state is CallState.PENDING:
-            # The client's own user has confirmed it, after a reply that named any possible repeat.
-            known = [run.call_id for run in challenge.pending.repeats]
-            self.approve(challenge, GivenApproval("token", known_runs=known))
-        self._revise(challenge)
+            self.approve(challenge, "token")  # the client's own user has confirmed it
+        self._follow_callers(challenge)
         if challenge.call.state is CallState.APPROVED:
             self.may_start.emit(None)
 
     def note_caller_left(self, challenge: LiveChallenge) -> None:
-        self._revise(challenge)
+        if challenge.call.state is not CallState.ENDED:
+            self._follow_callers(challenge)
 
     def take_back(self, challenge: LiveChallenge) -> None:
         """From the executor, which sent nothing, or paused a batch between two rows."""
-        challenge.call.move_to(CallState.APPROVED)
+        call = challenge.call
+        call.move_to(CallState.APPROVED)
         if challenge.ending is not None:
-            return self.end(challenge, *challenge.ending)
-        for position, part in challenge.checked.parts.items():
-            if position in challenge.pending.open_parts and (doubt := self.repeats.doubt(part)):
-                self._set_earlier_run(challenge, challenge.pending.parts[position], doubt)
-        self._ask_again_if_outdated(challenge)
-        return self._revise(challenge)
+            self.end(challenge, *challenge.ending)
+            return
+        if call.last_step is not None and call.last_step.outcome == "running":
+            self.recorder.write_if_possible(call, Step("approved", note="It could not be sent, and waits again."))
+        self._note_doubts(challenge)
+        self.ask_again_if_outdated(challenge)
+        self.save(challenge)
+        self.revise(challenge)
 
-    def end(self, challenge: LiveChallenge, cause: Refusal, outcome: Outcome, decided_by: str | None = None) -> None:
+    def _note_doubts(self, challenge: LiveChallenge) -> None:
+        checked_parts = challenge.checked.parts
+        for position, part in challenge.pending.open_parts.items():
+            with suppress(RecordError):  # it is then not sent either
+                doubt = self.repeats.doubt(checked_parts[position])
+                if doubt is not None:
+                    self._set_earlier_run(challenge, part, doubt)
+
+    def ask_again_if_outdated(self, challenge: LiveChallenge) -> None:
+        if challenge.call.state is CallState.APPROVED and not challenge.is_approval_current:
+            note = "Something changed after the approval, so it needs a new decision."
+            self.recorder.write_if_possible(challenge.call, Step("pending", note=note))
+            challenge.pending.approval = None
+            challenge.call.move_to(CallState.PENDING)
+            self.save(challenge)
+            self.revise(challenge)
+
+    def revise(self, challenge: LiveChallenge, *, is_warning: bool = False) -> None:
+        """Its card has changed. With `is_warning`, an approval of an earlier revision no longer counts."""
+        challenge.revision += 1
+        if is_warning:
+            challenge.warned_revision = challenge.revision
+        self.changed()
+
+    def save(self, challenge: LiveChallenge) -> None:
+        """`challenge.saving` ends when it is on disk."""
+        if not challenge.is_stored or challenge.ending is not None or challenge.call.state is CallState.ENDED:
+            return
+        challenge.pending.record_id = challenge.call.record_id
+        challenge.pending.expires_at = challenge.deadline.at
+
+        def note_result(saving: asyncio.Future[bool]) -> None:
+            if not saving.cancelled() and not saving.result():
+                challenge.is_stored = False
+                self.store.erase_call(challenge.id, at_once=True)
+                self.revise(challenge)
+
+        challenge.saving = self.store.save_call(challenge.pending)
+        challenge.saving.add_done_callback(note_result)
+
+    # Going out
+
+    def end(
+        self,
+        challenge: LiveChallenge,
+        cause: Refusal,
+        outcome: Outcome,
+        decided_by: str | None = None,
+        facts: JsonObject | None = None,
+    ) -> None:
         """Whatever has not been sent of it never will be."""
         call = challenge.call
-        if call.state in _WAITING:
-            self.recorder.refuse(call, cause, outcome, decided_by)
-            self.remove(challenge, outcome)
+        self.store.erase_call(challenge.id, at_once=True)
+        if challenge.is_waiting:
+            cause = with_progress(cause, challenge.row_outcomes, challenge.sent)
+            self.recorder.refuse(call, cause, outcome, decided_by, facts)
+            self.remove(challenge)
             if outcome == "cancelled":
                 self.refusals.charge_cancelled(challenge.client, challenge.size)
         elif call.state is not CallState.ENDED and challenge.ending is None:
-            challenge.ending = Ending(cause, outcome, decided_by)
+            challenge.ending = Ending(cause, outcome, decided_by, facts)
             self.must_stop.emit(challenge)
 
     def void(self, is_hit: Callable[[LiveChallenge], bool], cause: Refusal) -> None:
@@ -137,82 +245,81 @@ class ChallengeQueue:
 
     def expire(self) -> None:
         for challenge in self:
-            if challenge.call.state in _WAITING and challenge.deadline.passed:
-                late = "nobody decided in time"
-                if challenge.call.state is CallState.APPROVED:
-                    late = "the client did not call again in time"
-                self.end(challenge, Refusal(f"The challenge expired: {late}. Nothing ran.", code="expired"), "expired")
+            if challenge.is_waiting and challenge.deadline.passed:
+                self.end(challenge, expired(challenge.pending), "expired")
 
-    def remove(self, challenge: LiveChallenge, refused_as: Outcome | None = None) -> None:
-        """Its call has ended. `refused_as` is None if the executor ended it."""
+    def remove(self, challenge: LiveChallenge) -> None:
+        """Its call has ended."""
         del self._by_key[challenge.pending.key]
-        for task in challenge.preparing, challenge.looking_up:
-            if task is not None:
-                task.cancel()
+        challenge.cancel_tasks()
+        self.keep_outcome(challenge.call, challenge.pending, challenge.sent, is_stored=challenge.is_stored)
+        self.store.erase_call(challenge.id, at_once=False)
         self.changed()
-        if challenge.client == OPERATOR and refused_as:
+
+    def keep_outcome(self, call: Call, pending: PendingCall, sent: list[SentCall], *, is_stored: bool) -> None:
+        ended_as = call.last_step.outcome if call.last_step else None
+        is_decided = bool(sent) or ended_as not in ("cancelled", "voided", "expired")
+        if not is_decided and (ended_as == "cancelled" or not pending.needs_operator):
             return
-        outcome = UnheardOutcome(challenge.call, challenge.pending.key, challenge.token, challenge.sent)
-        if refused_as == "denied":
+        if pending.caller.name == OPERATOR and not sent:
+            return
+        outcome = UnheardOutcome(
+            pending.caller,
+            pending.tool,
+            pending.key,
+            sent,
+            challenge_id=pending.id,
+            token=pending.token,
+            request_digest=request_digest(call),
+            is_stored=is_stored and is_decided,
+        )
+        if ended_as == "denied":
             outcome.answers_same_call_seconds = _DENIAL_SECONDS
-        elif refused_as:
-            return
-        elif challenge.checked.rows:
-            outcome.answers_same_call_seconds = _BATCH_OUTCOME_SECONDS
-        self.outcomes.add(outcome)
+        elif pending.is_batch and sent and call.was_followed:  # its caller timed out, and may never have had the token
+            outcome.answers_same_call_seconds = BATCH_OUTCOME_SECONDS
+        self.outcomes.add(call, outcome)
+
+    def forget_all(self) -> None:
+        """When the daemon stops. What is stored waits for the next start."""
+        for challenge in self:
+            challenge.cancel_tasks()
+        self._by_key.clear()
+
+    def _follow_callers(self, challenge: LiveChallenge) -> None:
+        """A call that needs its caller lives while one waits, and a little longer."""
+        if challenge.pending.needs_caller:
+            seconds = self.lifetime_of(challenge.pending)
+            if challenge.call.waiting:
+                seconds += self.policy().config.policy.hold_seconds
+            challenge.deadline = Deadline(seconds)
+        self.revise(challenge)
 
     def _warn_of_repeat(self, sent: SentCall) -> None:
         """An identical call was sent by another way, such as a batch, so an open card must now say so."""
         for challenge in self:
             parts = [part for part in challenge.pending.open_parts.values() if part.key == sent.key]
-            if not parts or challenge.call.record_id == sent.run.call_id:
-                continue
             for part in parts:
                 self._set_earlier_run(challenge, part, sent.run)
-            if not challenge.needs_operator:
-                cause = Refusal("The same call was sent meanwhile, so this one was not.", code="repeat")
-                self.end(challenge, cause, "voided")
-            elif challenge.call.state is CallState.APPROVED:
-                self._ask_again_if_outdated(challenge)
+            if parts and not challenge.needs_operator and challenge.is_waiting:
+                self.end(challenge, Refusal("The same call was sent meanwhile.", code="repeat"), "voided")
+            elif parts:
+                self.ask_again_if_outdated(challenge)
+                self.save(challenge)
 
     def _set_earlier_run(self, challenge: LiveChallenge, part: PendingPart, run: EarlierRun) -> None:
         if part.earlier_run is None or part.earlier_run.call_id != run.call_id:
             part.earlier_run = run
-            self._revise(challenge)
-            challenge.warned_revision = challenge.revision
+            self.revise(challenge, is_warning=True)
 
-    def _ask_again_if_outdated(self, challenge: LiveChallenge) -> None:
-        """An approval holds only for what its card said."""
-        approval = challenge.pending.approval
-        assert approval is not None
-        if all(run.call_id in approval.known_runs for run in challenge.pending.repeats):
-            return
-        note = "The same call was sent after the approval, so this one needs a new decision."
-        self.recorder.write_if_possible(challenge.call, Step("pending", note=note))
-        challenge.pending.approval = None
-        challenge.call.move_to(CallState.PENDING)
-        self._revise(challenge)
 
-    def _revise(self, challenge: LiveChallenge) -> None:
-        challenge.revision += 1
-        self.changed()
-
-    async def _make_card(self, challenge: LiveChallenge) -> None:
-        described = {}
-        for position, part in challenge.checked.parts.items():
-            described[position] = await self.cards.describe(part, part.action.describe())
-        challenge.described = described
-        self._revise(challenge)
-        challenge.looking_up = asyncio.create_task(self._look_up(challenge))
-
-    async def _look_up(self, challenge: LiveChallenge) -> None:
-        for position, part in challenge.checked.parts.items():
-            try:
-                description = await part.action.look_up()
-            except DoorwardError:
-                continue  # the card stands without names
-            challenge.described[position] = await self.cards.describe(part, description)
-            self._revise(challenge)
+def expired(pending: PendingCall) -> Refusal:
+    if pending.approval is None:
+        cause = "nobody decided in time"
+    elif pending.needs_caller:
+        cause = "the client did not call again in time"
+    else:
+        cause = "it was approved, but could not be sent in time"
+    return Refusal(f"The challenge expired: {cause}. Nothing ran.", code="expired")
 
 
 def _too_many(message: str) -> Refusal:

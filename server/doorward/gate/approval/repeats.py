@@ -3,30 +3,22 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from doorward.api.messages import TIERS, HistoryQuery, HistoryRow
 from doorward.errors import RecordError
 from doorward.expiring import ExpiringDict
-from doorward.gate.approval.pending import EarlierRun
+from doorward.gate.approval.pending import EarlierRun, SentCall
 from doorward.gate.call import CheckedCall, digest
 from doorward.gate.recorder import CallRecorder
 from doorward.signals import Signal
 from doorward.times import parse_moment
 
 UNDELIVERED = "undelivered"  # the record's error for a call that ran after its caller had left
+UNHEARD_SECONDS = 86400  # for how long a queued call's outcome waits for its client
 _DOUBT_SECONDS = 3600
 _RECENT_SECONDS = 600
 _LAST_BEFORE_CRASH = 100
 _MOST_CRASHES = 16
-
-
-class SentCall(NamedTuple):
-    """A non-read that took effect, or may have."""
-
-    key: str
-    run: EarlierRun
-    record_edition: int
 
 
 class Repeats:
@@ -34,6 +26,7 @@ class Repeats:
         self.sent: Signal[SentCall] = Signal()
         self._recorder = recorder
         self._doubts: ExpiringDict[EarlierRun] = ExpiringDict(_DOUBT_SECONDS)
+        self._unheard: ExpiringDict[EarlierRun] = ExpiringDict(UNHEARD_SECONDS)
         self._last_ran: ExpiringDict[float] = ExpiringDict(_RECENT_SECONDS)
         # From before this start. The record has no keys, so these go by what it shows of a call.
         self._recorded_doubts: ExpiringDict[EarlierRun] = ExpiringDict(_DOUBT_SECONDS)
@@ -47,7 +40,7 @@ class Repeats:
             return None
         if not self._has_read_record:
             self._read_record()
-        found = self._doubts.get(checked.key)
+        found = self._doubts.get(checked.key) or self._unheard.get(checked.key)
         if found is None and self._recorded_doubts:
             return self._recorded_doubts.get(self._recorded_key(checked))
         return found
@@ -59,18 +52,25 @@ class Repeats:
         """Even one that is known to have run stays in doubt until the client has heard so."""
         call_id = checked.call.record_id or 0
         self._doubts.put(checked.key, EarlierRun(call_id, "unanswered" if is_known else "unknown"))
+        self._unheard.forget(checked.key)
         if is_known:
             self._last_ran.put(checked.key, time.time())
         if self._recorded_doubts:
             self._recorded_doubts.forget(self._recorded_key(checked))
-        sent = SentCall(checked.key, EarlierRun(call_id, "ran" if is_known else "unknown"), checked.call.record_edition)
+        sent = SentCall(checked.key, EarlierRun(call_id, "ran" if is_known else "unknown"))
         self.sent.emit(sent)
         return sent
 
     def note_heard(self, calls: Iterable[SentCall]) -> None:
-        for key, run, _ in calls:
-            if self._doubts.get(key) == (run.call_id, "unanswered"):
-                self._doubts.forget(key)
+        for key, run in calls:
+            for doubts in self._doubts, self._unheard:
+                if doubts.get(key) == (run.call_id, "unanswered"):
+                    doubts.forget(key)
+
+    def note_unheard(self, calls: Iterable[SentCall]) -> None:
+        """They ran from the queue, with no caller there, so the client may come back much later."""
+        for key, run in calls:
+            self._unheard.put(key, EarlierRun(run.call_id, "unanswered" if run.cause == "ran" else "unknown"))
 
     def _recorded_key(self, checked: CheckedCall) -> str:
         call = checked.call

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from doorward.api.messages import JsonObject
 from doorward.audit import Step
@@ -16,7 +17,6 @@ from doorward.gate.refusals import Refusals
 from doorward.redaction import TOOL_BOUNDS
 from doorward.redaction.limits import fit_bytes, fit_nodes
 
-OUTCOME_SECONDS = 3600  # for how long a repeat of a batch whose caller left gets its outcomes
 _ROW_OVERHEAD_BYTES = 200
 _ROW_OVERHEAD_NODES = 5
 _ROW_OVERHEAD_DEPTH = 4
@@ -43,8 +43,14 @@ class BatchSender:
         recorder.write_if_possible(call, Step("running", batch.decided_by))
         call.move_to(CallState.SENT)
         for position, row in enumerate(batch.checked.rows):
+            if position in batch.row_outcomes:  # from before a pause
+                continue
+            if batch.challenge is not None and batch.interruption:
+                _pause(batch)
             answered = await self._answer_row(batch, position, row)
             batch.row_outcomes[position] = await self._outcome(batch, row, answered)
+            if batch.challenge is not None and position in batch.challenge.pending.parts:
+                batch.challenge.pending.parts[position].is_done = True
         self._conclude(batch)
 
     async def _answer_row(self, batch: Run, position: int, row: CheckedCall | RefusedRow) -> Call:
@@ -61,10 +67,9 @@ class BatchSender:
             row.call.move_to(CallState.STARTED)
             await self.sender.send(_run_of_row(batch, position, row))
         else:
-            run = _run_of_row(batch, position, row)
-            if run.part is not None:
-                run.part.is_done = True
-            run = await self.run_row(run)
+            run = await self.run_row(_run_of_row(batch, position, row))
+            if batch.challenge is not None and run.refusal and (run.interruption or run.waits_for_source):
+                _pause(batch)
             batch.sent += run.sent
             return run.checked.call
         return row.call
@@ -93,11 +98,22 @@ class BatchSender:
             body |= unknown_reply(note).body
         elif not ran:
             body |= {"error": "batch_failed", "message": "No call succeeded; see each outcome."}
-        step = Step("ok", batch.decided_by, note=note)
+        kept = {"ran": ran, "outcomes": [{"callId": each["callId"], "ok": each["ok"]} for each in outcomes]}
+        step = Step("ok", batch.decided_by, note=note, result={"data": kept})
         if not ran:
             step = step._replace(outcome="unknown" if unknown else "failed")
         self.sender.recorder.write_if_possible(batch.checked.call, step)
         batch.checked.call.end(Reply(body, is_error=not ran))
+
+
+def _pause(batch: Run) -> NoReturn:
+    """A queued batch goes on when it can, after new checks. Its reads are then made again, under the new policy."""
+    assert batch.challenge is not None
+    for position, row in batch.checked.parts.items():
+        if row.is_plain_read and position in batch.row_outcomes:
+            del batch.row_outcomes[position]
+            batch.challenge.pending.parts[position].is_done = False
+    raise Postponed
 
 
 def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
@@ -105,6 +121,8 @@ def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
         row,
         decided_by=batch.deciders[position],
         deciders=batch.deciders,
+        challenge=batch.challenge,
+        is_row=True,
         part=batch.challenge.pending.parts[position] if batch.challenge else None,
         known_runs=batch.known_runs,
         note=f"Row {position + 1} of batch {batch.checked.call.record_id}.",

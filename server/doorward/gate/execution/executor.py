@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from doorward.errors import CallFailed, DoorwardError, Refusal
-from doorward.gate.approval.challenge import LiveChallenge
+from doorward.gate.approval.challenge import LiveChallenge, with_progress
 from doorward.gate.approval.grants import Cover, Grants, LiveGrant
-from doorward.gate.approval.outcomes import UnheardOutcome, UnheardOutcomes
+from doorward.gate.approval.outcomes import BATCH_OUTCOME_SECONDS, UnheardOutcomes
+from doorward.gate.approval.pending import UnheardOutcome
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.review import Reviewer
 from doorward.gate.call import Call, CallState, CheckedCall
 from doorward.gate.caller import LiveRequest, Progress, Reply
-from doorward.gate.execution.batches import OUTCOME_SECONDS, BatchSender
+from doorward.gate.execution.batches import BatchSender
 from doorward.gate.execution.limits import MOST_UNASKED_BATCHES, busy
 from doorward.gate.execution.run import Postponed, Run
 from doorward.gate.execution.sender import INTERNAL_ERROR, Sender
@@ -68,10 +69,16 @@ class Executor:
 
     def start_approved(self) -> None:
         """Starts each approved call of the queue that can run now."""
+        last_for: dict[tuple[str, str | None], asyncio.Task[None]] = {}  # by client and target
         for challenge in self.queue:
-            if challenge.call.state is CallState.APPROVED and self._can_start(challenge):
-                run = _run_of(challenge)
-                self._start(run, self._send_approved(run, challenge))
+            if challenge.call.state is not CallState.APPROVED:
+                continue
+            self._drop_approval_of_ended_grant(challenge)
+            if self._can_start(challenge):
+                run, place = _run_of(challenge), (challenge.client, challenge.checked.action.target)
+                if place in last_for:  # calls that waited together keep their order
+                    run.after = [*run.after, last_for[place]]
+                last_for[place] = self._start(run, self._send_approved(run, challenge))
 
     def cancel(self, call: Call, cause: Refusal) -> None:
         """A batch goes on. So does a call that is with its source, to learn its outcome, unless the source can stop."""
@@ -96,26 +103,40 @@ class Executor:
             await asyncio.wait(tasks)
 
     def _can_start(self, challenge: LiveChallenge) -> bool:
-        if self.is_stopped or challenge.deadline.passed or challenge.pending.key in self._by_key:
+        if self.is_stopped or challenge.deadline.passed or challenge.pending.approval is None:
             return False
-        return challenge.call.has_caller or not challenge.pending.needs_caller
+        if challenge.pending.key in self._by_key or self.reviewer.waits_for_source(challenge):
+            return False
+        return challenge.call.has_caller or not challenge.needs_caller
 
-    def _start(self, run: Run, sending: Coroutine[Any, Any, None]) -> None:
+    def _drop_approval_of_ended_grant(self, challenge: LiveChallenge) -> None:
+        approval = challenge.pending.approval
+        if approval and approval.decided_by.startswith("grant:") and not self.grants.is_in_force(approval.decided_by):
+            challenge.pending.approval = None
+            self.queue.ask_again_if_outdated(challenge)
+
+    def _start(self, run: Run, sending: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         run.checked.call.move_to(CallState.STARTED)
         self._by_key[run.checked.key] = run
         self.sender.active.add(run)  # before its task first runs, so that a change of permissions in between stops it
         run.task = asyncio.create_task(sending)
+        return run.task
 
     async def _send_covered(self, run: Run) -> None:
         await self._send(run)
-        seconds = OUTCOME_SECONDS if run.checked.rows else 0
-        self.outcomes.add(UnheardOutcome(run.checked.call, run.checked.key, None, run.sent, seconds))
+        call = run.checked.call
+        outcome = UnheardOutcome(call.caller, call.tool, run.checked.key, run.sent)
+        if run.checked.rows:
+            outcome.answers_same_call_seconds = BATCH_OUTCOME_SECONDS
+        self.outcomes.add(call, outcome)
 
     async def _send_approved(self, run: Run, challenge: LiveChallenge) -> None:
         try:
             await self._send(run)
         except Postponed:
             self.queue.take_back(challenge)
+            if run.interruption:  # permissions changed, and it may still be allowed
+                self.start_approved()
         else:
             self.queue.remove(challenge)
 
@@ -123,7 +144,7 @@ class Executor:
         """Ends the call, unless it raises `Postponed`."""
         key = run.checked.key
         try:
-            if run.challenge is not None:
+            if run.challenge is not None and not run.is_row:
                 await self._check_again(run, run.challenge)
             if run.checked.rows:
                 await self._batches.send(run)
@@ -132,6 +153,8 @@ class Executor:
         except Postponed:
             raise
         except DoorwardError as error:
+            if isinstance(error, Refusal):
+                error = with_progress(error, run.row_outcomes, run.sent)
             self.sender.recorder.refuse(run.checked.call, error, "voided")
         except Exception:
             log.exception("A call failed unexpectedly")
@@ -144,11 +167,13 @@ class Executor:
         """Time has passed since the card was made, so every check is made again."""
         try:
             run.check_is_wanted()
-            await self.reviewer.check_again(challenge)
+            await self.reviewer.check_before_running(challenge)
         except Refusal as refusal:
             if run.can_wait(refusal):
                 raise Postponed from None
             raise
+        if not challenge.is_approval_current:
+            raise Postponed
         run.checked = challenge.checked
 
     async def _run_row(self, row: Run) -> Run:
@@ -168,9 +193,8 @@ class Executor:
         return run
 
     def _stop(self, challenge: LiveChallenge) -> None:
-        run = self._by_key.get(challenge.pending.key)
-        if run is not None and challenge.ending is not None and not run.is_with_source:
-            run.interrupt(challenge.ending.cause)
+        if challenge.ending is not None:
+            self.interrupt(lambda run: run.challenge is challenge and not run.is_with_source, challenge.ending.cause)
 
     def _check_room_for_batch(self, client: str) -> None:
         batches = [run for run in self._by_key.values() if run.checked.rows and run.checked.client == client]
@@ -187,7 +211,7 @@ def _run_of(challenge: LiveChallenge) -> Run:
         deciders=dict.fromkeys(pending.open_parts, approval.decided_by),
         challenge=challenge,
         known_runs=approval.known_runs,
-        needs_caller=pending.needs_caller,
+        needs_caller=challenge.needs_caller,
         sent=challenge.sent,
         row_outcomes=challenge.row_outcomes,
     )

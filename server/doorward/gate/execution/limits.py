@@ -15,6 +15,7 @@ from doorward.times import Deadline
 MOST_AT_WORK = 16
 MOST_ON_ONE_SOURCE = 12
 MOST_CHALLENGES = 256
+MOST_QUEUED_BYTES = 32 << 20
 MOST_HELD = 32
 MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
 _BUDGET_WINDOW_SECONDS = 60

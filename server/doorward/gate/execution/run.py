@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from doorward.api.messages import JsonObject
 from doorward.errors import Refusal
 from doorward.gate.approval.challenge import LiveChallenge
-from doorward.gate.approval.pending import PendingPart
-from doorward.gate.approval.repeats import SentCall
+from doorward.gate.approval.pending import PendingPart, SentCall
 from doorward.gate.call import CallState, CheckedCall
 from doorward.gate.caller import Progress
 
@@ -25,8 +24,9 @@ class Run:
     # On whose word it runs.
     decided_by: str | None = None
     deciders: dict[int, str | None] = field(default_factory=dict)  # of each confirmed part; None for a plain read
-    challenge: LiveChallenge | None = None  # if it comes from the queue
+    challenge: LiveChallenge | None = None  # if it comes from the queue, also as a row of a batch
     part: PendingPart | None = None  # what the queue knows of this call or row
+    is_row: bool = False
     known_runs: Sequence[int] = ()  # earlier identical calls that the decider was told of
     note: str | None = None  # for the record
 
@@ -40,6 +40,7 @@ class Run:
     task: asyncio.Task[None] | None = None
     timer: asyncio.Timeout | None = None
     interruption: Refusal | None = None
+    refusal: Refusal | None = None  # why it was not sent
     sent: list[SentCall] = field(default_factory=list)  # this call, or rows of it
     row_outcomes: dict[int, JsonObject] = field(default_factory=dict)  # of a batch, by position
 
@@ -53,8 +54,10 @@ class Run:
         return self.checked.call.state is CallState.SENT and not self.checked.rows
 
     @property
-    def are_sources_up(self) -> bool:
-        return all(part.source.is_up for part in self.checked.parts.values())
+    def waits_for_source(self) -> bool:
+        if self.challenge is None or self.challenge.is_confirmed_by_replay:
+            return False
+        return not all(part.source.is_up for part in self.checked.parts.values())
 
     def interrupt(self, cause: Refusal) -> None:
         self.interruption = self.interruption or cause
@@ -69,6 +72,7 @@ class Run:
 
     def can_wait(self, refusal: Refusal) -> bool:
         """Whether a refusal is no reason to spend the approval. The queue then decides what becomes of the call."""
-        if self.challenge is None:
+        if self.challenge is None or self.is_row:
             return False
-        return self.interruption is not None or refusal.code in ("cancelled", "repeat") or not self.are_sources_up
+        is_passing = refusal.code in ("cancelled", "repeat", "source_down")
+        return is_passing or self.interruption is not None or self.waits_for_source

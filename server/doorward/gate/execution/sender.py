@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
+from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.call import CallState, unknown_reply
@@ -32,6 +33,7 @@ class Sender:
     slots: Slots
     budgets: Budgets
     end_lapsed: Callable[[], None]  # applies timed unlocks, tokens and clients that have just run out
+    save_progress: Callable[[LiveChallenge], None]
     active: set[Run] = field(default_factory=set)  # what a change of permissions must be able to interrupt
 
     def reserve(self, run: Run) -> None:
@@ -90,10 +92,20 @@ class Sender:
             run.check_is_wanted()
             self._check_is_no_repeat(run)
             self.recorder.write(checked.call, Step("running", run.decided_by, note=run.note))
-            await self.recorder.record.sync()
+            await self._sync(run)
             await checked.action.ready()  # the source may have changed while the disk was busy
         self.end_lapsed()
         run.check_is_wanted()
+
+    async def _sync(self, run: Run) -> None:
+        """After a crash, the record tells whether a queued call was sent, and the store which rows of a batch were."""
+        if run.part is not None:
+            run.part.call_id = run.checked.call.record_id
+        if run.is_row and run.challenge is not None:
+            self.save_progress(run.challenge)
+            if run.challenge.saving is not None:
+                await asyncio.wait([run.challenge.saving])
+        await self.recorder.record.sync()
 
     def _check_is_no_repeat(self, run: Run) -> None:
         """Decided here, at the last moment. Identical calls never run side by side, so none can slip in after this."""
@@ -124,8 +136,12 @@ class Sender:
 
     def _fail(self, run: Run, error: DoorwardError) -> Reply:
         call = run.checked.call
-        if isinstance(error, Refusal) and run.can_wait(error):
-            raise Postponed
+        if isinstance(error, Refusal):
+            run.refusal = error
+            if run.part is not None:
+                run.part.call_id = None  # it was not sent after all
+            if run.can_wait(error):
+                raise Postponed
         if isinstance(error, OutcomeUnknown):
             cause = self.recorder.text(error.message)
             self._record_outcome(run, Step("unknown", run.decided_by, error.code, cause))

@@ -15,6 +15,8 @@ from doorward.times import Deadline
 
 ConfigKey = tuple[int | str, ...]
 
+SHORT_CHALLENGE_SECONDS = 120  # for token mode, and for a call that runs only while its caller waits
+
 
 class PolicyRefusal(Refusal):
     """Refused by a key of the config, which `policy explain` names."""
@@ -71,8 +73,12 @@ class Policy:
             )
             raise PolicyRefusal(message, code="dangerous_disabled", key=("policy", "allow_dangerous"))
 
-    def challenge_seconds(self, client: str) -> float:
-        return self._scopes[client].challenge_seconds or self.config.policy.challenge_seconds
+    def challenge_seconds(self, client: str, *, by_token: bool) -> float:
+        """A long wait in `[policy]` is meant for an operator who is away, so it does not lengthen token mode."""
+        usual = self.config.policy.challenge_seconds
+        if by_token:
+            usual = min(usual, SHORT_CHALLENGE_SECONDS)
+        return self._scopes[client].challenge_seconds or usual
 
     def blocked_by(self, client: str, source: str, operation: Operation, tool: str) -> ConfigKey | None:
         """The key that puts this operation outside the client's scope, if one does."""

@@ -1,4 +1,4 @@
-"""The tools that show a client the record of its own calls."""
+"""The tools that show a client the record of its own calls, and withdraw one that is queued."""
 
 import asyncio
 from typing import cast, get_args
@@ -57,9 +57,16 @@ async def _get_call(parts: BuiltinParts, arguments: JsonObject, context: Context
         detail = None
     if detail is None or not _is_visible(parts, detail["row"], context):
         raise CallFailed("This client has no call with that id. See list_call_history.", code="not_found")
+    if detail["row"]["outcome"] == "ok":
+        parts.gate.outcomes.note_looked_up(context.caller.name, detail["row"]["id"])
     for step in detail["steps"]:
         step.pop("facts", None)  # those are for the operator
     return {"steps": detail["steps"], **_project(detail["row"])}
+
+
+async def _cancel_call(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
+    parts.gate.callers.cancel_by_id(context.caller.name, int(arguments["id"]))
+    return {"ok": True}
 
 
 TOOLS = (
@@ -81,8 +88,15 @@ TOOLS = (
     BuiltinTool(
         name="get_call",
         description="One of this client's calls, with each step from challenge to outcome.",
-        properties={"id": number("From list_call_history.", 1)},
+        properties={"id": number("A callId, or from list_call_history.", 1)},
         required=("id",),
         prepare=reads(_get_call, phrase("Read one of its own calls")),
+    ),
+    BuiltinTool(
+        name="cancel_call",
+        description="Withdraw one of this client's queued calls.",
+        properties={"id": number("Its callId.", 1)},
+        required=("id",),
+        prepare=reads(_cancel_call, phrase("Withdraw one of its own calls")),
     ),
 )

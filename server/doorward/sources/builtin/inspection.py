@@ -57,7 +57,7 @@ async def _security_policy(parts: BuiltinParts, _: JsonObject, context: Context)
             "tools": [tool["name"] for tool in catalog.listing(caller)],
         },
         "limits": {
-            "challengeSeconds": policy.challenge_seconds(caller.name),
+            "challengeSeconds": policy.challenge_seconds(caller.name, by_token=scope.confirm == "token"),
             "holdSeconds": config.policy.hold_seconds,
             "callSeconds": CALL_SECONDS,
             "callsAtWork": limits.MOST_AT_WORK,

@@ -1,11 +1,13 @@
 """A pending card, printed whole. What a client wrote sits behind a bar, so that it cannot pass for Doorward's words."""
 
 import shutil
+import time
 
 from doorward.api.messages import Card, CardField, CardRow
 from doorward.words import _, translate
-from doorward_tui.cli.output import labelled, say, say_quoted, time_until
+from doorward_tui.cli.output import labelled, say, say_quoted
 from doorward_tui.text.terms import term
+from doorward_tui.text.wording import in_minutes, time_left
 
 
 def print_card(card: Card, skipped_rows: list[int]) -> None:
@@ -28,7 +30,8 @@ def _print_facts(card: Card) -> None:
         _("Client"): client.format(client=card["client"], transport=card["transport"]),
         _("Tool"): _("{tool} on {source}").format(tool=card["tool"], source=card["source"]),
         _("Tier"): term(card["tier"]),
-        _("Expires"): _("in {duration}").format(duration=time_until(card["expires_at"])),
+        _("Asked"): _("{duration} ago").format(duration=in_minutes(time.time() - card["created_at"])),
+        _("Expires"): _("in {duration}").format(duration=time_left(card["expires_at"] - time.time())),
     }
     is_risky = card["tier"] not in ("read", "write")
     for label, line in labelled(facts, "  ").items():

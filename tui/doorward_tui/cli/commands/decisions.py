@@ -9,13 +9,13 @@ from doorward.api.messages import Approval, Card, Grant, GrantTerms
 from doorward.errors import InvalidInput, NotFound
 from doorward.words import _, ngettext, translate
 from doorward_tui.cli.commands.cards import print_card
-from doorward_tui.cli.connection import running_daemon
+from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.options import SharedOptions, Subcommand, SubcommandGroup
 from doorward_tui.cli.output import remark, report, report_table, time_until
 from doorward_tui.cli.parameters import DURATION, ParsedValue, completing
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import duration_text, items_of
+from doorward_tui.text.wording import approval_wait, duration_text, in_minutes, items_of, sentences, time_left
 
 
 def _pending_ids(given: SharedOptions) -> list[str]:
@@ -42,10 +42,10 @@ def _row_number(text: str) -> int:
 
 @click.command(cls=Subcommand)
 def pending() -> None:
-    """List the calls that wait for a decision, oldest first."""
-    with running_daemon() as api:
+    """List the calls that wait for a decision, and approved ones that cannot run yet, oldest first."""
+    with any_daemon() as api:
         cards = api.pending()
-    headings = [_("ID"), _("CLIENT"), _("TIER"), _("LEFT"), _("CALL")]
+    headings = [_("ID"), _("CLIENT"), _("TIER"), _("AGE"), _("LEFT"), _("CALL")]
     report_table(cards, headings, map(_card_row, cards), empty=_("Nothing is waiting."))
 
 
@@ -58,7 +58,7 @@ def pending() -> None:
     "--skip", type=ParsedValue("rows", _row_numbers), multiple=True, help="Leave rows out of a batch, like 2,5-7."
 )
 def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, skip: tuple[list[int], ...]) -> None:
-    """Show a pending call in full, and approve it.
+    """Show a pending call in full, and approve it, which runs it.
 
     A grant covers the same client, source, tool and target. Only a write can have one.
     """
@@ -68,13 +68,13 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
     if seconds:
         terms = {"seconds": seconds, "uses": uses, "any_target": any_target}
     skipped = sorted({row for rows in skip for row in rows})
-    with running_daemon() as api:
+    with any_daemon() as api:
         card = _find_card(api, id)
         _check_fits(card, terms, skipped)
         print_card(card, skipped)
         is_routine = card["tier"] in ("read", "write") and not card["warnings"]
         confirm(_question(card, terms, skipped), default=is_routine)
-        approval = api.approve(card["id"], grant=terms, skip_rows=skipped)
+        approval = api.approve(card["id"], grant=terms, skip_rows=skipped, revision=card["revision"])
     report({"id": card["id"], **approval}, *_describe_approval(approval))
     if approval["offered_rule"]:
         import tomlkit  # imported late: few approvals need it
@@ -88,8 +88,8 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
 @click.argument("id", shell_complete=completing(_pending_ids))
 @click.option("--reason", default="", help="Told to the client.")
 def deny(id: str, reason: str) -> None:
-    """Deny a pending call."""
-    with running_daemon() as api:
+    """Deny a pending call, or take back the approval of one that has not run."""
+    with any_daemon() as api:
         card = _find_card(api, id)
         api.deny(card["id"], reason)
     report({"id": card["id"], "reason": reason}, _("Denied: {summary}").format(summary=translate(card["summary"])))
@@ -120,8 +120,11 @@ def revoke(id: str) -> None:
 
 
 def _card_row(card: Card) -> list[str]:
-    left = _("{seconds:.0f}s").format(seconds=max(card["expires_at"] - time.time(), 0))
-    return [card["id"], card["client"], term(card["tier"]), left, card["summary"]]
+    summary = card["summary"]
+    if card["approved_by"]:
+        summary = _("(approved) {summary}").format(summary=translate(summary))
+    age, left = time.time() - card["created_at"], card["expires_at"] - time.time()
+    return [card["id"], card["client"], term(card["tier"]), in_minutes(age), time_left(left), summary]
 
 
 def _find_card(api: OperatorApi, id: str) -> Card:
@@ -134,6 +137,8 @@ def _find_card(api: OperatorApi, id: str) -> Card:
 
 def _check_fits(card: Card, terms: GrantTerms | None, skipped: list[int]) -> None:
     """The daemon checks this too, but only after the operator has read the card and said yes."""
+    if card["approved_by"]:
+        raise InvalidInput(_("This call is approved already, and runs when it can. `doorward deny` takes that back."))
     if terms and not card["grantable"]:
         raise InvalidInput(_("This call can only be approved on its own. Leave out --grant."))
     if terms and card["target"] is None and not terms["any_target"]:
@@ -169,10 +174,11 @@ def _question(card: Card, terms: GrantTerms | None, skipped: list[int]) -> str:
 
 
 def _describe_approval(approval: Approval) -> list[str]:
-    if approval["running"]:
-        lines = [_("Approved.")]
-    else:
-        lines = [_("Approved. Nobody is waiting: it runs when the client calls again.")]
+    lines = [_("Approved.")]
+    if approval["waits_for"]:
+        lines = [sentences(_("Approved."), approval_wait(approval["waits_for"]))]
+    if approval["failure"]:
+        lines = [_("Approved, but it did not go well: {cause}").format(cause=translate(approval["failure"]))]
     given = approval["grant"]
     if given:
         covers = _("Grant {id} covers {calls} for {limits}.")

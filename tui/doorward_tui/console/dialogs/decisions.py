@@ -14,7 +14,7 @@ from doorward_tui.console.toolkit.lines import Line
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import sentences
+from doorward_tui.text.wording import approval_wait, sentences
 
 
 class CardDialog(ConfirmDialog):
@@ -63,7 +63,7 @@ async def approve(console: Console, card: Card, skipped: Collection[int]) -> Rul
         else:
             title = _("Approve this {tier} call?").format(tier=term(card["tier"]))
         await CardDialog(console, card, title, _("Approve"), skipped).ask()
-    approval = await console.call(console.api.approve, card["id"], skip_rows=sorted(skipped))
+    approval = await console.call(console.api.approve, card["id"], skip_rows=sorted(skipped), revision=card["revision"])
     return _report(console, _("Approved."), approval)
 
 
@@ -89,7 +89,8 @@ async def grant(console: Console, card: Card) -> Rule | None:
             "uses": int(uses.value) if uses.value else None,
             "any_target": reach.at == 1,
         }
-        return await console.call(console.api.approve, card["id"], grant=terms if card["target"] or reach.at else None)
+        grant = terms if card["target"] or reach.at else None
+        return await console.call(console.api.approve, card["id"], grant=grant, revision=card["revision"])
 
     intro = _("Approve this call, and let {client} use {tool} on {source} without asking.").format(
         client=card["client"], tool=card["tool"], source=card["source"]
@@ -112,12 +113,14 @@ def _is_risky(card: Card) -> bool:
 
 def _report(console: Console, done: str, approval: Approval) -> Rule | None:
     words = [done]
-    if not approval["running"]:
-        words.append(_("It runs when the client calls again."))
+    if approval["failure"]:
+        words = [_("Approved, but it did not go well: {cause}").format(cause=approval["failure"])]
+    if approval["waits_for"]:
+        words.append(approval_wait(approval["waits_for"]))
     if approval["settled"]:
         settled = ngettext("That settled {count} more card.", "That settled {count} more cards.", approval["settled"])
         words.append(settled.format(count=approval["settled"]))
     if approval["offered_rule"]:
         words.append(_("You keep approving this: r makes it a rule."))
-    console.say(sentences(*words))
+    console.say(sentences(*words), "warn" if approval["failure"] else "done")
     return approval["offered_rule"]

@@ -18,7 +18,7 @@ from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import Pager, RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import TIER_TONES
+from doorward_tui.text.wording import TIER_TONES, in_minutes
 
 STEADY_SECONDS = 0.7  # longer than a keyboard's delay before it repeats a key
 _URGENT_SECONDS = 20
@@ -43,6 +43,7 @@ class PendingPanel(Panel):
         if topic == "pending":
             waiting = {card["id"] for card in self.daemon.cards}
             self._skipped = {id: rows for id, rows in self._skipped.items() if id in waiting}
+            self._follow_lost_rows()
             self.refill()
         if topic != "history":
             self.redraw()
@@ -74,7 +75,9 @@ class PendingPanel(Panel):
     def key_map(self) -> list[Key]:
         card = self._shown
         is_card = card is not None
-        can_grant = bool(card and card["grantable"])
+        is_approved = bool(card and card["approved_by"])
+        can_approve = is_card and not is_approved
+        can_grant = can_approve and bool(card and card["grantable"])
         opening = ""
         if card and card["rows"]:
             opening = _("tick rows")
@@ -84,8 +87,9 @@ class PendingPanel(Panel):
         deny = partial(self._decide, "deny")
         grant = partial(self._decide, "grant")
         return [
-            Key("a", _("approve"), _("Approve this call"), approve, is_card, decides=True),
-            Key("d", _("deny"), _("Deny it, with a reason if you like"), deny, is_card, decides=True),
+            Key("a", _("approve"), _("Approve this call, which runs it"), approve, can_approve, decides=True),
+            Key("d", _("take back"), "", deny, is_approved, decides=True),
+            Key("d", _("deny"), _("Deny it, with a reason if you like"), deny, can_approve, decides=True),
             Key("t", _("grant"), _("Grant: approve calls like it for a time"), grant, can_grant, decides=True),
             Key(
                 "r", _("make rule"), _("Turn repeated approvals into a rule"), self._make_rule, bool(self.offered_rule)
@@ -114,8 +118,19 @@ class PendingPanel(Panel):
             self._row = 0
             self._is_open = False
             self.activated()
-        elif card["warnings"] != before["warnings"]:
+        elif (card["warnings"], card["approved_by"]) != (before["warnings"], before["approved_by"]):
             self.activated()
+
+    def _follow_lost_rows(self) -> None:
+        """A batch can lose rows while it waits. What was unticked must stay so, wherever it now stands."""
+        before = {card["id"]: card["rows"] for card in self._queue.items}
+        for card in self.daemon.cards:
+            rows = before.get(card["id"], [])
+            if card["id"] in self._skipped and rows and len(rows) != len(card["rows"]):
+                unticked = {rows[at]["summary"] for at in self._skipped[card["id"]]}
+                kept = (at for at, row in enumerate(card["rows"]) if row["summary"] in unticked)
+                self._skipped[card["id"]] = frozenset(kept)
+                self._row = 0
 
     def _is_wanted(self, card: Card) -> bool:
         return self.matches(card["client"], card["tool"], card["summary"][:_FILTERED_CHARACTERS])
@@ -129,7 +144,9 @@ class PendingPanel(Panel):
 
     def _queue_row(self, card: Card, client_width: int, width: int) -> Line:
         row = [*cell(term(card["tier"]), 10, TIER_TONES[card["tier"]]), *cell(card["client"], client_width)]
-        if card["warnings"]:
+        if card["approved_by"]:
+            row.append(Span("✓ ", "good"))
+        elif card["warnings"]:
             row.append(Span("▲ ", "warn"))
         row.append(Span(card["summary"]))
         return spread(row, [self._time_left(card, "{time}")], width)
@@ -139,10 +156,7 @@ class PendingPanel(Panel):
         skipped = self._skipped.get(card["id"])
         if skipped:
             left.append(Span(" · " + _("{count} unticked").format(count=len(skipped)), "warn"))
-        presence = (
-            Span("● " + _("client is waiting"), "good") if card["waiting"] else muted("○ " + _("nobody is waiting"))
-        )
-        return spread(left, [presence, Span(" · ", "faint"), self._time_left(card, _("{time} left"))], width)
+        return spread(left, [_state(card), Span(" · ", "faint"), self._time_left(card, _("{time} left"))], width)
 
     def _card_body(self, card: Card, width: int) -> Document:
         """Kept from frame to frame, and with it the lines that have been laid out."""
@@ -204,3 +218,16 @@ class PendingPanel(Panel):
         offered = self.offered_rule
         self.offered_rule = None
         await edit_rule(self.console, offered, is_new=True)
+
+
+def _state(card: Card) -> Span:
+    if card["approved_by"] and card["needs_caller"]:
+        return Span("✓ " + _("waits for its client"), "good")
+    if card["approved_by"]:
+        return Span("✓ " + _("waits for its source"), "good")
+    if card["waiting"]:
+        return Span("● " + _("client is waiting"), "good")
+    age = time.time() - card["created_at"]
+    if age < 60:
+        return muted("○ " + _("asked just now"))
+    return muted("○ " + _("asked {duration} ago").format(duration=in_minutes(age)))

@@ -1,0 +1,68 @@
+"""The slow work on a call that enters the queue: making its card, storing it, and looking up names and facts."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from doorward.config.model import OPERATOR
+from doorward.errors import DoorwardError
+from doorward.gate.approval.cards import Cards
+from doorward.gate.approval.challenge import LiveChallenge
+from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.call import CheckedCall
+from doorward.gate.recorder import CallRecorder
+
+
+@dataclass
+class Preparation:
+    queue: ChallengeQueue
+    cards: Cards
+    recorder: CallRecorder
+
+    def start(self, challenge: LiveChallenge) -> None:
+        challenge.preparing = asyncio.create_task(self._prepare(challenge))
+
+    async def _prepare(self, challenge: LiveChallenge) -> None:
+        is_new = not challenge.is_stored
+        if is_new:
+            challenge.has_secret = await self.recorder.has_secret(challenge.call)
+        described = {}
+        for position, part in challenge.checked.parts.items():
+            described[position] = await self.cards.describe(part, part.action.describe())
+        challenge.described = described
+        # A token-mode challenge and the workbench's own call are over within minutes.
+        if is_new and challenge.needs_operator and challenge.client != OPERATOR and not challenge.has_secret:
+            challenge.is_stored = True
+            self.queue.save(challenge)
+        self.queue.revise(challenge)
+        if is_new:
+            challenge.reviewed_at = time.monotonic()
+            challenge.looking_up = asyncio.create_task(self._look_up_new(challenge))
+        if challenge.saving is not None:
+            await asyncio.wait([challenge.saving])
+
+    async def look_up(self, challenge: LiveChallenge) -> None:
+        for position, part in challenge.checked.parts.items():
+            await self._look_up_names(challenge, position, part)
+
+    async def _look_up_new(self, challenge: LiveChallenge) -> None:
+        has_facts = False
+        for position, part in challenge.checked.parts.items():
+            await self._look_up_names(challenge, position, part)
+            try:
+                facts = await part.action.note_facts()
+            except DoorwardError:
+                continue
+            if facts is not None and position in challenge.pending.parts:
+                challenge.pending.parts[position].facts = facts
+                has_facts = True
+        if has_facts:
+            self.queue.save(challenge)
+
+    async def _look_up_names(self, challenge: LiveChallenge, position: int, part: CheckedCall) -> None:
+        try:
+            description = await part.action.look_up()
+        except DoorwardError:
+            return  # the card stands without names
+        challenge.described[position] = await self.cards.describe(part, description)
+        self.queue.revise(challenge)
