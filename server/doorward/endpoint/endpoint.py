@@ -28,6 +28,8 @@ from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
+_LAST_REPLY_SECONDS = 1
+
 
 class _OpenPort(NamedTuple):
     number: int
@@ -99,7 +101,9 @@ class Endpoint:
             return
         number = listener.getsockname()[1]
         app = PortApp(self._service, number)
-        server = HttpServer(app, listener, http=ClientConnection, timeout_keep_alive=IDLE_SECONDS)
+        # The server cancels what outlasts its time-out, which would withdraw a held call. Those are dropped before.
+        timeouts = {"timeout_keep_alive": IDLE_SECONDS, "timeout_graceful_shutdown": _LAST_REPLY_SECONDS + 0.5}
+        server = HttpServer(app, listener, http=ClientConnection, **timeouts)
         await server.open()
         self._port = _OpenPort(number, app, server)
         self._set_state(_url(number), None)
@@ -108,10 +112,12 @@ class Endpoint:
         self._port = None
         self._set_state(None, None)
         self._service.streams.end(lambda stream: stream.is_on_port)
-        await port.server.close()
+        closing = asyncio.create_task(port.server.close())
+        await asyncio.wait([closing], timeout=_LAST_REPLY_SECONDS)
         for connection in list(port.server.server_state.connections):
             if isinstance(connection, ClientConnection):
                 connection.drop()
+        await closing
 
     def _listen(self, number: int) -> socket.socket:
         """Port 0 picks a free port and saves it."""
@@ -150,12 +156,13 @@ class Endpoint:
             return
         cause = Refusal("The operator ended this client's access.", code="unauthorized")
         try:
+            self._gate.policy.known(loss.client)  # first, so that a revoked client's bridge does not wait for a switch
             self._gate.policy.scope(loss.client)
         except Refusal as refusal:
             cause = refusal
         self._service.streams.end(lambda stream: loss.hits(stream.caller), cause)
         if self._port is not None:
-            self._port.app.streamable.forget(loss)
+            self._port.app.streamable.sessions.forget(loss)
 
 
 def _url(port: int) -> str:

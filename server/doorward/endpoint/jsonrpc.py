@@ -8,6 +8,7 @@ from mcp_types import INVALID_REQUEST, PARSE_ERROR, PROTOCOL_VERSION_META_KEY, R
 from pydantic_core import from_json, to_json
 
 from doorward.api.messages import JsonObject
+from doorward.bridge.stand_in import allows_null_id
 from doorward.errors import DoorwardError
 from doorward.mcp_compat.wire import edge_fields
 
@@ -38,12 +39,15 @@ class Rejection(DoorwardError):
     def of(cls, status: int, error: DoorwardError) -> "Rejection":
         return cls(status, error.message, data={"error": error.code})
 
-    def encode(self, request_id: RequestId | None = None) -> bytes:
+    def encode(self, request_id: RequestId | None, version: str | None) -> bytes:
+        """`version` is the client's version of MCP, if that is known."""
         error = {"code": self.rpc_code, "message": self.message}
         if self.data is not None:
             error["data"] = self.data
         if request_id is None:
             request_id = self.reply_to
+        if request_id is None and not allows_null_id(version):
+            return to_json({"jsonrpc": "2.0", "error": error})
         return to_json({"jsonrpc": "2.0", "id": request_id, "error": error})
 
 

@@ -38,6 +38,9 @@ async def admit_bridge(gate: Gate, passphrase: PassphraseCheck, greeting: Bridge
     """
     name = greeting.client
     if greeting.token is None and greeting.passphrase is not None:
+        gate.identities.by_name(
+            name, "stdio"
+        )  # a bridge tries each second while Doorward is off, and verifying is slow
         await passphrase.verify(greeting.passphrase)
     # Nothing pauses from here on, so a revocation or a new passphrase cannot slip in between the checks.
     caller = gate.identities.by_name(name, "stdio")

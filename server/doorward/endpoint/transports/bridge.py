@@ -147,7 +147,7 @@ class BridgeServer:
             except Rejection as rejection:
                 if rejection.reply_to in session.open_requests:  # a misread id must not fail a call that may yet run
                     rejection.reply_to = None
-                await connection.send(rejection.encode(message.id if message else None))
+                await connection.send(rejection.encode(message.id if message else None, session.version))
             await asyncio.sleep(0)  # a full buffer must not starve the calls that it has started, or other clients
         # The input has ended. Reading on is how a bridge that dies while it waits is noticed.
         waits = [asyncio.create_task(session.finish()), asyncio.create_task(_read_to_end(connection))]

@@ -123,6 +123,7 @@ class ClientConnection(HttpToolsProtocol):
         self._stalled_since = None
 
     def drop(self) -> None:
+        self.on_lost = None  # only a client that hangs up by itself has cancelled anything
         self.connections.discard(self)
         if self.cycle is not None:
             self.cycle.disconnected = True
@@ -160,7 +161,8 @@ class ClientConnection(HttpToolsProtocol):
     def _reject_and_close(self, rejection: Rejection) -> None:
         is_answered = not self._is_reading_head and self.cycle is not None and self.cycle.response_started
         if not is_answered and not self.transport.is_closing():
-            body, status = rejection.encode(), HTTPStatus(rejection.status)
+            version = dict(self.headers or ()).get(b"mcp-protocol-version", b"").decode("latin-1")
+            body, status = rejection.encode(None, version or None), HTTPStatus(rejection.status)
             retry = "retry-after: 1\r\n" if status == HTTPStatus.SERVICE_UNAVAILABLE else ""
             head = (
                 f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: application/json\r\n"

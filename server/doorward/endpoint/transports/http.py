@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, RequestId
 from starlette.types import Receive, Scope, Send
 
@@ -117,7 +118,8 @@ class HttpRequest:
 
     async def reject(self, rejection: Rejection, headers: Headers = ()) -> None:
         usual = _HEADERS_BY_STATUS.get(rejection.status, ())
-        await self.respond(rejection.status, rejection.encode(self.id), [*usual, *headers])
+        body = rejection.encode(self.id, self.headers.get(MCP_PROTOCOL_VERSION_HEADER))
+        await self.respond(rejection.status, body, [*usual, *headers])
 
     async def reject_method(self, *allowed: str) -> None:
         rejection = Rejection(405, f"Use {' or '.join(allowed)} here.")

@@ -8,7 +8,7 @@ from typing import Any
 from mcp.server.connection import Connection
 from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
 from mcp_types import INVALID_REQUEST, RequestId
-from mcp_types.version import LATEST_HANDSHAKE_VERSION
+from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from doorward.api.messages import JsonObject
 from doorward.endpoint.exchange import Exchange, ReplyChannel
@@ -22,14 +22,17 @@ _LAST_REPLY_SECONDS = 2
 
 
 class ClientSession:
-    def __init__(self, service: McpService, caller: Caller) -> None:
-        self.id = secrets.token_hex(16)
+    def __init__(self, service: McpService, caller: Caller, version: str = LATEST_HANDSHAKE_VERSION) -> None:
         self.caller = caller
-        self.runner = service.handshake_runner(Connection.from_envelope(LATEST_HANDSHAKE_VERSION, None, None))
+        self.runner = service.handshake_runner(Connection.from_envelope(version, None, None))
         self.open_requests: dict[RequestId | None, Exchange] = {}
         self.stream: ClientStream | None = None
         self._service = service
         self._seen = service.notices.snapshot(caller, service.notices.lists)
+
+    def announce_lists_again(self) -> None:
+        """For when it is not known which lists the client has."""
+        self._seen = dict.fromkeys(self._seen)
 
     def admit(self, exchange: Exchange) -> None:
         """Adds it to `open_requests`, from which the transport removes it. Raises `Rejection`."""
@@ -59,6 +62,8 @@ class DuplexSession(ClientSession):
 
     def __init__(self, service: McpService, caller: Caller, channel: ReplyChannel) -> None:
         super().__init__(service, caller)
+        self.id = secrets.token_hex(16)
+        self.version: str | None = None  # of MCP, once the client has named one
         self._channel = channel
         self._is_bridge = caller.transport == "stdio"
         self._call_order = CallOrder() if self._is_bridge else None
@@ -70,6 +75,8 @@ class DuplexSession(ClientSession):
         if message.id is None:
             self.handle_notification(message)
             return
+        if self._is_bridge and message.has_envelope:
+            self.version = MODERN_PROTOCOL_VERSIONS[0]
         exchange = Exchange(self.caller, message, self._channel, self._call_order)
         self.admit(exchange)
         task = asyncio.create_task(self._reply(exchange))
@@ -100,7 +107,9 @@ class DuplexSession(ClientSession):
                 runner = self._service.modern_runner(exchange)
             reply = await self._service.answer(exchange, runner)
         except Rejection as rejection:
-            reply = rejection.encode(exchange.request_id)
+            reply = rejection.encode(exchange.request_id, self.version)
+        if exchange.message.method == "initialize":
+            self.version = self.runner.connection.protocol_version
         try:
             # It stays open until it is written, so a client that does not read cannot pile replies up.
             if not exchange.is_cancelled:
