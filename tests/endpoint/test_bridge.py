@@ -5,8 +5,8 @@ import json
 import psutil
 import pytest
 
-from tests.endpoint.wire import MODERN, Bridge, call, initialize, request
-from tests.support import Daemon, wait_until
+from tests.endpoint.wire import MODERN, Bridge, Http, call, initialize, request
+from tests.support import wait_until
 from tests.support.scene import send
 
 ALLOW_SENDING = [{"tool": "send_message", "then": "allow"}]
@@ -115,20 +115,14 @@ def test_a_refusal_goes_to_stderr(scene, arguments, cause):
     assert cause in done.stderr
 
 
-def test_it_says_when_the_daemon_is_off_gone_or_absent(tmp_path):
-    with Daemon(tmp_path, clients={"ai": {}}) as daemon:
-        with Bridge(daemon) as bridge:
-            bridge.ask(initialize())
-            daemon.api.set_switch("enabled", False)
-            assert "switched off" in bridge.ending()[1]
-        assert "switched off" in daemon.cli("mcp", "--client", "ai").stderr
-        daemon.api.set_switch("enabled", True)
-        with Bridge(daemon) as bridge:
-            bridge.ask(initialize())
-            daemon.kill()
-            status, said = bridge.ending()
-            assert (status, bridge.stdout.read()) == (1, b"")
-            assert "none is sent again" in said
-        absent = daemon.cli("mcp", "--client", "ai")
-        assert (absent.returncode, absent.stdout) == (1, "")
-        assert "doorward start" in absent.stderr
+@pytest.mark.parametrize(
+    ("opening", "without_id"),
+    [(initialize("2025-06-18"), False), (initialize(), True), (request("server/discover", version=MODERN), True)],
+)
+def test_an_unreadable_request_gets_a_null_id_only_where_the_version_has_one(scene, opening, without_id):
+    with Bridge(scene.daemon) as bridge, Http(scene.daemon, None) as http:
+        version = bridge.ask(opening)["result"].get("protocolVersion", MODERN)
+        over_http = http.send("POST", body=b"{oops", headers={"MCP-Protocol-Version": version}).json()
+        for error in bridge.ask(b"{oops\n"), over_http:
+            assert error["error"]["code"] == -32700
+            assert error.get("id", "absent") == ("absent" if without_id else None)

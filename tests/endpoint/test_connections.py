@@ -135,6 +135,7 @@ def test_the_port_follows_the_config(tmp_path):
             stream = http.listen()
             daemon.stop()
             assert stream.event()["result"]["resultType"] == "complete"
+            bridge.stdin.close()
             status, said = bridge.ending()
             assert status == 1
             assert "daemon has stopped" in said

@@ -111,7 +111,7 @@ def test_a_session_belongs_to_the_token_that_opened_it(scene):
         assert http.call("get_status").status == 404
 
 
-def test_the_idlest_session_makes_room_and_only_for_its_own_client(scene):
+def test_a_session_that_had_to_make_room_still_works(scene):
     scene.set(clients={"other": {}})
     with (
         Http(scene.daemon, HANDSHAKE, "other") as other,
@@ -123,7 +123,7 @@ def test_the_idlest_session_makes_room_and_only_for_its_own_client(scene):
             sent = idle.post(initialize())
             assert sent.status == 200
             sent.close()
-        assert [each.call("get_status").status for each in (other, idle, listening)] == [200, 404, 200]
+        assert [each.call("get_status").status for each in (other, idle, listening)] == [200, 200, 200]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -7,14 +7,17 @@ from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import HEADER_MISMATCH, INVALID_REQUEST, RequestId
 from starlette.types import Receive, Scope, Send
 
+from doorward.bridge.stand_in import allows_null_id
 from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection, RpcMessage, too_large
 from doorward.endpoint.reader import MessageReader
 from doorward.endpoint.transports.connection import ClientConnection
 from doorward.gate.caller import Caller
+from doorward.mcp_compat.wire import edge_fields
 
 Headers = Iterable[tuple[bytes, bytes]]
 
 _PING_SECONDS = 15
+_PEEK_SECONDS = 0.25
 _EVENT = b"event: message\ndata: %b\n\n"
 _JSON = (b"content-type", b"application/json")
 _EVENT_STREAM = [
@@ -40,6 +43,7 @@ class HttpRequest:
         self.id: RequestId | None = None
         self._receive = receive
         self._send = send
+        self._has_read_body = False
         self._is_streaming = False
         self._is_answered = False
         self._next_ping: asyncio.TimerHandle | None = None
@@ -76,6 +80,7 @@ class HttpRequest:
             raise Rejection(415, "Send the message with Content-Type: application/json.", INVALID_REQUEST)
         if int(self.headers.get("content-length", 0)) > LARGEST_MESSAGE:
             raise too_large()
+        self._has_read_body = True
         body = bytearray()
         while True:
             part = await self._receive()
@@ -118,8 +123,19 @@ class HttpRequest:
 
     async def reject(self, rejection: Rejection, headers: Headers = ()) -> None:
         usual = _HEADERS_BY_STATUS.get(rejection.status, ())
-        body = rejection.encode(self.id, self.headers.get(MCP_PROTOCOL_VERSION_HEADER))
-        await self.respond(rejection.status, body, [*usual, *headers])
+        version = self.headers.get(MCP_PROTOCOL_VERSION_HEADER)
+        if not self._has_read_body and not allows_null_id(version):
+            self.id = await self._peek_at_id()
+        await self.respond(rejection.status, rejection.encode(self.id, version), [*usual, *headers])
+
+    async def _peek_at_id(self) -> RequestId | None:
+        """The official Python client drops the message of an error that has no id, and with it the cause."""
+        try:
+            part = await asyncio.wait_for(self._receive(), _PEEK_SECONDS)
+        except TimeoutError:
+            return None
+        start = part.get("body", b"")
+        return edge_fields(start, b"" if part.get("more_body") else start).get("id")
 
     async def reject_method(self, *allowed: str) -> None:
         rejection = Rejection(405, f"Use {' or '.join(allowed)} here.")
