@@ -62,12 +62,19 @@ def test_a_cancel_reaches_only_its_own_session(scene):
         assert_withdrawn(scene, arguments)
 
 
-def test_ending_a_session_cancels_its_calls(scene):
+def test_ending_a_session_leaves_its_calls_queued(scene):
     with Http(scene.daemon, HANDSHAKE) as http:
         http.call("send_message", arguments := send())
         held_card(scene)
         assert http.send("DELETE").status == 200
-        assert_withdrawn(scene, arguments)
+        assert_stays_queued_and_runs_when_approved(scene, arguments)
+
+
+def test_a_clients_own_hold_overrides_the_usual_one(scene):
+    scene.set(ai={"hold_seconds": 0}, policy={"hold_seconds": 3600})
+    with Http(scene.daemon) as http:
+        assert http.call("send_message", send()).json()["result"]["structuredContent"]["requireConfirmation"]
+        assert http.call("get_security_policy").json()["result"]["structuredContent"]["limits"]["holdSeconds"] == 0
 
 
 def test_over_sse_a_cancel_withdraws_and_a_closed_stream_detaches(scene):

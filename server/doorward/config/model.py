@@ -220,6 +220,12 @@ class ClientConfig(ToolLists):
     challenge_seconds: float | None = Field(
         default=None, gt=0, le=86400, description="Overrides the one in `[policy]`."
     )
+    hold_seconds: float | None = Field(
+        default=None, ge=0, le=3600, description="Overrides the one in `[policy]`. Keep it under the app's time-out."
+    )
+    max_result_chars: int | None = Field(
+        default=None, ge=2000, description="Make pages no longer than this, for an app that cuts long results."
+    )
     push_events: bool = Field(default=False, description="Push bot events as notifications.")
     expires: Annotated[datetime, BeforeValidator(_date)] | None = Field(
         default=None, description="When its access ends; local time unless it has an offset."
@@ -281,3 +287,9 @@ class Config(Section):
     @cached_property
     def sources(self) -> dict[str, BotConfig | UpstreamConfig]:
         return {**self.bots, **self.upstreams}
+
+    def hold_seconds(self, client: str) -> float:
+        own = self.clients.get(client)
+        if own is None or own.hold_seconds is None:
+            return self.policy.hold_seconds
+        return own.hold_seconds

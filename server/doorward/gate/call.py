@@ -113,6 +113,7 @@ class CheckedCall:
     tool: Tool
     action: Action
     chats: ChatScope | None
+    max_result_chars: int | None = None
     rule: CompiledRule | None = None
     rows: "list[CheckedCall | RefusedRow]" = field(default_factory=list)  # of a batch
 

@@ -72,7 +72,8 @@ class Checker:
             raise out_of_scope(action.operation.name, blocked_by)
         if not is_draft:  # again: a tool such as call_action has a tier only once its arguments are read
             policy.check_switches(action.operation.tier)
-        return CheckedCall(call, source, tool, action, policy.chat_scope(caller.name, source.name))
+        chats = policy.chat_scope(caller.name, source.name)
+        return CheckedCall(call, source, tool, action, chats, policy.known(caller.name).max_result_chars)
 
     def check_with_rows_locally(self, call: Call) -> CheckedCall:
         checked = self.check_locally(call)

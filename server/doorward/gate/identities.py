@@ -53,6 +53,7 @@ class Identities:
         try:
             if name == OPERATOR:
                 raise Refusal(f"{OPERATOR} is the console's name, not a client's.", code="unknown_client")
+            self._policy().known(name)  # first, so that a revoked client's bridge does not wait for a switch
             self._policy().scope(name)
         except Refusal as refusal:
             if refusal.code != "disabled":

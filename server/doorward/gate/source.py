@@ -43,6 +43,7 @@ class Context(NamedTuple):
     caller: Caller
     chats: ChatScope | None  # the caller's chat scope; a result must show nothing outside it
     progress: Progress | None = None
+    max_result_chars: int | None = None  # a page, with its cursor, must fit this: see `page_size.py`
 
 
 class Description(NamedTuple):

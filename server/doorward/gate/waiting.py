@@ -107,7 +107,7 @@ class WaitingCallers:
             held[each.client] += each.waiters
         if not has_room(MOST_HELD, held, challenge.client, config.clients):
             return 0
-        return config.policy.hold_seconds
+        return config.hold_seconds(challenge.client)
 
     def cancel_by_id(self, client: str, call_id: int) -> None:
         """Withdraws one of the client's own calls. Raises `CallFailed` if it is too late."""

@@ -37,6 +37,8 @@ class ClientScope(TypedDict, total=False):
     tools_blacklist: list[str] | None
     chats: list[str] | None  # "group:30001", "private:20002"
     confirm: Literal["operator", "token"] | None
+    hold_seconds: float | None
+    max_result_chars: int | None
     push_events: bool | None
     expires: str | None  # ISO 8601
 

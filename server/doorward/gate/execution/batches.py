@@ -13,13 +13,18 @@ from doorward.gate.call import Call, CallState, CheckedCall, RefusedRow, unknown
 from doorward.gate.caller import Reply
 from doorward.gate.execution.run import Postponed, Run
 from doorward.gate.execution.sender import Sender
+from doorward.gate.page_size import shown_size
 from doorward.gate.refusals import Refusals
 from doorward.redaction import TOOL_BOUNDS
 from doorward.redaction.limits import fit_bytes, fit_nodes
+from doorward.redaction.marks import TRUNCATED_KEY
 
 _ROW_OVERHEAD_BYTES = 200
 _ROW_OVERHEAD_NODES = 5
 _ROW_OVERHEAD_DEPTH = 4
+_BATCH_OVERHEAD_CHARS = 300
+_SHORTEST_OUTCOME_CHARS = 70
+_ESSENTIAL_FIELDS = "error", "executionMayHaveStarted"  # all that is kept of a result for which there is no room
 
 
 @dataclass
@@ -47,6 +52,8 @@ class BatchSender:
                 continue
             if batch.challenge is not None and batch.interruption:
                 _pause(batch)
+            if isinstance(row, CheckedCall):
+                row.max_result_chars = _share_of_row(batch)
             answered = await self._answer_row(batch, position, row)
             batch.row_outcomes[position] = await self._outcome(batch, row, answered)
             if batch.challenge is not None and position in batch.challenge.pending.parts:
@@ -78,6 +85,9 @@ class BatchSender:
         assert answered.reply is not None
         result, count = answered.reply.body, len(batch.checked.rows)
         fitted = await self.sender.redactor.run(batch.checked.client, result, lambda: _fit(result, count))
+        room = _room_for_row(batch)
+        if room is not None and shown_size(fitted) > room:
+            fitted = {key: result[key] for key in _ESSENTIAL_FIELDS if key in result} | {TRUNCATED_KEY: True}
         if isinstance(row, CheckedCall) and row.tier == "read" and row.action.native and fitted != result:
             self.sender.reads.note(row, is_partial=True)
         return {"callId": answered.record_id, "ok": not answered.reply.is_error, "result": fitted}
@@ -127,6 +137,23 @@ def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
         known_runs=batch.known_runs,
         note=f"Row {position + 1} of batch {batch.checked.call.record_id}.",
     )
+
+
+def _room_for_row(batch: Run) -> int | None:
+    """What the next row's result may take of `max_result_chars`, so that each later row can still show its outcome."""
+    if batch.checked.max_result_chars is None:
+        return None
+    rows_left = len(batch.checked.rows) - len(batch.row_outcomes)
+    spent = shown_size(list(batch.row_outcomes.values())) + rows_left * _SHORTEST_OUTCOME_CHARS
+    return batch.checked.max_result_chars - _BATCH_OVERHEAD_CHARS - spent
+
+
+def _share_of_row(batch: Run) -> int | None:
+    """The size to which a row that reads a list makes its page."""
+    room = _room_for_row(batch)
+    if room is None:
+        return None
+    return max(room // (len(batch.checked.rows) - len(batch.row_outcomes)), 1)
 
 
 def _fit(result: JsonObject, rows: int) -> JsonObject:

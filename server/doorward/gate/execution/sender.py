@@ -73,7 +73,9 @@ class Sender:
                     await self._get_ready(run)
                 run.timer.reschedule(asyncio.get_running_loop().time() + action.seconds)
                 checked.call.move_to(CallState.SENT)
-                result = await action.run(Context(checked.call.caller, checked.chats, run.progress))
+                result = await action.run(
+                    Context(checked.call.caller, checked.chats, run.progress, checked.max_result_chars)
+                )
         finally:
             run.timer = None
         return await self.redactor.run(checked.client, result, lambda: action.clean(result, self.redactor))

@@ -58,7 +58,7 @@ async def _security_policy(parts: BuiltinParts, _: JsonObject, context: Context)
         },
         "limits": {
             "challengeSeconds": policy.challenge_seconds(caller.name, by_token=scope.confirm == "token"),
-            "holdSeconds": config.policy.hold_seconds,
+            "holdSeconds": config.hold_seconds(caller.name),
             "callSeconds": CALL_SECONDS,
             "callsAtWork": limits.MOST_AT_WORK,
             "callsOnOneSource": limits.MOST_ON_ONE_SOURCE,
@@ -66,6 +66,7 @@ async def _security_policy(parts: BuiltinParts, _: JsonObject, context: Context)
             "subscriptions": MOST_SUBSCRIPTIONS,
             "batchCalls": MOST_BATCH_ROWS,
             "outputBytes": TOOL_BOUNDS.max_bytes,
+            "resultChars": scope.max_result_chars,
             "budgets": {name: config.bots[name].budget.model_dump() for name in sources if name in config.bots},
         },
         "readOnlyActions": actions("read"),
