@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 import tempfile
 import time
 from pathlib import Path
 
 from doorward.logs import read_tail
 from doorward.redaction import Redactor
+from tests.bench.support.secret_corpus import TEMPLATES
 
 SIZE = 256 * 1024
 SENTENCES = ("The build passed and the release notes are ready.", "今天的会议改到下午三点，请大家准时参加。", "ok 123")
@@ -22,6 +24,14 @@ SECRETS = (
 )
 # Inputs made to be slow: each is one piece over and over.
 HOSTILE = (
+    "pwd=1 ",
+    "\n-| id | secret ",
+    "a,password\n1,x1\n",
+    "密码：dragon7690，别外传\n",
+    "postgres://app:Horse!1923@d",
+    "Oi8vaaaaaaaaaaaaaaaaaaaaaaa ",
+    "-----BEGIN PRIVATE KEY-----",
+    "kind: Secret ",
     "token=",
     '"token":[',
     "\\",
@@ -57,6 +67,12 @@ def prose(size):
 
 def dense(size):
     return "".join(repeat_to(size, lambda rng: rng.choice(SECRETS).format(rng.getrandbits(60)) + " \n"))
+
+
+def jumble(size):
+    """Pieces of many triggers in random order, which makes RE2 build the most states."""
+    pieces = sorted({piece for text in TEMPLATES.values() for piece in re.findall(r"\w+ ?|\W", text)})
+    return "".join(repeat_to(size, lambda rng: rng.choice(pieces)))
 
 
 def rows(size, row):
@@ -98,6 +114,9 @@ def main():
     for number in range(8):
         redactor.add_secret(f"held/{random.Random(number).getrandbits(120):x}")
 
+    # Masking all the rest of a text is quick, and is right only for hostile ones.
+    assert redactor.text(dense(SIZE)).count("\n") == dense(SIZE).count("\n")
+
     tiny = as_result("hello")
     print(f"{'tiny result':<28}{milliseconds(lambda: redactor.clean_result(tiny), 2000) * 1000:8.1f} µs")
     print(f"{'':<28}{'256 KiB':>11}{'target':>9}{'1 MiB':>11}")
@@ -106,7 +125,8 @@ def main():
         ("member list", 10, lambda size: rows(size, member), redactor.clean),
         ("chat history", 10, lambda size: rows(size, message), redactor.clean),
         ("text dense with secrets", 100, lambda size: as_result(dense(size)), redactor.clean_result),
-        *((repr(bit)[:27], "-", lambda size, bit=bit: bit * (size // len(bit)), redactor.text) for bit in HOSTILE),
+        ("a jumble of triggers", 100, jumble, redactor.text),
+        *((repr(bit)[:27], 100, lambda size, bit=bit: bit * (size // len(bit)), redactor.text) for bit in HOSTILE),
     ):
         small, large = (milliseconds(lambda v=make(size), clean=clean: clean(v)) for size in (SIZE, 4 * SIZE))  # noqa: B008
         print(f"{name:<28}{small:8.2f} ms{target:>6} ms{large:8.2f} ms")

@@ -15,7 +15,7 @@ _BETWEEN_TEXTS = b"\n" + BORDER + b"\n"  # each text starts and ends a line
 _DFA_BYTES = 16 << 20
 _PLACES = Evidence.PLACE, Evidence.FRAME
 # The work that a text may cause, in about microseconds. Real files need a small part of it.
-_WORK_PER_KIB = 320
+_WORK_PER_KIB = 304
 _SMALLEST_PAID_FOR = 256 * 1024
 _SENSITIVITY = {kind: rank for rank, kind in enumerate(DetectionKind)}
 
@@ -30,8 +30,12 @@ class Scanner:
 
     def __init__(self, detectors: Sequence[Detector], patterns: Sequence[str], exceptions: Sequence[str]) -> None:
         """`patterns` and `exceptions` are the operator's."""
-        self._detectors = detectors
-        self._triggers = _trigger_set(detectors)
+        # An automaton's states are built as a text needs them. One for all triggers would have so many that a varied
+        # text takes five times as long as in these three.
+        by_name = [detector for detector in detectors if detector.evidence is Evidence.NAME]
+        by_context = [detector for detector in detectors if detector.evidence is Evidence.CONTEXT]
+        others = [detector for detector in detectors if detector.evidence not in (Evidence.NAME, Evidence.CONTEXT)]
+        self._groups = [(_trigger_set(group), group) for group in (others, by_name, by_context)]
         # Every call's arguments are searched for these on the event loop. Apart from the rest, no text slows them.
         self._own_triggers = _trigger_set([detector for detector in detectors if detector.evidence is Evidence.OWN])
         # These may have gaps, which would slow the shared automaton, so each makes a pass of its own.
@@ -94,11 +98,12 @@ class Scanner:
         return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
 
     def _triggered(self, data: bytes, ignored: tuple[Evidence, ...]) -> list[Detector]:
-        hits = self._triggers.Match(data)
-        if not hits:
-            return self._custom
-        detectors = [self._detectors[index] for index in sorted(hits)]
-        return [detector for detector in detectors if detector.evidence not in ignored] + self._custom
+        triggered: list[Detector] = []
+        for triggers, group in self._groups:
+            hits = triggers.Match(data)
+            if hits:
+                triggered += (group[index] for index in sorted(hits) if group[index].evidence not in ignored)
+        return triggered + self._custom
 
     def _without_exceptions(self, data: bytes, detector: Detector, spans: list[ByteSpan]) -> list[ByteSpan]:
         if not self._exceptions or not detector.allows_exceptions:
@@ -130,7 +135,7 @@ def _trigger_set(detectors: Sequence[Detector]) -> Any:
 
 def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:
     if style.definition:
-        return Evidence.CONTEXT, *_PLACES
+        return Evidence.NAME, Evidence.CONTEXT, *_PLACES
     if style.secrets_only:
         return _PLACES
     if style.keep_frames:

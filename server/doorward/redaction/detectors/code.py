@@ -39,7 +39,7 @@ _CLOSES = re.compile(rb"""[,;)\]}]++(?:\s|\\[nr]|\Z)|\s++[)}\]]| (?:[-+*/%|&?=]{
 _OPERATOR = re.compile(rb"""[\s,;)\]}?:|&+.=<>*/!`\\'"-]|\Z""")
 _CALL = re.compile(rb"""!?[(\[<{]""")
 _PLAIN_CALL = re.compile(rb"""[(\[<](?:\\*+["']|\)|\s|\Z)""")
-_COMPOUND = re.compile(rb"_|[a-z][A-Z]")
+_CAMEL_CASE = re.compile(rb"[a-z][A-Z]")
 _SYMBOLS_OF_CODE = re.compile(rb"[(\[{/<]|[-+!~]{1,2}[\w(]|0[xb][0-9a-fA-F]{1,8}\b|\d{1,3}\b")
 
 
@@ -79,10 +79,17 @@ def is_expression(scan: Scan, name: bytes, separator: bytes, before: bytes, at: 
         return True
     if is_dotted and (_KNOWN_OBJECT.match(word) or SECRET_WORD.search(word.rpartition(b".")[2])):
         return True
-    if separator == b" = " and (is_dotted or b"_" in word) and not is_password(name.decode(errors="replace")):
-        return True
+    is_compound = is_dotted or b"_" in word
+    if is_compound and data[at] in b"*&!":
+        return True  # a pointer, or an anchor of YAML
+    if separator == b" = ":
+        is_indented_and_short = len(word) < 8 and before.endswith((b"    ", b"\t"))
+        if is_indented_and_short or (is_dotted and b"_" in word):
+            return True
+        if is_compound and not is_password(name.decode(errors="replace")):
+            return True
     is_closed = bool(_CLOSES.match(data, end))
-    looks_like_a_name = len(word) < 8 or is_dotted or bool(_COMPOUND.search(word) or SECRET_WORD.search(word))
+    looks_like_a_name = len(word) < 8 or is_compound or bool(_CAMEL_CASE.search(word) or SECRET_WORD.search(word))
     if separator == b"=" and not is_closed:
         # Programs seldom end a line so. It is a setting, even within a program's string.
         is_setting = is_variable or (before.endswith((b" ", b";", b"&", b"?")) and not looks_like_a_name)

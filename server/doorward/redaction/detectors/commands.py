@@ -80,6 +80,9 @@ COMMAND_DETECTORS = (
         "machine ", rf"[\w.-]++{BLANK}++[^\xff]{{0,80}}?login [^\s\\\xff]++{BLANK}[^\xff]{{0,80}}?password {_WORD}"
     ),
     _command("(?:insecure-password|(?:enable|privilege \\d+) (?:secret|password)(?: \\d)?) ", _WORD, cost=10),
+    _command("(?i:user) \\w+ on ", rf"(?:[^\s>\xff]++ ){{0,8}}?>{_WORD}"),  # Redis's ACL
+    _command("NEO4J_AUTH[=:] ?", rf"(?:{QUOTE})?\w++/{_WORD}", cost=10),
+    _command("""type=["']password["']""", rf"[^<>\xff]{{0,200}}? value={_STRING}"),
     _command("(?:stats auth |snmp-server community )", rf"(?:[\w.-]++:)?{_WORD}", cost=10),
     _command("(?i:password(?: +|\\( *))'", _IN_SQL[1:], cost=10),
     _command("IDENTIFIED ", _BY_PASSWORD),

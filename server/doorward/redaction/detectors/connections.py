@@ -76,4 +76,4 @@ def _go_connection(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     return [(start - len(password), start, SECRET, b""), *_hosts(scan, end)]
 
 
-CONNECTION_DETECTORS = (Detector(_TRIGGER, _connection, cost=12), Detector(r"@tcp\(", _go_connection, cost=20))
+CONNECTION_DETECTORS = (Detector(_TRIGGER, _connection, cost=9), Detector(r"@tcp\(", _go_connection, cost=20))

@@ -6,6 +6,7 @@ from typing import Any
 import re2
 
 from doorward.redaction.detectors.detector import SECRET, ByteSpan, Detector, Scan
+from doorward.words import phrase
 
 
 def compile_pattern(pattern: str) -> Any:
@@ -15,10 +16,11 @@ def compile_pattern(pattern: str) -> Any:
     try:
         compiled = re2.compile(f"(?m){pattern}".encode(), options)
     except re2.error as error:
-        reason = error.args[0].decode(errors="replace").replace("(?m)", "", 1)
-        raise ValueError(f"is not a regular expression that RE2 takes ({reason})") from None
+        # What follows the colon quotes the pattern, which may itself be a secret.
+        reason = error.args[0].decode(errors="replace").partition(":")[0]
+        raise ValueError(phrase("RE2 cannot read this pattern ({reason})", reason=reason)) from None
     if compiled.search(b"") or r"\C" in pattern:
-        raise ValueError("must match at least one character, and only whole ones")
+        raise ValueError(phrase("a pattern must match at least one character, and only whole ones"))
     return compiled
 
 

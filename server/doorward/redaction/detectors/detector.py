@@ -45,6 +45,7 @@ ByteSpan = tuple[int, int, DetectionKind, bytes]
 
 _LONGEST_STEP = 32 * 1024  # `re` keeps the interpreter lock while it matches, so it gets a long text in pieces
 _LONGEST_TRIGGER = 160
+_CACHED_NAMES = 1024
 _LOOK_BACK = 1024  # no detector masks anything further than this before its trigger, but for the end of a private key
 
 
@@ -53,7 +54,8 @@ class Evidence(Enum):
 
     OWN = auto()  # the text holds one of Doorward's own secrets
     FORM = auto()  # a secret by its very characters
-    CONTEXT = auto()  # a secret by what stands beside it, such as its name
+    NAME = auto()  # a secret by a sensitive name
+    CONTEXT = auto()  # a secret by where it stands, such as in a command
     PLACE = auto()  # a path or an address, which only tells of the server
     FRAME = auto()  # a stack frame
 
@@ -76,12 +78,20 @@ class Scan:
         self.show_paths = show_paths
         self.holds_secret = holds_secret  # scans what a detector has decoded
         self.judged_to = 0  # the current detector needs no more candidates that end before this
-        self.seen: set[bytes] = set()  # names whose first, slow judging has been paid for
+        self._paid_for: set[bytes] = set()
 
     def spend(self, work: int) -> None:
         self.work_left -= work
         if self.work_left < 0:
             raise TooDense
+
+    def pay_once_for(self, name: bytes) -> None:
+        """A name is slow to judge the first time, and then the answer is cached."""
+        if name not in self._paid_for:
+            if len(self._paid_for) >= _CACHED_NAMES:
+                self._paid_for.clear()
+            self._paid_for.add(name)
+            self.spend(6 + len(name) // 4)
 
     def before(self, position: int, size: int) -> bytes:
         """Up to `size` bytes of the same text."""

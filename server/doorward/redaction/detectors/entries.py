@@ -120,7 +120,10 @@ def _yaml_values(scan: Scan, at: int, indent: bytes) -> list[ByteSpan]:
     spans: list[ByteSpan] = []
     while line := _NEW_LINE.match(data, at):
         scan.spend(8)
-        text = data[line.end() : line.end() + 400]
+        text = data[line.end() : line.end() + 100]
+        if text.lstrip(b" ").startswith(b"#"):
+            at = scan.end_of(rest, line.end())
+            continue
         field = _YAML_FIELD.match(data, line.end() + len(text) - len(text.lstrip(b" ")))
         # In a diff, an unchanged line has a space where a changed one has its sign.
         if not field or field.start() - line.end() < max(len(indent) - 1, 2):
@@ -147,8 +150,8 @@ def _json_values(scan: Scan, at: int) -> list[ByteSpan]:
 
 
 ENTRY_DETECTORS = (
-    Detector(_LABEL, _entry, Evidence.CONTEXT, cost=10),
-    Detector(_BLOCK, _terraform_block, Evidence.CONTEXT, cost=30),
+    Detector(_LABEL, _entry, Evidence.NAME, cost=10),
+    Detector(_BLOCK, _terraform_block, Evidence.NAME, cost=30),
     Detector(_RANDOM_PASSWORD, _terraform_result, Evidence.CONTEXT, cost=40),
     Detector(_SECRET_KIND, _kubernetes_secret, Evidence.CONTEXT, cost=40),
 )

@@ -13,9 +13,11 @@ from doorward.redaction.detectors.detector import (
     WORD_START,
     ByteSpan,
     Detector,
+    Evidence,
     Scan,
     confirmed_by,
 )
+from doorward.redaction.detectors.literals import is_long_and_random
 
 _ALNUM = "[A-Za-z0-9]"
 _HEX = "[0-9a-f]"
@@ -79,6 +81,9 @@ _HASH_START = (
 )
 _HASH = rf"({_HASH_START}[\w./+=$,:-]{{0,120}}?[A-Za-z0-9./+]{{20}}[\w./+=$]*+(?::[A-Za-z0-9+/]{{43}}=)?)"
 
+_DES_HASH = r"(?m)\b[a-z][\w.-]*:[A-Za-z0-9./]{13}\r?$"
+_JWK_PART = r'"(?:d|p|q|dp|dq|qi|k)\\*": ?\\*"'  # the private parts of a JSON Web Key
+
 KEY_MARKER = r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _KEY_MARKER = re.compile(KEY_MARKER.encode())
 _KEY_DATA = re.compile(rb"[A-Za-z0-9+/]{16}")
@@ -96,12 +101,16 @@ def _is_real_key(key: bytes) -> bool:
     return not _BLANK_TO_FILL.search(key, 0, 64) and not _WORDS_ONLY.fullmatch(key[:128])
 
 
+def _is_des_hash(value: bytes) -> bool:
+    return len(re.findall(rb"[A-Z]+|[a-z]+|\d+", value)) > 6
+
+
 def _vendor_keys() -> Detector:
     """One detector for all, since each has a fixed cost."""
     starts = ["|".join(map(re.escape, prefixes.split())) for prefixes, _ in VENDOR_KEYS]
     keys = "|".join(f"(?:{start})(?:{rest})" for start, (_, rest) in zip(starts, VENDOR_KEYS, strict=True))
     trigger = rf"{WORD_START}(?:{'|'.join(starts)})[\w+/.-]{{10}}"
-    return Detector(trigger, confirmed_by(f"({keys})", _is_real_key, KEY), cost=9)
+    return Detector(trigger, confirmed_by(f"({keys})", _is_real_key, KEY), cost=7)
 
 
 def _infixed_key(trigger: str, key: str) -> Detector:
@@ -176,6 +185,8 @@ KEY_DETECTORS = (
     Detector(rf"{WORD_START}eyJ[\w-]{{8}}", _jwt),
     Detector(_WEBHOOKS, confirmed_by(rf"{_WEBHOOKS}([\w/@-]{{16,}}+)", _is_real_key), cost=10),
     Detector(_HASH_START, confirmed_by(_HASH), cost=30),
+    Detector(_DES_HASH, confirmed_by(r"[^:]++:(.{13})", _is_des_hash), Evidence.CONTEXT, cost=10),
+    Detector(rf"{_JWK_PART}[\w-]{{32}}", confirmed_by(rf"{_JWK_PART}([\w-]++)", is_long_and_random, KEY), cost=30),
     Detector(r"""['"]\*[0-9A-F]{8}""", confirmed_by(r""".(\*[0-9A-F]{40})\b""")),  # MySQL's hash
     Detector(r"""['"]md5[0-9a-f]{8}""", confirmed_by(r""".(md5[0-9a-f]{32})\b""")),  # PostgreSQL's
 )

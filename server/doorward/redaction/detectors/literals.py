@@ -2,12 +2,11 @@
 
 import re
 
-from doorward.redaction.detectors.detector import MASK
-
 ENOUGH_TO_JUDGE = 256
 
 SECRET_WORD = re.compile(rb"(?i)pass|pwd|secret|token|key|cred|auth|cookie|jwt|csrf")
 
+_PLAIN_TOKEN = re.compile(rb"[A-Za-z_-]++[1-9][\w+=-]{2,}+|[1-9][\w+=-]{3,}+")
 _TEMPLATE = re.compile(
     rb"""[$\#]?\{\{?[ \w.$][^{}]{0,120}+(?:\}\}?|\Z) | \{\} | \$\(.* | <%.* | \{%.* | \\\(\w++\)
        | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*+|[a-z_][A-Za-z_]*+|\d)(?![\w$])
@@ -31,7 +30,7 @@ _NO_SECRET = re.compile(
        | [\w./-]+\.(?:pem|key|crt|json|txt|ya?ml|p12|jks|[cm]?js|ts|py|html|md)
        | (?:https?|file|op|vault|urn|arn|env|ref\+\w++|secretsmanager):[^@?]*+
          # a blank to fill in
-       | (?i:xxx | [a-z_\ -]{0,12}(?:x{4}|\*{3}|\.{3})[x*._-]*+ | [a-z_\ -]+[_\ -]here
+       | (?i:xxx | [a-z]{2,4}[_-] | [a-z_\ -]{0,12}(?:x{4}|\*{3}|\.{3})[x*._-]*+ | [a-z_\ -]+[_\ -]here
            | (?:[a-z]++[_.\ -])*?(?:your|insert|replace|placeholder)[a-z_.\ -]*+)
     """,
     re.VERBOSE | re.DOTALL,
@@ -59,6 +58,11 @@ _TECHNICAL_WORD = re.compile(
     rb"(?i)pass|pwd|secret|token|key|cred|auth|cookie|u?int\d|float\d|utf|base\d|sha-?\d|md5|[hre]s256|x509|25519|latin"
     rb"|str|bytes|arg|param|value|http|[a-z]{3}_[a-z]{3}|ipv\d|python"
 )
+_RUN_TOGETHER = re.compile(rb"[a-z]{11,}")
+_SUFFIX = re.compile(
+    rb"(?:[st]ion|[ae]nt|[ae]nce|ed|ing|ly|ity|[aio]ry|ier|[zt]er|tor|al|ive|[ai]ble|ate|ure|ic|[^s]s)\Z"
+)
+_LABEL = re.compile(rb"[A-Z][a-z]++(?: [a-z]++){1,2}[.:!?]?")
 _OPAQUE = re.compile(rb"[\w+/=.~-]{20,}")
 _PLAIN_PARTS = re.compile(rb"(?:^|[/._-])[A-Za-z]?[a-z]{3,}+(?=[/._-]|\Z)")
 
@@ -82,6 +86,11 @@ def _has_long_parts(value: bytes) -> bool:
     return len(_LETTERS.findall(value)) * shortest_average <= len(value)
 
 
+def is_unlike_a_word(value: bytes) -> bool:
+    """Generated, or words run together as in `correcthorse`. A single long word mostly ends in a suffix."""
+    return is_generated(value) or bool(_RUN_TOGETHER.fullmatch(value) and not _SUFFIX.search(value))
+
+
 def is_long_and_random(value: bytes) -> bool:
     """Enough by itself to make a vague name, such as `key`, that of a secret."""
     if not _OPAQUE.fullmatch(value) or value.isdigit() or len(_PLAIN_PARTS.findall(value)) > 1:
@@ -92,7 +101,9 @@ def is_long_and_random(value: bytes) -> bool:
 def is_stand_in(value: bytes) -> bool:
     """Whether it is no secret, whatever it is assigned to: a template, a blank to fill in, a path, a version."""
     value = value[:ENOUGH_TO_JUDGE]
-    if value == MASK or _NO_SECRET.fullmatch(value):
+    if _PLAIN_TOKEN.fullmatch(value):
+        return False  # as most secrets are, and this is much the quickest test
+    if _NO_SECRET.fullmatch(value):
         return True
     rest, templates = _TEMPLATE.subn(b"", value)
     # A generated password may hold something like {a} by chance, and then has more than words around it.
@@ -111,7 +122,7 @@ def is_generated_literal(value: bytes) -> bool:
 
 def is_sentence(value: bytes) -> bool:
     """As opposed to a passphrase, which seldom has the small words."""
-    return b" " in value and bool(_SENTENCE_WORD.search(value))
+    return b" " in value and bool(_SENTENCE_WORD.search(value) or _LABEL.fullmatch(value))
 
 
 def repeats_name(name: bytes, value: bytes) -> bool:

@@ -12,7 +12,7 @@ _PASS_OWNERS = (
     "|wifi|login"
 )
 CHINESE_PASSWORDS = ("密码", "密碼", "口令", "密钥", "秘钥")
-CHINESE_NAMES = (*CHINESE_PASSWORDS, "私钥", "令牌", "凭证")
+CHINESE_NAMES = (*CHINESE_PASSWORDS, "私钥", "授权码", "令牌", "凭证")
 
 # The fields of an entry such as {"name": "API_KEY", "value": "abc"}.
 LABEL_FIELDS = ("name", "key", "Name", "Key", "ParameterKey")
@@ -38,7 +38,7 @@ _HARMLESS = re.compile(
         (?:^|_)(?:(?:next)?page|next|continuation|pagination|cursor|sync|progress|cancellation|max|per|[be]os)_?token
       | (?<!access_)(?<!refresh_)(?<!auth_)(?<!api_)tokens
       | (?:^|_)(?:has|is|use|needs?|requires?|allow|with)_(?:password|token|secret|cookie|credential)s?
-      | [a-z](?<!p)[rs]keys?
+      | [a-z](?<!p)[rs](?<!aes)(?<!master)(?<!consumer)keys?
       | (?<!j)(?<!php)sessionids?
       | token_?(?:hash|string|data)
       | (?:^|_)(?:no|ask|prompt|show|hide|forgot|reset|change|get|read|check|store|save)_?(?:password|passwd|cookie)s?
@@ -73,7 +73,7 @@ _ABOUT_A_SECRET = re.compile(
 
 
 # Only some names that end so hold a secret, and it takes a long random value to show it.
-VAGUE_ENDING = "(?:key|auth|salt|sk|pw|pat|pass|bearer)"
+VAGUE_ENDING = "(?:(?:access)?key|auth|salt|sk|pw|pat|pass|bearer)"
 _VAGUE = re.compile(rf"(?:^|_){VAGUE_ENDING}\Z")
 _NOT_A_CREDENTIAL = re.compile(r"(?:^|_)(?:site|hash|file|s3|dedupe?|message|item|node|record|gpg|map|lookup)_key\Z")
 # These mean nothing else, whereas programs have tokens, cookies and keys of many sorts.

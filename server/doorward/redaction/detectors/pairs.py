@@ -25,6 +25,8 @@ from doorward.redaction.detectors.literals import (
     is_generated_literal,
     is_long_and_random,
     is_secret_string,
+    is_stand_in,
+    is_unlike_a_word,
 )
 from doorward.redaction.detectors.names import (
     CHINESE_NAMES,
@@ -35,7 +37,7 @@ from doorward.redaction.detectors.names import (
     is_sensitive,
     may_be_sensitive,
 )
-from doorward.redaction.detectors.values import NamedValue
+from doorward.redaction.detectors.values import WHOLE_LINE_NAMES, NamedValue
 
 ENDING = f"(?i:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
 ANY_QUOTE = r"""\\*["']"""  # for triggers, where a counted repeat would cost states
@@ -49,14 +51,19 @@ _SEPARATOR = r"(?:=>|:=|\?=|[=!]==?|[:=：＝>]|\\+uff1a|%3[ADad])"
 _PAIR = rf"{ENDING}(?:{ANY_QUOTE}\]?|\*\*|`|\[\]| string)?{_GAP}{_SEPARATOR}(?:\*\* )?{_GAP}"
 _PAIR_PARTS = re.compile(rf"(?s)(.*{ENDING})(?!\w)({QUOTE}|)(?:[\[\]*`]| string)*(.*)".encode())
 
+_PLAIN_SEPARATORS = (b"=", b" = ", b":", b": ", "：".encode())
+_PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they hardly do in a name
+    rb"""(\\?"|'|)(?=[A-Z]?[a-z]{0,8}+\d++[a-z]{1,8}+\d)([A-Za-z0-9]{8,200}+)\1(?=[\r\n]|\\n|\Z| [^=]|(?<=["'])[,}])"""
+)
+
 _VERB = rf"(?:{_GAP}(?:[为是]|改[为成]|设置?[为成])[:：]?| (?:is|was)(?: now)?:? | (?:set |changed |reset )?to )"
 _SAID = f"{ENDING}{_VERB}{_GAP}"
 _IN_CHINESE = rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*\w"
 _SAID_WORD = re.compile(r"""(?:\\*+["'`]|“|「)?+([!#-&(-+\--\[\]-_a-~]{1,256}+)""".encode())
 
 # After a name and a space comes a secret only if the name is a flag's or a directive's, or if it looks like one.
-_SPACED = rf"{ENDING}(?:{ANY_QUOTE})?(?:[ \t]|\\t)+[^\s=:]"
-_SPACED_PARTS = re.compile(rf"{ENDING}()(?:{QUOTE})?(?:[ \t]|\\t)++(?:(?:\||│) ++)?".encode())
+_SPACED = rf"{ENDING}(?:{ANY_QUOTE})?(?:(?:[ \t]|\\t)+[^\s=:]|,\w)"
+_SPACED_PARTS = re.compile(rf"{ENDING}()(?:{QUOTE})?(?:,|(?:[ \t]|\\t)++(?:(?:\||│) ++)?)".encode())
 _DIRECTIVE = re.compile(
     rb"""(?:\b|\\[nt])(?:ENV|ARG|[Ss]et[Ee]nv|setx|define|set(?:\ -\w+|(?=\ \$))|config(?:\ --global)?
         |(?:\w*Header|config|configure)\ (?:set|add|append)|header(?:_up|_down)?|\w+[_-](?:header|param)
@@ -65,7 +72,7 @@ _DIRECTIVE = re.compile(
 )
 _AFTER_A_MENTION = re.compile(  # "use --token to log in"
     rb"(?:to|and|or|for|if|in|on|of|as|at|by|is|was|with|without|when|instead|the|an?|it|not|can|must|will|should"
-    rb"|flags?|options?|arguments?|parameters?|[A-Z_]++|[-<\[|=].*)[.:]?"
+    rb"|flags?|options?|arguments?|parameters?|[-<\[|=].*)[.:]?"
 )
 _LAST_WORD = re.compile(
     rf"""(?:{QUOTE})?([^\s"'`;,|<>\\\x80-\xff]{{6,512}}+)(?:{QUOTE})?;? *+(?:{LINE_BREAK}|[|#"]|\Z)""".encode()
@@ -74,13 +81,15 @@ _LAST_WORD = re.compile(
 _OTHER_WORD = re.compile(rb"[\w.]++[(\[]|\w++=\w|.*[)\]}:]\Z|\d+[a-z]{1,3}\Z|\w++://|[\d.:T/-]++Z?\Z")
 
 # A name and its value as neighbours in a list, or as the arguments of a call.
-_LISTED = rf"{ENDING}(?:{ANY_QUOTE} *(?:,|\)? *(?:\|\||\?\?|\?:|or )|\]|\)\.unwrap_or)| *(?:\|\||\?\?)|\({ANY_QUOTE})"
+_LISTED = (
+    rf"{ENDING}(?:{ANY_QUOTE} *(?:,|\)? *(?:\|\||\?\?|\?:|or |\{{)|\]|\)\.unwrap_or)| *(?:\|\||\?\?)|\({ANY_QUOTE})"
+)
 _LISTED_PARTS = re.compile(
     rf"{ENDING}()(?:{QUOTE} *+,{BLANK}{{0,80}}+(?:default(?:Value)? ?[=:] ?)?+"
-    rf"|(?:{QUOTE}[)\]]?)? *+(\|\||\?\?|\?:|or |\.unwrap_or\w*+\((?:\|_\|)?) *+|(\())".encode()
+    rf"|(?:{QUOTE}[)\]]?)? *+(\|\||\?\?|\?:|or |(?<=\) )\{{(?= {QUOTE})|\.unwrap_or\w*+\((?:\|_\|)?) *+|(\())".encode()
 )
 _SETTER_OR_GETTER = re.compile(
-    rb"""(?i)(?:define|set\w*|put\w*|\w*header|\w*env\w*(?:\.\w+)?|getproperty|config\w*(?:\.get)?)\(\s*\\*["']\Z"""
+    rb"""(?i)(?:define|set\w*|put\w*|\w*header|\w*env\w*(?:\.\w+)?|getproperty|getordefault|config\w*(?:\.get)?)\(\s*\\*["']\Z"""
 )
 _OPENS_A_PAIR = re.compile(rf"[(\[]{QUOTE}\Z".encode())
 _LAST_ARGUMENT = re.compile(rf"{QUOTE}\)".encode())
@@ -105,9 +114,7 @@ def name_start(scan: Scan, position: int) -> int:
 
 def names_a_secret(scan: Scan, name: bytes) -> bool:
     """For a name that matches `ENDING`."""
-    if name not in scan.seen:
-        scan.seen.add(name)
-        scan.spend(12 + len(name))
+    scan.pay_once_for(name)
     return name[-6:-4] == b"\\u" or is_sensitive(name.decode(errors="replace"))
 
 
@@ -119,16 +126,17 @@ def _pair_parts(head: bytes) -> tuple[bytes, bytes, bytes] | None:
 
 
 def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    data = scan.data
     start = max(name_start(scan, start), end - 3 * _LONGEST_NAME)
-    head = scan.data[start:end]
-    if head not in scan.seen:
-        scan.seen.add(head)
-        scan.spend(4 + len(head) // 2)
+    head = data[start:end]
+    scan.pay_once_for(head)
     parts = _pair_parts(head)
-    if not parts or not names_a_secret(scan, parts[0]):
-        return ()
-    if scan.data.endswith((b"${", b"${{ "), 0, start):
-        return ()  # left to `_shell_default`
+    if not parts or not names_a_secret(scan, parts[0]) or data.endswith((b"${", b"${{ "), 0, start):
+        return ()  # a variable in braces is left to `_shell_default`
+    # Logs and exports may have thousands of plainly random values, and those need no closer look.
+    plain = _PLAINLY_RANDOM.match(data, end)
+    if plain and parts[2] in _PLAIN_SEPARATORS and not parts[0].lower().endswith(WHOLE_LINE_NAMES):
+        return [(*plain.span(2), SECRET, b"")]
     return NamedValue(scan, start, end, *parts).spans()
 
 
@@ -163,9 +171,11 @@ def _spaced(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     name = data[start : parts.start(1)]
     is_flag = name.startswith(b"--") or (name.startswith(b"-") and data.endswith(b" ", 0, start))
     if is_flag or _DIRECTIVE.search(scan.before(start, 24)):
-        scan.spend(12)
+        scan.spend(4)
         word = extents.head(extents.BARE, data, at)
-        is_mention = not word.isascii() or _AFTER_A_MENTION.fullmatch(word) or (data.endswith(b"  ", 0, at) and is_flag)
+        # Help texts have a flag's metavariable in capitals, or its description after a wide gap.
+        is_help = is_flag and ((word.strip(b"_").isupper() and not is_generated(word)) or data.endswith(b"  ", 0, at))
+        is_mention = is_help or not word.isascii() or _AFTER_A_MENTION.fullmatch(word)
         if is_mention or not names_a_secret(scan, name):
             return ()
         is_sure = is_flag or name.isupper() or b"-" in name or b"_" in name or name == b"Authorization"
@@ -173,10 +183,13 @@ def _spaced(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
             return NamedValue(scan, start, at, name, b"", b"=").on_this_line()
         return ()
     last = _LAST_WORD.match(data, at)
-    if last and is_generated(last[1]) and not _OTHER_WORD.match(last[1]):
-        scan.spend(8)
-        if names_a_secret(scan, name) and is_generated_literal(last[1]):
-            return [(*last.span(1), SECRET, b"")]
+    if not last or _OTHER_WORD.match(last[1]):
+        return ()
+    scan.spend(8 + (len(last[1]) >> 3))
+    is_setting = b"_" in name or b"|" in parts[0]  # and so no word of a sentence
+    looks_secret = is_unlike_a_word(last[1]) if is_setting else is_generated(last[1])
+    if looks_secret and names_a_secret(scan, name) and not is_stand_in(last[1]):
+        return [(*last.span(1), SECRET, b"")]
     return ()
 
 
@@ -189,7 +202,6 @@ def _listed(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     name = data[start : parts.start(1)]
     if not names_a_secret(scan, name):
         return ()
-    scan.spend(8)
     spans = NamedValue(scan, start, parts.end(), name, b"", b",").on_this_line()
     is_sure = parts[2] or name.startswith(b"--") or _SETTER_OR_GETTER.search(scan.before(start, 32))
     if not spans:
@@ -223,6 +235,9 @@ def _vague_pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     name = scan.data[start : parts.start(1)]
     if scan.before(start, 8).lower().endswith((b"gpg ", b"pgp ", b"public ", b"host ", b"cache ")):
         return ()
+    scan.pay_once_for(name)
+    if is_sensitive(name.decode()) and parts[2].isalnum() and is_password(name.decode()):
+        return ()  # `_pair` has it
     scan.spend(6 + len(parts[2]) // 4)
     if may_be_sensitive(name.decode()) and is_long_and_random(parts[2]):
         return [(*parts.span(2), SECRET, b"")]
@@ -230,14 +245,14 @@ def _vague_pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 
 PAIR_DETECTORS = (
-    Detector(_PAIR, _pair, Evidence.CONTEXT, cost=12),
-    Detector(_SAID, _said, Evidence.CONTEXT, cost=10),
-    Detector(_IN_CHINESE, _after_chinese_name, Evidence.CONTEXT, cost=10),
-    Detector(_SPACED, _spaced, Evidence.CONTEXT, cost=9),
-    Detector(_LISTED, _listed, Evidence.CONTEXT, cost=8),
-    Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.CONTEXT, cost=16),
-    Detector(_SHELL_DEFAULT, _shell_default, Evidence.CONTEXT, cost=12),
-    Detector(_VAGUE_PAIR, _vague_pair, Evidence.CONTEXT),
+    Detector(_PAIR, _pair, Evidence.NAME, cost=5),
+    Detector(_SAID, _said, Evidence.NAME, cost=16),
+    Detector(_IN_CHINESE, _after_chinese_name, Evidence.NAME, cost=14),
+    Detector(_SPACED, _spaced, Evidence.NAME, cost=9),
+    Detector(_LISTED, _listed, Evidence.NAME, cost=8),
+    Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.NAME, cost=16),
+    Detector(_SHELL_DEFAULT, _shell_default, Evidence.NAME, cost=12),
+    Detector(_VAGUE_PAIR, _vague_pair, Evidence.CONTEXT, cost=5),
     Detector(
         rf"{WORD_START}(?i:bearer) +[\w.~+/-]{{7}}",
         confirmed_by(r"(?i:bearer) +([\w.~+/-]{7,}[\w=]+)", is_generated_literal),

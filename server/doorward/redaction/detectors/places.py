@@ -95,7 +95,7 @@ def _posix_path(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         return ()
     before = scan.before(start, 12)
     if before and not before.endswith(b"\n"):
-        scan.spend(4)
+        scan.spend(2)
         if not _BEFORE_PATH.search(before) or _BEFORE_ROUTE.search(before):
             return ()
         if not before.endswith(b" ") and _LINK_BEFORE.search(scan.before(start, 256)):
@@ -116,7 +116,7 @@ def _ipv4(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         if found.start() < start + _STRETCH and found[0] not in _WELL_KNOWN:
             spans.append((*found.span(), ADDRESS, b""))
     scan.judged_to = start + _STRETCH
-    scan.spend(len(spans) * 2)
+    scan.spend(len(spans) * 3 // 2)
     return spans
 
 
@@ -134,7 +134,7 @@ def _frames(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 
 PLACE_DETECTORS = (
-    Detector(_POSIX_TRIGGER, _posix_path, Evidence.PLACE),
+    Detector(_POSIX_TRIGGER, _posix_path, Evidence.PLACE, cost=5),
     Detector(_WINDOWS_TRIGGER, _windows_path, Evidence.PLACE),
     Detector(_IPV4_TRIGGER, _ipv4, Evidence.PLACE, cost=16),
     Detector(_IPV6_TRIGGER, _ipv6, Evidence.PLACE),

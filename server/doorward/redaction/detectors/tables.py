@@ -19,7 +19,7 @@ from doorward.redaction.detectors.detector import (
     Evidence,
     Scan,
 )
-from doorward.redaction.detectors.literals import is_generated, is_secret_string
+from doorward.redaction.detectors.literals import is_secret_string, is_unlike_a_word
 from doorward.redaction.detectors.names import is_password, is_sensitive
 from doorward.redaction.detectors.pairs import ENDING
 
@@ -55,10 +55,10 @@ _NEXT_ROW = re.compile(rf"{_SPACE},{_SPACE}(?=[\[(])".encode())
 class SecretColumn(NamedTuple):
     position: int
     name: bytes
-    takes_words: bool  # a column of tokens may be a parser's, so there only what looks generated is a secret
+    takes_words: bool  # a column of tokens may be a parser's, so there only what is no word is a secret
 
     def is_secret(self, value: bytes) -> bool:
-        is_possible = len(value) > 1 if self.takes_words else b" " not in value and is_generated(value[:256])
+        is_possible = len(value) > 1 if self.takes_words else b" " not in value and is_unlike_a_word(value[:256])
         return is_possible and is_secret_string(self.name, value)
 
 
@@ -105,7 +105,7 @@ def _lines_below(scan: Scan, at: int, prefix: re.Pattern[bytes]) -> Iterator[tup
     data = scan.data
     rest = extents.REST_OF_ESCAPED_LINE if data.startswith(b"\\", at) else extents.REST_OF_LINE
     while line_break := _LINE_BREAK.match(data, at):
-        scan.spend(4)
+        scan.spend(3)
         at = scan.end_of(rest, line_break.end())
         prefixed = prefix.match(data, line_break.end(), at)
         start = prefixed.end() if prefixed else line_break.end()
@@ -132,7 +132,7 @@ def _rows(
         for column in columns:
             cell_start, cell = cells[column.position]
             value = cell.strip(_AROUND_A_CELL)
-            scan.spend(4 + (len(value[:256]) >> 3))
+            scan.spend(2 if value.isalnum() else 5 + len(value[:256]) // 4)
             if column.is_secret(value):
                 value_start = cell_start + cell.index(value)
                 spans.append((value_start, value_start + len(value), SECRET, b""))
@@ -217,6 +217,6 @@ def _bracketed_rows(scan: Scan, at: int, columns: list[SecretColumn]) -> list[By
 
 
 TABLE_DETECTORS = (
-    Detector(_IN_HEADER, _delimited, Evidence.CONTEXT, cost=14),
-    Detector(_IN_BRACKETS, _bracketed, Evidence.CONTEXT, cost=8),
+    Detector(_IN_HEADER, _delimited, Evidence.NAME, cost=24),
+    Detector(_IN_BRACKETS, _bracketed, Evidence.NAME, cost=8),
 )

@@ -17,6 +17,7 @@ from doorward.redaction.detectors.literals import (
     is_secret_string,
     is_sentence,
     is_stand_in,
+    is_unlike_a_word,
     repeats_name,
 )
 from doorward.redaction.detectors.names import DESCRIBING_FIELDS, is_password
@@ -37,7 +38,7 @@ _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +(?
 _TYPE_AND_EQUALS = re.compile(rb"[A-Za-z&][\w.\[\]<>|?&' ]{1,40}? = ")
 _SHELL_DEFAULT = re.compile(rb"""\$\{[\w.-]{1,80}+:?[-=:]([^{}\s\xff]{1,256}+)\}""")
 _FALLBACK = re.compile(
-    r"[^\n;\xff]{0,120}?(?:\|\||\?\?|\?:| or|default ?[=(]|(?i:env|environ\.get|env\.fetch)\([^,()\n\xff]{1,60},)"
+    r"[^\n;\xff]{0,120}?(?:\|\||\?\?|\?:| or|default ?[=(]?|(?i:env|environ\.get|env\.fetch)\([^,()\n\xff]{1,60},)"
     rf" ?(?={QUOTE})".encode()
 )
 _WRAPPER = re.compile(rf"(?:new )?[\w.:\[\]]{{1,40}}+\((?=b?{QUOTE})|\(?\s{{0,40}}+(?=b?{QUOTE})".encode())
@@ -54,7 +55,7 @@ _FIELD_BELOW = re.compile(
     rf"{NEW_LINE} {{1,80}}+(?i:value|default): ".encode()
 )
 _LINE_START = re.compile(rb'(?:\A|\n|\\n|"|\d[:\t-]|\\t|\xe2\x86\x92)[ +-]*+\Z')
-_WHOLE_LINE_NAMES = (b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic")
+WHOLE_LINE_NAMES = (b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic")
 _OUTCOME = re.compile(
     rb"""(?i)expired|invalid|missing|required|optional|revoked|unknown|empty|unset|set|valid|ok|failed|error|denied
       |incorrect|wrong|changed|updated|enabled|disabled|present|absent|mismatch|malformed|unauthorized|include|omit
@@ -72,6 +73,7 @@ class NamedValue:
     __slots__ = ("at", "data", "name", "quote", "scan", "separator", "start")
 
     def __init__(self, scan: Scan, start: int, at: int, name: bytes, quote: bytes, separator: bytes) -> None:
+        scan.spend(14)
         self.scan = scan
         self.data = scan.data
         self.start = start
@@ -107,9 +109,12 @@ class NamedValue:
         return self._bare()
 
     def _element(self) -> list[ByteSpan]:
-        text = _TEXT_OF_ELEMENT.match(self.data, self.at)
         opens = self.scan.before(self.start, 24).rstrip(b"abcdefghijklmnopqrstuvwxyz:").endswith(b"<")
-        if opens and text and text.lastindex and is_secret_string(self.name, text[text.lastindex]):
+        if not opens:
+            return []
+        self.scan.spend(10)
+        text = _TEXT_OF_ELEMENT.match(self.data, self.at)
+        if text and text.lastindex and is_secret_string(self.name, text[text.lastindex]):
             return [(*text.span(text.lastindex), SECRET, b"")]
         return []
 
@@ -155,15 +160,20 @@ class NamedValue:
         data, start = self.data, opening.end()
         if not self.quote and len(opening[2]) == 1 and _AFTER_A_PROMPT.match(data, start):
             return []
+        if opening[2] == b"`" and self.separator == b"=" and self.name.isupper():
+            return []  # a shell runs it
         end = extents.string_end(self.scan, start, len(opening[1]), opening[2])
         scheme = _SCHEME.match(data, start, end)
         value = data[scheme.end() if scheme else start : min(end, start + ENOUGH_TO_JUDGE)]
-        self.scan.spend(len(value) >> 3)
+        self.scan.spend(len(value) // 3)
         if not is_secret_string(self.name, value):
             return self._shell_default(start)
-        if not is_generated(value) and not self._is_secret_word_in_quotes(value):
+        if not is_unlike_a_word(value) and not self._is_secret_word_in_quotes(value):
             return []
-        return [(scheme.end() if scheme else start, end, SECRET, b"")]
+        spans = [(scheme.end() if scheme else start, end, SECRET, b"")]
+        if data.startswith(b'" -> "', end) and self.separator != b",":  # Terraform's plan has the old and the new
+            return spans + self._string_at(end + len(b'" -> '))
+        return spans
 
     def _is_secret_word_in_quotes(self, value: bytes) -> bool:
         if _OUTCOME.fullmatch(value):
@@ -205,9 +215,9 @@ class NamedValue:
         elif scheme:
             at = scheme.end()
         value = extents.head(extent, data, at)
-        scan.spend(len(value) >> 3)
+        scan.spend(len(value) // 3)
         if not value or is_stand_in(value) or extents.TEMPLATE.match(data, at):
-            return self._within_expression() if value.startswith(b"(") else []
+            return self._within_expression() if value.startswith((b"(", b"{{")) else []
         if self._is_wording(value, at + len(value)):
             return []
         if is_expression(scan, self.name, self.separator, before, at, value):
@@ -221,7 +231,7 @@ class NamedValue:
         return self.data[self.start - 1 : self.start] in b"\n" and self.separator == b"="
 
     def _takes_whole_line(self, value: bytes, at: int) -> bool:
-        if self.name.lower().endswith(_WHOLE_LINE_NAMES):
+        if self.name.lower().endswith(WHOLE_LINE_NAMES):
             return True
         has_more_words = value.isalpha() and self.separator == b": " and _MORE_WORDS.match(self.data, at + len(value))
         return bool(has_more_words) and self._starts_a_line()
