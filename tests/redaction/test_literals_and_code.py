@@ -135,7 +135,7 @@ PASSWORD=$1
     credentials = creds
 invalid token: expired
 error: invalid token: signature mismatch
-Password: 
+Password: ¶TOKEN=[REDACTED:secret:3fa9c1d2e4b5]¶[REDACTED:key:3fa9c1d2e4b5]
 Enter password: ********
 <label>Password:</label>
 "password": "Password"

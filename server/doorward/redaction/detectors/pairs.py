@@ -51,6 +51,7 @@ _SEPARATOR = r"(?:=>|:=|\?=|[=!]==?|[:=：＝>]|\\+uff1a|%3[ADad])"
 _PAIR = rf"{ENDING}(?:{ANY_QUOTE}\]?|\*\*|`|\[\]| string)?{_GAP}{_SEPARATOR}(?:\*\* )?{_GAP}"
 _PAIR_PARTS = re.compile(rf"(?s)(.*{ENDING})(?!\w)({QUOTE}|)(?:[\[\]*`]| string)*(.*)".encode())
 
+_TAG = re.compile(rb"[0-9a-f]{1,16}+\]")
 _PLAIN_SEPARATORS = (b"=", b" = ", b":", b": ", "：".encode())
 _PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they hardly do in a name
     rb"""(\\?"|'|)(?=[A-Z]?[a-z]{0,8}+\d++[a-z]{1,8}+\d)([A-Za-z0-9]{8,200}+)\1(?=[\r\n]|\\n|\Z| [^=]|(?<=["'])[,}])"""
@@ -133,6 +134,8 @@ def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     parts = _pair_parts(head)
     if not parts or not names_a_secret(scan, parts[0]) or data.endswith((b"${", b"${{ "), 0, start):
         return ()  # a variable in braces is left to `_shell_default`
+    if data.endswith(b"[REDACTED:", 0, start) and _TAG.match(data, end):
+        return ()  # the kind and tag of a mark
     # Logs and exports may have thousands of plainly random values, and those need no closer look.
     plain = _PLAINLY_RANDOM.match(data, end)
     if plain and parts[2] in _PLAIN_SEPARATORS and not parts[0].lower().endswith(WHOLE_LINE_NAMES):
