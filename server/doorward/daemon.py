@@ -27,6 +27,7 @@ from doorward.control.passphrase import Passphrase
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
 from doorward.errors import DoorwardError, StorageError
+from doorward.gate.approval.rule_counts import RuleCounts
 from doorward.gate.approval.store import QueueStore
 from doorward.gate.gate import Gate
 from doorward.gate.policy.changes import Change, describe
@@ -42,7 +43,7 @@ from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS, BuiltinSource
 from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
-from doorward.sources.upstream import PinnedParameters
+from doorward.sources.upstream import PinnedParameters, may_have_targets
 from doorward.times import Deadline, describe_duration
 from doorward.words import joined, phrase
 
@@ -89,7 +90,9 @@ class Daemon:
         self._record = Record(paths.record, settings.config.server.retention_days, self._queue_store.will_go_on)
         self._recorder = recorder = EventRecorder(self._record, redactor, changes)
         self._tokens = TokenStore(paths.tokens, keyring)
-        self._gate = gate = Gate(settings, self._tokens, self._queue_store, recorder, redactor, changes)
+        self._gate = gate = Gate(
+            settings, self._tokens, self._queue_store, RuleCounts(paths.rule_uses), recorder, redactor, changes
+        )
         secrets = Secrets(paths, redactor, keyring, lambda: settings.config)
         services = Services(
             paths, redactor, secrets, recorder, Signal(), gate.source_status_changed, gate.tools_changed
@@ -153,7 +156,15 @@ class Daemon:
         return {"enabled": server.enabled, "read_only": policy.read_only, "allow_dangerous": policy.allow_dangerous}
 
     def _problems(self) -> list[str]:
-        parts = self._settings, self._port, self._record, self._queue_store, self._tokens, self._components.passphrase
+        parts = (
+            self._gate.allow_rules.counts,
+            self._settings,
+            self._port,
+            self._record,
+            self._queue_store,
+            self._tokens,
+            self._components.passphrase,
+        )
         return [part.problem for part in parts if part.problem] + self._gate.catalog.problems
 
     def _apply_config_change(self, change: Change) -> None:
@@ -240,7 +251,7 @@ async def _serve(paths: Paths, mode: Mode) -> None:
     setup_logging(paths.daemon_log, redactor, also_stderr=mode is Mode.FOREGROUND)
     if not paths.config.exists():
         file.create("keyring" if await keyring.works() else "none")
-    settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS, lambda: PinnedParameters(paths)))
+    settings = Settings(file, ConfigCheck(BOT_TOOLS, BUILTIN_TOOLS, lambda: PinnedParameters(paths), may_have_targets))
     daemon, loop = Daemon(paths, settings, redactor, keyring, mode), asyncio.get_running_loop()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         loop.add_signal_handler(number, daemon.stopping.set)

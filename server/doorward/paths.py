@@ -25,6 +25,7 @@ class Paths:
         self.pins = self.root / "pins.json"
         self.saved_requests = self.root / "saved-requests.json"
         self.pending = self.root / "pending"
+        self.rule_uses = self.root / "rule-uses.json"
         self.requests = self.root / "requests"
         self.last_visit = self.root / "last-visit"
         self.secrets = self.root / "secrets"

@@ -90,7 +90,7 @@ def test_a_file_as_people_type_it_means_the_same(path, old, new):
         ("kick_group_member", "kick_member", "Did you mean kick_group_member?"),
         ('["main"]', '["mian"]', "clients.ai.sources: there is no source mian. Did you mean main?"),
         ('"private:20002"', "20002", 'clients.ai.chats[1]: a chat is written like "group:30001"'),
-        ('"send_message"', '"kick_group_member"', "rules[1] can never match: `allow` applies only to writes"),
+        ('"send_message"', '"kick_group_member"', "rules[1] can never match: kick_group_member is dangerous"),
         ("scene_id =", "sceneid =", "Did you mean scene_id?"),
         ("scene_id = [30001]", 'scene_type = "grup"', "when.scene_type can only be"),
         ("[30001]", "[]", "is an empty list"),
@@ -104,7 +104,7 @@ def test_a_file_as_people_type_it_means_the_same(path, old, new):
         ('sources = ["main"]', "expires = 20270630", "clients.ai.expires: write a date like"),
         ("= 8765", "=\u00a08765", "column 7). That is a no-break space"),
         ("[30001]", "{ min = 2, max = 1 }", "has `min` above `max`"),
-        ("[30001]", "{ regex = 'x' }", "rules[1].when.scene_id: write a value"),
+        ("[30001]", "{ like = 'x' }", "rules[1].when.scene_id: write a value"),
     ],
 )
 def test_a_fault_is_named_by_key_and_the_running_config_stays(path, old, new, cause):

@@ -8,6 +8,7 @@ import tomlkit
 from doorward.audit import Record
 from doorward.config.file import ConfigFile
 from doorward.credentials import Keyring, TokenStore
+from doorward.gate.approval.rule_counts import RuleCounts
 from doorward.gate.approval.store import QueueStore
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
@@ -52,7 +53,15 @@ def bare_gate(folder, config):
     record = Record(paths.record, None, store.will_go_on)
     try:
         tokens = TokenStore(paths.tokens, Keyring(paths.root))
-        gate = Gate(settings, tokens, store, EventRecorder(record, redactor, changes), redactor, changes)
+        gate = Gate(
+            settings,
+            tokens,
+            store,
+            RuleCounts(paths.rule_uses),
+            EventRecorder(record, redactor, changes),
+            redactor,
+            changes,
+        )
         gate.set_sources([source])
         yield gate, settings, source.arrivals
     finally:

@@ -1,11 +1,13 @@
 """What config.toml may hold. The descriptions become the config reference."""
 
 import hashlib
+import json
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +23,8 @@ from pydantic import (
 
 from doorward import defaults
 from doorward.api.messages import TIERS, Tier
+from doorward.errors import InvalidInput
+from doorward.times import parse_duration
 from doorward.words import phrase
 
 BUILTIN_SOURCE = "doorward"
@@ -238,6 +242,7 @@ class ClientConfig(ToolLists):
 
 class Pattern(Section):
     glob: str | None = Field(default=None, description="Text that matches this pattern of `*` and `?`.")
+    regex: str | None = Field(default=None, description="Text that matches this RE2 regular expression.")
     min: float | None = Field(default=None, description="A number no lower than this.")
     max: float | None = Field(default=None, description="A number no higher than this.")
 
@@ -245,16 +250,57 @@ class Pattern(Section):
 ConditionConfig = Scalar | tuple[Scalar, ...] | Pattern
 
 
+class RuleLimit(NamedTuple):
+    """At most so many calls in any stretch of so many seconds."""
+
+    most: int
+    seconds: float
+
+    def is_within(self, other: "RuleLimit") -> bool:
+        return self.most <= other.most and self.seconds >= other.seconds
+
+
+def _parse_limit(typed: str) -> RuleLimit:
+    written = re.fullmatch(r"([0-9]{1,9})\s*/\s*(.+)", unicodedata.normalize("NFKC", typed).strip())
+    if written:
+        most, period = int(written[1]), written[2]
+        with suppress(InvalidInput):
+            seconds = parse_duration(period if period[0].isdigit() else f"1{period}")  # "10/hour" too
+            if 1 <= most <= 10_000 and seconds <= 31 * 86400:
+                return RuleLimit(most, seconds)
+    raise ValueError(phrase('write a count and a period, like "10/1h": 1 to 10,000 calls in up to 31 days'))
+
+
 class RuleConfig(Section):
     client: Names = Field(default=(), description="A client, or a list of them. Unset: any.")
     source: Names = Field(default=(), description="A bot or upstream, or a list. Unset: any.")
     tool: Names = Field(default=(), description="A tool or action, or a list. Unset: any.")
     when: dict[str, ConditionConfig] = Field(
-        default={}, description="By argument: a value, a list, `{ glob }` or `{ min, max }`."
+        default={}, description="By argument or `target`: a value, a list, `{ glob }`, `{ regex }` or `{ min, max }`."
     )
     then: Annotated[Literal["deny", "ask", "allow"], Keyword] = Field(
         description="Deny beats ask, and ask beats allow."
     )
+    limit: Word | None = Field(default=None, description='For `allow`: the most calls in a period, like `"10/1h"`.')
+
+    @field_validator("limit")
+    @classmethod
+    def _is_a_limit_on_an_allow(cls, typed: str | None, info: ValidationInfo) -> str | None:
+        if typed is not None:
+            if info.data.get("then", "allow") != "allow":
+                raise ValueError(phrase("only an `allow` rule can have a limit"))
+            _parse_limit(typed)
+        return typed
+
+    @cached_property
+    def parsed_limit(self) -> RuleLimit | None:
+        return None if self.limit is None else _parse_limit(self.limit)
+
+    @cached_property
+    def coverage(self) -> str:
+        """Equal for two rules about the same calls, in whatever order their keys and names are written."""
+        when = self.model_dump(mode="json", include={"when"}, exclude_none=True)
+        return json.dumps([sorted(self.client), sorted(self.source), sorted(self.tool), when], sort_keys=True)
 
     @cached_property
     def identity(self) -> str:
@@ -293,3 +339,8 @@ class Config(Section):
         if own is None or own.hold_seconds is None:
             return self.policy.hold_seconds
         return own.hold_seconds
+
+    @cached_property
+    def operator_accounts(self) -> frozenset[str]:
+        """The chat accounts of those who watch over Doorward. No rule lets a dangerous call act on one."""
+        return frozenset(filter(None, [self.alerts.user_id]))

@@ -43,7 +43,9 @@ def _name_fault(error: ErrorDetails) -> Phrase:
     # Where a value has several forms, pydantic reports a fault for each. They all get one message.
     if path[0] == "rules" and len(path) > 4:
         condition = key_name(path[:4])
-        return phrase("{key}: write a value, a list of values, {{ glob = }} or {{ min =, max = }}.", key=condition)
+        return phrase(
+            "{key}: write a value, a list of values, {{ glob = }}, {{ regex = }} or {{ min =, max = }}.", key=condition
+        )
     secret = _secret_around(path)
     if secret:
         return phrase("{key}: write a string, {{ env = }}, {{ file = }} or {{ keyring = }}.", key=key_name(secret))

@@ -39,6 +39,7 @@ def permissions_of(daemon: Components) -> Permissions:
         "clients": [_client(daemon, name) for name in daemon.settings.config.clients],
         "grants": [grant.message() for grant in daemon.gate.grants.live()],
         "rules": daemon.settings.values.get("rules", []),
+        "limits": daemon.gate.allow_rules.limit_use(),
     }
 
 

@@ -19,9 +19,10 @@ from pydantic_core import to_json
 from doorward.api.messages import TIERS, JsonObject, Tier
 from doorward.audit import Step
 from doorward.errors import DoorwardError
+from doorward.gate.approval.rule_counts import CountedUse
 from doorward.gate.caller import Caller, LiveRequest, Reply
 from doorward.gate.policy.chats import ChatScope
-from doorward.gate.policy.rules import CompiledRule
+from doorward.gate.policy.rules import NO_RULING, Ruling
 from doorward.gate.source import Action, Operation, Source, Tool
 
 CONFIRM_TOKEN = "confirm_token"
@@ -114,7 +115,8 @@ class CheckedCall:
     action: Action
     chats: ChatScope | None
     max_result_chars: int | None = None
-    rule: CompiledRule | None = None
+    ruling: Ruling = NO_RULING
+    counted_use: CountedUse | None = None  # set when a rule with a limit approves it
     rows: "list[CheckedCall | RefusedRow]" = field(default_factory=list)  # of a batch
 
     @property
@@ -134,7 +136,7 @@ class CheckedCall:
 
     @property
     def is_asked(self) -> bool:
-        return self.rule is not None and self.rule.then == "ask"
+        return self.ruling.asking is not None
 
     @property
     def is_plain_read(self) -> bool:

@@ -89,7 +89,7 @@ class Checker:
 
     async def check_reach(self, checked: CheckedCall) -> CheckedCall:
         """The chat scope and the rules, which may have to ask the source what a call refers to."""
-        checked.rule = await check_chats_and_rules(
+        checked.ruling = await check_chats_and_rules(
             self.catalog(), checked.client, checked.source, checked.tool, checked.action
         )
         return checked

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from doorward.errors import InvalidArguments, Refusal
+from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.grants import Cover, Grants, LiveGrant
 from doorward.gate.approval.outcomes import UnheardOutcomes
 from doorward.gate.approval.pending import UnheardOutcome, is_same_token
@@ -57,6 +58,7 @@ class Consent:
     outcomes: UnheardOutcomes
     repeats: Repeats
     grants: Grants
+    allow_rules: AllowRules
     budgets: Budgets
 
     def find_replayed(self, call: Call, token: object) -> JoinEarlier | CollectOutcome | None:
@@ -114,13 +116,14 @@ class Consent:
             return None
         cover: Cover = {}
         promised: Counter[LiveGrant] = Counter()
+        promised_by_rules: Counter[str] = Counter()
         for position, part in checked.parts.items():
             if part.is_plain_read:
                 cover[position] = None
             elif self.repeats.doubt(part):
                 return None
-            elif part.rule is not None and part.rule.then == "allow":
-                cover[position] = part.rule
+            elif rule := self.allow_rules.find(part, promised_by_rules):
+                cover[position] = rule
             elif grant := self.grants.find(part, promised):
                 cover[position] = grant
                 promised[grant] += 1

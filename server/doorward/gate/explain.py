@@ -89,15 +89,18 @@ def _joined(gate: Gate, earlier: Call) -> Verdict:
 
 def _asked(gate: Gate, checked: CheckedCall, *, needs_operator: bool) -> Verdict:
     for each in checked, *checked.parts.values():
-        if each.is_asked and each.rule is not None:
-            reason = phrase("Rule {number} sends it to the operator.", number=each.rule.index + 1)
-            return Verdict("ask", reason, ("rules", each.rule.index))
+        if each.ruling.asking is not None:
+            index = each.ruling.asking.index
+            return Verdict("ask", phrase("Rule {number} sends it to the operator.", number=index + 1), ("rules", index))
     for part in checked.parts.values():
         earlier = gate.consent.repeats.doubt(part)
         if earlier is not None:
             return Verdict("ask", repeat_warning(earlier))
+    reasons = gate.allow_rules.reasons_for_asking(checked)
+    if reasons:
+        return Verdict("ask", reasons[0])
     if checked.tier == "exec":
-        return Verdict("ask", phrase("An exec call always waits for the operator."))
+        return Verdict("ask", phrase("An exec call that no exact rule covers waits for the operator."))
     if needs_operator:
         reason = phrase(
             "A {tier} call that no grant or rule covers waits for the operator's approval.", tier=checked.tier

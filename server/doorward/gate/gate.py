@@ -6,6 +6,7 @@ from doorward.api.messages import JsonObject, Topic
 from doorward.config.model import OPERATOR
 from doorward.credentials import Token, TokenStore
 from doorward.errors import Refusal
+from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.decisions import Decisions
 from doorward.gate.approval.grants import Grants
@@ -17,6 +18,8 @@ from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.approval.restore import QueueRestorer
 from doorward.gate.approval.review import Reviewer, tool_changed
+from doorward.gate.approval.rule_counts import RuleCounts
+from doorward.gate.approval.rule_offers import RuleOffers
 from doorward.gate.approval.store import QueueStore
 from doorward.gate.call import CheckedCall
 from doorward.gate.caller import AccessLoss, Caller
@@ -46,6 +49,7 @@ class Gate:
         settings: Settings,
         tokens: TokenStore,
         store: QueueStore,
+        rule_counts: RuleCounts,
         events: EventRecorder,
         redactor: Redactor,
         changes: Signal[Topic],
@@ -72,7 +76,8 @@ class Gate:
         # Approval
         repeats, reads = Repeats(recorder), RecentReads()
         self.outcomes = outcomes = UnheardOutcomes(recorder, repeats, store)
-        self.cards = Cards(redactor, repeats, reads)
+        self.allow_rules = allow_rules = AllowRules(policy, rule_counts, lambda: changes.emit("permissions"))
+        self.cards = Cards(redactor, repeats, reads, allow_rules)
         self.grants = Grants(lambda: changes.emit("permissions"))
         self.challenges = queue = ChallengeQueue(
             policy, recorder, refusals, repeats, outcomes, store, lambda: changes.emit("pending")
@@ -85,16 +90,20 @@ class Gate:
         # Execution
         self._budgets = Budgets()
         slots = Slots(lambda: settings.config)
-        sender = Sender(recorder, redactor, repeats, reads, slots, self._budgets, self._end_lapsed, queue.save)
+        sender = Sender(
+            recorder, redactor, repeats, reads, slots, self._budgets, allow_rules, self._end_lapsed, queue.save
+        )
         self._executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
 
         # The two ways in: a client's call, and the operator's decision
-        self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, self._budgets)
+        self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, allow_rules, self._budgets)
         self.callers = callers = WaitingCallers(
             policy, queue, executor, outcomes, recorder, self.presence, self.checker
         )
         self.call = Pipeline(self.checker, self.consent, queue, executor, callers, outcomes, refusals).call
-        self.decisions = Decisions(queue, self.cards, reviewer, self.grants, events, redactor, executor.stop_runs_of)
+        self.decisions = Decisions(
+            queue, self.cards, reviewer, self.grants, events, RuleOffers(redactor), executor.stop_runs_of
+        )
 
         self._follow_config()
         settings.changes.listen(self._apply)

@@ -10,6 +10,7 @@ from doorward.errors import Refusal
 from doorward.gate.caller import Caller, Progress
 from doorward.gate.policy.chats import ChatScope
 from doorward.redaction import Cleaned, Redactor
+from doorward.words import phrase
 
 CALL_SECONDS = 75.0
 MOST_BATCH_ROWS = 50
@@ -26,6 +27,7 @@ class Operation:
     aliases: frozenset[str]
     # The schema of each value that a rule can test, for finding a rule that can never match. None: not known.
     parameters: Mapping[str, JsonObject] | None = field(default=None, compare=False)
+    always_needs_person: bool = False  # a dangerous one that no rule can allow
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Action(ABC):
     arguments: JsonObject
     summary: str  # one line, made without any look-up
     target: str | None = None  # what a grant binds to: "group:30001", "private:20002", or an upstream's argument
+    targets: tuple[str, ...] = ()  # every path or URI that an upstream call names
+    targets_owner: JsonObject = field(default_factory=dict)  # the host, bucket or repository that those paths are in
     subjects: tuple[str, ...] = ()  # others that the history should find it under, such as "user:20002"
     like: JsonObject = field(default_factory=dict)  # the `when` of a rule for calls with this target
     reads_from: str | None = None  # for a built-in tool: the source whose chat scope `confine` is given
@@ -103,6 +107,13 @@ class Action(ABC):
     def as_received(self) -> list[JsonObject]:
         """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
         return []
+
+    async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
+        """For a dangerous call that a rule matches: a sentence for the card, or None if the rule may run it.
+
+        `operators` are accounts that it must not act on. A look-up that fails may raise, which also leads to a card.
+        """
+        return phrase("Its source cannot tell whom it would affect.")
 
     def check_source(self) -> None:
         """Raises `Refusal` if the source is known not to take it now, so that nobody is asked in vain."""

@@ -54,7 +54,7 @@ class DaemonLink:
         self.status: Status | None = None  # None while there is no daemon
         self.is_lost = False  # an attempt to attach has failed, or the stream has ended
         self.cards: list[Card] = []
-        self.permissions: Permissions = {"clients": [], "grants": [], "rules": []}
+        self.permissions: Permissions = {"clients": [], "grants": [], "rules": [], "limits": []}
         self.while_away: Absence | None = None  # what happened since a console was last attached
         self.alert: Alert | None = None
 

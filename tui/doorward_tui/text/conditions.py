@@ -5,19 +5,24 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from doorward.api.messages import Rule
+from doorward.api.messages import Rule, Tier
 from doorward.errors import InvalidInput
 from doorward.words import _, phrase
 from doorward_tui.text.wording import as_json, items_of, listed
 
 SYNTAX = phrase(
-    "A value, list, glob or range:  scene_id = 30001, 30002   path = docs/*\n"
-    'duration = 0..600.  A "quoted" value is taken as it is.'
+    "A value, list, glob or range:  scene_id = 30001, 30002   target = docs/*\n"
+    "duration = 0..600.  A regex:  message ~ https?://\n"
+    'A "quoted" value is taken as it is.'
 )
+_REGEX = re.compile(r"\s*([^=~～]*[^=~～\s])\s*[~～]\s*(\S(?:.*\S)?)\s*")
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?)?\s*\.\.\s*(-?\d+(?:\.\d+)?)?", re.ASCII)
 
 
 def parse_condition(text: str) -> tuple[str, Any]:
+    regex = _REGEX.fullmatch(text)
+    if regex:
+        return regex[1], {"regex": regex[2]}
     name, _equals, value = (part.strip() for part in text.partition("="))
     if not (name and value):
         raise InvalidInput(_("{text!r} is not a condition. Write it like scene_id = 30001.").format(text=text))
@@ -26,6 +31,10 @@ def parse_condition(text: str) -> tuple[str, Any]:
 
 def condition_text(name: str, condition: Any) -> str:
     """In the short form where that reads back the same, else as JSON."""
+    if isinstance(condition, dict) and "regex" in condition:
+        typed = f"{name} ~ {condition['regex']}"
+        if _REGEX.fullmatch(typed) and parse_condition(typed) == (name, condition):
+            return typed
     short = _short(condition)
     with suppress(InvalidInput):
         if short and short == short.strip() and as_json(_parse_value(short)) == as_json(condition):
@@ -49,7 +58,21 @@ def rule_text(rule: Rule) -> str:
         text = _("{calls} on {sources}").format(calls=text, sources=sources)
     if conditions:
         text = _("{calls} if {conditions}").format(calls=text, conditions=conditions)
+    if "limit" in rule:
+        text = _("{calls}, at most {limit}").format(calls=text, limit=rule["limit"])
     return text
+
+
+def offer_caution(tier: Tier) -> str:
+    """What the operator should know before taking an offered rule."""
+    if tier == "exec":
+        return _(
+            "This exact call would run without asking. "
+            "A command such as pytest or make runs whatever the client may write to its files."
+        )
+    if tier == "dangerous":
+        return _("Such calls would run without asking, up to the limit, but never on an owner, admin or operator.")
+    return ""
 
 
 def _parse_value(text: str) -> Any:

@@ -40,6 +40,7 @@ from doorward.api.messages.permissions import (
     IssuedToken,
     Permissions,
     Rule,
+    RuleLimitUse,
     TokenInfo,
     ToolAccess,
 )
@@ -115,6 +116,7 @@ __all__ = [
     "RefusalCount",
     "Report",
     "Rule",
+    "RuleLimitUse",
     "SavedRequest",
     "SourceActivity",
     "SourceAdded",

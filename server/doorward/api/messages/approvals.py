@@ -47,6 +47,7 @@ class Card(TypedDict):
     waiting: bool  # a caller is held now
     needs_caller: bool  # an approval runs it only while a caller is held
     grantable: bool  # without a target, a grant needs `any_target`
+    folder: str | None  # the smallest that a folder grant could cover it with
     created_at: float
     expires_at: float
 
@@ -55,6 +56,8 @@ class GrantTerms(TypedDict):
     seconds: NotRequired[float]
     uses: NotRequired[int | None]
     any_target: NotRequired[bool]
+    folder: NotRequired[str | None]  # instead of the one target
+    any_tool: NotRequired[bool]  # with `folder`: every write of the source
 
 
 class Approval(TypedDict):

@@ -11,21 +11,34 @@ class Grant(TypedDict):
     id: str
     client: str
     source: str
-    tool: str
-    target: str | None  # None: any
+    tool: str | None  # None: every write of the source, inside `folder`
+    target: str | None  # None: any, or any inside `folder`
+    folder: str | None
     expires_at: float
     uses_left: int | None
     used: int
 
 
 class Rule(TypedDict):
-    """As in config.toml. A condition is a value, a list, `{glob = }` or `{min =, max = }`."""
+    """As in config.toml. A condition is a value, a list, `{glob = }`, `{regex = }` or `{min =, max = }`."""
 
     client: NotRequired[str | list[str]]
     source: NotRequired[str | list[str]]
     tool: NotRequired[str | list[str]]
     when: NotRequired[JsonObject]
     then: Literal["deny", "ask", "allow"]
+    limit: NotRequired[str]  # like "10/1h"
+
+
+class RuleLimitUse(TypedDict):
+    """How much of one rule's limit is spent."""
+
+    rule: int  # its number, from 1
+    limit: str  # as written
+    used: int
+    most: int
+    seconds: float
+    frees_at: float | None  # when the next use comes free; None if none is spent
 
 
 class ClientScope(TypedDict, total=False):
@@ -78,6 +91,7 @@ class Permissions(TypedDict):
     clients: list[ClientInfo]
     grants: list[Grant]
     rules: list[Rule]
+    limits: list[RuleLimitUse]
 
 
 class Explanation(TypedDict):

@@ -4,7 +4,9 @@ import time
 from dataclasses import dataclass
 
 from doorward.api.messages import Card, CardRow
+from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.challenge import LiveChallenge
+from doorward.gate.approval.folders import smallest_folder
 from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import EarlierRun
 from doorward.gate.approval.recent_reads import RecentReads
@@ -22,6 +24,7 @@ class Cards:
     redactor: Redactor
     repeats: Repeats
     reads: RecentReads
+    allow_rules: AllowRules
 
     async def describe(self, part: CheckedCall, description: Description) -> CardRow:
         """The slow share of a card: a long text is searched for secrets off the event loop."""
@@ -58,6 +61,7 @@ class Cards:
         else:
             only = rows.pop()
             summary, fields, warnings = only["summary"], only["fields"], only["warnings"]
+        warnings += self.allow_rules.reasons_for_asking(checked)
         if challenge.has_secret and pending.needs_operator:
             warnings.append(phrase("It holds a secret, so it is kept in memory only: a restart drops it."))
         elif challenge.saving is not None and not challenge.is_stored:
@@ -85,6 +89,7 @@ class Cards:
             "waiting": challenge.waiters > 0,
             "needs_caller": pending.needs_caller,
             "grantable": is_grantable(checked),
+            "folder": smallest_folder(checked.action) if is_grantable(checked) else None,
             "created_at": pending.created_at,
             "expires_at": challenge.deadline.at,
         }

@@ -2,27 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from doorward.api.messages import Approval, GrantTerms, JsonObject, Rule
+from doorward.api.messages import Approval, GrantTerms, JsonObject
 from doorward.config.model import OPERATOR
 from doorward.errors import DoorwardError, InvalidInput, NotFound, Refusal
-from doorward.expiring import ExpiringDict
 from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.challenge import LiveChallenge
-from doorward.gate.approval.grants import GRANT_SECONDS, LONGEST_GRANT_SECONDS, Grants, LiveGrant, is_grantable
+from doorward.gate.approval.grants import GRANT_SECONDS, Grants, LiveGrant, check_terms
 from doorward.gate.approval.pending import PendingPart
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.review import JUST_REVIEWED_SECONDS, Reviewer
+from doorward.gate.approval.rule_offers import RuleOffers
 from doorward.gate.call import Call, CallState, CheckedCall
 from doorward.gate.recorder import EventRecorder
-from doorward.redaction import Redactor
 from doorward.times import Deadline, describe_duration
 from doorward.words import joined, phrase, plural_phrase
 
-_APPROVALS_BEFORE_OFFER = 3
-_APPROVALS_REMEMBERED_SECONDS = 7 * 86400
 _OUTCOME_SECONDS = 1
 _REVIEW_SECONDS = 2  # past this the approval goes ahead, and the executor's own review decides
 
@@ -42,10 +39,9 @@ class Decisions:
     reviewer: Reviewer
     grants: Grants
     events: EventRecorder
-    redactor: Redactor
+    offers: RuleOffers
     stop_runs_of: Callable[[str, Refusal], None]  # those that this decider confirmed and that are not sent yet
     is_temporary: bool = False  # the daemon of one command, which runs no call
-    _like_approvals: ExpiringDict[int] = field(default_factory=lambda: ExpiringDict(_APPROVALS_REMEMBERED_SECONDS))
 
     async def approve(
         self,
@@ -65,7 +61,7 @@ class Decisions:
         skipped = sorted(set(skip_rows or ()))
         unticked = _parts_at(challenge, skipped)
         if terms is not None:
-            _check_terms(challenge.checked, terms)
+            check_terms(challenge.checked, terms)
         note = None
         if skipped:
             note = f"Without row {', '.join(str(row + 1) for row in skipped)}."
@@ -87,7 +83,7 @@ class Decisions:
             "failure": _failure_of(challenge.call),
             "grant": grant.message() if grant else None,
             "settled": settled,
-            "offered_rule": self._offer_rule(challenge.checked),
+            "offered_rule": self.offers.note_approval(challenge.checked),
         }
 
     def deny(self, id: str, reason: str = "", *, by: Decider = THE_OPERATOR) -> None:
@@ -150,7 +146,7 @@ class Decisions:
 
     def _grant(self, checked: CheckedCall, terms: GrantTerms) -> LiveGrant:
         seconds, uses = terms.get("seconds", GRANT_SECONDS), terms.get("uses")
-        grant = self.grants.add(checked, seconds, uses, any_target=terms.get("any_target", False))
+        grant = self.grants.add(checked, terms)
         self.grants.use(grant)  # the call on the card is its first use
         limits = [describe_duration(seconds)]
         if uses:
@@ -182,24 +178,6 @@ class Decisions:
                 settled += 1
         return settled
 
-    def _offer_rule(self, checked: CheckedCall) -> Rule | None:
-        action = checked.action
-        if not is_grantable(checked) or not action.like or checked.client == OPERATOR:
-            return None
-        key = checked.client, checked.source.name, action.operation.name, action.target
-        count = (self._like_approvals.get(key) or 0) + 1
-        self._like_approvals.put(key, count)
-        # A target that looks like a secret must not end up in config.toml.
-        if count < _APPROVALS_BEFORE_OFFER or self.redactor.secret_spans(action.target or ""):
-            return None
-        return {
-            "client": checked.client,
-            "source": checked.source.name,
-            "tool": action.operation.name,
-            "when": action.like,
-            "then": "allow",
-        }
-
 
 async def _wait_briefly_for_end(call: Call) -> None:
     deadline = Deadline(_OUTCOME_SECONDS)
@@ -219,21 +197,3 @@ def _parts_at(challenge: LiveChallenge, rows: list[int]) -> list[PendingPart]:
     if rows and not (challenge.checked.rows and set(rows) < set(range(len(parts)))):
         raise InvalidInput(phrase("Only rows of a batch can be left out, and not all of them. To run none, deny it."))
     return [parts[row] for row in rows]
-
-
-def _check_terms(checked: CheckedCall, terms: GrantTerms) -> None:
-    if checked.rows:
-        raise InvalidInput(phrase("There is no grant for a batch. Approve it without one."))
-    if checked.is_asked:
-        raise InvalidInput(phrase("There is no grant for a call that a rule asks about. Approve it without one."))
-    if not is_grantable(checked):
-        raise InvalidInput(phrase("There is no grant for a {tier} call. Approve it without one.", tier=checked.tier))
-    if checked.action.target is None and not terms.get("any_target"):
-        raise InvalidInput(
-            phrase("This call has no target, so a grant would cover any arguments. Ask for that explicitly.")
-        )
-    if not 0 < terms.get("seconds", GRANT_SECONDS) <= LONGEST_GRANT_SECONDS:
-        raise InvalidInput(phrase("A grant lasts at most a day. For longer, write a rule."))
-    uses = terms.get("uses")
-    if uses is not None and uses < 1:
-        raise InvalidInput(phrase("A grant needs at least one use; this call is the first."))

@@ -62,9 +62,11 @@ class Executor:
             run.decided_by = deciders[0]
             if not after:
                 self.sender.reserve(run)
-        for by in cover.values():
+        for position, by in cover.items():
             if isinstance(by, LiveGrant):
                 self.grants.use(by)
+            elif by is not None:
+                self.sender.allow_rules.use(by, checked.parts[position])
         self._start(run, self._send_covered(run))
 
     def start_approved(self) -> None:
@@ -124,6 +126,7 @@ class Executor:
 
     async def _send_covered(self, run: Run) -> None:
         await self._send(run)
+        self.sender.allow_rules.take_back_unsent(run.checked)
         call = run.checked.call
         outcome = UnheardOutcome(call.caller, call.tool, run.checked.key, run.sent)
         if run.checked.rows:

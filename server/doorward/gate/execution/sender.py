@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
+from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
@@ -32,6 +33,7 @@ class Sender:
     reads: RecentReads
     slots: Slots
     budgets: Budgets
+    allow_rules: AllowRules
     end_lapsed: Callable[[], None]  # applies timed unlocks, tokens and clients that have just run out
     save_progress: Callable[[LiveChallenge], None]
     active: set[Run] = field(default_factory=set)  # what a change of permissions must be able to interrupt
@@ -90,6 +92,8 @@ class Sender:
             await self.slots.wait_and_take(checked)
             run.has_slot = True
         await checked.action.ready()
+        if checked.counted_use is not None:
+            await self.allow_rules.check_before_sending(checked)
         if not run.is_read:
             run.check_is_wanted()
             self._check_is_no_repeat(run)

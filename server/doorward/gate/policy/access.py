@@ -5,10 +5,11 @@ from datetime import datetime
 from functools import lru_cache
 
 from doorward.api.messages import Tier
-from doorward.config.model import OPERATOR, ClientConfig, Config, ToolLists
+from doorward.config.model import OPERATOR, ClientConfig, Config, RuleConfig, ToolLists
 from doorward.errors import Refusal
 from doorward.gate.policy.changes import have_same_rules
 from doorward.gate.policy.chats import ChatScope, closes_chats
+from doorward.gate.policy.risky_tiers import why_allow_cannot_cover
 from doorward.gate.policy.rules import RuleBook, RuleSet
 from doorward.gate.source import Operation
 from doorward.times import Deadline
@@ -106,7 +107,11 @@ class Policy:
         key = client, source, operation, tool
         found = self._rule_sets.get(key)
         if found is None:
-            found = self.rule_book.concerning(client, source, operation.tier, operation.aliases, tool)
+
+            def may_allow(rule: RuleConfig) -> bool:
+                return why_allow_cannot_cover(rule, operation) is None
+
+            found = self.rule_book.concerning(client, source, operation.tier, operation.aliases, tool, may_allow)
             self._rule_sets[key] = found
         return found
 

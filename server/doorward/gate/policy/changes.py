@@ -7,7 +7,16 @@ from math import inf
 from typing import Any
 
 from doorward.api.messages import TIERS
-from doorward.config.model import OPERATOR, BotConfig, ClientConfig, Config, ToolLists, UpstreamConfig
+from doorward.config.model import (
+    OPERATOR,
+    BotConfig,
+    ClientConfig,
+    Config,
+    RuleConfig,
+    RuleLimit,
+    ToolLists,
+    UpstreamConfig,
+)
 from doorward.words import phrase
 
 
@@ -85,14 +94,40 @@ def compare(old: Config, new: Config) -> Change:
 def _compare_rules(change: Change, everyone: set[str], old: Config, new: Config) -> None:
     before = {rule.identity: rule for rule in old.rules}
     after = {rule.identity: rule for rule in new.rules}
+    if before.keys() == after.keys():
+        return
+    old_limits, new_limits = _limits_by_coverage(old), _limits_by_coverage(new)
+
+    def allows_more(rule: RuleConfig) -> bool:
+        return _allows_more(old_limits.get(rule.coverage), new_limits.get(rule.coverage))
+
     for text, rule in before.items():
         if text not in after:
-            change.mark("rules", rule.client or everyone, looser=rule.then != "allow", tighter=rule.then == "allow")
+            is_looser = rule.then != "allow" or allows_more(rule)
+            change.mark("rules", rule.client or everyone, looser=is_looser, tighter=rule.then == "allow")
             change.rules.append(phrase("rule removed {rule}", rule=text))
     for text, rule in after.items():
         if text not in before:
-            change.mark("rules", rule.client or everyone, looser=rule.then == "allow", tighter=rule.then != "allow")
+            is_looser = rule.then == "allow" and allows_more(rule)
+            change.mark("rules", rule.client or everyone, looser=is_looser, tighter=not is_looser)
             change.rules.append(phrase("rule added {rule}", rule=text))
+
+
+def _limits_by_coverage(config: Config) -> dict[str, list[RuleLimit | None]]:
+    limits: dict[str, list[RuleLimit | None]] = {}
+    for rule in config.rules:
+        if rule.then == "allow":
+            limits.setdefault(rule.coverage, []).append(rule.parsed_limit)
+    return limits
+
+
+def _allows_more(old: list[RuleLimit | None] | None, new: list[RuleLimit | None] | None) -> bool:
+    """Of the allow rules for one set of calls, so that lowering a limit is a tightening. None: there is no rule."""
+    if old is None or new is None:
+        return new is not None
+    if None in old or None in new:
+        return None not in old
+    return not all(any(each.is_within(limit) for each in filter(None, new)) for limit in filter(None, old))
 
 
 def _compare_source(

@@ -4,16 +4,28 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from doorward.api.messages import JsonObject
+from doorward.gate.policy.conditions import CHAT_ID_KEYS, TARGET, Choices, Condition, Glob, Regex
 from doorward.gate.policy.rules import CompiledRule, RuleSet
 
-# The arguments by which a rule can name a chat. `user_id` names the private chat with that person.
-_CHAT_KEYS = frozenset({"scene_type", "scene_id", "group_id", "user_id", "channel_id", "guild_id"})
+_CHAT_KEYS = CHAT_ID_KEYS | {"scene_type", TARGET}
+CHAT_PREFIXES = ("group:", "private:", "channel:")
 _REMEMBERED_CHATS = 4096
 
 
 def closes_chats(rule: CompiledRule) -> bool:
     """Whether it denies every call in the chats that it matches, whatever the tool and its other arguments."""
-    return rule.then == "deny" and not rule.config.tool and rule.config.when.keys() <= _CHAT_KEYS
+    if rule.then != "deny" or rule.config.tool or not rule.config.when.keys() <= _CHAT_KEYS:
+        return False
+    return all(_is_about_chats(each) for each in rule.conditions if each.key == TARGET)
+
+
+def _is_about_chats(target: Condition) -> bool:
+    """A rule about files, such as `target = { glob = "*.env" }`, must not cost a client its bots' logs."""
+    if isinstance(target, Choices):
+        return any(text.startswith(CHAT_PREFIXES) for text in target.caseless)
+    if isinstance(target, Glob):
+        return target.glob.casefold().startswith(CHAT_PREFIXES)
+    return isinstance(target, Regex) and any(prefix[:-1] in target.regex.casefold() for prefix in CHAT_PREFIXES)
 
 
 class ChatScope:
@@ -58,4 +70,4 @@ class ChatScope:
         kind, _, chat_id = chat.partition(":")
         id_key = "user_id" if kind == "private" else f"{kind}_id"
         arguments: JsonObject = {"scene_type": kind, "scene_id": chat_id, id_key: chat_id, "guild_id": guild_id}
-        return self._rules.decide(arguments)
+        return self._rules.decide(arguments | {TARGET: chat})

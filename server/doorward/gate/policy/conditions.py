@@ -1,7 +1,7 @@
 """One condition of a rule's `when`, and the values of a call that it tests.
 
 An allow must hold exactly and for every value. A deny or an ask holds if any value matches in any case.
-Each test runs over all of an argument's values at once, in linear time, since a client chooses how many there are.
+Each test takes linear time, since a client chooses how long the values are and how many.
 """
 
 import posixpath
@@ -17,6 +17,10 @@ import re2
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import ConditionConfig, Pattern
+
+TARGET = "target"  # in `when`: whatever a call acts on, whichever arguments name it
+# The arguments by which a rule can name one chat. `user_id` names the private chat with that person.
+CHAT_ID_KEYS = frozenset({"scene_id", "group_id", "user_id", "channel_id", "guild_id"})
 
 # Globs run on the values' UTF-8 bytes, with a byte that UTF-8 never uses around each value.
 _SEPARATOR = b"\xff"
@@ -69,6 +73,11 @@ class Values:
             return together.encode(errors="surrogatepass").replace(b"\0", _SEPARATOR)
         # A value holds a NUL of its own, so each has to be encoded apart.
         return _SEPARATOR.join([b"", *(text.encode(errors="surrogatepass") for text in self.texts), b""])
+
+    @cached_property
+    def encoded(self) -> list[bytes]:
+        """Each distinct one."""
+        return [text.encode(errors="surrogatepass") for text in self.distinct]
 
     @cached_property
     def numbers(self) -> list[float]:
@@ -256,7 +265,48 @@ def _glob_pattern(glob: str) -> bytes:
     return b"".join(wildcards.get(part) or literal_pattern(part) for part in _WILDCARDS.split(glob))
 
 
-Condition = Choices | NumberRange | Glob
+class Regex:
+    """`key = { regex = }`, on RE2. For an allow it must match the whole text; a deny or an ask looks anywhere in it."""
+
+    literal = ""  # no text is known that every match holds
+
+    def __init__(self, key: str, regex: str) -> None:
+        self.key = key
+        self.regex = regex
+
+    @property
+    def syntax_error(self) -> str | None:
+        try:
+            self._exact, self._caseless  # noqa: B018  (they are compiled on first use)
+        except re2.error as error:
+            cause = error.args[0]
+            return cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        return None
+
+    def holds_for_all(self, values: Values) -> bool:
+        return not values.leaves_its_folder and all(map(self._exact.fullmatch, values.encoded))
+
+    def holds_for_any(self, values: Values) -> bool:
+        return any(map(self._caseless.search, values.with_plain_paths.encoded))
+
+    @cached_property
+    def _exact(self) -> Any:
+        return self._compile(is_generous=False)
+
+    @cached_property
+    def _caseless(self) -> Any:
+        return self._compile(is_generous=True)
+
+    def _compile(self, *, is_generous: bool) -> Any:
+        options = re2.Options()
+        options.log_errors = False
+        options.never_capture = True
+        options.case_sensitive = not is_generous
+        options.dot_nl = is_generous  # a line break must neither hide text from a deny nor add any to an allow
+        return re2.compile(self.regex.encode(errors="surrogatepass"), options)
+
+
+Condition = Choices | NumberRange | Glob | Regex
 
 
 def condition_of(key: str, written: ConditionConfig) -> Condition:
@@ -266,4 +316,6 @@ def condition_of(key: str, written: ConditionConfig) -> Condition:
         return Choices(key, frozenset({as_text(written)}))
     if written.glob is not None:
         return Glob(key, written.glob)
+    if written.regex is not None:
+        return Regex(key, written.regex)
     return NumberRange(key, written.min, written.max)

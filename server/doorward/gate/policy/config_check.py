@@ -8,6 +8,7 @@ from doorward.config.parse import faulty
 from doorward.errors import suggestion
 from doorward.gate.policy.dead_rules import (
     KnownOperation,
+    Parameters,
     RuleCheck,
     UpstreamParameters,
     fixed_operations,
@@ -24,13 +25,15 @@ class ConfigCheck:
         bot_tools: Iterable[Tool],
         builtin_tools: Iterable[Tool],
         read_pins: Callable[[], UpstreamParameters] | None = None,
+        may_have_targets: Callable[[Parameters], bool] = bool,
     ) -> None:
+        self._may_have_targets = may_have_targets
         self._fixed_operations = fixed_operations(bot_tools, builtin_tools)
         self._read_pins = read_pins
 
     def __call__(self, config: Config, rules_in_force: Sequence[RuleConfig] | None = None) -> None:
         """Raises `ConfigError`. A rule that is not in force yet is checked thoroughly; at start-up, None, none is."""
-        operations = [*self._fixed_operations, *upstream_operations(config, None)]
+        operations = [*self._fixed_operations, *upstream_operations(config, None, self._may_have_targets)]
         faults = [*_unknown_names(config, operations), *_misspelt_blacklists(config, operations)]
         basic_check = RuleCheck(config, operations, thorough=False)
         thorough_check = None
@@ -47,7 +50,8 @@ class ConfigCheck:
             raise faulty(faults)
 
     def thorough(self, config: Config, parameters_of: UpstreamParameters | None) -> RuleCheck:
-        return RuleCheck(config, [*self._fixed_operations, *upstream_operations(config, parameters_of)], thorough=True)
+        of_upstreams = upstream_operations(config, parameters_of, self._may_have_targets)
+        return RuleCheck(config, [*self._fixed_operations, *of_upstreams], thorough=True)
 
 
 def _general_lists(config: Config) -> dict[str, ToolLists]:

@@ -8,7 +8,19 @@ from typing import NamedTuple
 from doorward.api.messages import JsonObject, Tier
 from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Pattern, RuleConfig, is_one_id
 from doorward.errors import suggestion
-from doorward.gate.policy.conditions import Choices, Condition, Glob, NumberRange, Values, as_text, schema_forms
+from doorward.gate.policy.chats import CHAT_PREFIXES
+from doorward.gate.policy.conditions import (
+    TARGET,
+    Choices,
+    Condition,
+    Glob,
+    NumberRange,
+    Regex,
+    Values,
+    as_text,
+    schema_forms,
+)
+from doorward.gate.policy.risky_tiers import why_allow_cannot_cover
 from doorward.gate.policy.rules import CompiledRule
 from doorward.gate.source import Operation, Tool
 from doorward.words import Phrase, joined, phrase
@@ -26,6 +38,7 @@ class KnownOperation(NamedTuple):
     source: str | None  # None: any bot
     names: frozenset[str]  # by which a list or a rule can name it
     operation: Operation
+    has_target: bool
 
     @property
     def is_upstream(self) -> bool:
@@ -39,14 +52,21 @@ class RuleFault(NamedTuple):
 
 def fixed_operations(bot_tools: Iterable[Tool], builtin_tools: Iterable[Tool]) -> list[KnownOperation]:
     return [
-        KnownOperation(source, operation.aliases | {tool.name}, operation)
+        KnownOperation(
+            source,
+            operation.aliases | {tool.name},
+            operation,
+            has_target=source is None and "scene_id" in (operation.parameters or ()),
+        )
         for source, tools in ((None, bot_tools), (BUILTIN_SOURCE, builtin_tools))
         for tool in tools
         for operation in tool.operations
     ]
 
 
-def upstream_operations(config: Config, parameters_of: UpstreamParameters | None) -> Iterator[KnownOperation]:
+def upstream_operations(
+    config: Config, parameters_of: UpstreamParameters | None, may_have_targets: Callable[[Parameters], bool]
+) -> Iterator[KnownOperation]:
     for name, upstream in config.upstreams.items():
         relayed = upstream.relayed
         tiers: dict[str, Tier] = {**upstream.tiers, **dict.fromkeys(relayed, "read")}
@@ -56,7 +76,8 @@ def upstream_operations(config: Config, parameters_of: UpstreamParameters | None
             if tool not in relayed:
                 names |= {upstream.published_name(name, tool)}
             parameters = parameters_of(name, tool) if parameters_of else None
-            yield KnownOperation(name, names, Operation(full_name, tier, names, parameters))
+            has_target = parameters is None or tool in upstream.targets or may_have_targets(parameters)
+            yield KnownOperation(name, names, Operation(full_name, tier, names, parameters), has_target)
 
 
 class RuleCheck:
@@ -78,9 +99,11 @@ class RuleCheck:
             parameters = known.operation.parameters
             for argument in [None] if parameters is None else parameters:
                 self._by_argument[argument].append(known)
+            if known.has_target:
+                self._by_argument[TARGET].append(known)
 
     def faults(self, rule: CompiledRule) -> Iterator[RuleFault]:
-        cause = self._naming_fault(rule.config) or _form_fault(rule.config)
+        cause = self._naming_fault(rule.config) or _form_fault(rule)
         if cause:
             yield RuleFault(None, cause)
             return
@@ -118,10 +141,10 @@ class RuleCheck:
                 return phrase("no tool {tool} is offered there.{hint}", tool=tool, hint=suggestion(tool, names))
             return phrase("no tool {tool} is offered.{hint}", tool=tool, hint=suggestion(tool, names))
         if rule.then == "allow":
-            operations = [known for known in operations if _is_write(known) and tool in known.operation.aliases]
+            operations = [known for known in operations if tool in known.operation.aliases]
             if not operations:
                 return phrase("`allow` applies only to writes, and {tool} is not one.", tool=tool)
-        causes = [self._argument_fault(rule, known) for known in operations]
+        causes = [_allow_fault(rule, known) or self._argument_fault(rule, known) for known in operations]
         return causes[0] if all(causes) else None
 
     def _any_tool_fault(self, rule: CompiledRule) -> Phrase | None:
@@ -153,6 +176,13 @@ class RuleCheck:
             return None
         for condition in rule.conditions:
             key = condition.key
+            if key == TARGET and known.has_target and not _is_exact(rule, known):
+                cause = _chat_target_fault(condition) if known.source is None else None
+                if cause:
+                    return cause
+                continue
+            if key == TARGET and key not in parameters and known.is_upstream and not _is_exact(rule, known):
+                return phrase("{tool} has no target. Name one in its upstream's `targets`.", tool=known.operation.name)
             name, *inner_names = [key] if key in parameters else key.split(".")
             schema = parameters.get(name)
             if schema is None or (self._thorough and not _may_hold(schema, inner_names)):
@@ -171,7 +201,7 @@ class RuleCheck:
 
     def _id_spelling_fault(self, rule: CompiledRule, condition: Condition) -> Phrase | None:
         """A call's ids reach the rules in one spelling, so a rule in another would never meet them."""
-        if condition.key not in (*_ACCOUNT_KEYS, "message_id") or isinstance(condition, NumberRange):
+        if condition.key not in (*_ACCOUNT_KEYS, "message_id") or isinstance(condition, NumberRange | Regex):
             return None
         bots = [bot for name, bot in self._config.bots.items() if not rule.config.source or name in rule.config.source]
         if bots and all(bot.protocol == 11 for bot in bots):
@@ -191,16 +221,45 @@ def _is_write(known: KnownOperation) -> bool:
     return known.operation.tier == "write"
 
 
-def _form_fault(rule: RuleConfig) -> Phrase | None:
+def _is_exact(rule: CompiledRule, known: KnownOperation) -> bool:
+    return rule.then == "allow" and known.operation.tier == "exec"
+
+
+def _allow_fault(rule: CompiledRule, known: KnownOperation) -> Phrase | None:
+    if rule.then == "allow":
+        cause = why_allow_cannot_cover(rule.config, known.operation)
+        if cause or _is_exact(rule, known):
+            return cause  # for an exact rule an empty list is a value, as in `args = []`
+    return _empty_list_fault(rule.config)
+
+
+def _empty_list_fault(rule: RuleConfig) -> Phrase | None:
     for key, written in rule.when.items():
+        if written == ():
+            return phrase("when.{key} is an empty list.", key=key)
+    return None
+
+
+def _chat_target_fault(condition: Condition) -> Phrase | None:
+    is_wrong = isinstance(condition, Choices) and not any(text.startswith(CHAT_PREFIXES) for text in condition.texts)
+    if is_wrong or isinstance(condition, NumberRange):
+        return phrase('the target of a call to a bot is its chat, like "group:30001".')
+    return None
+
+
+def _form_fault(rule: CompiledRule) -> Phrase | None:
+    for key, written in rule.config.when.items():
         if isinstance(written, Pattern):
             has_range = written.min is not None or written.max is not None
-            if has_range == (written.glob is not None):
-                return phrase("when.{key} needs either `glob`, or `min` and `max`.", key=key)
+            if sum([has_range, written.glob is not None, written.regex is not None]) != 1:
+                return phrase("when.{key} needs either `glob`, `regex`, or `min` and `max`.", key=key)
+            syntax_error = written.regex is not None and Regex(key, written.regex).syntax_error
+            if syntax_error:
+                return phrase("when.{key} is not a regex that RE2 takes: {cause}.", key=key, cause=syntax_error)
             if written.min is not None and written.max is not None and written.min > written.max:
                 return phrase("when.{key} has `min` above `max`.", key=key)
-        elif written == ():
-            return phrase("when.{key} is an empty list.", key=key)
+    if not rule.config.tool:  # otherwise it depends on the tool
+        return _empty_list_fault(rule.config)
     return None
 
 

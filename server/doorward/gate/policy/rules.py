@@ -1,21 +1,24 @@
 """The operator's rules, indexed so that a call meets only those that could match it."""
 
+import hashlib
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import re2
 
 from doorward.api.messages import JsonObject, Tier
-from doorward.config.model import RuleConfig
+from doorward.config.model import RuleConfig, RuleLimit
 from doorward.errors import Refusal
 from doorward.gate.policy.conditions import (
     Choices,
     Condition,
     Glob,
     NumberRange,
+    Regex,
     RuleArguments,
     Values,
     byte_options,
@@ -24,8 +27,10 @@ from doorward.gate.policy.conditions import (
 )
 
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
-# What globs may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
-_MOST_GLOB_BYTES = 8 * 2**20
+# What patterns may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
+_MOST_PATTERN_BYTES = 8 * 2**20
+_REGEX_BYTES_PER_VALUE = 256  # starting a regex costs about as much as reading this
+_MOST_QUICK_REGEX_BYTES = 16 * 1024
 
 
 class CompiledRule:
@@ -33,7 +38,8 @@ class CompiledRule:
         self.index = index
         self.then = config.then
         self.config = config
-        self.rank = _STRENGTH[self.then], index  # the lowest decides
+        # The lowest decides. An allow without a limit goes first, so that no limit is spent without need.
+        self.rank = _STRENGTH[self.then], config.limit is not None, index
 
     @property
     def name(self) -> str:
@@ -41,9 +47,14 @@ class CompiledRule:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        """Globs come last, since only they read the whole text."""
+        """Patterns come last, since only they read the whole text."""
         conditions = [condition_of(key, written) for key, written in self.config.when.items()]
-        return sorted(conditions, key=lambda condition: isinstance(condition, Glob))
+        return sorted(conditions, key=lambda condition: isinstance(condition, Glob | Regex))
+
+    @cached_property
+    def count_key(self) -> str:
+        """Under which its uses are counted. It stays the same wherever the rule stands and whatever its limit is."""
+        return hashlib.sha256(self.config.coverage.encode()).hexdigest()[:16]
 
     def applies_to(self, client: str, source: str) -> bool:
         config = self.config
@@ -59,6 +70,17 @@ class CompiledRule:
         return condition.holds_for_any(arguments.in_effect(condition.key))
 
 
+class Ruling(NamedTuple):
+    """What the rules say of a call that they do not deny."""
+
+    asking: CompiledRule | None = None
+    allowing: tuple[CompiledRule, ...] = ()  # the first that is within its limit approves the call
+    objection: str | None = None  # why an allow rule that might have covered it does not, for the card
+
+
+NO_RULING = Ruling()
+
+
 class RuleBook:
     """All of a config's rules, by the tools that they name."""
 
@@ -66,21 +88,35 @@ class RuleBook:
         self.rules = [CompiledRule(index, config) for index, config in enumerate(configs)]
         self.for_any_tool = [rule for rule in self.rules if not rule.config.tool]
         self._by_tool: dict[str, list[CompiledRule]] = defaultdict(list)
+        # By count key. Rules that differ only in their limit, such as 10/1h and 50/1d, all hold at once.
+        self.limits: dict[str, list[RuleLimit]] = {}
         for rule in self.rules:
             for name in rule.config.tool:
                 self._by_tool[name].append(rule)
-        self._sets: dict[tuple[CompiledRule, ...], RuleSet] = {}
+            if rule.config.parsed_limit is not None:
+                self.limits.setdefault(rule.count_key, []).append(rule.config.parsed_limit)
+        self._sets: dict[tuple[tuple[CompiledRule, ...], bool], RuleSet] = {}
         self._asks: dict[tuple[str, str, str | None], bool] = {}
 
-    def concerning(self, client: str, source: str, tier: Tier, aliases: frozenset[str], tool: str) -> "RuleSet":
+    def concerning(
+        self,
+        client: str,
+        source: str,
+        tier: Tier,
+        aliases: frozenset[str],
+        tool: str,
+        may_allow: Callable[[RuleConfig], bool],
+    ) -> "RuleSet":
+        is_exec = tier == "exec"
         found = {*self.for_any_tool, *(rule for name in aliases for rule in self._by_tool.get(name, ()))}
         # Naming a tool such as call_action can restrict what goes through it, but can open nothing.
         found.update(rule for rule in self._by_tool.get(tool, ()) if rule.then != "allow")
-        usable = (rule for rule in found if rule.then != "allow" or tier == "write")
-        rules = tuple(sorted((rule for rule in usable if rule.applies_to(client, source)), key=_rank))
-        if rules not in self._sets:
-            self._sets[rules] = RuleSet(rules)
-        return self._sets[rules]
+        applying = (rule for rule in found if rule.applies_to(client, source))
+        usable = (rule for rule in applying if rule.then != "allow" or may_allow(rule.config))
+        rules = tuple(sorted(usable, key=_rank))
+        if (rules, is_exec) not in self._sets:
+            self._sets[rules, is_exec] = RuleSet(rules, allows_are_exact=is_exec)
+        return self._sets[rules, is_exec]
 
     def asks_naming(self, client: str) -> tuple[CompiledRule, ...]:
         return tuple(rule for rule in self.rules if rule.then == "ask" and client in rule.config.client)
@@ -98,15 +134,20 @@ class RuleBook:
         return False
 
 
-def _rank(rule: CompiledRule) -> tuple[int, int]:
+def _rank(rule: CompiledRule) -> tuple[int, bool, int]:
     return rule.rank
 
 
 class RuleSet:
     """The rules that concern one client's use of one operation, each filed under its most telling condition."""
 
-    def __init__(self, rules: Sequence[CompiledRule]) -> None:
+    def __init__(self, rules: Sequence[CompiledRule], *, allows_are_exact: bool = False) -> None:
         self.rules = rules
+        self.exact_allows = [rule for rule in rules if allows_are_exact and rule.then == "allow"]
+        if allows_are_exact:
+            rules = [rule for rule in rules if rule.then != "allow"]
+        self._regex_keys = [each.key for rule in rules for each in rule.conditions if isinstance(each, Regex)]
+        self.guarded_keys = frozenset(key for rule in rules if rule.then != "allow" for key in rule.config.when)
         self.keys = frozenset(key for rule in rules for key in rule.config.when)
         self._unconditional = [rule for rule in rules if not rule.conditions]
         self._by_key: dict[str, _ArgumentIndex] = defaultdict(_ArgumentIndex)
@@ -126,36 +167,52 @@ class RuleSet:
         parameters: Mapping[str, JsonObject] | None = None,
     ) -> CompiledRule | None:
         """The strongest rule that matches. How the receiver reads the arguments can bring on a deny or an ask only."""
-        given, meter = RuleArguments(arguments, parameters), _GlobMeter()
-        found = [self._strongest(given, meter)]
+        given, meter = RuleArguments(arguments, parameters), _PatternMeter()
+        found = [next(self._matching(given, meter), None)]
         for others in as_received:
-            rule = self._strongest(given.replacing(others), meter)
+            rule = next(self._matching(given.replacing(others), meter), None)
             if rule is not None and rule.then != "allow":
                 found.append(rule)
         return min(filter(None, found), key=_rank, default=None)
 
-    def _strongest(self, arguments: RuleArguments, meter: "_GlobMeter") -> CompiledRule | None:
+    def all_matching(self, arguments: JsonObject, parameters: Mapping[str, JsonObject] | None) -> list[CompiledRule]:
+        return list(self._matching(RuleArguments(arguments, parameters), _PatternMeter()))
+
+    def may_be_slow(self, arguments: JsonObject, parameters: Mapping[str, JsonObject] | None) -> bool:
+        """A regex takes linear time, but an intricate one takes much of it for each byte."""
+        if not self._regex_keys:
+            return False
+        given = RuleArguments(arguments, parameters)
+        return sum(_regex_cost(given.in_effect(key)) for key in self._regex_keys) > _MOST_QUICK_REGEX_BYTES
+
+    def _matching(self, arguments: RuleArguments, meter: "_PatternMeter") -> Iterator[CompiledRule]:
+        """The strongest first."""
         candidates = set(self._unconditional)
         for key, index in self._by_key.items():
             candidates.update(index.candidates(arguments.in_effect(key)))
         for rule in sorted(candidates, key=_rank):
             for condition in rule.conditions:
                 if isinstance(condition, Glob):
-                    meter.count(arguments.in_effect(condition.key))
+                    meter.count(len(arguments.in_effect(condition.key).caseless.joined))
+                elif isinstance(condition, Regex):
+                    meter.count(_regex_cost(arguments.in_effect(condition.key)))
                 if not rule.holds(condition, arguments):
                     break
             else:
-                return rule
-        return None
+                yield rule
 
 
-class _GlobMeter:
+def _regex_cost(values: Values) -> int:
+    return len(values.joined) + _REGEX_BYTES_PER_VALUE * len(values.distinct)
+
+
+class _PatternMeter:
     def __init__(self) -> None:
         self._bytes = 0
 
-    def count(self, values: Values) -> None:
-        self._bytes += len(values.caseless.joined)
-        if self._bytes > _MOST_GLOB_BYTES:
+    def count(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > _MOST_PATTERN_BYTES:
             message = "The arguments are too long to be checked against the operator's rules. Send less in one call."
             raise Refusal(message, code="unverifiable")
 

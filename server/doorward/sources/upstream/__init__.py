@@ -9,7 +9,8 @@ sends calls. An upstream is not believed: whatever it sends is bounded, and it c
 - `importing`: reads servers from an AI app's config
 """
 
+from doorward.sources.upstream.calls.targets import may_have_targets
 from doorward.sources.upstream.source import UpstreamSource
 from doorward.sources.upstream.tools.pins import PinnedParameters
 
-__all__ = ["PinnedParameters", "UpstreamSource"]
+__all__ = ["PinnedParameters", "UpstreamSource", "may_have_targets"]

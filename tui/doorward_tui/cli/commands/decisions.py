@@ -14,6 +14,7 @@ from doorward_tui.cli.options import SharedOptions, Subcommand, SubcommandGroup
 from doorward_tui.cli.output import remark, report, report_table, time_until
 from doorward_tui.cli.parameters import DURATION, ParsedValue, completing
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.conditions import offer_caution
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import approval_wait, duration_text, in_minutes, items_of, sentences, time_left
 
@@ -54,19 +55,33 @@ def pending() -> None:
 @click.option("--grant", "seconds", type=DURATION, help="Also approve calls like it for this long, like 5m.")
 @click.option("--uses", type=click.IntRange(min=1), help="End the grant after this many calls, this one included.")
 @click.option("--any-target", is_flag=True, help="Let the grant cover any chat or argument, not just this one.")
+@click.option("--folder", metavar="PATH", help="Let the grant cover every path inside this folder, dot-files aside.")
+@click.option("--any-tool", is_flag=True, help="With --folder: cover every write tool of the call's source.")
 @click.option(
     "--skip", type=ParsedValue("rows", _row_numbers), multiple=True, help="Leave rows out of a batch, like 2,5-7."
 )
-def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, skip: tuple[list[int], ...]) -> None:
+def approve(
+    id: str,
+    seconds: float | None,
+    uses: int | None,
+    any_target: bool,
+    folder: str | None,
+    any_tool: bool,
+    skip: tuple[list[int], ...],
+) -> None:
     """Show a pending call in full, and approve it, which runs it.
 
-    A grant covers the same client, source, tool and target. Only a write can have one.
+    A grant covers the same client, source, tool and target, or a folder. Only a write can have one.
     """
     if (uses or any_target) and not seconds:
         raise click.UsageError(_("--uses and --any-target describe a grant. Add --grant 5m."))
+    if folder is not None and (any_target or not seconds):
+        raise click.UsageError(_("--folder goes with --grant, like --grant 1h, and without --any-target."))
+    if any_tool and folder is None:
+        raise click.UsageError(_("--any-tool needs --folder."))
     terms: GrantTerms | None = None
     if seconds:
-        terms = {"seconds": seconds, "uses": uses, "any_target": any_target}
+        terms = {"seconds": seconds, "uses": uses, "any_target": any_target, "folder": folder, "any_tool": any_tool}
     skipped = sorted({row for rows in skip for row in rows})
     with any_daemon() as api:
         card = _find_card(api, id)
@@ -82,6 +97,8 @@ def approve(id: str, seconds: float | None, uses: int | None, any_target: bool, 
         remark(_("You keep approving calls like this. With this rule in config.toml, they would run without asking:"))
         remark()
         remark(tomlkit.dumps({"rules": [approval["offered_rule"]]}))
+        if card["tier"] != "write":
+            remark(offer_caution(card["tier"]))
 
 
 @click.command(cls=Subcommand)
@@ -141,6 +158,8 @@ def _check_fits(card: Card, terms: GrantTerms | None, skipped: list[int]) -> Non
         raise InvalidInput(_("This call is approved already, and runs when it can. `doorward deny` takes that back."))
     if terms and not card["grantable"]:
         raise InvalidInput(_("This call can only be approved on its own. Leave out --grant."))
+    if terms and terms["folder"] is not None and card["target"] is None:
+        raise InvalidInput(_("This call names no path, so a grant for a folder cannot cover it."))
     if terms and card["target"] is None and not terms["any_target"]:
         message = _("This call has no target, so a grant would cover any arguments. For that, add --any-target.")
         raise InvalidInput(message)
@@ -167,6 +186,12 @@ def _question(card: Card, terms: GrantTerms | None, skipped: list[int]) -> str:
     if terms["uses"]:
         capped = ngettext("{duration}, {count:,} call at most", "{duration}, {count:,} calls at most", terms["uses"])
         limits = capped.format(duration=limits, count=terms["uses"])
+    if terms["any_tool"]:
+        question = _("Approve this call, and every write on {source} inside {folder} for {limits}?")
+        return question.format(source=card["source"], folder=terms["folder"], limits=limits)
+    if terms["folder"]:
+        question = _("Approve this call, and those like it inside {folder} for {limits}?")
+        return question.format(folder=terms["folder"], limits=limits)
     if terms["any_target"]:
         return _("Approve this call, and those like it with any arguments for {limits}?").format(limits=limits)
     question = _("Approve this call, and those like it on {target} for {limits}?")
@@ -192,7 +217,10 @@ def _describe_approval(approval: Approval) -> list[str]:
 
 def _covered_calls(grant: Grant) -> str:
     target = grant["target"] or _("any target")
-    return _("{tool} on {source}, {target}").format(tool=grant["tool"], source=grant["source"], target=target)
+    if grant["folder"]:
+        target = _("inside {folder}").format(folder=grant["folder"])
+    tool = grant["tool"] or _("every write")
+    return _("{tool} on {source}, {target}").format(tool=tool, source=grant["source"], target=target)
 
 
 def _limits(grant: Grant) -> str:

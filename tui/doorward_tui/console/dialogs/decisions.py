@@ -75,11 +75,11 @@ async def grant(console: Console, card: Card) -> Rule | None:
         _("For"), "5m", required=True, hint=_("Like 90s, 5m or 2h; at most a day. Revoke it in 2 Permissions.")
     )
     uses = TextField(_("Uses"), example=_("no limit"), hint=_("The most calls it may cover, this one included."))
-    if card["target"]:
-        reach = ChoiceField(_("Covers"), [_("only {target}").format(target=card["target"]), _("any target")])
-    else:
-        hint = _("This call has no target to hold a grant to.")
-        reach = ChoiceField(_("Covers"), [_("only this call"), _("any arguments")], hint=hint)
+    reach = ChoiceField(_("Covers"), _reaches(card))
+    if not card["target"]:
+        reach.hint = _("This call has no target to hold a grant to.")
+    hint = _("Every path in a call must be inside it, and none a dot-file or in a dot-folder such as .git.")
+    folder = TextField(_("Folder"), card["folder"] or "", hint=hint)
 
     async def submit() -> Approval:
         if uses.value and not (uses.value.isdecimal() and len(uses.value) < 10):
@@ -87,18 +87,34 @@ async def grant(console: Console, card: Card) -> Rule | None:
         terms: GrantTerms = {
             "seconds": parse_duration(length.value),
             "uses": int(uses.value) if uses.value else None,
-            "any_target": reach.at == 1,
+            "any_target": reach.value == "any",
         }
+        if reach.value in ("folder", "source"):
+            terms |= {"folder": folder.value, "any_tool": reach.value == "source"}
+        elif folder.value != (card["folder"] or ""):
+            raise InvalidInput(_("To use that folder, choose it under Covers."))
         grant = terms if card["target"] or reach.at else None
         return await console.call(console.api.approve, card["id"], grant=grant, revision=card["revision"])
 
     intro = _("Approve this call, and let {client} use {tool} on {source} without asking.").format(
         client=card["client"], tool=card["tool"], source=card["source"]
     )
-    approval = await FormDialog(console, _("Grant"), [length, uses, reach], _("Grant"), submit, intro=intro).ask()
+    fields = [length, uses, reach, folder] if card["folder"] else [length, uses, reach]
+    approval = await FormDialog(console, _("Grant"), fields, _("Grant"), submit, intro=intro).ask()
     if approval["grant"]:
         return _report(console, _("Granted for {time}.").format(time=length.value), approval)
     return _report(console, _("Approved."), approval)
+
+
+def _reaches(card: Card) -> dict[str, str]:
+    """What a grant could cover, the narrowest first."""
+    if not card["target"]:
+        return {"one": _("only this call"), "any": _("any arguments")}
+    reaches = {"one": _("only {target}").format(target=card["target"])}
+    if card["folder"]:
+        reaches["folder"] = _("the folder")
+        reaches["source"] = _("the folder, with every write tool of {source}").format(source=card["source"])
+    return reaches | {"any": _("any target")}
 
 
 async def deny(console: Console, card: Card) -> None:

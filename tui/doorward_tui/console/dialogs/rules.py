@@ -15,9 +15,9 @@ from doorward_tui.text.terms import term
 from doorward_tui.text.wording import items_of, listed
 
 
-async def edit_rule(console: Console, rule: Rule | None = None, *, is_new: bool = True) -> None:
+async def edit_rule(console: Console, rule: Rule | None = None, *, is_new: bool = True, intro: str = "") -> None:
     start: Rule = rule or {"then": "ask"}
-    hint = _("Deny beats ask, and ask beats allow. Allow opens only writes, and never past a switch.")
+    hint = _("Deny beats ask, and ask beats allow. Allow never opens what a switch or scope closes.")
     then = ChoiceField(
         _("Then"), {effect: term(effect) for effect in ("deny", "ask", "allow")}, start["then"], hint=hint
     )
@@ -31,6 +31,8 @@ async def edit_rule(console: Console, rule: Rule | None = None, *, is_new: bool 
     syntax = translate(SYNTAX)
     conditions = [TextField(_("If"), written[0], hint=syntax, example=_("always"))]
     conditions += [TextField(_("and"), text, hint=syntax) for text in written[1:]]
+    hint = _("For allow: the most calls in a period, like 10/1h. A dangerous tool needs one, a client and a chat.")
+    limit = TextField(_("Limit"), start.get("limit", ""), example=_("none"), hint=hint)
 
     async def submit() -> None:
         pairs = [parse_condition(field.value) for field in conditions if field.value]
@@ -44,10 +46,13 @@ async def edit_rule(console: Console, rule: Rule | None = None, *, is_new: bool 
         if not (made or pairs):
             raise InvalidInput(_("Say what the rule is about: a tool, client, source or condition."))
         made |= {"when": dict(pairs), "then": then.value}
+        if limit.value:
+            made["limit"] = limit.value
         await console.call(console.api.add_rule, cast(Rule, made), replacing=None if is_new else rule)
 
-    fields = [then, *subjects.values(), *conditions]
-    await FormDialog(console, _("New rule") if is_new else _("Edit the rule"), fields, _("Save"), submit).ask()
+    fields = [then, *subjects.values(), *conditions, limit]
+    title = _("New rule") if is_new else _("Edit the rule")
+    await FormDialog(console, title, fields, _("Save"), submit, intro=intro).ask()
     console.say(_("The rule is saved."))
 
 

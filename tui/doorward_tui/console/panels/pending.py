@@ -17,6 +17,7 @@ from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, m
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import Pager, RowList
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.conditions import offer_caution
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, in_minutes
 
@@ -29,6 +30,7 @@ class PendingPanel(Panel):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
         self.offered_rule: Rule | None = None
+        self._offer_caution = ""
         self._queue: RowList[Card] = RowList(lambda card: card["id"])
         self._idle_page = IdlePage(self)
         self._pager = Pager()
@@ -209,15 +211,17 @@ class PendingPanel(Panel):
             await decisions.deny(self.console, card)
         elif decision == "grant":
             self.offered_rule = await decisions.grant(self.console, card)
+            self._offer_caution = offer_caution(card["tier"])
         else:
             self.offered_rule = await decisions.approve(self.console, card, self._skipped.get(card["id"], ()))
+            self._offer_caution = offer_caution(card["tier"])
 
     async def _make_rule(self) -> None:
         from doorward_tui.console.dialogs.rules import edit_rule
 
         offered = self.offered_rule
         self.offered_rule = None
-        await edit_rule(self.console, offered, is_new=True)
+        await edit_rule(self.console, offered, is_new=True, intro=self._offer_caution)
 
 
 def _state(card: Card) -> Span:

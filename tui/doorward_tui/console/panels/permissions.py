@@ -37,7 +37,7 @@ def _switches() -> list[SwitchRow]:
 
 
 def _danger() -> str:
-    return _("Clients can then ask to kick, ban, delete and run commands. Each such call still waits for you.")
+    return _("Clients can then ask to kick, ban, delete and run commands. Each waits for you, unless a rule covers it.")
 
 
 class PermissionRow(NamedTuple):
@@ -127,8 +127,7 @@ class PermissionsPanel(Panel):
         if kind == "grant":
             return self._grant_row(item, width)
         if kind == "rule":
-            effect = cell(term(item[1]["then"]), 5, _RULE_TONES[item[1]["then"]])
-            return [muted(f"{item[0]} "), *effect, Span(rule_text(item[1]))]
+            return self._rule_row(item[0], item[1], width)
         if kind == "scope":
             name = self._client_cell(item["name"] if item else _("All clients"))
             return [*name, muted(scope_text(item["scope"]) if item else _("tools closed here are closed to all"))]
@@ -147,15 +146,26 @@ class PermissionsPanel(Panel):
             return spread(state, [Span(_("needs writes too"), "warn")], width)
         return spread(state, [muted(f"{switch.key} = {as_json(status[switch.key])}")], width)
 
+    def _rule_row(self, number: int, written: Rule, width: int) -> Line:
+        effect = cell(term(written["then"]), 5, _RULE_TONES[written["then"]])
+        line = [muted(f"{number} "), *effect, Span(rule_text(written))]
+        for use in self.daemon.permissions["limits"]:
+            if use["rule"] == number:
+                used = _("used {count}/{total}").format(count=use["used"], total=use["most"])
+                return spread(line, [Span(used, "warn" if use["used"] >= use["most"] else "muted")], width)
+        return line
+
     def _grant_row(self, grant: Grant, width: int) -> Line:
         if grant["uses_left"] is None:
             uses = _("used {count}").format(count=grant["used"])
         else:
             uses = _("used {count}/{total}").format(count=grant["used"], total=grant["used"] + grant["uses_left"])
         target = muted(grant["target"]) if grant["target"] else Span(_("any target"), "warn")
+        if grant["folder"]:
+            target = muted(_("inside {folder}").format(folder=grant["folder"]))
         what = [
             *self._client_cell(grant["client"]),
-            *joined([[muted(grant["tool"])], [target], [muted(grant["source"])]]),
+            *joined([[muted(grant["tool"] or _("every write"))], [target], [muted(grant["source"])]]),
         ]
         return spread(what, [muted(f"{uses} · "), Span(self._time_left(grant["expires_at"]), "warn")], width)
 

@@ -75,7 +75,7 @@ async def location_for_rules(bot: Bot, arguments: JsonObject) -> JsonObject:
     if location.user:
         values["user_id"] = [location.user]
     for chat in location.chats:
-        keys = {"scene_type": chat.kind, "scene_id": chat.id, chat.id_key: chat.id}
+        keys = {"scene_type": chat.kind, "scene_id": chat.id, chat.id_key: chat.id, "target": str(chat)}
         if chat.kind == "channel":
             keys["guild_id"] = await bot.guild_of(chat.id)
         for key, value in keys.items():

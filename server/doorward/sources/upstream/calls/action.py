@@ -91,6 +91,9 @@ class UpstreamAction(Action):
             return [self.schema.defaults | self.arguments]
         return []
 
+    async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
+        return None  # an upstream has no members or roles to look up
+
     def describe(self) -> Description:
         return Description(self.summary, argument_fields(self.arguments))
 

@@ -77,6 +77,7 @@ class CallPreparer:
             summary=summary,
             target=target,
             targets=targets.paths,
+            targets_owner=targets.owners,
             like={key: value for key, value in targets.arguments.items() if value is arguments[key]},
             seconds=config.timeout_seconds,
             method=TOOL_CALL if is_tool else name,

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ class CallTargets(NamedTuple):
     arguments: JsonObject  # those that say what it acts on, for a grant or a rule
     paths: tuple[str, ...]  # every path and URI; a relative one is joined to the call's working folder
     files: tuple[str, ...]  # the same without that folder, each in one spelling: what is remembered of a read
+    owners: JsonObject  # the host, bucket or repository that the paths are in
 
     @property
     def name(self) -> str | None:
@@ -76,7 +77,15 @@ def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTa
         naming = {}
     else:
         naming = {chosen_key: arguments[chosen_key]}
-    return CallTargets(naming, tuple(dict.fromkeys(bases + paths)), files)
+    return CallTargets(naming, tuple(dict.fromkeys(bases + paths)), files, owners)
+
+
+def may_have_targets(parameters: Mapping[str, JsonObject]) -> bool:
+    """Whether any call to a tool with these arguments could have one, for finding a rule that can never match."""
+    if not _FROM_NAMES.isdisjoint(parameters) and not _TO_NAMES.isdisjoint(parameters):
+        return True
+    plain = ("string", "integer", "number", "boolean")
+    return any(_role_of(key[-_LONGEST_NAME:]) or each.get("type") not in plain for key, each in parameters.items())
 
 
 def may_be_same_file(one: str, other: str) -> bool:
