@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from doorward.redaction.detectors.detector import ADDRESS, SECRET, ByteSpan, Detector, Scan
+from doorward.redaction.detectors.detector import ADDRESS, GREPPED, SECRET, ByteSpan, Detector, Scan
 from doorward.redaction.detectors.literals import is_generated, is_generated_literal, is_stand_in
 
 _DATABASES = (
@@ -15,6 +15,7 @@ _REST = re.compile(rb"""(?:[^\s"\\:\xff]++|:(?!//)|\\[^nr"\xff])*+""")
 _HOST = r"(?:\[[\w:.%]++\]|[\w.%-]++)"
 _HOSTS = re.compile(rf"{_HOST}(?:(?::\d++)?,{_HOST}(?=[:/]))*+".encode())
 _QUERY_WITHOUT_LOGIN = re.compile(rf"{_HOST}(?::\d{{1,5}})?(?:/[^?#@]*+)?[?#][\w.%\[\]-]++=".encode())  # a:80?to=b@c
+_BEFORE_GO_LOGIN = re.compile(rf"\A(?:{GREPPED})?(?:\w++=)?".encode())
 _LONGEST = 8192
 
 # Manuals and tests are full of these.
@@ -69,8 +70,9 @@ def _hosts(scan: Scan, start: int) -> list[ByteSpan]:
 
 def _go_connection(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     """user:password@tcp(host:3306)/name"""
-    login = re.split(rb"""[\s"'`]""", scan.before(start, 256))[-1]
-    user, _, password = login.partition(b"=")[2].partition(b":") if re.match(rb"\w+=", login) else login.partition(b":")
+    word = re.split(rb"""[\s"'`]""", scan.before(start, 256))[-1]
+    login = _BEFORE_GO_LOGIN.sub(b"", word)
+    user, _, password = (login if b":" in login else word).partition(b":")
     if not password or not _is_real_password(user, password):
         return ()
     return [(start - len(password), start, SECRET, b""), *_hosts(scan, end)]
