@@ -20,8 +20,8 @@ LISTEN = {"notifications": {"toolsListChanged": True}}
 @pytest.fixture(scope="module")
 def shared_scene(tmp_path_factory):
     """Its own daemon, since these tests stop it."""
-    with Simulator() as bot, Daemon(tmp_path_factory.mktemp("data"), clients={}) as daemon:
-        yield Scene(daemon, bot, bot)
+    with Simulator() as bot, Simulator() as second, Daemon(tmp_path_factory.mktemp("data"), clients={}) as daemon:
+        yield Scene(daemon, bot, second)
 
 
 def reply_to(bridge, message):
