@@ -66,6 +66,7 @@ class Call:
     record_id: int | None = None
     record_edition: int = 0
     masked_arguments: JsonObject | None = None  # set for a call that is recorded whole
+    has_secret: bool = False  # so the record cannot show all of it; set with `masked_arguments`
     last_step: Step | None = None
 
     # Who waits for its reply: the request that made it, and identical ones that joined. There may be none.
@@ -136,7 +137,7 @@ class CheckedCall:
 
     @property
     def is_asked(self) -> bool:
-        return self.ruling.asking is not None
+        return self.ruling.asking is not None or self.action.needs_operator
 
     @property
     def is_plain_read(self) -> bool:

@@ -120,7 +120,7 @@ class Consent:
         for position, part in checked.parts.items():
             if part.is_plain_read:
                 cover[position] = None
-            elif self.repeats.doubt(part):
+            elif part.is_asked or part.call.has_secret or self.repeats.doubt(part):
                 return None
             elif rule := self.allow_rules.find(part, promised_by_rules):
                 cover[position] = rule
@@ -132,7 +132,7 @@ class Consent:
         return cover
 
     def _needs_operator(self, checked: CheckedCall) -> bool:
-        """A client that asks its own user still needs the operator for `exec` calls and `ask` rules."""
+        """A client that asks its own user still needs the operator for `exec` calls and those that are asked."""
         if self.policy().known(checked.client).confirm == "operator" or checked.tier == "exec":
             return True
         return checked.is_asked or any(part.is_asked for part in checked.parts.values())

@@ -93,6 +93,8 @@ def _asked(gate: Gate, checked: CheckedCall, *, needs_operator: bool) -> Verdict
             index = each.ruling.asking.index
             return Verdict("ask", phrase("Rule {number} sends it to the operator.", number=index + 1), ("rules", index))
     for part in checked.parts.values():
+        if part.action.needs_operator:
+            return Verdict("ask", part.action.describe().warnings[0])
         earlier = gate.consent.repeats.doubt(part)
         if earlier is not None:
             return Verdict("ask", repeat_warning(earlier))

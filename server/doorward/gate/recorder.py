@@ -1,4 +1,7 @@
-"""Puts calls and events on the record, redacted, and keeps what the record cannot take yet."""
+"""Puts calls and events on the record, and keeps what the record cannot take yet.
+
+The record must say what ran, so only secrets are masked in it. What a client reads back is masked like any result.
+"""
 
 import hashlib
 import logging
@@ -16,7 +19,9 @@ from doorward.gate.call import Call, CallState, encode_arguments, error_reply
 from doorward.gate.caller import Caller, Reply
 from doorward.gate.policy.access import PolicyRefusal
 from doorward.gate.source import Batch
-from doorward.redaction import Bounds, RedactionStyle, Redactor
+from doorward.redaction import PLAIN, SECRETS_ONLY, WHOLE_BOUNDS, RedactionStyle, Redactor
+from doorward.redaction.limits import all_texts
+from doorward.redaction.marks import SECRET_MARK
 from doorward.signals import Signal
 from doorward.times import iso_time
 from doorward.words import phrase
@@ -32,8 +37,6 @@ _LONGEST_MESSAGE = 8192
 _LARGEST_REFUSED_BYTES = 2048
 _LARGEST_READ_BYTES = 8192
 _MOST_NOTED_JOINS = 10
-_WHOLE = Bounds(max_bytes=1 << 23, max_nodes=1 << 20, max_depth=64, max_text=1 << 23)
-SECRETS_ONLY = RedactionStyle(secrets_only=True)
 
 
 class Backlog:
@@ -117,14 +120,15 @@ class EventRecorder:
         alarming: bool = False,
     ) -> None:
         """Never raises: turning off and revoking must work on a full disk. `alarming` notes become alerts."""
-        clean = self._redactor.clean({"summary": summary, "targets": list(targets), "details": details or {}}).value
-        summary = clean["summary"]
+        event = {"summary": summary, "targets": list(targets), "details": details or {}}
+        clean = self._redactor.clean(event, style=SECRETS_ONLY).value
+        summary = self._redactor.text(clean["summary"])  # for the log and alerts, which others may read
         if kind not in ("request", "moderation"):
             log.log(logging.WARNING if alarming else logging.INFO, "%s", summary)
         write = partial(
             self.record.add_event,
             kind,
-            summary,
+            clean["summary"],
             client=client,
             source=source,
             targets=tuple(clean.get("targets", ())),
@@ -152,11 +156,9 @@ class CallRecorder:
     async def mask_arguments(self, call: Call) -> None:
         """For a call that is recorded whole. It comes before `write`, which must not hold up the event loop."""
         if call.masked_arguments is None:
-            call.masked_arguments = (await self._redactor.clean_async(call.caller.name, call.arguments)).value
-
-    async def has_secret(self, call: Call) -> bool:
-        found = await self._redactor.clean_async(call.caller.name, call.arguments, _WHOLE, SECRETS_ONLY)
-        return found.masked or found.cut
+            arguments = _what_runs(call)
+            job = partial(self._masked_whole, arguments)
+            call.masked_arguments, call.has_secret = await self._redactor.run(call.caller.name, arguments, job)
 
     def write(self, call: Call, step: Step) -> None:
         """Raises `RecordError`. The step's own texts must be redacted already."""
@@ -220,13 +222,18 @@ class CallRecorder:
         except RecordError:
             self._backlog.keep(write, is_routine=False)
 
-    def text(self, text: str, longest: int = _LONGEST_MESSAGE) -> str:
+    def text(self, text: str, longest: int = _LONGEST_MESSAGE, style: RedactionStyle = PLAIN) -> str:
         """Masked and cut. It is quick however long the text is."""
         if len(text) > _LONGEST_MESSAGE:
-            text = self._redactor.excerpt(text).value
+            text = self._redactor.excerpt(text, style).value
         else:
-            text = self._redactor.text(text)
+            text = self._redactor.text(text, style)
         return text if len(text) <= longest else f"{text[:longest]}[truncated]"
+
+    def _masked_whole(self, arguments: JsonObject) -> tuple[JsonObject, bool]:
+        """And whether they hold a secret, or the mark that will be replaced by one."""
+        masked, was_masked, was_cut = self._redactor.clean(arguments, WHOLE_BOUNDS, SECRETS_ONLY)
+        return masked, was_masked or was_cut or bool(SECRET_MARK.search("\n".join(all_texts(arguments))))
 
     def _write(self, call: Call, step: Step) -> None:
         edition = self.record.edition()
@@ -251,8 +258,8 @@ class CallRecorder:
             tool=name,
             operation=operation.name if operation else None,
             tier=operation.tier if operation else None,
-            targets=tuple(self.text(target, _LONGEST_SUMMARY) for target in targets if target),
-            summary=self.text(action.summary, _LONGEST_SUMMARY) if action else name,
+            targets=tuple(self.text(target, _LONGEST_SUMMARY, SECRETS_ONLY) for target in targets if target),
+            summary=self.text(action.summary, _LONGEST_SUMMARY, SECRETS_ONLY) if action else name,
             arguments=arguments,
             facts=facts,
         )
@@ -265,13 +272,20 @@ class CallRecorder:
         )
         if is_kept_whole and call.masked_arguments is not None:
             return call.masked_arguments, None
-        encoded = encode_arguments(call.arguments)
+        arguments = _what_runs(call)
+        encoded = encode_arguments(arguments)
         largest = _LARGEST_REFUSED_BYTES if call.state is CallState.RECEIVED else _LARGEST_READ_BYTES
         if len(encoded) <= largest:
-            return self._redactor.clean(call.arguments).value, None
+            return self._redactor.clean(arguments, style=SECRETS_ONLY).value, None
         facts = {"arguments_bytes": len(encoded), "arguments_sha256": hashlib.sha256(encoded).hexdigest()}
-        return self._redactor.excerpt(call.arguments).value, facts
+        return self._redactor.excerpt(arguments, SECRETS_ONLY).value, facts
 
     def _name(self, call: Call) -> str:
         """A name that matched no tool is the client's own text."""
         return call.tool if call.source else self.text(call.tool, _LONGEST_NAME)
+
+
+def _what_runs(call: Call) -> JsonObject:
+    if call.action is None or call.action.arguments_to_record is None:
+        return call.arguments
+    return call.action.arguments_to_record

@@ -54,6 +54,7 @@ class Description(NamedTuple):
     summary: str
     fields: list[CardField]
     warnings: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # to flag wherever the fields have them, whatever they look like
 
 
 @dataclass(eq=False, kw_only=True)
@@ -69,6 +70,8 @@ class Action(ABC):
     targets_owner: JsonObject = field(default_factory=dict)  # the host, bucket or repository that those paths are in
     subjects: tuple[str, ...] = ()  # others that the history should find it under, such as "user:20002"
     like: JsonObject = field(default_factory=dict)  # the `when` of a rule for calls with this target
+    needs_operator: bool = False  # as under an ask rule: no grant, allow rule or token confirms it
+    arguments_to_record: JsonObject | None = None  # if the client's own do not say what runs
     reads_from: str | None = None  # for a built-in tool: the source whose chat scope `confine` is given
     seconds: float = CALL_SECONDS
     native: bool = False  # `run` gives a whole MCP result, which may have `isError`
@@ -141,6 +144,10 @@ class Action(ABC):
 
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
         return redactor.clean(result)
+
+    def note_result_cut(self) -> None:
+        """The client gets less than `clean` gave, because a batch's rows share one reply."""
+        return
 
 
 @dataclass(eq=False, kw_only=True)

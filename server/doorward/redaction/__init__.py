@@ -7,7 +7,7 @@ who may see what, and it remembers nothing of what it has masked.
 
 from doorward.redaction.detectors.held import TOKEN_PREFIX
 from doorward.redaction.detectors.names import is_sensitive
-from doorward.redaction.limits import TOOL_BOUNDS, Bounds, holds_mark
+from doorward.redaction.limits import TOOL_BOUNDS, WHOLE_BOUNDS, Bounds, holds_mark
 from doorward.redaction.marks import (
     MARKS,
     PLAIN,
@@ -26,6 +26,7 @@ __all__ = [
     "SECRETS_ONLY",
     "TOKEN_PREFIX",
     "TOOL_BOUNDS",
+    "WHOLE_BOUNDS",
     "WITH_FRAMES",
     "Bounds",
     "Cleaned",

@@ -27,6 +27,7 @@ class Bounds:
 
 
 TOOL_BOUNDS = Bounds(max_bytes=256 * 1024, max_nodes=8192, max_depth=32, max_text=16384)
+WHOLE_BOUNDS = Bounds(max_bytes=1 << 24, max_nodes=1 << 20, max_depth=128, max_text=1 << 24)  # for a call's arguments
 
 
 def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -> tuple[set[str], set[str], bool]:
@@ -86,7 +87,7 @@ def is_within(value: Any, max_nodes: int, max_characters: int) -> bool:
 def holds_mark(value: Any) -> bool:
     """Whether any text or key in a JSON value shows that something was masked or cut."""
     joined = "\n".join(all_texts(value))
-    return any(mark in joined for mark in (*MARKS, REDACTED_IN_URI, REDACTED_HOST))
+    return any(mark in joined for mark in (*MARKS, "[REDACTED:", REDACTED_IN_URI, REDACTED_HOST))
 
 
 def fit_nodes(value: Any, max_nodes: int, max_depth: int) -> Any:

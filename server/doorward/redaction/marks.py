@@ -1,5 +1,6 @@
 """What gets masked, and what stands in for something masked or cut."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +10,11 @@ REDACTED = "[REDACTED]"
 TRUNCATED = "[truncated]"
 TRUNCATED_KEY = "_mcp_truncated"
 MARKS = (REDACTED, TRUNCATED, TRUNCATED_KEY)
+
+# In an upstream's results, a mark also names its kind and has a tag that tells it from the others.
+TAG_BYTES = 6
+TAGGED_MARK = re.compile(r"\[REDACTED:(?:folder|address|secret|key):[0-9a-f]{12}\]")
+SECRET_MARK = re.compile(r"\[REDACTED:(?:secret|key):[0-9a-f]{12}\]")
 
 # A URI cannot hold square brackets, and its host cannot hold them even when they are escaped.
 REDACTED_IN_URI = "%5BREDACTED%5D"
@@ -26,6 +32,10 @@ class DetectionKind(StrEnum):
     @property
     def is_secret(self) -> bool:
         return self in (DetectionKind.SECRET, DetectionKind.KEY)
+
+
+def tagged_mark(kind: DetectionKind, tag: str) -> str:
+    return f"[REDACTED:{kind}:{tag}]"
 
 
 class Detection(NamedTuple):
@@ -50,6 +60,7 @@ class RedactionStyle:
     keep_frames: bool = False  # stack frames stay, with their folders masked
     show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
     definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
+    known: tuple[str, ...] = ()  # secrets to mask wherever they stand
     mark: Callable[[MaskedValue], str] | None = None  # gives each mark in place of REDACTED, on any thread
 
 

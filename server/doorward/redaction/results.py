@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from doorward.redaction.limits import cut_to_bytes, fit_bytes
-from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TRUNCATED, TRUNCATED_KEY
+from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TAGGED_MARK, TRUNCATED, TRUNCATED_KEY
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_MEDIA_BYTES = 8 << 20
@@ -184,6 +184,7 @@ def _blob_text(blob: str, mime_type: str) -> str | None:
 
 
 def _valid_uri(uri: str) -> str:
+    uri = TAGGED_MARK.sub(REDACTED, uri)
     if uri.startswith(f"file://{REDACTED}"):
         uri = uri.replace("//", "///", 1)
     elif uri.startswith(REDACTED):

@@ -8,10 +8,11 @@ import re2
 
 from doorward.redaction.detectors.custom import compile_pattern, custom_detector
 from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan
-from doorward.redaction.marks import Detection, DetectionKind, MaskedValue, RedactionStyle
+from doorward.redaction.marks import TAGGED_MARK, Detection, DetectionKind, MaskedValue, RedactionStyle
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_TEXTS = b"\n" + BORDER + b"\n"  # each text starts and ends a line
+_TAGGED_MARK = re.compile(TAGGED_MARK.pattern.encode())
 _DFA_BYTES = 16 << 20
 _PLACES = Evidence.PLACE, Evidence.FRAME
 # The work that a text may cause, in about microseconds. Real files need a small part of it.
@@ -80,7 +81,21 @@ class Scanner:
         return any(exception.fullmatch(value) for exception in self._exceptions)
 
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
-        """In order, without overlaps. Every detector reads the original, so none can blind another."""
+        """In order, without overlaps."""
+        if b"[REDACTED:" in data:
+            # Without its colons, a tagged mark does not read as a name and a value.
+            found = self._detected(_TAGGED_MARK.sub(lambda mark: mark[0].replace(b":", b"-"), data), style)
+            found = [span for span in found if not _TAGGED_MARK.fullmatch(data, span[0], span[1])]
+        else:
+            found = self._detected(data, style)
+        if style.known:
+            found += _known_spans(data, style.known)
+        if not found:
+            return []
+        return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
+
+    def _detected(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
+        """Every detector reads the original, so none can blind another."""
         detectors = self._triggered(data, _ignored_evidence(style))
         if not detectors:
             return []
@@ -95,7 +110,7 @@ class Scanner:
                 found += detector.unjudged_spans(data, stopped_at)
         if style.secrets_only or style.definition:
             found = [span for span in found if span[2].is_secret]  # the host of a connection string stays too
-        return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
+        return found
 
     def _triggered(self, data: bytes, ignored: tuple[Evidence, ...]) -> list[Detector]:
         triggered: list[Detector] = []
@@ -141,6 +156,19 @@ def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:
     if style.keep_frames:
         return (Evidence.FRAME,)
     return ()
+
+
+def _known_spans(data: bytes, known: Sequence[str]) -> list[ByteSpan]:
+    spans: list[ByteSpan] = []
+    for secret in known:
+        wanted = well_formed(secret).encode()
+        if not wanted.strip():
+            continue  # it could match the line break between two texts
+        start = data.find(wanted)
+        while start >= 0:
+            spans.append((start, start + len(wanted), DetectionKind.SECRET, b""))
+            start = data.find(wanted, start + len(wanted))
+    return spans
 
 
 def _merged(spans: list[ByteSpan]) -> list[ByteSpan]:

@@ -70,6 +70,8 @@ class AllowRules:
                 reasons.append(phrase("{call}: {reason}", call=part.action.summary, reason=ruling.objection))
             elif ruling.objection:
                 reasons.append(ruling.objection)
+            elif ruling.allowing and part.call.has_secret:
+                reasons.append(phrase("No rule covers a call with a secret, since the record cannot show it whole."))
             elif ruling.allowing and self.find(part, promised) is None:
                 reasons.append(self._why_no_room(ruling.allowing[0], promised))
         return list(dict.fromkeys(reasons))

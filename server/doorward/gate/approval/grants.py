@@ -92,12 +92,15 @@ Cover = dict[int, CompiledRule | LiveGrant | None]
 
 
 def is_grantable(call: CheckedCall) -> bool:
-    return call.action.operation.tier == "write" and not call.is_asked and not call.rows
+    """What the record cannot show, a person must have seen."""
+    return call.action.operation.tier == "write" and not (call.is_asked or call.call.has_secret or call.rows)
 
 
 def check_terms(checked: CheckedCall, terms: GrantTerms) -> None:
     if checked.rows:
         raise InvalidInput(phrase("There is no grant for a batch. Approve it without one."))
+    if checked.action.needs_operator or checked.call.has_secret:
+        raise InvalidInput(phrase("There is no grant for a call that you have to see. Approve it without one."))
     if checked.is_asked:
         raise InvalidInput(phrase("There is no grant for a call that a rule asks about. Approve it without one."))
     if not is_grantable(checked):

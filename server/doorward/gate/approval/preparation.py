@@ -25,7 +25,7 @@ class Preparation:
     async def _prepare(self, challenge: LiveChallenge) -> None:
         is_new = not challenge.is_stored
         if is_new:
-            challenge.has_secret = await self.recorder.has_secret(challenge.call)
+            challenge.has_secret = challenge.call.has_secret
         described = {}
         for position, part in challenge.checked.parts.items():
             described[position] = await self.cards.describe(part, part.action.describe())

@@ -26,6 +26,8 @@ class RuleOffers:
         ruling = checked.ruling
         if checked.rows or checked.client == OPERATOR or ruling.asking or ruling.allowing or ruling.objection:
             return None  # a rule has had its say already
+        if checked.is_asked or checked.call.has_secret:
+            return None  # no rule would cover it
         when = _conditions(checked)
         if when is None:
             return None
