@@ -8,22 +8,17 @@ import socket
 from pathlib import Path
 from typing import NamedTuple
 
+from doorward.api.messages import ClientScope, JsonObject
 from doorward.errors import InvalidInput
 from doorward.paths import Paths
-from doorward.words import _, phrase, translate
+from doorward.words import _, translate
 from doorward_tui.launch import own_command
+from doorward_tui.text.apps import APPS, TIMEOUT_SECONDS
 
-APPS = {"claude": "Claude Code", "cursor": "Cursor", "cline": "Cline", "codex": "Codex"}
 FORMS = ("http", "stdio", "ssh")
 TOKEN_PLACEHOLDER = "PASTE_THE_TOKEN_HERE"
 
 _ENTRY = "doorward"
-_WHERE = {
-    "claude": phrase("Run this in a shell where Claude Code is installed."),
-    "cursor": phrase("Add this to ~/.cursor/mcp.json."),
-    "cline": phrase("Add this to cline_mcp_settings.json (in Cline: MCP Servers, Configure)."),
-    "codex": phrase("Add this to ~/.codex/config.toml."),
-}
 
 
 class Snippet(NamedTuple):
@@ -33,14 +28,43 @@ class Snippet(NamedTuple):
 
 
 def render(
-    app: str, form: str, *, name: str, url: str | None, token: str, paths: Paths, has_passphrase: bool = False
+    app: str,
+    form: str,
+    *,
+    name: str,
+    scope: ClientScope,
+    url: str | None,
+    token: str,
+    paths: Paths,
+    has_passphrase: bool = False,
 ) -> Snippet:
     """Only the `http` form uses `url` and `token`. With a passphrase set, the others read the token from a file."""
-    where = translate(_WHERE[app])
+    # With `confirm = "token"`, the app's own prompt is the only one that a person sees.
+    app_asks = scope.get("confirm") == "token"
     if form == "http":
         if url is None:
             raise InvalidInput(_("Doorward has no port yet. See `doorward status`, or use the stdio form."))
-        return Snippet(_for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}"), where, _http_note(name, token))
+        text = _for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}", app_asks)
+        notes = [_http_note(name, token)]
+    elif app == "astrbot":
+        raise InvalidInput(_("AstrBot refuses to start Doorward as a command. Use the http form."))
+    else:
+        command, notes = _bridge_command(form, name, paths, has_passphrase)
+        text = _for_command(app, command, app_asks)
+    notes += _app_notes(app, name, scope, app_asks)
+    return Snippet(text, translate(APPS[app].where), "\n".join(notes))
+
+
+def app_must_ask_again(name: str) -> str:
+    """For a client that has just been given `confirm = "token"`."""
+    return _(
+        "Its app may be set never to ask, and then nobody would. Replace its entry with what"
+        " `doorward client config {name} --app APP` prints now."
+    ).format(name=name)
+
+
+def _bridge_command(form: str, name: str, paths: Paths, has_passphrase: bool) -> tuple[list[str], list[str]]:
+    """The command that the app starts, and notes on what else it takes."""
     bridge = [*own_command(), "--data-dir", str(paths.root), "mcp", "--client", name]
     notes = []
     if has_passphrase:
@@ -48,17 +72,29 @@ def render(
         token_file = str(Path.home() / f".doorward-{name}.token")
         bridge += ["--token-file", token_file]
         notes.append(_token_file_note(name, token_file))
-    if form == "stdio":
-        if has_passphrase:
-            notes.append(_("The app must run on this host as this user, and the daemon must be running."))
-        else:
-            notes.append(
-                _("It needs no token. The app must run on this host as this user, and the daemon must be running.")
-            )
-        return Snippet(_for_command(app, bridge), where, "\n".join(notes))
-    key = f"~/.ssh/doorward_{name}"
-    notes.append(_ssh_note(key, bridge))
-    return Snippet(_for_command(app, [*_ssh(key), shlex.join(bridge)]), where, "\n".join(notes))
+    if form == "ssh":
+        key = f"~/.ssh/doorward_{name}"
+        return [*_ssh(key), shlex.join(bridge)], [*notes, _ssh_note(key, bridge)]
+    if has_passphrase:
+        notes.append(_("The app must run on this host as this user, and the daemon must be running."))
+    else:
+        notes.append(
+            _("It needs no token. The app must run on this host as this user, and the daemon must be running.")
+        )
+    return bridge, notes
+
+
+def _app_notes(app: str, name: str, scope: ClientScope, app_asks: bool) -> list[str]:
+    profile = APPS[app]
+    notes = []
+    about_asking = profile.never_asks if app_asks else profile.stop_asking
+    if about_asking:
+        notes.append(translate(about_asking))
+    page_size = scope.get("max_result_chars")
+    if profile.max_result_chars and (page_size is None or page_size > profile.max_result_chars):
+        advice = _("{title} cuts long results. `doorward client scope {name} --app {app}` makes pages fit.")
+        notes.append(advice.format(title=profile.title, name=name, app=app))
+    return notes
 
 
 def _token_file_note(name: str, token_file: str) -> str:
@@ -89,30 +125,42 @@ def _ssh_note(key: str, bridge: list[str]) -> str:
     ).format(key=key, options=_key_options(bridge))
 
 
-def _for_url(app: str, url: str, authorization: str) -> str:
+def _for_url(app: str, url: str, authorization: str, app_asks: bool) -> str:
     if app == "claude":
         return _claude_add("http", url, "--header", f"Authorization: {authorization}")
     if app == "codex":
-        return _codex_table(f"url = {_quoted(url)}", f"http_headers = {{ Authorization = {_quoted(authorization)} }}")
-    kind = {"type": "streamableHttp"} if app == "cline" else {}  # without it, Cline assumes SSE
-    return _servers_json({**kind, "url": url, "headers": {"Authorization": authorization}})
+        headers = f"http_headers = {{ Authorization = {_quoted(authorization)} }}"
+        return _codex_table([f"url = {_quoted(url)}", headers], app_asks)
+    addresses: dict[str, JsonObject] = {
+        "cline": {"type": "streamableHttp", "url": url},  # without the type, it assumes SSE
+        "qwen": {"httpUrl": url},  # its `url` means SSE
+        "opencode": {"type": "remote", "url": url},
+        "astrbot": {"transport": "streamable_http", "url": url},
+    }
+    address = addresses.get(app, {"url": url})
+    return _json_file(app, {**address, "headers": {"Authorization": authorization}}, app_asks)
 
 
-def _for_command(app: str, command: list[str]) -> str:
+def _for_command(app: str, command: list[str], app_asks: bool) -> str:
     program, *arguments = command
     if app == "claude":
         return _claude_add("stdio", "--", *command)
     if app == "codex":
-        return _codex_table(f"command = {_quoted(program)}", f"args = {_quoted(arguments)}")
-    return _servers_json({"type": "stdio", "command": program, "args": arguments})
+        return _codex_table([f"command = {_quoted(program)}", f"args = {_quoted(arguments)}"], app_asks)
+    if app == "opencode":
+        return _json_file(app, {"type": "local", "command": command}, app_asks)
+    return _json_file(app, {"type": "stdio", "command": program, "args": arguments}, app_asks)
 
 
 def _claude_add(transport: str, *rest: str) -> str:
     return shlex.join(["claude", "mcp", "add", "--scope", "user", "--transport", transport, _ENTRY, *rest])
 
 
-def _codex_table(*lines: str) -> str:
-    return "\n".join([f"[mcp_servers.{_ENTRY}]", *lines])
+def _codex_table(address: list[str], app_asks: bool) -> str:
+    lines = [f"[mcp_servers.{_ENTRY}]", *address, f"tool_timeout_sec = {TIMEOUT_SECONDS}"]
+    if not app_asks:
+        lines.append('default_tools_approval_mode = "approve"')
+    return "\n".join(lines)
 
 
 def _quoted(value: str | list[str]) -> str:
@@ -120,8 +168,20 @@ def _quoted(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _servers_json(entry: dict[str, object]) -> str:
-    return json.dumps({"mcpServers": {_ENTRY: entry}}, indent=2, ensure_ascii=False)
+def _json_file(app: str, entry: JsonObject, app_asks: bool) -> str:
+    content: JsonObject = {"mcpServers": {_ENTRY: entry}}
+    if app == "cline":
+        entry["timeout"] = TIMEOUT_SECONDS
+    elif app in ("gemini", "qwen"):
+        entry["timeout"] = TIMEOUT_SECONDS * 1000
+        if not app_asks:
+            entry["trust"] = True
+    elif app == "opencode":
+        entry["timeout"] = TIMEOUT_SECONDS * 1000
+        content = {"mcp": {_ENTRY: entry}}
+        if app_asks:  # it does not ask unless told to
+            content["permission"] = {f"{_ENTRY}_*": "ask"}
+    return json.dumps(content, indent=2, ensure_ascii=False)
 
 
 def _ssh(key: str) -> list[str]:

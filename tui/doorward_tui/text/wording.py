@@ -143,6 +143,12 @@ def scope_text(scope: ClientScope, *, whole: bool = False) -> str:
         return " · ".join(parts)
     if scope.get("push_events"):
         parts.append(_("gets pushed events"))
+    hold_seconds = scope.get("hold_seconds")
+    if hold_seconds is not None:
+        parts.append(_("holds a call for {duration}").format(duration=duration_text(hold_seconds)))
+    page_size = scope.get("max_result_chars")
+    if page_size:
+        parts.append(_("pages of {size} characters").format(size=page_size))
     expires = scope.get("expires")
     if expires:
         parts.append(_("until {time}").format(time=time.strftime("%Y-%m-%d %H:%M", local_time(expires))))

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from doorward.api.client import OperatorApi
-from doorward.api.messages import ClientInfo, IssuedToken
+from doorward.api.messages import ClientInfo, ClientScope, IssuedToken
 from doorward.errors import InvalidInput, NotFound
 from doorward.words import _
 from doorward_tui.cli.advice import name_next_step
@@ -14,7 +14,8 @@ from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import SubcommandGroup, shared_options
 from doorward_tui.cli.output import remark, report, report_table, say_block
 from doorward_tui.cli.parameters import DURATION, configured
-from doorward_tui.text.client_config import APPS, FORMS, render
+from doorward_tui.text.apps import APPS
+from doorward_tui.text.client_config import FORMS, app_must_ask_again, render
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import date_and_time, did_you_mean, duration_text, listed, scope_text, sentences
 
@@ -31,20 +32,21 @@ def client() -> None:
 @client.command()
 @click.argument("name")
 @scope_options
-@click.option("--app", type=_app, help="Also print this app's configuration, with the token in it.")
+@click.option("--app", type=_app, help="Fit its hold and page size to this app, and print the app's configuration.")
 @_no_keyring
 def add(name: str, app: str | None, no_keyring: bool, **options: Any) -> None:
     """Add a client, and show its token.
 
     Without --sources it may use the bots and upstreams that exist now, and none that come later.
     """
-    chosen = read_scope(options)
+    chosen = _limits_of(app) | read_scope(options)
     with any_daemon() as api:
         issued = api.add_client(name, chosen, keyring=not no_keyring)
         if chosen.get("sources", []) is None:  # a new client always starts with a list
             api.set_scope(name, {"sources": None})
-        granted = scope_text(_find(api, name)["scope"], whole=True)
-        _show_token(issued, _("Added {name}: {scope}.").format(name=name, scope=granted), app)
+        granted = _find(api, name)["scope"]
+        headline = _("Added {name}: {scope}.").format(name=name, scope=scope_text(granted, whole=True))
+        _show_token(issued, granted, headline, app)
         name_next_step(api)
 
 
@@ -71,14 +73,14 @@ def config(name: str, app: str, form: str) -> None:
     ssh    an app on another machine, with a key that can do nothing else
     """
     with any_daemon() as api:
-        state = _find(api, name)["state"]
-        if state != "active":
+        found = _find(api, name)
+        if found["state"] != "active":
             message = _("The client {name} is {state}, so no configuration would let it in.")
-            raise InvalidInput(message.format(name=name, state=term(state)))
+            raise InvalidInput(message.format(name=name, state=term(found["state"])))
         issued = IssuedToken(name=name, token="", url="", in_keyring=False)
         if form == "http":  # the only form that holds a token, and so may need the passphrase
             issued = api.connection(name)
-        _show_config(issued, app, form, has_passphrase=api.status()["passphrase"])
+        _show_config(issued, found["scope"], app, form, has_passphrase=api.status()["passphrase"])
         name_next_step(api)
 
 
@@ -93,12 +95,15 @@ def config(name: str, app: str, form: str) -> None:
     help="Add a bot or upstream to its sources.",
 )
 @click.option("--remove-source", multiple=True, metavar="NAME", help="Take one out.")
-def scope(name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...], **options: Any) -> None:
+@click.option("--app", type=_app, help="Fit its hold and page size to this app.")
+def scope(
+    name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...], app: str | None, **options: Any
+) -> None:
     """Show or change what a client may do.
 
     An option replaces that part of the scope and leaves the rest. `all`, `none` or `never` lifts a limit.
     """
-    changes = read_scope(options)
+    changes = _limits_of(app) | read_scope(options)
     with any_daemon() as api:
         now = _find(api, name)["scope"]
         if add_source or remove_source:
@@ -108,6 +113,8 @@ def scope(name: str, add_source: tuple[str, ...], remove_source: tuple[str, ...]
             api.set_scope(name, changes)
         found = _find(api, name)
         report(found, _("{name}: {scope}.").format(name=name, scope=scope_text(found["scope"], whole=True)))
+        if changes.get("confirm") == "token" and now.get("confirm") != "token":
+            remark(app_must_ask_again(name))
         if changes:
             name_next_step(api)
 
@@ -121,13 +128,14 @@ def rotate(name: str, overlap: float | None, app: str | None, no_keyring: bool) 
     """Give a client a new token, and end the old one."""
     with any_daemon() as api:
         issued = api.rotate(name, overlap_seconds=overlap or 0, keyring=not no_keyring)
+        granted = _find(api, name)["scope"]
     if overlap:
         headline = _("Rotated {name}. The old token works for {duration} more.").format(
             name=name, duration=duration_text(overlap)
         )
     else:
         headline = _("Rotated {name}. The old token no longer works.").format(name=name)
-    _show_token(issued, headline, app)
+    _show_token(issued, granted, headline, app)
 
 
 @client.command("end-overlap")
@@ -147,6 +155,12 @@ def revoke(name: str) -> None:
         api.revoke(name)
         message = _("Revoked {name}. `doorward client add {name}` would let it in again.").format(name=name)
         report(_find(api, name), message)
+
+
+def _limits_of(app: str | None) -> ClientScope:
+    if app is None:
+        return {}
+    return APPS[app].limits
 
 
 def _find(api: OperatorApi, name: str) -> ClientInfo:
@@ -175,7 +189,7 @@ def _last_use(moment: float | None) -> str:
     return date_and_time(moment) if moment else "-"
 
 
-def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
+def _show_token(issued: IssuedToken, granted: ClientScope, headline: str, app: str | None) -> None:
     token = _("Token: {token}").format(token=issued["token"])
     url = _("URL:   {url}").format(url=issued["url"] or _("none yet"))
     report(issued, headline, token, url)
@@ -188,15 +202,18 @@ def _show_token(issued: IssuedToken, headline: str, app: str | None) -> None:
         remark(advice.format(name=issued["name"], apps=listed(APPS)))
     elif not shared_options().json:
         remark()
-        _show_config(issued, app, "http")
+        _show_config(issued, granted, app, "http")
 
 
-def _show_config(issued: IssuedToken, app: str, form: str, *, has_passphrase: bool = False) -> None:
+def _show_config(
+    issued: IssuedToken, granted: ClientScope, app: str, form: str, *, has_passphrase: bool = False
+) -> None:
     paths = shared_options().paths
     snippet = render(
         app,
         form,
         name=issued["name"],
+        scope=granted,
         url=issued["url"],
         token=issued["token"],
         paths=paths,

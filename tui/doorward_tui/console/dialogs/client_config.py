@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from doorward.api.messages import IssuedToken
+from doorward.api.messages import ClientScope, IssuedToken
 from doorward.errors import InvalidInput
 from doorward.words import _, translate
 from doorward_tui.console import terminal
@@ -13,10 +13,12 @@ from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell
 from doorward_tui.console.toolkit.scrolling import Pager, padded
 from doorward_tui.console.toolkit.view import Console
-from doorward_tui.text.client_config import APPS, FORMS, Snippet, render
+from doorward_tui.text.apps import APPS
+from doorward_tui.text.client_config import FORMS, Snippet, render
 
 _MASK = "•" * 12
 _TALLEST = 22
+_LABEL_WIDTH = 5
 
 
 class ClientConfigDialog(Dialog[None]):
@@ -24,15 +26,17 @@ class ClientConfigDialog(Dialog[None]):
         super().__init__(console, _("Connect {name}").format(name=issued["name"]))
         self._issued = issued
         guess = next((app for app in APPS if app in issued["name"].lower()), None)
-        self._program = ChoiceField(_("App"), APPS, guess)
+        self._program = ChoiceField(_("App"), list(APPS), guess)
         self._form = ChoiceField(_("Over"), FORMS, "http" if issued["url"] else "stdio")
         self._pager = Pager()
         self._is_only_copy = is_new and not issued["in_keyring"]
 
     def draw(self, width: int, height: int) -> list[Line]:
-        top: list[Line] = [
-            [*cell(choice.label, 5, "muted"), *choice.draw(width, False)[0]] for choice in (self._program, self._form)
-        ]
+        top: list[Line] = []
+        for choice in self._program, self._form:
+            first, *others = choice.draw(width - _LABEL_WIDTH, False)
+            top.append([*cell(choice.label, _LABEL_WIDTH, "muted"), *first])
+            top += [[Span(" " * _LABEL_WIDTH), *line] for line in others]
         if self._is_only_copy and self._has_token:
             top.append([Span("▲ " + _("This is the only time the token can be had. Copy it now."), "warn")])
         elif self._form.value == "http" and not self._issued["token"]:
@@ -68,6 +72,13 @@ class ClientConfigDialog(Dialog[None]):
     def _has_token(self) -> bool:
         return self._form.value == "http" and bool(self._issued["token"])
 
+    @property
+    def _scope(self) -> ClientScope:
+        for client in self.daemon.permissions["clients"]:
+            if client["name"] == self._issued["name"] and client["state"] == "active":
+                return client["scope"]
+        return {"confirm": "token"}  # until the daemon has told of a new client, leave the app's own prompt on
+
     def _choose(self, choice: ChoiceField, direction: str) -> None:
         choice.typed(direction)
         self._pager.rewind()
@@ -78,6 +89,7 @@ class ClientConfigDialog(Dialog[None]):
             self._program.value,
             self._form.value,
             name=self._issued["name"],
+            scope=self._scope,
             url=self._issued["url"],
             token=token,
             paths=self.api.paths,
