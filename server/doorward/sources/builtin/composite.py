@@ -6,6 +6,7 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, InvalidArguments, StorageError
 from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall
 from doorward.gate.caller import Caller
+from doorward.gate.page_size import items_that_fit
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import MOST_BATCH_ROWS, Action, Batch, Context, Description
 from doorward.sources.builtin.saved_requests import check_size
@@ -81,7 +82,16 @@ async def _list_saved(parts: BuiltinParts, arguments: JsonObject, context: Conte
     ]
     start = int(arguments["offset"])
     page = own[start : start + int(arguments["limit"])]
-    return {"total": len(own), "requests": [{**saved, "saved_at": iso_time(saved["saved_at"])} for saved in page]}
+    return _saved_page([{**saved, "saved_at": iso_time(saved["saved_at"])} for saved in page], start, len(own))
+
+
+def _fit_saved(page: JsonObject, arguments: JsonObject, size: int) -> JsonObject:
+    return _saved_page(items_that_fit(page["requests"], size), int(arguments["offset"]), page["total"])
+
+
+def _saved_page(requests: list[JsonObject], start: int, total: int) -> JsonObject:
+    end = start + len(requests)
+    return {"total": total, "requests": requests, "next_offset": end if end < total else None}
 
 
 def _prepare_batch(builtin: BuiltinTool, _: BuiltinParts, arguments: JsonObject, __: Caller) -> Action:
@@ -139,7 +149,7 @@ TOOLS = (
             "offset": number("How many to skip.", 0, default=0),
             "limit": number("How many.", 1, 100, default=20),
         },
-        prepare=reads(_list_saved, phrase("List its saved requests")),
+        prepare=reads(_list_saved, phrase("List its saved requests"), _fit_saved),
     ),
     SAVE_REQUEST,
     CALL_BATCH,

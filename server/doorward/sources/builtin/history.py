@@ -6,6 +6,7 @@ from typing import cast, get_args
 from doorward.api.messages import HistoryQuery, HistoryRow, JsonObject, Outcome
 from doorward.config.model import BUILTIN_SOURCE
 from doorward.errors import CallFailed, InvalidArguments, InvalidInput, NotFound
+from doorward.gate.page_size import items_that_fit
 from doorward.gate.source import Context
 from doorward.redaction import Bounds
 from doorward.sources.builtin.tool import BuiltinParts, BuiltinTool, number, own_sources, reads, text
@@ -50,6 +51,13 @@ async def _list_calls(parts: BuiltinParts, arguments: JsonObject, context: Conte
     return {"calls": calls, "next_before": rows[-1]["id"] if is_full else None}
 
 
+def _fit_calls(page: JsonObject, _: JsonObject, size: int) -> JsonObject:
+    calls = items_that_fit(page["calls"], size)
+    if len(calls) == len(page["calls"]):
+        return page | {"calls": calls}
+    return page | {"calls": calls, "next_before": page["calls"][len(calls) - 1]["id"]}
+
+
 async def _get_call(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
     try:
         detail = await asyncio.to_thread(parts.recorder.record.detail, int(arguments["id"]))
@@ -83,7 +91,7 @@ TOOLS = (
             "since": text("An ISO time, or a duration ago such as 2h."),
             "until": text("An ISO time, or a duration ago."),
         },
-        prepare=reads(_list_calls, phrase("List its own calls")),
+        prepare=reads(_list_calls, phrase("List its own calls"), _fit_calls),
     ),
     BuiltinTool(
         name="get_call",

@@ -8,6 +8,7 @@ from doorward.api.messages import JsonObject, Tier
 from doorward.errors import CallFailed, NotFound, Refusal, StorageError
 from doorward.gate.caller import Caller
 from doorward.gate.execution import limits
+from doorward.gate.page_size import items_that_fit
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import CALL_SECONDS, MOST_BATCH_ROWS, Action, Context
 from doorward.logs import read_tail
@@ -112,6 +113,7 @@ def _prepare_log_read(builtin: BuiltinTool, parts: BuiltinParts, arguments: Json
         handler=_read_logs,
         defaults=builtin.defaults,
         reads_from=source,
+        fit_page=_fit_log,
     )
 
 
@@ -127,6 +129,12 @@ async def _read_logs(parts: BuiltinParts, arguments: JsonObject, _: Context) -> 
     except (NotFound, StorageError) as error:
         raise CallFailed(error.message, code="no_log") from error
     return {"lines": [line["text"] for line in tail.lines], "truncated": tail.truncated}
+
+
+def _fit_log(page: JsonObject, _: JsonObject, size: int) -> JsonObject:
+    """The newest lines are kept."""
+    lines = items_that_fit(page["lines"][::-1], size)[::-1]
+    return page | {"lines": lines, "truncated": page["truncated"] or lines != page["lines"]}
 
 
 TOOLS = (

@@ -3,6 +3,7 @@
 from doorward.api.messages import JsonObject
 from doorward.errors import InvalidArguments, Refusal
 from doorward.gate.caller import Caller
+from doorward.gate.page_size import items_that_fit
 from doorward.gate.source import Action, Context
 from doorward.redaction import Cleaned, Redactor
 from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
@@ -44,7 +45,10 @@ async def _poll(parts: BuiltinParts, arguments: JsonObject, context: Context) ->
     await subscription.wait(cursor, arguments["wait_seconds"])
     page = parts.subscriptions.get(context.caller, subscription.id).take(cursor)
     events = [{"bot": event.bot, "kind": event.kind, "chat": event.chat, **event.data} for event in page.events]
-    return {"events": events, "cursor": page.cursor, "dropped": page.dropped}
+    if context.max_result_chars is not None:
+        events = items_that_fit(events, context.max_result_chars)
+        subscription.delivered -= len(page.events) - len(events)  # the rest is for the next poll
+    return {"events": events, "cursor": subscription.delivered, "dropped": page.dropped}
 
 
 class EventPoll(BuiltinRead):

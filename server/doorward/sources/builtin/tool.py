@@ -13,6 +13,8 @@ from doorward.gate.gate import Gate
 from doorward.gate.policy.access import Policy
 from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Action, Context, Operation, Tool
+from doorward.redaction import Cleaned, Redactor
+from doorward.redaction.limits import UNLIMITED
 from doorward.sources.builtin.events import EventSubscriptions
 from doorward.sources.builtin.saved_requests import SavedRequests
 from doorward.sources.manager import SourceManager
@@ -28,6 +30,8 @@ class BuiltinParts:
 
 
 Handler = Callable[[BuiltinParts, JsonObject, Context], Awaitable[JsonObject]]
+# Shortens a redacted page to a size, and moves its cursor to match. It is given the page, the arguments and the size.
+PageFitter = Callable[[JsonObject, JsonObject, int], JsonObject]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -35,9 +39,20 @@ class BuiltinRead(Action):
     parts: BuiltinParts
     handler: Handler
     defaults: JsonObject
+    fit_page: PageFitter | None = None
+    _max_result_chars: int | None = None
 
     async def run(self, context: Context) -> JsonObject:
+        self._max_result_chars = context.max_result_chars
         return await self.handler(self.parts, self.defaults | self.arguments, context)
+
+    def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
+        """A page is fitted last, because masking can lengthen it."""
+        cleaned = redactor.clean(result)
+        if self.fit_page is None or not (self._max_result_chars or cleaned.cut):
+            return cleaned
+        page = self.fit_page(cleaned.value, self.defaults | self.arguments, self._max_result_chars or UNLIMITED)
+        return cleaned._replace(value=page)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +93,9 @@ class BuiltinTool:
         return ArgumentCheck(self.tool.definition["inputSchema"])
 
 
-def reads(handler: Handler, summary: str) -> Callable[[BuiltinTool, BuiltinParts, JsonObject, Caller], Action]:
+def reads(
+    handler: Handler, summary: str, fit_page: PageFitter | None = None
+) -> Callable[[BuiltinTool, BuiltinParts, JsonObject, Caller], Action]:
     def prepare(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, _: Caller) -> Action:
         return BuiltinRead(
             operation=builtin.operation,
@@ -87,6 +104,7 @@ def reads(handler: Handler, summary: str) -> Callable[[BuiltinTool, BuiltinParts
             parts=parts,
             handler=handler,
             defaults=builtin.defaults,
+            fit_page=fit_page,
         )
 
     return prepare
