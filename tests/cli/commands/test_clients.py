@@ -20,6 +20,16 @@ def test_a_clients_life(cli):
     assert "Did you mean helper?" in cli.fails("client", "scope", "helpr")
 
 
+def test_an_app_sets_the_hold_and_page_size_and_token_mode_keeps_its_prompt(cli):
+    assert json.loads(cli.ok("client", "add", "qwen", "--app", "qwen").stdout.split("/mcp\n", 1)[1])["mcpServers"]
+    assert cli.config()["clients"]["qwen"].items() >= {"hold_seconds": 600, "max_result_chars": 16_000}.items()
+    assert '"trust": true' in cli.ok("client", "config", "qwen", "--app", "qwen").stdout
+    assert "Replace its entry" in cli.ok("client", "scope", "qwen", "--confirm", "token", "--app", "cursor").stderr
+    assert "trust" not in cli.ok("client", "config", "qwen", "--app", "qwen").stdout
+    assert cli.config()["clients"]["qwen"]["hold_seconds"] == 45
+    assert "max_result_chars" not in cli.config()["clients"]["qwen"]
+
+
 def test_sources_all_includes_later_ones(cli):
     cli.ok("client", "add", "wide", "--sources", "all")
     assert "sources" not in cli.config()["clients"]["wide"]

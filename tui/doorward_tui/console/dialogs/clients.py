@@ -14,6 +14,7 @@ from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.fields import CheckboxField, ChoiceField, FormField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.client_config import app_must_ask_again
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import clock, items_of
 
@@ -119,7 +120,10 @@ async def edit_client(console: Console, client: ClientInfo) -> None:
         changes = scope.changes()
         if changes:
             await console.call(console.api.set_scope, client["name"], changes)
-            console.say(_("The scope is saved."))
+            if changes.get("confirm") == "token":
+                console.say(app_must_ask_again(client["name"]))
+            else:
+                console.say(_("The scope is saved."))
 
     await FormDialog(console, _("Scope of {name}").format(name=client["name"]), scope.fields, _("Save"), submit).ask()
 
