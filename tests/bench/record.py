@@ -13,7 +13,7 @@ from pathlib import Path
 from doorward.audit import Record, RecordedCall, Step
 from doorward.audit.chain import INSERT
 from doorward.audit.database import connect, transaction
-from doorward.audit.entries import ORIGIN, encode, microseconds
+from doorward.audit.entries import ORIGIN, encode, encode_extra, microseconds
 
 DAY = 86400
 CLIENTS = ("claude", "cursor", "cline", "codex")
@@ -30,7 +30,7 @@ def sample_calls(count):
         client, roll = dice.choice(CLIENTS), dice.random()
         group, user = 30001 + dice.randrange(40), 20000 + dice.randrange(5000)
         chat, member = f"group:{group}", f"user:{user}"
-        source, tier, steps = "main", "read", [Step("ok", result={"data": {"count": number % 50}})]
+        source, tier, steps = "main", "read", [Step("ok", facts={"bytes": 900, "ms": round(1 + 30 * roll, 1)})]
         if roll < 0.35:
             tool, targets, arguments = "get_group_member_info", (chat, member), {"group_id": group, "user_id": user}
             summary = f"Look up {user} in group {group}"
@@ -55,14 +55,14 @@ def sample_calls(count):
         yield RecordedCall(client, "http", "3fa9c1d2", source, tool, tool, tier, targets, summary, arguments), steps
 
 
-def fill(path, count):
-    """Make a new, indexed record of `count` calls, spread over the last 30 days."""
+def fill(path, count, days=30):
+    """Make a new, indexed record of `count` calls, spread over the last `days`."""
     path = Path(path).absolute()
     Record(path).close()
     with closing(connect(path, "rw")) as connection:
         connection.execute("PRAGMA journal_mode = OFF")
         with transaction(connection):
-            connection.executemany(INSERT, _entries(count))
+            connection.executemany(INSERT, _entries(count, days))
     with closing(Record(path)) as record:
         wait_for_index(record)
 
@@ -72,14 +72,14 @@ def wait_for_index(record):
         time.sleep(0.01)
 
 
-def _entries(count):
-    link, start = ORIGIN, time.time() - 30 * DAY
+def _entries(count, days):
+    link, start = ORIGIN, time.time() - days * DAY
     for number, (call, steps) in enumerate(sample_calls(count)):
-        call_id, follows, at = link.position + 1, None, microseconds(start + 30 * DAY * number / count)
+        call_id, follows, at = link.position + 1, None, microseconds(start + days * DAY * number / count)
         about = ("call", *call[:7], encode(call.targets), call.summary, encode(call.arguments))
         for step in steps:
             result = step.result and encode(step.result)
-            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result, None)
+            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result, encode_extra(None, step.facts))
             link = link.then(fields)
             yield (*fields, link.digest)
             about, follows = (None,) * len(about), link.position
@@ -91,6 +91,10 @@ def measure_queries(record):
         {},
         {"client": "cursor"},
         {"target": "20002"},
+        {"target": "private:*"},
+        {"target": "docs/*"},
+        {"token": "3fa9"},
+        {"unattended": True},
         {"outcome": "running"},
         {"outcome": "denied", "client": "cline", "target": "group:30007"},
         {"source": "files", "tool": "get_message_history"},

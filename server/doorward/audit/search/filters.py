@@ -212,9 +212,8 @@ def _extent(found: Bitmaps) -> tuple[int, int]:
 def _values_of(field: str, entries: list[ChainEntry]) -> Iterable[str | None]:
     first = entries[0]
     if field == "target":
-        return target_names(
-            [*decode(first.targets, []), *(given for entry in entries for given in targets_given(entry))]
-        )
+        given = [target for entry in entries for target in targets_given(entry)]
+        return target_names([*decode(first.targets, []), *given])
     if field == "token":
         return (first.fingerprint,)
     if field == "decided_by":
