@@ -79,7 +79,16 @@ def _entries(count, days):
         about = ("call", *call[:7], encode(call.targets), call.summary, encode(call.arguments))
         for step in steps:
             result = step.result and encode(step.result)
-            fields = (link.position + 1, call_id, follows, at, *about, *step[:4], result, encode_extra(None, step.facts))
+            fields = (
+                link.position + 1,
+                call_id,
+                follows,
+                at,
+                *about,
+                *step[:4],
+                result,
+                encode_extra(None, step.facts),
+            )
             link = link.then(fields)
             yield (*fields, link.digest)
             about, follows = (None,) * len(about), link.position

@@ -59,6 +59,10 @@ class Record:
         with suppress(RecordError):
             self._chain.check()
             self._index.advance(self._chain.floor.position, head=0)  # only opens it, so that the first query can use it
+        self.position_at_start = self.position
+        self.open_at_start: list[int] = []  # queued calls, which outlive a restart
+        with suppress(RecordError), self._readers.lend() as reader:
+            self.open_at_start = [call_id for (call_id,) in reader.execute("SELECT id FROM unfinished")]
         self._thread = threading.Thread(target=self._do_chores, name="record", daemon=True)
         self._thread.start()
 

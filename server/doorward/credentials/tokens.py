@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from doorward.credentials.keyring import Keyring
 from doorward.errors import StorageError
@@ -16,6 +17,7 @@ from doorward.stored import ReservedFile, StoredFile
 from doorward.times import Deadline
 
 _LAST_DISCARD_SECONDS = 3
+_MOST_FORMER_TOKENS = 1000
 
 
 def digest_of(secret: str) -> str:
@@ -46,6 +48,11 @@ class Token:
         return f"client {self.client} {self.fingerprint}"
 
 
+class TokenOwner(NamedTuple):
+    client: str
+    fingerprint: str
+
+
 class TokenStore:
     def __init__(self, path: Path, keyring: Keyring) -> None:
         self.problem: str | None = None
@@ -54,6 +61,11 @@ class TokenStore:
         self._ended_file = ReservedFile(path.with_name("ended-tokens"), set[str])
         self._ended: set[str] = set()
         self._ended_on_disk: set[str] = set()
+        # Whose each ended token was, by its hash. It lets nobody in, so a fault of this file stops nothing.
+        self._former_file = StoredFile(path.with_name("former-tokens.json"), dict[str, TokenOwner])
+        self._former: dict[str, TokenOwner] = {}
+        with suppress(StorageError):
+            self._former = self._former_file.read() or {}
         self._keyring = keyring
         self._discarding: set[asyncio.Task[None]] = set()
         self._tokens: dict[str, Token] = {}
@@ -68,6 +80,12 @@ class TokenStore:
     def find(self, secret: str) -> Token | None:
         token = self._tokens.get(digest_of(secret))
         return None if token is None or self.has_ended(token) else token
+
+    def owner_of(self, secret: str) -> TokenOwner | None:
+        """Also of a token that has ended."""
+        digest = digest_of(secret)
+        token = self._tokens.get(digest)
+        return TokenOwner(token.client, token.fingerprint) if token else self._former.get(digest)
 
     def of(self, client: str) -> list[Token]:
         """Newest first."""
@@ -101,9 +119,13 @@ class TokenStore:
             del self._tokens[token.sha256]
             self._ended.add(token.sha256)
             self._overlaps.pop(token.sha256, None)
+            self._former[token.sha256] = TokenOwner(token.client, token.fingerprint)
             self.discard_copy(token)
         if removed:
             self.save()
+            self._former = dict(list(self._former.items())[-_MOST_FORMER_TOKENS:])
+            with suppress(StorageError):
+                self._former_file.write(self._former)
         return removed
 
     def discard_copy(self, token: Token) -> None:

@@ -37,6 +37,7 @@ _LONGEST_MESSAGE = 8192
 _LARGEST_REFUSED_BYTES = 2048
 _LARGEST_READ_BYTES = 8192
 _MOST_NOTED_JOINS = 10
+_MOST_TARGETS = 100
 
 
 class Backlog:
@@ -117,6 +118,7 @@ class EventRecorder:
         source: str | None = None,
         targets: tuple[str, ...] = (),
         details: JsonObject | None = None,
+        fingerprint: str | None = None,
         alarming: bool = False,
     ) -> None:
         """Never raises: turning off and revoking must work on a full disk. `alarming` notes become alerts."""
@@ -133,6 +135,7 @@ class EventRecorder:
             source=source,
             targets=tuple(clean.get("targets", ())),
             details=clean.get("details", {}),
+            fingerprint=fingerprint,
         )
         try:
             self.backlog.flush()
@@ -142,6 +145,12 @@ class EventRecorder:
             self.backlog.keep(write, is_routine=kind not in ("permission", "token", "daemon"))
         self._changes.emit("history")
         self.notes.emit(Note(kind, summary, source, alarming))
+
+    def note_read(self, read: RecordedCall) -> None:
+        """For what a client is given without a call. Raises `RecordError`, and then it must not be given."""
+        self.backlog.flush()
+        self.record.add_call(read, Step("ok"))
+        self._changes.emit("history")
 
 
 class CallRecorder:
@@ -248,7 +257,9 @@ class CallRecorder:
     def _entry(self, call: Call, outcome: Outcome) -> RecordedCall:
         caller, operation, action = call.caller, call.operation, call.action
         name = self._name(call)
-        targets = () if action is None else (action.target, *action.subjects)
+        targets: tuple[str | None, ...] = ()
+        if action is not None:
+            targets = (*(action.targets[:_MOST_TARGETS] or [action.target]), *action.subjects)
         arguments, facts = self._arguments(call, outcome)
         return RecordedCall(
             client=caller.name,

@@ -142,6 +142,10 @@ class Action(ABC):
         """A warning for each way in which things no longer stand so. One that the approved card lacked stops it."""
         return []
 
+    def origin_of(self, result: JsonObject) -> JsonObject:
+        """For a read's record: the chats that it `gave` besides its target, and the other sources that it is `from`."""
+        return {"from": [self.reads_from]} if self.reads_from else {}
+
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
         return redactor.clean(result)
 

@@ -15,15 +15,15 @@ MOST_BARS = 74
 _ENTRIES_AT_A_TIME = 256
 # Each divides the next, so that finer bars add up to coarser ones exactly.
 _BAR_SECONDS = (60, 300, 600, 1200, 3600, 10800, 21600, 43200, *(86400 << doubling for doubling in range(32)))
-_TURNED_AWAY = ("refused", "denied")
+TURNED_AWAY = ("refused", "denied")
 
 Section = Literal[
     "calls",  # by tool
     "changed",  # the targets of the non-reads that ran
     "chats_read",
     "files_read",  # and any other target of an upstream
-    "chats_used",  # by any call that was not turned away
-    "sources_used",  # likewise, and through a built-in tool too
+    "chats",  # of every call; the outcome is set only for those that were turned away
+    "sources_used",  # by calls that were not turned away, through a built-in tool too
     "decisions",  # by the seconds that the operator took
     "latency",  # by the seconds that the source took
     "only_counted",  # refusals that have no row of their own, by error
@@ -168,17 +168,17 @@ class Totals:
             self._count_decision(entries)
         self._count(first.tool, "calls", client, source, "", first.tier, outcome, last.error, decider)
         self._count(str(first.at // 60_000_000 * 60), "timeline", "", "", "", "", outcome)
-        if outcome in _TURNED_AWAY:
-            return
         milliseconds, gave, origins = last.facts or (None, None, None)
+        turned_away = outcome if outcome in TURNED_AWAY else ""
         if isinstance(milliseconds, int | float):
             self._count(_rounded(milliseconds / 1000), "latency", "", source)
-        for origin in (source, *_texts(origins)):
-            self._count(origin, "sources_used", client)
+        if not turned_away:
+            for origin in (source, *_texts(origins)):
+                self._count(origin, "sources_used", client)
         for target in dict.fromkeys((*_texts(decode(first.targets)), *_texts(gave))):
             target_is_chat = is_chat(target)
             if target_is_chat:
-                self._count(target, "chats_used", client)
+                self._count(target, "chats", client, "", "", "", turned_away)
             if first.tier != "read" and outcome in MAY_HAVE_RUN:
                 unattended = "unattended" if decider.startswith(UNATTENDED) else ""
                 self._count(target, "changed", client, source, first.tool, "", "", "", unattended)

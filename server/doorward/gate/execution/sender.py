@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from doorward.api.messages import JsonObject
 from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
 from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
-from doorward.gate.call import CallState, unknown_reply
+from doorward.gate.call import CallState, encode_arguments, unknown_reply
 from doorward.gate.caller import Reply
 from doorward.gate.execution.limits import Budgets, Slots
 from doorward.gate.execution.run import Postponed, Run
@@ -75,9 +77,11 @@ class Sender:
                     await self._get_ready(run)
                 run.timer.reschedule(asyncio.get_running_loop().time() + action.seconds)
                 checked.call.move_to(CallState.SENT)
+                sent_at = time.perf_counter()
                 result = await action.run(
                     Context(checked.call.caller, checked.chats, run.progress, checked.max_result_chars)
                 )
+                run.source_seconds = time.perf_counter() - sent_at
         finally:
             run.timer = None
         return await self.redactor.run(checked.client, result, lambda: action.clean(result, self.redactor))
@@ -123,9 +127,9 @@ class Sender:
         checked, action = run.checked, run.checked.action
         body, was_masked, was_cut = result
         has_failed = action.native and bool(body.get("isError"))
-        step = Step("ok", run.decided_by)
+        step = Step("ok", run.decided_by, facts=self._facts(run, result))
         if has_failed:
-            step = Step("failed", run.decided_by, "tool_error")
+            step = step._replace(outcome="failed", error="tool_error")
         # What a read returned is not kept: the record would become a copy of every chat.
         if has_failed or not run.is_read:
             kept = await self.redactor.clean_async(checked.client, body, _RECORDED_RESULT)
@@ -139,6 +143,16 @@ class Sender:
             if action.native and action.target and not has_failed:
                 self.reads.note(checked, is_partial=was_masked or was_cut)
         return checked.call.end(Reply(body, has_failed, action.native))
+
+    def _facts(self, run: Run, result: Cleaned) -> JsonObject:
+        """Every plain read pays for these, so they are few and quick to find."""
+        facts: JsonObject = {"ms": round(run.source_seconds * 1000, 1)}
+        if not run.is_read:
+            return facts
+        facts["bytes"] = len(encode_arguments(result.value))
+        if result.masked:
+            facts["masked"] = True
+        return facts | run.checked.action.origin_of(result.value)
 
     def _fail(self, run: Run, error: DoorwardError) -> Reply:
         call = run.checked.call

@@ -11,22 +11,27 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from doorward.errors import Refusal
+from doorward.audit import RecordedCall
+from doorward.errors import RecordError, Refusal
+from doorward.expiring import ExpiringDict
 from doorward.gate.caller import AccessLoss, Caller
 from doorward.gate.execution.limits import has_room
 from doorward.gate.gate import Gate
 from doorward.gate.policy.access import Policy
 from doorward.gate.policy.chats import ChatScope
+from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Operation
 from doorward.redaction import TOOL_BOUNDS, Bounds
 from doorward.signals import Signal
 from doorward.sources.managed import BotEvent
 from doorward.times import Deadline
+from doorward.words import phrase
 
 MOST_SUBSCRIPTIONS = 32
 IDLE_SECONDS = 600
 BUFFERED_EVENTS = 1000
 SUBSCRIBE = Operation("subscribe_events", "read", frozenset({"subscribe_events"}))
+_PUSH_NOTED_SECONDS = 60
 _EVENT_BOUNDS = Bounds(max_bytes=32 * 1024, max_nodes=512, max_depth=16, max_text=TOOL_BOUNDS.max_text)
 _ENVELOPE_BYTES, _ENVELOPE_NODES = 128, 8
 
@@ -116,8 +121,10 @@ class Subscription:
 
 
 class EventSubscriptions:
-    def __init__(self, gate: Gate, events: Signal[BotEvent]) -> None:
+    def __init__(self, gate: Gate, events: Signal[BotEvent], recorder: EventRecorder) -> None:
         self._gate = gate
+        self._recorder = recorder
+        self._noted_pushes: ExpiringDict[bool] = ExpiringDict(_PUSH_NOTED_SECONDS)
         self._subscriptions: dict[str, Subscription] = {}
         self._policy: Policy | None = None
         self._audiences: dict[str, list[tuple[Subscription, ChatScope | None]]] = {}
@@ -188,7 +195,34 @@ class EventSubscriptions:
             redacted = self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value
             measured = MeasuredEvent.of(event._replace(data=redacted))
             for subscription in receivers:
-                subscription.put(measured)
+                if not subscription.is_pushed or self._record_push(subscription.caller, event):
+                    subscription.put(measured)
+
+    def _record_push(self, caller: Caller, event: BotEvent) -> bool:
+        """A pushed event is a read that no call shows. One row stands for a minute of a chat's events."""
+        key = caller, event.bot, event.chat
+        if self._noted_pushes.get(key):
+            return True
+        targets = (event.chat,) if event.chat else ()
+        summary = phrase("Get pushed events of {chat}", chat=event.chat or event.bot)
+        read = RecordedCall(
+            caller.name,
+            caller.transport,
+            caller.fingerprint,
+            event.bot,
+            "push_events",
+            SUBSCRIBE.name,
+            "read",
+            targets,
+            summary,
+            {},
+        )
+        try:
+            self._recorder.note_read(read)
+        except RecordError:
+            return False  # like any read that the record cannot take
+        self._noted_pushes.put(key, True)
+        return True
 
     def _audience(self, bot: str) -> list[tuple[Subscription, ChatScope | None]]:
         """Who may see this bot's events, each with its chat scope."""

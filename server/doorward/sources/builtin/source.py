@@ -27,7 +27,7 @@ class BuiltinSource(Source):
             gate=gate,
             source_manager=source_manager,
             recorder=services.recorder,
-            subscriptions=EventSubscriptions(gate, services.events),
+            subscriptions=EventSubscriptions(gate, services.events, services.recorder),
             saved_requests=SavedRequests(services.paths.saved_requests),
         )
 

@@ -56,6 +56,13 @@ class EventPoll(BuiltinRead):
         """Each event was redacted once for all subscribers, and each page is sized to the output cap."""
         return Cleaned(result, masked=False, cut=False)
 
+    def origin_of(self, result: JsonObject) -> JsonObject:
+        events = result["events"]
+        if not events:
+            return {}
+        chats = {event["chat"] for event in events if event["chat"]}
+        return {"gave": sorted(chats), "from": sorted({event["bot"] for event in events})}
+
 
 def _prepare_poll(builtin: BuiltinTool, parts: BuiltinParts, arguments: JsonObject, _: Caller) -> Action:
     return EventPoll(

@@ -8,11 +8,17 @@ from doorward.errors import OutcomeUnknown, Refusal
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Action, Context, Description
 from doorward.sources.bots.catalog.cards import FREE_TEXT_LABELS, BotCardWriter
-from doorward.sources.bots.catalog.locations import CallLocation, location_for_rules, stated_location
+from doorward.sources.bots.catalog.locations import (
+    CallLocation,
+    location_for_rules,
+    remembered_location,
+    stated_location,
+)
 from doorward.sources.bots.catalog.scope import check_inside
 from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.catalog.specs import BotCall
 from doorward.sources.bots.catalog.uploads import file_content
+from doorward.sources.bots.fields import objects
 
 # Controls other than tab and line breaks, and Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(
@@ -85,6 +91,17 @@ class BotAction(Action):
                 return await call.spec.run(call)
         except TimeoutError:
             raise OutcomeUnknown(f"The bot did not answer within {call.seconds:g} s.") from None
+
+    def origin_of(self, result: JsonObject) -> JsonObject:
+        """The chat of a message's id may be known only now."""
+        chats = set()
+        if self.operation.name == "list_requests":
+            flags = {row.get("flag") for row in objects(result.get("data"))}
+            chats = {request.chat for request in self._bot.requests.of(self._bot.account) if request.flag in flags}
+        elif "message_id" in self.arguments or "id" in self.arguments:
+            chats = set(remembered_location(self._bot, self.arguments).chats)
+        gave = sorted(str(chat) for chat in chats if str(chat) != self.target)
+        return {"gave": gave} if gave else {}
 
     def _set_summary_and_target(self, location: CallLocation, *, with_names: bool) -> None:
         self.summary = self._card.summary(location, with_names=with_names)
