@@ -167,6 +167,16 @@ class OperatorApi(ControlConnection):
     def remove_source(self, name: str) -> None:
         self._call("remove_source", name=name)
 
+    def start_sign_in(self, name: str) -> m.SignInRequest:
+        return cast(m.SignInRequest, self._call("start_sign_in", name=name))
+
+    def finish_sign_in(self, name: str, address: str) -> m.SourceAdded:
+        """`address` is where the browser ended."""
+        return cast(m.SourceAdded, self._call("finish_sign_in", name=name, address=address))
+
+    def sign_out(self, name: str) -> None:
+        self._call("sign_out", name=name)
+
     def review(self, name: str) -> m.UpstreamReview:
         """Waits for an upstream that is still starting."""
         return cast(m.UpstreamReview, self._call("review", name=name))

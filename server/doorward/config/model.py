@@ -173,11 +173,16 @@ class BotConfig(ToolLists):
 
 class UpstreamConfig(ToolLists):
     command: Word | None = Field(default=None, description="The program of a stdio server.")
-    args: tuple[str, ...] = Field(default=(), description="Its arguments.")
+    args: tuple[Secret, ...] = Field(default=(), description="Its arguments.")
     env: dict[str, Secret] = Field(default={}, description="Its environment, besides the basics such as PATH and HOME.")
     cwd: Word | None = Field(default=None, description="Its working folder, relative to the data folder.")
     url: Word | None = Field(default=None, description="Instead of `command`: a Streamable HTTP or SSE address.")
     headers: dict[str, Secret] = Field(default={}, description="Headers sent to `url`.")
+    roots: Names = Field(default=(), description="The folders to name when it asks for its roots.")
+    oauth_scopes: Names = Field(default=(), description="The scopes to sign in with. Unset: those it asks for.")
+    oauth_issuer: Word | None = Field(default=None, description="Its authorization server. Unset: the one it names.")
+    oauth_client_id: Word | None = Field(default=None, description="A client that you registered at `oauth_issuer`.")
+    oauth_client_secret: Secret | None = Field(default=None, description="That client's secret, if it has one.")
     prefix: Word | None = Field(default=None, description="Put before each tool's name. Unset: `NAME__`.")
     tiers: dict[Word, Annotated[Tier, Keyword]] = Field(
         default={}, description="The tools to offer once trusted, each with its tier."
@@ -194,7 +199,13 @@ class UpstreamConfig(ToolLists):
     @property
     def launch(self) -> tuple[object, ...]:
         """What decides which program answers."""
-        return self.command, self.args, self.env, self.cwd, self.url, self.headers
+        sign_in = self.oauth_scopes, self.oauth_issuer, self.oauth_client_id, self.oauth_client_secret
+        return self.command, self.args, self.env, self.cwd, self.url, self.headers, self.roots, sign_in
+
+    @property
+    def secrets(self) -> list[Secret | None]:
+        """Every setting that may name a stored secret."""
+        return [*self.args, *self.env.values(), *self.headers.values(), self.oauth_client_secret]
 
     @property
     def relayed(self) -> list[str]:

@@ -109,6 +109,8 @@ def _source_faults(config: Config) -> Iterator[str]:
             yield phrase("upstreams.{name}: give either `command` or `url`.", name=name)
         elif upstream.url and not _is_url(upstream.url, "http", "https"):
             yield phrase("upstreams.{name}.url: write an address like http://127.0.0.1:8000/mcp.", name=name)
+        if upstream.oauth_client_id and not upstream.oauth_issuer:
+            yield phrase("upstreams.{name}: `oauth_client_id` needs the `oauth_issuer` that knows it.", name=name)
         if name in config.bots:
             yield phrase("upstreams.{name}: a bot has the same name.", name=name)
 

@@ -3,6 +3,7 @@
 import json
 import tomllib
 
+import psutil
 import pytest
 
 from doorward.errors import DoorwardError, InvalidInput
@@ -100,3 +101,58 @@ def test_files_are_read_as_people_keep_them(tmp_path, monkeypatch):
 def test_a_file_that_cannot_be_meant_names_the_cause(tmp_path, content, cause):
     with pytest.raises(InvalidInput, match=cause):
         setups(tmp_path / "mcp.json", content)
+
+
+def test_secrets_in_arguments_are_kept_out_of_the_config_and_still_reach_the_server(daemon, rough, tmp_path):
+    given = ["--api-key", "sample-secret-one", "postgres://app:sample-secret-two@localhost/db", "--token=sample-three"]
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"up": rough.launch(*given, "plain")}}))
+    daemon.api.import_upstreams(str(path))
+    assert "sample-" not in daemon.paths.config.read_text() + daemon.api.review("up")["launch"]
+    assert psutil.Process(rough.pids[-1]).cmdline()[-5:] == [*given, "plain"]
+    daemon.api.remove_source("up")
+    assert list(daemon.paths.secrets.iterdir()) == []
+
+
+def test_codex_is_imported_and_what_an_app_would_ask_for_is_named(daemon, tmp_path):
+    (codex := tmp_path / "config.toml").write_text(
+        '[mcp_servers.notes]\ncommand = "no-such-program"\n[mcp_servers.old]\ncommand = "a"\nenabled = false\n'
+    )
+    assert daemon.api.import_upstreams(str(codex))["skipped"] == ["old was skipped: it is disabled."]
+    (code := tmp_path / "mcp.json").write_text(
+        json.dumps({"servers": {"asks": {"command": "a", "env": {"KEY": "${input:notes-key}"}}}})
+    )
+    assert "asks you for ${input:notes-key}" in daemon.api.import_upstreams(str(code))["skipped"][0]
+    assert saved(daemon) == {"notes": {"command": "no-such-program"}}
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "setup"),
+    [
+        (
+            "config.toml",
+            '[mcp_servers.a]\nurl = "https://example.org"\nbearer_token_env_var = "WORD"\nenv_http_headers.X = "WORD"',
+            {"url": "https://example.org", "headers": {"Authorization": "Bearer hi", "X": "hi"}},
+        ),
+        ("config.toml", '[mcp_servers.a]\ncommand = "run"\nenv_vars = ["WORD"]', {"env": {"WORD": "hi"}}),
+        (
+            "opencode.json",
+            '{"mcp": {"a": {"command": ["run", "x"], "environment": {"A": "{env:WORD}"}}}}',
+            {"args": ["x"], "env": {"A": "hi"}},
+        ),
+        (
+            ".gemini/settings.json",
+            '{"mcpServers": {"a": {"command": "run", "env": {"A": "$WORD"}}}}',
+            {"env": {"A": "hi"}, "cwd": "here"},
+        ),
+        ("settings.json", '{"mcp": {"servers": {"a": {"command": "run", "args": ["$WORD"]}}}}', {"args": ["$WORD"]}),
+        (".vscode/mcp.json", '{"servers": {"a": {"command": "run"}}}', {"cwd": "here"}),
+        ("a.json", '{"servers": {"a": {"command": "run", "args": ["a.json"]}}}', {"args": ["a.json"], "cwd": "here"}),
+    ],
+)
+def test_an_entry_starts_as_in_its_own_app(tmp_path, monkeypatch, file, content, setup):
+    monkeypatch.setenv("WORD", "hi")
+    if "url" not in setup:
+        setup = {"command": "run", "args": [], "env": {}} | setup
+    if "cwd" in setup:
+        setup["cwd"] = str(tmp_path)
+    assert setups(tmp_path / file, content) == {"a": setup}

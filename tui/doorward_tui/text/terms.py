@@ -38,6 +38,7 @@ TERMS = {
     "online": phrase("online"),
     "logged_out": phrase("logged out"),
     "down": phrase("down"),
+    "needs_sign_in": phrase("needs sign-in"),
     "untrusted": phrase("untrusted"),
     # What a rule does
     "deny": phrase("deny"),

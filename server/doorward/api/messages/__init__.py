@@ -62,6 +62,7 @@ from doorward.api.messages.reports import (
 from doorward.api.messages.sources import (
     BotSetup,
     Imported,
+    SignInRequest,
     SourceAdded,
     ToolReview,
     TrustedTool,
@@ -118,6 +119,7 @@ __all__ = [
     "Rule",
     "RuleLimitUse",
     "SavedRequest",
+    "SignInRequest",
     "SourceActivity",
     "SourceAdded",
     "SourceStatus",

@@ -34,6 +34,16 @@ class UpstreamSetup(TypedDict, total=False):
     cwd: str
     url: str
     headers: dict[str, str]
+    roots: list[str]
+
+
+class SignInRequest(TypedDict):
+    """All but `name` is the upstream's own text."""
+
+    name: str
+    issuer: str
+    scopes: list[str]
+    url: str  # to open in a browser, on any device
 
 
 class ToolReview(TypedDict):

@@ -10,7 +10,7 @@ from doorward.api.messages.basics import Switch
 class SourceStatus(TypedDict):
     name: str
     kind: Literal["bot", "upstream"]
-    state: Literal["connecting", "online", "logged_out", "down", "untrusted"]
+    state: Literal["connecting", "online", "logged_out", "down", "untrusted", "needs_sign_in"]
     detail: str  # the cause when it is not online, else who or what answers
     tools: int
     withheld: int  # definitions that wait for the operator's trust

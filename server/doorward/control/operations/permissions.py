@@ -13,6 +13,7 @@ from doorward.errors import ConfigError, DoorwardError, InvalidInput, NotFound
 from doorward.gate import explain as explaining
 from doorward.gate.policy.settings import LOOSE
 from doorward.gate.source import Operation
+from doorward.sources.upstream.connection.sign_in import forget_tokens
 from doorward.times import describe_duration
 from doorward.words import phrase
 
@@ -148,6 +149,7 @@ async def remove_source(daemon: Components, actor: Actor, name: str) -> None:
                 cause=error.message,
             )
         ) from error
-    secrets = [source.token] if isinstance(source, BotConfig) else [*source.env.values(), *source.headers.values()]
+    secrets = [source.token] if isinstance(source, BotConfig) else source.secrets
+    forget_tokens(daemon.services.paths, name)
     for secret in secrets:
         await daemon.services.secrets.discard(secret)

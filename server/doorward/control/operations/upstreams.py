@@ -1,10 +1,18 @@
-"""Adding, importing, reviewing and trusting upstreams."""
+"""Adding, importing, signing in to, reviewing and trusting upstreams."""
 
 import asyncio
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
-from doorward.api.messages import Imported, JsonObject, SourceAdded, TrustedTool, UpstreamReview, UpstreamSetup
+from doorward.api.messages import (
+    Imported,
+    JsonObject,
+    SignInRequest,
+    SourceAdded,
+    TrustedTool,
+    UpstreamReview,
+    UpstreamSetup,
+)
 from doorward.config.file import Edit
 from doorward.config.model import SecretReference
 from doorward.config.parse import parse_config
@@ -14,8 +22,9 @@ from doorward.control.operations.registry import operation
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.redaction import TOKEN_PREFIX
 from doorward.sources.upstream import UpstreamSource
+from doorward.sources.upstream.connection.sign_in import forget_tokens
 from doorward.sources.upstream.importing import read_entries, setup_of, source_name
-from doorward.sources.upstream.launch import holds_secret
+from doorward.sources.upstream.launch import holds_secret, secret_arguments
 from doorward.sources.upstream.tools.pins import PinStore
 from doorward.words import joined, phrase, plural_phrase
 
@@ -42,6 +51,30 @@ async def import_upstreams(daemon: Components, actor: Actor, path: str) -> Impor
             )
     added = await asyncio.gather(*(_test_link(daemon, name, store) for name, store in stores.items()))
     return {"added": added, "skipped": skipped}
+
+
+@operation(Needs.PASSPHRASE)
+async def start_sign_in(daemon: Components, actor: Actor, name: str) -> SignInRequest:
+    return await _upstream(daemon, name).sign_in.start()
+
+
+@operation(Needs.PASSPHRASE)
+async def finish_sign_in(daemon: Components, actor: Actor, name: str, address: str) -> SourceAdded:
+    tokens = await _upstream(daemon, name).sign_in.finish(address)
+    summary = phrase(
+        "The operator signed in to the upstream {name} at {issuer}.",
+        name=name,
+        issuer=tokens.authorization_server.issuer,
+    )
+    daemon.services.recorder.note("permission", summary, source=name, details={"scopes": list(tokens.scopes)})
+    return await _test_link(daemon, name, str(daemon.services.paths.secrets))
+
+
+@operation(Needs.NOTHING)
+async def sign_out(daemon: Components, actor: Actor, name: str) -> None:
+    _upstream(daemon, name).sign_out()
+    summary = phrase("The operator signed out of the upstream {name}.", name=name)
+    daemon.services.recorder.note("permission", summary, source=name)
 
 
 @operation(Needs.NOTHING)
@@ -108,8 +141,13 @@ async def _save(daemon: Components, actor: Actor, name: str, setup: UpstreamSetu
     if _is_doorward(daemon, setup):
         raise InvalidInput(phrase("that is Doorward itself."))
     PinStore(services.paths).keep_only(settings.config.upstreams)
+    forget_tokens(services.paths, name)
     kept = []
     try:
+        args = setup.get("args", [])
+        for index in secret_arguments(args, services.redactor):
+            kept.append(await services.secrets.keep(f"upstream.{name}.args.{index}", args[index]))
+            table["args"] = [*table["args"][:index], kept[-1].reference, *table["args"][index + 1 :]]
         for key in table.keys() & {"env", "headers"}:
             table[key] = values = dict(table[key])
             for variable, value in values.items():
@@ -153,6 +191,8 @@ async def _test_link(daemon: Components, name: str, secret_store: str | None) ->
             "It has {count} tools, which wait for your trust.",
             source.trust.tool_count,
         )
+        if source.tools:
+            detail = phrase("It is online.")
     except DoorwardError as error:
         detail = error.message
     return {"name": name, "detail": detail, "secret_store": secret_store}

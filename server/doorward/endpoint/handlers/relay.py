@@ -59,7 +59,7 @@ class RelayHandlers:
             if not reply.is_error:
                 items += [self._published(source, item, key) for item in reply.body[key]]
                 cursor = reply.body.get("nextCursor")
-                if isinstance(cursor, str) and cursor:
+                if isinstance(cursor, str):
                     following[source.name] = cursor
         result = {**_UNCACHED, key: items}
         if following:

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from shlex import join
 from urllib.parse import unquote
+
+import httpx2
 
 from doorward.config.model import Secret, UpstreamConfig
 from doorward.errors import ConfigError
@@ -19,6 +20,12 @@ from doorward.sources.upstream.tools.definitions import digest_of
 from doorward.words import phrase
 
 _INHERITED_VARIABLES = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
+# Without these, `npx` and `uvx` cannot install a server behind a company's proxy or from a mirror.
+_NETWORK_VARIABLE = re.compile(
+    r"(?i)(?:https?|all|no)_proxy|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+    r"|NODE_USE_(?:ENV_PROXY|SYSTEM_CA)|npm_config_(?:registry|cafile|(?:https_|no)?proxy)"
+    r"|PIP_(?:CERT|INDEX_URL)|UV_(?:NATIVE_TLS|SYSTEM_CERTS|INDEX_URL|DEFAULT_INDEX)"
+)
 # Names such as `key`, `--auth` and `GITHUB_PAT` mean a secret in a launch, though not in a result. `is_sensitive`
 # already judges those like `NAME_KEY`.
 _LAUNCH_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?!(?-i:(?<=_)KEY))(?:key|pat|auth)\Z")
@@ -40,6 +47,7 @@ class StdioLaunch:
 class HttpLaunch:
     url: str
     headers: dict[str, str]
+    auth: httpx2.Auth | None = None
 
 
 async def resolve(config: UpstreamConfig, services: Services) -> StdioLaunch | HttpLaunch:
@@ -62,7 +70,22 @@ async def resolve(config: UpstreamConfig, services: Services) -> StdioLaunch | H
     if not folder.is_dir():
         raise ConfigError(phrase("Its working folder {folder} does not exist. Correct `cwd`.", folder=config.cwd or ""))
     inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
-    return StdioLaunch([_expand(config.command or ""), *config.args], inherited | values, str(folder))
+    for name, value in os.environ.items():
+        if _NETWORK_VARIABLE.fullmatch(name) and name.lower() not in map(str.lower, values):
+            _register_setting(name, value, services.redactor)  # a proxy's address may hold a password
+            inherited[name] = value
+    args = [each if isinstance(each, str) else await services.secrets.resolve(each) for each in config.args]
+    _register_arguments(args, services.redactor)
+    return StdioLaunch([_expand(config.command or ""), *args], inherited | values, str(folder))
+
+
+def root_folders(config: UpstreamConfig, root: Path) -> list[Path]:
+    return [Path(os.path.normpath(root / _expand(text))) for text in config.roots]
+
+
+def secret_arguments(args: Sequence[str], redactor: Redactor) -> list[int]:
+    """The position of each that holds a secret, by its form or by the option before it."""
+    return [index for index in range(len(args)) if _secrets_at(args, index, redactor)]
 
 
 def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
@@ -72,11 +95,7 @@ def holds_secret(name: str, value: str, redactor: Redactor) -> bool:
 
 def register_secrets(config: UpstreamConfig, redactor: Redactor) -> None:
     """Makes those that stand in the config known, before anything can print them."""
-    for text in config.url or "", *config.args:
-        _register(list(_secrets_in(text, redactor)), text, redactor)
-    for flag, value in pairwise(config.args):
-        if flag.startswith("-") and "=" not in flag:
-            _register_setting(flag.lstrip("-"), value, redactor)
+    _register_arguments([config.url or "", *(each if isinstance(each, str) else "" for each in config.args)], redactor)
     for name, setting in (*config.env.items(), *config.headers.items()):
         if isinstance(setting, str):
             _register_setting(name, setting, redactor)
@@ -87,11 +106,16 @@ def launch_digest(config: UpstreamConfig) -> str:
     env, headers = (
         {name: _shown(name, value) for name, value in settings.items()} for settings in (config.env, config.headers)
     )
-    return digest_of([config.command, config.args, config.cwd, config.url, env, headers])
+    args = [each if isinstance(each, str) else each.model_dump(exclude_none=True) for each in config.args]
+    parts: list[object] = [config.command, args, config.cwd, config.url, env, headers]
+    if config.roots:
+        parts.append(list(config.roots))
+    return digest_of(parts)
 
 
 def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
-    lines = [config.url or join([config.command or "", *config.args])]
+    lines = [config.url or join([config.command or "", *(_shown("", each) for each in config.args)])]
+    lines += [f"root {folder}" for folder in config.roots]
     if config.cwd:
         lines.append(f"cwd {config.cwd}")
     lines = [_without_secrets(line, redactor) for line in lines]
@@ -106,10 +130,11 @@ def launch_text(config: UpstreamConfig, redactor: Redactor) -> str:
 def result_style(config: UpstreamConfig, root: Path) -> RedactionStyle:
     """Folders that the operator gave it stay whole, under their given and their real names."""
     base = _working_folder(config, root)
-    given = (argument.partition("=")[2] if argument.startswith("-") else argument for argument in config.args)
+    args = [each for each in config.args if isinstance(each, str)]
+    given = (argument.partition("=")[2] if argument.startswith("-") else argument for argument in args)
     folders = [base / _expand(text) for text in given if text]
     folders = [folder for folder in folders if os.path.isdir(folder)]  # noqa: PTH112 - is_dir raises for a long name
-    folders += [root / _expand(text) for text in config.show_paths]
+    folders += [root / _expand(text) for text in (*config.show_paths, *config.roots)]
     spellings = (spell(folder) for folder in folders for spell in (os.path.normpath, os.path.realpath))
     return RedactionStyle(secrets_only=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
 
@@ -140,6 +165,18 @@ def _shown(name: str, value: Secret) -> str:
 
 def _is_named_secret(name: str, value: str) -> bool:
     return bool(is_sensitive(name) or _LAUNCH_SECRET_NAME.search(name)) and not _NO_SECRET.fullmatch(value.strip())
+
+
+def _register_arguments(args: Sequence[str], redactor: Redactor) -> None:
+    for index, argument in enumerate(args):
+        _register(_secrets_at(args, index, redactor), argument, redactor)
+
+
+def _secrets_at(args: Sequence[str], index: int, redactor: Redactor) -> list[str]:
+    found = list(_secrets_in(args[index], redactor))
+    if index and args[index - 1].startswith("-") and "=" not in args[index - 1]:
+        found += _secrets_of(args[index - 1].lstrip("-"), args[index], redactor)
+    return found
 
 
 def _register_setting(name: str, value: str, redactor: Redactor) -> None:

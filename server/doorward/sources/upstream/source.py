@@ -50,6 +50,7 @@ class UpstreamSource(ManagedSource):
         self._style = result_style(config, services.paths.root)
         self._log = UpstreamLog(name, self.log_path(), services.redactor)
         self._supervisor = UpstreamSupervisor(name, config, services, self._log, self._check_tools)
+        self.sign_in = self._supervisor.sign_in
         self._offered: dict[str, OfferedTool] = {}
         self._tools: dict[str, Tool] = {}
         self._calls = CallPreparer(self._supervisor, services.redactor, lambda: self._offered)
@@ -95,7 +96,10 @@ class UpstreamSource(ManagedSource):
             "tools": sum(tool.listed for tool in self._tools.values()),
             "withheld": self._withheld,
         }
-        if session and self._tools:
+        if self._supervisor.needs_sign_in:
+            status["state"] = "needs_sign_in"
+            status["detail"] = self._supervisor.sign_in_advice
+        elif session and self._tools:
             status["state"] = "online"
             status["detail"] = session.server
         elif session:
@@ -112,12 +116,18 @@ class UpstreamSource(ManagedSource):
         try:
             await self._supervisor.ready(seconds)
         except Refusal as refusal:
+            if self._supervisor.needs_sign_in:
+                raise DoorwardError(self._supervisor.sign_in_advice, code="needs_sign_in") from None
             cause = self._services.redactor.text(
                 self._supervisor.cause or phrase("It has not answered yet."), self._style
             )
             raise DoorwardError(
                 phrase("The upstream {name} is down. {cause}", name=self.name, cause=cause), code=refusal.code
             ) from None
+
+    def sign_out(self) -> None:
+        self.sign_in.forget()
+        self._supervisor.refresh()
 
     async def review(self) -> UpstreamReview:
         return await asyncio.to_thread(self.trust.review, self.config)

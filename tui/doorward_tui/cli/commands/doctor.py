@@ -163,6 +163,9 @@ def _check_source(source: SourceStatus) -> DoctorFinding:
     name, state, withheld = source["name"], source["state"], source["withheld"]
     check = _("{kind} {name}").format(kind=term(source["kind"]), name=name)
     trust = _("Run `doorward upstream trust {name}`.").format(name=name)
+    if state == "needs_sign_in":
+        login = _("Run `doorward upstream login {name}`.").format(name=name)
+        return DoctorFinding(check, "fail", _("It needs sign-in."), login)
     if state == "untrusted":
         return DoctorFinding(check, "warn", _("It is not trusted."), trust)
     if state == "online" and withheld:

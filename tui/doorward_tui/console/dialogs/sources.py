@@ -117,7 +117,7 @@ async def add_upstream(console: Console) -> None:
 
 
 async def import_sources(console: Console) -> None:
-    hint = _("NapCat's config file or folder, or the mcpServers JSON of Claude, Cursor or Cline.")
+    hint = _("NapCat's config file or folder, or the MCP config of an AI app such as Claude, Cursor or Codex.")
     path = TextField(_("Path"), required=True, hint=hint)
     kind = ChoiceField(_("It holds"), [_("NapCat bots"), _("MCP servers")], hint=hint)
 

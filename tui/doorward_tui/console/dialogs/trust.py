@@ -3,9 +3,11 @@
 from functools import partial
 
 from doorward.api.messages import TIERS, CardField, Tier, ToolReview, TrustedTool, UpstreamReview
+from doorward.errors import DoorwardError
 from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field, warning_lines
 from doorward_tui.console.daemon_link import DaemonLink
+from doorward_tui.console.dialogs.sign_in import sign_in
 from doorward_tui.console.toolkit.dialog import ConfirmDialog, Dialog
 from doorward_tui.console.toolkit.document import Document, stack
 from doorward_tui.console.toolkit.keys import Key, movement
@@ -166,7 +168,13 @@ class TrustDialog(Dialog[None]):
 
 async def review_upstream(console: Console, name: str) -> None:
     console.say(_("Asking {name} for its tools…").format(name=name), "busy")
-    review = await console.call(console.api.review, name)
+    try:
+        review = await console.call(console.api.review, name)
+    except DoorwardError as error:
+        if error.code != "needs_sign_in":
+            raise
+        await sign_in(console, name)
+        return
     console.clear_notice()
     await TrustDialog(console, review).ask()
 

@@ -5,6 +5,7 @@ from functools import partial
 from doorward.api.messages import SourceStatus
 from doorward.words import _, ngettext
 from doorward_tui.console.cards import field_lines, text_field, warning_lines
+from doorward_tui.console.dialogs.sign_in import sign_in
 from doorward_tui.console.dialogs.sources import add_bot, add_upstream, import_sources, replace_bot_token
 from doorward_tui.console.dialogs.trust import review_upstream
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
@@ -42,7 +43,7 @@ class SourcesPanel(Panel):
 
         def render(each: SourceStatus) -> Line:
             sign = wording.source_sign(each)
-            state = cell(f"{sign.text} {wording.source_state(each)}", 13, sign.tone)
+            state = cell(f"{sign.text} {wording.source_state(each)}", 16, sign.tone)
             note = muted(each["detail"])
             if each["withheld"]:
                 note = Span("▲ " + _("{count} to review").format(count=each["withheld"]), "warn")
@@ -54,7 +55,7 @@ class SourcesPanel(Panel):
                 note,
             ]
 
-        titles = column_titles({_("SOURCE"): name_width, _("KIND"): 9, _("STATE"): 13}, _("TOOLS"))
+        titles = column_titles({_("SOURCE"): name_width, _("KIND"): 9, _("STATE"): 16}, _("TOOLS"))
         warnings = []
         if source["withheld"]:
             withheld = ngettext(
@@ -77,6 +78,13 @@ class SourcesPanel(Panel):
                 _("review"),
                 _("Review and trust an upstream's tools"),
                 partial(review_upstream, console, name),
+                kind == "upstream",
+            ),
+            Key(
+                "s",
+                _("sign in"),
+                _("Sign in to a hosted upstream"),
+                partial(sign_in, console, name),
                 kind == "upstream",
             ),
             Key("n", _("new bot"), _("Add a bot"), partial(add_bot, console)),

@@ -8,18 +8,19 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
+from mcp.client.oauth import AuthorizationRequiredError, Challenge
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp_types import INVALID_PARAMS
 
 from doorward.mcp_compat.private_names import TransportStreams
 from doorward.sources.upstream.connection.large_bodies import LargeResults, RestoredMessages, ShortenedBody
+from doorward.sources.upstream.connection.network import RoutedTransport
 from doorward.sources.upstream.launch import HttpLaunch
 from doorward.words import phrase
 
 _CONNECT_SECONDS = 10
 _CLOSING_SECONDS = 1
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _TURNED_AWAY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
 _LOST_SESSION = re.compile(
     rb"(?i)session[ -]id|(?:no|valid|unknown|missing|expired) session|session (?:not found|expired)|not initialized"
@@ -32,7 +33,9 @@ class BadHttpStatus(httpx2.RequestError):
     def __init__(self, status: int) -> None:
         self.sentence = phrase("It answered HTTP {status}.", status=status)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            self.sentence = phrase("It answered HTTP {status}. Check the token in `headers`.", status=status)
+            self.sentence = phrase(
+                "It answered HTTP {status}. Check the token in `headers`.", status=status
+            )
         super().__init__(self.sentence)
         self.was_turned_away = status < HTTPStatus.INTERNAL_SERVER_ERROR
 
@@ -60,12 +63,13 @@ def _client(launch: HttpLaunch, results: LargeResults) -> httpx2.AsyncClient:
     headers.setdefault("accept-encoding", "identity")  # one compressed chunk can unpack to many megabytes at once
     hooks: dict[str, Any] = {
         "request": [_limit_closing_time],
-        "response": [partial(_shorten_body, results), _check_status],
+        "response": [partial(_shorten_body, results), partial(_check_status, launch)],
     }
     return httpx2.AsyncClient(
         headers=headers,
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS, pool=_CONNECT_SECONDS),  # the gate times each call
-        trust_env=httpx2.URL(launch.url).host not in _LOOPBACK,  # a proxy cannot reach our own host
+        transport=RoutedTransport(),
+        auth=launch.auth,
         event_hooks=hooks,
     )
 
@@ -81,7 +85,15 @@ async def _limit_closing_time(request: httpx2.Request) -> None:
         request.extensions["timeout"] = httpx2.Timeout(_CLOSING_SECONDS).as_dict()
 
 
-async def _check_status(response: httpx2.Response) -> None:
+async def _check_status(launch: HttpLaunch, response: httpx2.Response) -> None:
+    challenge = Challenge.from_response(response, launch.url)
+    if challenge and launch.auth:
+        return  # it refreshes the token and sends the request again, which is safe: the request was turned away
+    wants_bearer = "bearer" in response.headers.get("www-authenticate", "").lower()
+    if challenge and wants_bearer and "authorization" not in response.request.headers:
+        required = AuthorizationRequiredError()
+        required.challenge = challenge
+        raise required
     if response.request.method != "POST":
         return
     if response.status_code in _TURNED_AWAY or response.is_server_error:

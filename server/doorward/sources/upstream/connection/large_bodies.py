@@ -28,12 +28,22 @@ _STAND_IN_KEY = "doorwardLargeResult"
 _KEEP_SECONDS = 10  # the SDK drops the stand-in of a call that was cancelled
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 _LONGEST_EVENT_END = 3
+# An escaped backslash and a whole emoji are matched too, so that neither is taken for a half.
+_HALF_EMOJI = re.compile(rb"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
 _LINES_A_TURN = 1000
 
 
 class _BodyTooLong(httpx2.RequestError, ReplyTooLong):
     def __init__(self) -> None:
         super().__init__("The reply is too long")
+
+
+def _well_formed(data: bytearray) -> bytes:
+    """The SDK would refuse a whole reply for half of an emoji, which a server that cuts text often leaves."""
+    whole = data.decode(errors="replace").encode()
+    if b"\\ud" not in whole and b"\\uD" not in whole:
+        return whole
+    return _HALF_EMOJI.sub(lambda found: b"\\ufffd" if found[1] else found[0], whole)
 
 
 class LargeResults:
@@ -108,7 +118,7 @@ class ShortenedBody(httpx2.AsyncByteStream):
                 yield await self._shortened_event(event)
                 await asyncio.sleep(0)
         if len(pending) <= LARGEST_PARSED_AT_ONCE:
-            yield bytes(pending)
+            yield _well_formed(pending)
         elif not self._is_event_stream:
             yield await self._results.set_aside(pending)
 
@@ -117,7 +127,7 @@ class ShortenedBody(httpx2.AsyncByteStream):
 
     async def _shortened_event(self, event: bytearray) -> bytes:
         if len(event) <= LARGEST_PARSED_AT_ONCE:
-            return bytes(event)
+            return _well_formed(event)
         data, other_fields = bytearray(), {}
         line_end = b"\n" if b"\n" in event else b"\r"
         start = lines = 0

@@ -2,12 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx2
 import mcp_types as types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
@@ -30,6 +32,9 @@ _MOST_PAGES = 200
 _LONGEST_SERVER_NAME = 200
 _LONGEST_CAUSE = 2000
 _LISTEN_AGAIN_SECONDS = 1
+_MOST_ROUNDS = 10
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 2
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}
 _CLIENT = {"name": "doorward", "version": __version__}
 _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
@@ -50,9 +55,15 @@ class SessionEnded(Refusal):
 
 
 class UpstreamSession:
-    """It declares no capability, so the SDK declines sampling, elicitation and roots."""
+    """It declares no capability but the operator's `roots`, so the SDK declines sampling and elicitation."""
 
-    def __init__(self, streams: TransportStreams, log: UpstreamLog) -> None:
+    def __init__(
+        self,
+        streams: TransportStreams,
+        log: UpstreamLog,
+        roots: Sequence[Path],
+        on_sign_in_needed: Callable[[AuthorizationRequiredError], None],
+    ) -> None:
         # Each sign that its tools may have changed is counted. No call is sent until a check has caught up.
         self.possible_changes = 1
         self.changes_checked = 0
@@ -60,10 +71,14 @@ class UpstreamSession:
         self.changed_lists: set[str] = set()  # "resources" and "prompts", since the last check
         self.open_calls = 0
         self._log = log
+        self._roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in roots]
+        self._on_sign_in_needed = on_sign_in_needed
         self._dispatcher = UpstreamDispatcher(streams, self.note_possible_change)
         self._dispatcher.notify_filter = self._on_notification
         self.sdk_session = ClientSession(
-            dispatcher=self._dispatcher, client_info=types.Implementation.model_validate(_CLIENT)
+            dispatcher=self._dispatcher,
+            client_info=types.Implementation.model_validate(_CLIENT),
+            list_roots_callback=self._list_roots if roots else None,
         )
         self._version = ""
         self._envelope: JsonObject | None = None  # the `_meta` that each request carries in the newer era
@@ -87,7 +102,7 @@ class UpstreamSession:
             self._envelope = {
                 types.PROTOCOL_VERSION_META_KEY: self._version,
                 types.CLIENT_INFO_META_KEY: _CLIENT,
-                types.CLIENT_CAPABILITIES_META_KEY: {},
+                types.CLIENT_CAPABILITIES_META_KEY: {"roots": {}} if self._roots else {},
             }
 
     async def listen_for_changes(self) -> None:
@@ -98,7 +113,7 @@ class UpstreamSession:
         )
         while self._envelope and (tools or prompts or resources):
             was_open = False
-            with suppress(MCPError, SubscriptionLost):
+            with suppress(MCPError, OAuthError, SubscriptionLost):
                 async with listen(
                     self.sdk_session,
                     tools_list_changed=tools,
@@ -125,18 +140,27 @@ class UpstreamSession:
                 claims_tools = getattr(self.sdk_session.server_capabilities, "tools", None)
                 if error.code == types.METHOD_NOT_FOUND and not claims_tools:
                     return []
+                if params.get("cursor") == "" and error.code == types.INVALID_PARAMS:
+                    return tools
                 raise
             if not isinstance(page.get("tools"), list):
                 raise DoorwardError(phrase("Its answer to tools/list holds no list of tools."))
+            if params.get("cursor") == "" and page["tools"] == tools[: len(page["tools"])]:
+                return tools  # it meant "no more" by the empty cursor, and has begun again
             tools += page["tools"]
             if len(tools) > MOST_TOOLS:
                 break
-            if not page.get("nextCursor"):
+            cursor = page.get("nextCursor")
+            if not cursor and not self._is_cursor(cursor):
                 return tools
-            params = {"cursor": page["nextCursor"]}
+            params = {"cursor": cursor}
         raise DoorwardError(
             phrase("It lists more than {tools} tools or {pages} pages.", tools=MOST_TOOLS, pages=_MOST_PAGES)
         )
+
+    def _is_cursor(self, value: Any) -> bool:
+        """Older servers end a list with an empty one. Since 2026-07-28 it leads to a page like any other."""
+        return isinstance(value, str) and bool(value or self._envelope)
 
     async def request(
         self, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
@@ -144,11 +168,55 @@ class UpstreamSession:
         """Sends it once. Raises `Refusal`, `CallFailed`, `OutcomeUnknown` or `ReplyTooLong`."""
         self.open_calls += 1
         try:
-            return await self._send(method, params, headers, progress)
+            result = await self._send(method, params, headers, progress)
+            if result.get("resultType") == "input_required":
+                result = await self._carry_on(result, method, params, headers, progress)
+            if result.get("nextCursor") == "" and (params.get("cursor") == "" or not self._is_cursor("")):
+                del result["nextCursor"]
+            return result
         except MCPError as error:
             raise self._as_doorward_error(error) from None
         finally:
             self.open_calls -= 1
+
+    async def _carry_on(
+        self, result: JsonObject, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
+    ) -> JsonObject:
+        """Takes the same call through its further rounds, for as long as they need no model and no person."""
+        for round_number in range(_MOST_ROUNDS):
+            answers = self._answers_to(result)
+            if not answers:
+                return result
+            if "inputResponses" not in answers:  # it is still at work
+                await asyncio.sleep(min(_FIRST_PAUSE_SECONDS * 2**round_number, _LONGEST_PAUSE_SECONDS))
+            try:
+                result = await self._send(method, params | answers, headers, progress)
+            except MCPError as error:
+                fault = self._as_doorward_error(error)
+                if type(error) is MCPError and error.__cause__ is None:
+                    raise fault from None
+                # This round may have been turned away, but the first was not.
+                raise OutcomeUnknown(f"The upstream gave no result. {explain(error)}") from None
+            if result.get("resultType") != "input_required":
+                return result
+        raise OutcomeUnknown(f"The upstream gave no result in {_MOST_ROUNDS} rounds.")
+
+    def _answers_to(self, result: JsonObject) -> JsonObject:
+        """Empty if it asks for anything but roots."""
+        questions = result.get("inputRequests") or {}
+        answers: JsonObject = {}
+        if questions:
+            if not self._roots or not isinstance(questions, dict) or len(questions) > _MOST_ROUNDS:
+                return {}
+            if not all(isinstance(each, dict) and each.get("method") == "roots/list" for each in questions.values()):
+                return {}
+            answers["inputResponses"] = {key: {"roots": self._roots} for key in questions}
+        if isinstance(result.get("requestState"), str):
+            answers["requestState"] = result["requestState"]
+        return answers
+
+    async def _list_roots(self, context: Any) -> types.ListRootsResult:
+        return types.ListRootsResult.model_validate({"roots": self._roots})
 
     async def _send(
         self, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
@@ -167,6 +235,9 @@ class UpstreamSession:
         cause = error.__cause__
         if isinstance(cause, ReplyTooLong):
             return ReplyTooLong()
+        if isinstance(cause, AuthorizationRequiredError):
+            self._on_sign_in_needed(cause)
+            return Refusal("The operator must sign in to the upstream first. Nothing ran.", code="upstream_down")
         wording = _NO_PROPER_REPLY.get(error.code)
         if type(error) is MCPError and not (wording and wording.search(error.message)):
             details = {} if error.data is None else {"upstreamData": error.data}
@@ -176,7 +247,7 @@ class UpstreamSession:
             return SessionEnded("The upstream had restarted, and did not run the call. Call again.")
         if isinstance(cause, _NOT_SENT):
             return Refusal(f"The upstream is down. {explain(error)}", code="upstream_down")
-        if isinstance(cause, BadHttpStatus) and cause.was_turned_away:
+        if isinstance(cause, OAuthError) or (isinstance(cause, BadHttpStatus) and cause.was_turned_away):
             return CallFailed(f"The upstream turned the call away. {explain(error)}", code="upstream_error")
         return OutcomeUnknown(f"The upstream gave no result. {explain(error)}")
 
@@ -191,12 +262,17 @@ class UpstreamSession:
         return notification
 
 
-def explain(error: BaseException) -> str:
-    """A fault of a connection, as a sentence."""
+def root_cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, ConnectionClosedError):
-        error = error.__cause__ or error
+    if isinstance(error, ConnectionClosedError) or isinstance(error.__cause__, OAuthError):
+        return error.__cause__ or error
+    return error
+
+
+def explain(error: BaseException) -> str:
+    """A fault of a connection, as a sentence."""
+    error = root_cause(error)
     if isinstance(error, httpx2.HTTPStatusError):
         error = BadHttpStatus(error.response.status_code)
     if isinstance(error, BadHttpStatus):

@@ -5,14 +5,19 @@ It is in one of three states:
 - connecting: neither `session` nor `cause` is set
 - up: `session` is set, and its tools have been checked at least once
 - down: `cause` says why. It is tried again after a delay that doubles
+
+`needs_sign_in` can also be set while it is up: a server may list its tools for anyone, and refuse only some calls.
 """
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
+
+from mcp.client.oauth import AuthorizationRequiredError
 
 from doorward.config.model import UpstreamConfig
 from doorward.errors import DoorwardError, Refusal
@@ -20,9 +25,10 @@ from doorward.mcp_compat.private_names import TransportStreams
 from doorward.sources.managed import Services
 from doorward.sources.upstream.connection.http import open_http, open_sse
 from doorward.sources.upstream.connection.server_log import UpstreamLog
-from doorward.sources.upstream.connection.session import UpstreamSession, explain
+from doorward.sources.upstream.connection.session import UpstreamSession, explain, root_cause
+from doorward.sources.upstream.connection.sign_in import UpstreamSignIn
 from doorward.sources.upstream.connection.stdio import StdioTransport
-from doorward.sources.upstream.launch import HttpLaunch, StdioLaunch, resolve
+from doorward.sources.upstream.launch import HttpLaunch, StdioLaunch, resolve, root_folders
 from doorward.words import phrase
 
 START_SECONDS = 60  # npx and uvx may have to download the server first
@@ -52,6 +58,8 @@ class UpstreamSupervisor:
         self.config = config
         self.session: UpstreamSession | None = None
         self.cause: str | None = None
+        self.sign_in = UpstreamSignIn(name, config, services)
+        self.needs_sign_in = False
         self.listed_at = 0.0  # when its tools were last listed and checked
         self._services = services
         self._log = log
@@ -83,6 +91,10 @@ class UpstreamSupervisor:
         if self.session is not None:
             self.session.note_possible_change()
 
+    @property
+    def sign_in_advice(self) -> str:
+        return phrase("It needs sign-in. Run `doorward upstream login {name}`.", name=self.name)
+
     async def ready(self, seconds: float, since: float = 0.0) -> None:
         """Waits for a check of its tools that is later than `since` and than any sign of change. Raises `Refusal`."""
         first = self.session
@@ -107,7 +119,7 @@ class UpstreamSupervisor:
         while True:
             try:
                 self._refresh_asked.clear()
-                await self._connect(await resolve(self.config, self._services))
+                await self._connect(await self._resolve())
             except _SecretChanged:
                 continue
             except Exception as error:
@@ -116,6 +128,12 @@ class UpstreamSupervisor:
                 async with asyncio.timeout(self._delay):
                     await self._refresh_asked.wait()
             self._delay = min(self._delay * 2, _LONGEST_DELAY_SECONDS)
+
+    async def _resolve(self) -> StdioLaunch | HttpLaunch:
+        launch = await resolve(self.config, self._services)
+        if isinstance(launch, HttpLaunch):
+            return replace(launch, auth=self.sign_in.auth())
+        return launch
 
     async def _connect(self, launch: StdioLaunch | HttpLaunch) -> None:
         """Ends only by raising. Some older servers fail on the probe for the newer era, so they get a try without."""
@@ -150,7 +168,8 @@ class UpstreamSupervisor:
         has_session = False
         try:
             async with asyncio.timeout(START_SECONDS) as timer, transport as streams:
-                session = UpstreamSession(streams, self._log)
+                roots = root_folders(self.config, self._services.paths.root)
+                session = UpstreamSession(streams, self._log, roots, self._note_sign_in_needed)
                 async with session.sdk_session, asyncio.TaskGroup() as tasks:
                     await session.negotiate(probe=probe)
                     has_session = True
@@ -164,6 +183,10 @@ class UpstreamSupervisor:
         except Exception as error:
             if self._task is None or self._task.cancelling():  # a fault while closing must not undo a stop
                 raise asyncio.CancelledError from None
+            cause = root_cause(error)
+            if isinstance(cause, AuthorizationRequiredError):
+                self._note_sign_in_needed(cause)
+                raise DoorwardError(self.sign_in_advice) from None
             if has_session or timer.expired():
                 raise DoorwardError(explain(error)) from None
             raise _NoSession(explain(error)) from None
@@ -176,7 +199,7 @@ class UpstreamSupervisor:
             if self._refresh_asked.is_set():
                 self._refresh_asked.clear()
                 with suppress(DoorwardError):  # the running server still has the secret that cannot be read now
-                    if await resolve(self.config, self._services) != launch:
+                    if await self._resolve() != launch:
                         return
             # Read before the listing: a change that is announced during it needs another.
             changes = session.possible_changes
@@ -203,6 +226,8 @@ class UpstreamSupervisor:
                 summary = phrase("The upstream {name} is back.", name=self.name)
                 self._services.recorder.note("outage", summary, source=self.name)
         is_new = self.session is None
+        if is_new:
+            self.needs_sign_in = False
         self.session = session
         self.cause = None
         self._is_worth_waiting_for = True
@@ -218,12 +243,21 @@ class UpstreamSupervisor:
         self._is_worth_waiting_for = is_restart_near or self._refresh_asked.is_set()
         self._was_up = False
         self._wake_waiters()
-        if not self._in_outage:
+        self.needs_sign_in = cause == self.sign_in_advice
+        if not self._in_outage and not self.needs_sign_in:
             self._in_outage = True
             summary = phrase("The upstream {name} is down. {cause}", name=self.name, cause=cause)
             self._services.recorder.note("outage", summary, source=self.name, alarming=True)
         if is_new_cause:
             self._log.write(f"[error] (doorward) {cause}")
+            self._services.status_changed()
+
+    def _note_sign_in_needed(self, error: AuthorizationRequiredError) -> None:
+        self.sign_in.challenge = error.challenge or self.sign_in.challenge
+        if not self.needs_sign_in:
+            self.needs_sign_in = True
+            summary = phrase("The upstream {name} needs sign-in. Run `doorward upstream login {name}`.", name=self.name)
+            self._services.recorder.note("outage", summary, source=self.name, alarming=True)
             self._services.status_changed()
 
     def _wake_waiters(self) -> None:
