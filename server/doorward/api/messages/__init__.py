@@ -62,6 +62,7 @@ from doorward.api.messages.reports import (
 from doorward.api.messages.sources import (
     BotSetup,
     Imported,
+    SharedChange,
     SignInRequest,
     SourceAdded,
     ToolReview,
@@ -119,6 +120,7 @@ __all__ = [
     "Rule",
     "RuleLimitUse",
     "SavedRequest",
+    "SharedChange",
     "SignInRequest",
     "SourceActivity",
     "SourceAdded",

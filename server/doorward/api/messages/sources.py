@@ -57,6 +57,15 @@ class ToolReview(TypedDict):
     tier: Tier | None  # as configured; None: not offered
     suggested_tier: Tier
     problem: str | None  # why it cannot be offered
+    targets: list[str]  # the arguments that a grant would be bound to
+    warnings: list[str]  # it hides text or gives the model orders, so it is never accepted in bulk
+    unchecked: list[str]  # the places in its input schema that cannot be checked
+    has_only_shared_changes: bool  # `shared_changes` holds the whole of its difference
+
+
+class SharedChange(TypedDict):
+    tools: list[str]
+    difference: str  # lines that begin with + or -
 
 
 class UpstreamReview(TypedDict):
@@ -67,6 +76,7 @@ class UpstreamReview(TypedDict):
     launch_trusted: bool
     relays: list[str]  # "resources", "prompts": these pass through once the launch is trusted, even with no tool chosen
     tools: list[ToolReview]
+    shared_changes: list[SharedChange]
 
 
 class TrustedTool(TypedDict):

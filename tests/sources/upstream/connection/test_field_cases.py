@@ -118,7 +118,7 @@ async def test_slips_reach_the_card_and_the_server_as_meant(daemon, tmp_path):
     deny = {"then": "deny", "tool": "up__change", "when": {"count": 7}}
     serve(daemon, up=rough.config(tiers={"change": "write"}), rules=[deny])
     async with daemon.client() as client:
-        assert not (await client.call_tool("get_call_history", {"limit": "5", "tool": None})).is_error
+        assert not (await client.call_tool("list_call_history", {"limit": "5", "tool": None})).is_error
         assert (await client.call_tool("up__change", {"count": "7"})).structured_content["error"] == "denied_by_rule"
         await client.call_tool("up__change", {"count": "42", "tags": '["a"]', "note": None})
         card = await daemon.card(tool="up__change")

@@ -1,5 +1,6 @@
 """`doorward upstream trust`."""
 
+from collections.abc import Collection
 from typing import cast
 
 import click
@@ -11,14 +12,15 @@ from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.commands.sources import require_source
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
-from doorward_tui.cli.output import report, say, say_quoted
+from doorward_tui.cli.output import TextTable, remark, report, say, say_quoted, warn
 from doorward_tui.cli.parameters import ParsedValue, configured
 from doorward_tui.cli.questions import confirm
-from doorward_tui.text.sanitiser import one_line
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import did_you_mean, listed, sentences
 
 _NOT_OFFERED = "none"
+_LONGEST_SAYING = 100
+_MOST_NAMED = 5
 
 
 def _tool_and_tier(text: str) -> tuple[str, Tier | None]:
@@ -37,22 +39,43 @@ def _tool_and_tier(text: str) -> tuple[str, Tier | None]:
     multiple=True,
     help="Offer a tool as read, write, dangerous, exec; or withdraw it with none.",
 )
-def trust(name: str, tiers: tuple[tuple[str, Tier | None], ...]) -> None:
-    """Read an upstream's tools, and pin those that have a tier.
+@click.option("--suggested", is_flag=True, help="Offer each tool that has no tier at its suggested one.")
+@click.option("--show", multiple=True, metavar="TOOL", help="Print this tool's whole definition, and change nothing.")
+def trust(name: str, tiers: tuple[tuple[str, Tier | None], ...], suggested: bool, show: tuple[str, ...]) -> None:
+    """Review an upstream's tools, and pin those that have a tier.
 
-    It shows each new definition whole, and each changed one as a difference. A tool gets its tier from `tiers` in
-    config.toml or from --tier. On a terminal, without --tier or --yes, it asks about the other tools one by one.
+    It shows a table of the tools, and what has changed. A tool gets its tier from `tiers` in config.toml, from --tier
+    or from --suggested, which leaves out any tool that has a warning. On a terminal, with none of these options, it
+    lets you read definitions and choose.
+
+    \b
+    Examples:
+      doorward upstream trust files --show edit_file
+      doorward upstream trust files --suggested --tier move_file=none
     """
+    if show and (tiers or suggested):
+        raise click.UsageError(_("--show changes nothing, so it goes without --tier and --suggested."))
     with any_daemon() as api:
         require_source(api, "upstream", name)
-        review = api.review(name)
-        _check_named(review, dict(tiers))
+        review, named = api.review(name), dict(tiers)
+        _check_named(review, dict.fromkeys(show) | named)
+        if show:
+            report([tool for tool in review["tools"] if tool["name"] in show])
+            if not shared_options().json:
+                _print_definitions(review, show)
+            return
         _print_launch(review)
-        may_ask = has_terminal() and not tiers and not shared_options().yes
-        chosen = _choose(review, dict(tiers), may_ask=may_ask)
+        _print_changes(review)
+        _print_definitions(review, [tool for tool, tier in named.items() if tier])
+        if suggested:
+            named = _suggestions(review) | named
+        _print_table(review, named)
+        if has_terminal() and not tiers and not suggested and not shared_options().yes and _has_choices(review):
+            named = _ask_tiers(review)
+        chosen = _chosen(review, named)
         say()
         if not chosen and not review["relays"]:
-            message = _("No tool of {name} has a tier, so none is offered. Add --tier TOOL=TIER for each.")
+            message = _("No tool of {name} has a tier, so none is offered. Add --suggested, or --tier TOOL=TIER.")
             raise InvalidInput(message.format(name=name))
         # Trusting also notes the new tools that were passed over, so that they stop counting as withheld.
         if _changes_something(review, chosen) or require_source(api, "upstream", name)["withheld"]:
@@ -80,39 +103,104 @@ def _print_launch(review: UpstreamReview) -> None:
     say_quoted(difference or review["launch"], "  ", is_diff=bool(difference))
 
 
-def _choose(review: UpstreamReview, named: dict[str, Tier | None], *, may_ask: bool) -> dict[str, TrustedTool]:
-    """Prints each tool, and gives those to offer or withdraw."""
+def _print_changes(review: UpstreamReview) -> None:
+    for change in review["shared_changes"]:
+        heading = _("The same change in {count} tools ({tools}):")
+        say()
+        say(heading.format(count=len(change["tools"]), tools=listed(change["tools"])), bold=True)
+        say_quoted(change["difference"], "  ", is_diff=True)
+    for tool in review["tools"]:
+        if tool["difference"] and not tool["has_only_shared_changes"]:
+            say()
+            say(_("{tool} has changed:").format(tool=tool["name"]), bold=True)
+            say_quoted(tool["difference"], "  ", is_diff=True)
+
+
+def _print_definitions(review: UpstreamReview, names: Collection[str]) -> None:
+    for tool in review["tools"]:
+        if tool["name"] in names:
+            say()
+            say(_("{tool} is defined as:").format(tool=tool["name"]), bold=True)
+            say_quoted(tool["definition"], "  ")
+            _print_notes(tool)
+
+
+def _print_table(review: UpstreamReview, named: dict[str, Tier | None]) -> None:
+    rows = []
+    for tool in review["tools"]:
+        tier = named.get(tool["name"], tool["tier"])
+        shown_tier = term(tier) if tier else f"({term(tool['suggested_tier'])})"
+        if tool["problem"]:
+            shown_tier = "-"
+        says = " ".join(tool["description"].split())
+        if len(says) > _LONGEST_SAYING:
+            says = says[: _LONGEST_SAYING - 1] + "…"
+        sign = "▲ " if tool["warnings"] else ""
+        rows.append([sign + tool["name"], term(tool["state"]), shown_tier, ",".join(tool["targets"]) or "-", says])
+    say()
+    if rows and not shared_options().json:
+        TextTable([_("TOOL"), _("STATE"), _("TIER"), _("TARGET"), _("IT SAYS")]).print(rows)
+        say()
+        say(_("A tier in brackets is only suggested. A read runs without asking you."))
+        say(_("Clients are given each whole definition; --show TOOL prints one."))
+    for tool in review["tools"]:
+        _print_notes(tool)
+
+
+def _print_notes(tool: ToolReview) -> None:
+    notes = [translate(warning) for warning in tool["warnings"]]
+    if tool["problem"]:
+        notes.append(_("It cannot be offered: {problem}").format(problem=translate(tool["problem"])))
+    if tool["unchecked"]:
+        notes.append(_("Not checked in its schema: {places}.").format(places=listed(tool["unchecked"])))
+    for note in notes:
+        say(_("{tool}: {note}").format(tool=tool["name"], note=note), colour="yellow")
+
+
+def _suggestions(review: UpstreamReview) -> dict[str, Tier | None]:
+    return {
+        tool["name"]: tool["suggested_tier"]
+        for tool in review["tools"]
+        if not (tool["tier"] or tool["problem"] or tool["warnings"])
+    }
+
+
+def _has_choices(review: UpstreamReview) -> bool:
+    return any(not tool["tier"] and not tool["problem"] for tool in review["tools"])
+
+
+def _ask_tiers(review: UpstreamReview) -> dict[str, Tier | None]:
+    named: dict[str, Tier | None] = {}
+    remark()
+    remark(_("Type TOOL to read it, TOOL=TIER to choose, or * to take the suggestions and finish."))
+    while True:
+        answer = click.prompt(_("Tool (Enter to finish)"), "", show_default=False, err=True).strip()
+        if not answer:
+            return named
+        if answer == "*":
+            return _suggestions(review) | named
+        try:
+            if "=" in answer:
+                choice = dict([_tool_and_tier(answer)])
+                _check_named(review, choice)
+                named |= choice
+            else:
+                _check_named(review, {answer: None})
+                _print_definitions(review, [answer])
+        except InvalidInput as error:
+            warn(error.message)
+
+
+def _chosen(review: UpstreamReview, named: dict[str, Tier | None]) -> dict[str, TrustedTool]:
+    """The tools to offer or withdraw."""
     chosen: dict[str, TrustedTool] = {}
     for tool in review["tools"]:
         tier = named.get(tool["name"], tool["tier"])
-        can_be_offered = tool["state"] != "removed" and not tool["problem"]
-        will_ask = may_ask and can_be_offered and tier is None
-        gets_new_tier = tier not in (None, tool["tier"])
-        _print_tool(tool, tier, whole=will_ask or gets_new_tier or tool["state"] != "trusted")
-        if will_ask:
-            tier = _ask_tier(tool)
-        is_offered = tier is not None and can_be_offered
+        is_offered = tier is not None and not tool["problem"]
         is_withdrawn = tier is None and tool["tier"] is not None
         if is_offered or is_withdrawn:
             chosen[tool["name"]] = {"tier": tier, "digest": tool["digest"]}
     return chosen
-
-
-def _print_tool(tool: ToolReview, tier: Tier | None, *, whole: bool) -> None:
-    say()
-    heading = _("{tool} ({state}, as {tier})") if tier else _("{tool} ({state}, not offered; it suggests {tier})")
-    shown_tier = term(tier or tool["suggested_tier"])
-    say(heading.format(tool=tool["name"], state=term(tool["state"]), tier=shown_tier), bold=True)
-    if tool["problem"]:
-        say("  " + _("It cannot be offered: {problem}").format(problem=translate(tool["problem"])), colour="yellow")
-    elif whole and tool["state"] != "removed":
-        say_quoted(tool["difference"] or tool["definition"], "  ", is_diff=bool(tool["difference"]))
-
-
-def _ask_tier(tool: ToolReview) -> Tier | None:
-    choices = click.Choice([*TIERS, _NOT_OFFERED], case_sensitive=False)
-    question = _("Offer {tool} as").format(tool=one_line(tool["name"]))
-    return _as_tier(click.prompt(question, _NOT_OFFERED, type=choices, err=True))
 
 
 def _as_tier(word: str) -> Tier | None:
@@ -129,11 +217,13 @@ def _changes_something(review: UpstreamReview, chosen: dict[str, TrustedTool]) -
 
 def _question(review: UpstreamReview, chosen: dict[str, TrustedTool]) -> str:
     parts = []
-    for tool, terms in chosen.items():
-        if terms["tier"]:
-            parts.append(_("{tool} as {tier}").format(tool=tool, tier=term(terms["tier"])))
+    for tier in TIERS:
+        names = [tool for tool, terms in chosen.items() if terms["tier"] == tier]
+        if len(names) > _MOST_NAMED:
+            parts.append(_("{count} tools as {tier}").format(count=len(names), tier=term(tier)))
         else:
-            parts.append(_("not {tool}").format(tool=tool))
+            parts += [_("{tool} as {tier}").format(tool=tool, tier=term(tier)) for tool in names]
+    parts += [_("not {tool}").format(tool=tool) for tool, terms in chosen.items() if not terms["tier"]]
     parts += [_("its {relayed}").format(relayed=term(kind)) for kind in review["relays"]]
     return _("Trust {name} as shown, and offer {tools}?").format(name=review["name"], tools=listed(parts))
 

@@ -24,6 +24,8 @@ _STATE_SIGNS = {"new": ("+", "accent"), "changed": ("▲", "warn"), "trusted": (
 def _state(tool: ToolReview) -> Span:
     if tool["problem"] and tool["state"] != "removed":
         return Span("✕ " + _("unusable"), "bad")
+    if tool["warnings"] and tool["state"] == "new":
+        return Span("▲ " + _("beware"), "bad")
     sign, tone = _STATE_SIGNS[tool["state"]]
     return Span(f"{sign} {term(tool['state'])}", tone)
 
@@ -36,7 +38,12 @@ class TrustDialog(Dialog[None]):
         super().__init__(console, _("Tools of {name}").format(name=review["name"]))
         self._review = review
         self._rows: RowList[ToolReview] = RowList(lambda tool: tool["name"])
-        self._rows.fill(sorted(review["tools"], key=lambda tool: tool["state"] != "changed"))
+        self._rows.fill(
+            sorted(
+                review["tools"],
+                key=lambda tool: (tool["state"] != "changed", tool["has_only_shared_changes"], not tool["warnings"]),
+            )
+        )
         self._tiers = {tool["name"]: tool["tier"] or tool["suggested_tier"] for tool in review["tools"]}
         # A changed definition starts unticked: trusting it again must be a choice.
         self._ticked = {tool["name"] for tool in review["tools"] if tool["tier"] and tool["state"] == "trusted"}
@@ -81,29 +88,39 @@ class TrustDialog(Dialog[None]):
         is_ticked = tool["name"] in self._ticked
         tier = self._tiers[tool["name"]]
         state = _state(tool)
-        suggestion = _("as suggested")
+        note = listed(tool["targets"])
         if tier != tool["suggested_tier"]:
-            suggestion = _("suggested: {tier}").format(tier=term(tool["suggested_tier"]))
+            note = _("suggested: {tier}").format(tier=term(tool["suggested_tier"]))
         return [
             Span("[x] ", "good") if is_ticked else muted("[ ] "),
             *cell(tool["name"], name_width + 1, "bold" if is_ticked else ""),
             *cell(state.text, 10, state.tone),
             *cell(term(tier), 9, TIER_TONES[tier]),
-            muted(suggestion),
+            muted(note),
         ]
 
     def _definition(self, tool: ToolReview | None, width: int) -> Document:
         if tool is None:
             return stack(warning_lines([_("It has listed no tools.")], width), field_lines([self._launch()], width))
         fields: list[CardField] = []
-        if tool["difference"]:
+        for change in self._review["shared_changes"]:
+            if tool["name"] in change["tools"]:
+                label = _("Same in {count} tools").format(count=len(change["tools"]))
+                fields.append({"label": label, "text": change["difference"], "form": "diff"})
+        if tool["difference"] and not tool["has_only_shared_changes"]:
             fields.append({"label": _("Changes"), "text": tool["difference"], "form": "diff"})
         fields += [
             text_field(_("Says"), tool["description"]),
             text_field(_("Offered as"), tool["published_name"]),
-            text_field(_("Definition"), tool["definition"]),
         ]
-        warnings = [tool["problem"]] if tool["problem"] else []
+        if tool["targets"]:
+            fields.append(text_field(_("Target"), listed(tool["targets"])))
+        if tool["unchecked"]:
+            fields.append(text_field(_("Not checked"), listed(tool["unchecked"])))
+        fields.append(text_field(_("Definition"), tool["definition"]))
+        warnings = list(tool["warnings"])
+        if tool["problem"]:
+            warnings.append(tool["problem"])
         if self._review["launch_difference"]:
             warnings.append(_("How it is started has changed. Saving shows the difference."))
         return stack(warning_lines(warnings, width), field_lines(fields, width))
@@ -124,7 +141,9 @@ class TrustDialog(Dialog[None]):
             self._ticked ^= {tool["name"]}
 
     def _tick_all(self) -> None:
-        self._ticked |= {tool["name"] for tool in self._rows.items if not tool["problem"]}
+        self._ticked |= {tool["name"] for tool in self._rows.items if not tool["problem"] and not tool["warnings"]}
+        if any(tool["warnings"] and tool["name"] not in self._ticked for tool in self._rows.items):
+            self.console.say(_("Tools with a warning are left out. Read each, then tick it."))
 
     def _shift_tier(self, step: int) -> None:
         name = self._rows.items[self._rows.at]["name"]

@@ -33,9 +33,7 @@ class BadHttpStatus(httpx2.RequestError):
     def __init__(self, status: int) -> None:
         self.sentence = phrase("It answered HTTP {status}.", status=status)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            self.sentence = phrase(
-                "It answered HTTP {status}. Check the token in `headers`.", status=status
-            )
+            self.sentence = phrase("It answered HTTP {status}. Check the token in `headers`.", status=status)
         super().__init__(self.sentence)
         self.was_turned_away = status < HTTPStatus.INTERNAL_SERVER_ERROR
 

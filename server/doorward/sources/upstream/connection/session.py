@@ -29,6 +29,8 @@ from doorward.words import phrase
 
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
+_LARGEST_LIST = 64 << 20
+_BYTES_PER_VALUE = 64
 _LONGEST_SERVER_NAME = 200
 _LONGEST_CAUSE = 2000
 _LISTEN_AGAIN_SECONDS = 1
@@ -133,6 +135,7 @@ class UpstreamSession:
         """As they came: the SDK's models would drop unknown fields, and refuse the whole list for one bad tool."""
         tools: list[Any] = []
         params: JsonObject = {}
+        size = 0
         for _ in range(_MOST_PAGES):
             try:
                 page = await self._send("tools/list", params, {}, None)
@@ -154,6 +157,9 @@ class UpstreamSession:
             if not cursor and not self._is_cursor(cursor):
                 return tools
             params = {"cursor": cursor}
+            size += await asyncio.to_thread(_size_in_memory, page)  # one page is bounded as any message is
+            if size > _LARGEST_LIST:
+                raise DoorwardError(phrase("Its list of tools is over {size} MiB.", size=_LARGEST_LIST >> 20))
         raise DoorwardError(
             phrase("It lists more than {tools} tools or {pages} pages.", tools=MOST_TOOLS, pages=_MOST_PAGES)
         )
@@ -260,6 +266,20 @@ class UpstreamSession:
             self._log.write_message(notification.params or {})
             return None
         return notification
+
+
+def _size_in_memory(value: Any) -> int:
+    size, waiting = 0, [value]
+    while waiting:
+        value = waiting.pop()
+        size += _BYTES_PER_VALUE
+        if isinstance(value, str):
+            size += len(value)
+        elif isinstance(value, dict):
+            waiting += [*value, *value.values()]
+        elif isinstance(value, list):
+            waiting += value
+    return size
 
 
 def root_cause(error: BaseException) -> BaseException:

@@ -36,7 +36,7 @@ class UpstreamSignIn:
         self._services = services
         self._folder = _token_folder(services.paths, name)
         self._auth: oauth.UserAuth | None = None
-        self._store = _TokenStore(self._folder, services.redactor)
+        self._store = _OAuthTokenStore(self._folder, services.redactor)
 
     def auth(self) -> oauth.UserAuth | None:
         """None if the operator has never begun to sign in. It is the same object until the next sign-in."""
@@ -112,7 +112,7 @@ class UpstreamSignIn:
         return oauth.ServerSettings(client=client, issuer=config.oauth_issuer, scopes=config.oauth_scopes or None)
 
 
-class _TokenStore:
+class _OAuthTokenStore:
     """The SDK's owner-only file. Tokens also stay in memory, since every request asks for them, and are masked."""
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:

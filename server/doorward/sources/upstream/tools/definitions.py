@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,11 +24,6 @@ _DEEPEST = 64
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 _KEPT_HINTS = ("idempotentHint", "openWorldHint")
 _SAMPLES = ("default", "example", "examples")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_EXEC_WORDS = {"exec", "execute", "run", "shell", "bash", "command", "cmd", "eval", "evaluate", "script", "spawn"}
-_DANGEROUS_WORDS = {"delete", "remove", "drop", "destroy", "purge", "truncate", "kill", "reset", "revoke", "wipe"}
-_WRITE_WORDS = {"write", "edit", "create", "add", "update", "set", "send", "post", "move", "insert", "save", "append"}
-_READ_WORDS = {"get", "list", "read", "search", "find", "show", "describe", "view", "status", "diff", "log"}
 
 
 @dataclass(frozen=True)
@@ -65,21 +59,6 @@ class ToolDefinition:
     @cached_property
     def text(self) -> str:
         return json.dumps(self.fields, indent=2, ensure_ascii=False)
-
-    @property
-    def suggested_tier(self) -> Tier:
-        """A name can make the suggestion stricter than the upstream's own hints."""
-        words, hints = {word.lower() for word in _WORD.findall(self.name)}, self.part("annotations")
-        if words & _EXEC_WORDS or not {"command", "script"}.isdisjoint(self.part("inputSchema", "properties")):
-            return "exec"
-        if words & _DANGEROUS_WORDS:
-            return "dangerous"
-        if words & _WRITE_WORDS:
-            return "write"
-        if hints.get("destructiveHint") is True and hints.get("readOnlyHint") is not True:
-            return "dangerous"
-        is_read_only = hints.get("readOnlyHint", bool(words & _READ_WORDS)) is True
-        return "read" if is_read_only else "write"
 
     def published(self, tier: Tier, redactor: Redactor) -> JsonObject:
         """What clients see. It has no `outputSchema`, which a masked result or a challenge would break."""

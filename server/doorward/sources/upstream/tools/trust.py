@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from difflib import unified_diff
 from functools import partial
 from typing import Any, Literal
 
@@ -13,7 +12,9 @@ from doorward.config.model import UpstreamConfig
 from doorward.errors import InvalidInput, NotFound, StorageError, suggestion
 from doorward.sources.managed import Services
 from doorward.sources.upstream.launch import launch_digest, launch_text
+from doorward.sources.upstream.tools.advice import suggested_tier, target_arguments, warnings_about
 from doorward.sources.upstream.tools.definitions import ToolDefinition, digest_of, read_definitions
+from doorward.sources.upstream.tools.differences import shared_changes, text_difference
 from doorward.sources.upstream.tools.pins import PinStore, ToolPin, UpstreamPin
 from doorward.words import Phrase, joined, phrase
 
@@ -105,14 +106,18 @@ class UpstreamTrust:
         """Slow for many or hostile definitions, so it runs in a thread."""
         names = dict.fromkeys([*(self._live or ()), *self._pinned, *config.tiers])
         changed = self._pin and self.launch_has_changed
+        live, pinned = self._live or {}, self._pinned
+        versions = {name: (pinned[name].fields, live[name].fields) for name in names if self._state(name) == "changed"}
+        shared, only_shared = shared_changes(versions)
         return {
             "name": self._name,
             "launch": self._launch,
-            "launch_difference": _difference(self._pin.launch, self._launch) if self._pin and changed else None,
+            "launch_difference": text_difference(self._pin.launch, self._launch) if self._pin and changed else None,
             "launch_digest": self._launch_digest,
             "launch_trusted": self.covers_launch,
             "relays": [kind for kind in ("resources", "prompts") if getattr(config, kind)],
-            "tools": [self._review_tool(name, config) for name in names],
+            "tools": [self._review_tool(name, config, name in only_shared) for name in names],
+            "shared_changes": shared,
         }
 
     def propose(self, config: UpstreamConfig, seen_launch: str, choices: Mapping[str, TrustedTool]) -> UpstreamPin:
@@ -188,7 +193,7 @@ class UpstreamTrust:
             return "new"
         return "trusted" if live[name].digest == self._pinned[name].digest else "changed"
 
-    def _review_tool(self, name: str, config: UpstreamConfig) -> ToolReview:
+    def _review_tool(self, name: str, config: UpstreamConfig, has_only_shared_changes: bool) -> ToolReview:
         live = self._live or {}
         state = self._state(name)
         pinned = self._pinned.get(name)
@@ -204,14 +209,13 @@ class UpstreamTrust:
             "state": state,
             "description": str(shown.fields.get("description") or ""),
             "definition": shown.text,
-            "difference": _difference(pinned.text, shown.text) if pinned and state == "changed" else None,
+            "difference": text_difference(pinned.text, shown.text) if pinned and state == "changed" else None,
             "digest": shown.digest,
             "tier": config.tiers.get(name),
-            "suggested_tier": shown.suggested_tier,
+            "suggested_tier": suggested_tier(shown),
+            "targets": target_arguments(shown, config.targets.get(name)),
+            "warnings": warnings_about(shown),
+            "unchecked": [] if problem else shown.schema.unchecked,
+            "has_only_shared_changes": has_only_shared_changes,
             "problem": problem,
         }
-
-
-def _difference(pinned: str, now: str) -> str:
-    lines = unified_diff(pinned.split("\n"), now.split("\n"), "trusted", "now", lineterm="")
-    return "\n".join(lines) or phrase("The difference is in a masked secret.")
