@@ -1,31 +1,29 @@
-"""Random configs and histories against a plain model of who has consented to what."""
+"""Random configs and histories, with batches, unknown outcomes, later grants, outages and restarts."""
 
 import asyncio
 import random
 import time
-from dataclasses import dataclass
+from collections import Counter
 
-import pytest
-
-from doorward import times
+from doorward.errors import DoorwardError
+from doorward.gate.call import CallState
 from doorward.gate.caller import Caller, LiveRequest
 from doorward.gate.explain import explain
+from tests.gate.consent_model import Model, ModelGrant, Yes
 from tests.support.bare_gate import TIER_OF, bare_gate
 
-CLIENTS, CHATS, LIFETIME = ["a", "b"], [1, 2], 120
+CLIENTS, CHATS, LIFETIME, SHORT_LIFETIME = ["a", "b"], [1, 2], 600, 120
+SEEDS = 40
 
 
-class Clock:
-    """Only the wall clock can be set back."""
+class Clocks:
+    """Both can jump ahead. Only the wall clock can be set back."""
 
-    def __init__(self):
-        self.elapsed = self.offset = 0
-
-    def monotonic(self):
-        return self.elapsed
-
-    def time(self):
-        return time.time() // 1e6 * 1e6 + self.elapsed + self.offset
+    def __init__(self, monkeypatch):
+        self.ahead = self.set_back = 0
+        wall, monotonic = time.time, time.monotonic
+        monkeypatch.setattr(time, "time", lambda: wall() + self.ahead - self.set_back)
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + self.ahead)
 
 
 def some(draw, items, chance):
@@ -35,163 +33,191 @@ def some(draw, items, chance):
 def random_config(draw):
     def client():
         return {
-            "confirm": draw.choice(["operator", "token"]),
-            "tiers": some(draw, ["read", "write", "dangerous", "exec"], 0.9),
+            "confirm": draw.choice(["operator", "operator", "token"]),
+            "tiers": ["read", *some(draw, ["write", "dangerous", "exec"], 0.9)],
             "tools_blacklist": some(draw, TIER_OF, 0.1),
         }
 
     def rule():
-        parts = {
-            "client": draw.choice(CLIENTS),
-            "tool": draw.choice(list(TIER_OF)),
-            "when": {"chat": draw.choice(CHATS)},
-        }
-        return {**dict(some(draw, parts.items(), 0.7)), "then": draw.choice(["allow", "allow", "ask", "deny"])}
+        parts = {"client": draw.choice(CLIENTS), "when": {"chat": draw.choice(CHATS)}}
+        then = draw.choice(["allow", "allow", "ask", "deny"])
+        tool = draw.choice(["post", "rename"] if then == "allow" else list(TIER_OF))
+        return {**dict(some(draw, parts.items(), 0.7)), "tool": tool, "then": then}
 
+    switches = {"read_only": False, "allow_dangerous": draw.random() < 0.8}
     return {
         "server": {"enabled": True},
-        "policy": {"read_only": False, "allow_dangerous": draw.random() < 0.8, "hold_seconds": 0},
+        "policy": {**switches, "hold_seconds": 0, "challenge_seconds": LIFETIME},
         "clients": {name: client() for name in CLIENTS},
         "rules": [rule() for _ in range(draw.randrange(4))],
     }
 
 
-@dataclass
-class ModelGrant:
-    id: str
-    like: tuple
-    ends: float
-    uses: int
+def calls_in(client, tool, arguments):
+    rows = arguments.get("calls", [{"tool": tool, "arguments": arguments}])
+    return [(client, row["tool"], row["arguments"]["chat"], row["arguments"]["text"]) for row in rows]
 
 
-class Model:
-    def __init__(self, config, clock):
-        self.config, self.clock = config, clock
-        self.switches = {"read_only": False, "allow_dangerous": config["policy"]["allow_dangerous"]}
-        self.unlock_ends = None
-        self.approvals, self.grants, self.tokens = {}, [], {}
+class History:
+    """Clients and an operator who act at random."""
 
-    def forget_consent(self, *, grants):
-        self.approvals, self.tokens = {}, {}
-        self.grants = [] if grants else self.grants
+    def __init__(self, draw, model, clocks):
+        self.draw, self.model, self.clocks = draw, model, clocks
+        self.gate = self.settings = None
+        self.issued = []  # each token, with its request
+        self.asked = {}  # when each card was made, by its id
+        self.token_yeses = {}
 
-    def rules_on(self, client, tool, chat):
-        return {
-            rule["then"]
-            for rule in self.config["rules"]
-            if (rule.get("client", client), rule.get("tool", tool), rule.get("when", {"chat": chat}))
-            == (client, tool, {"chat": chat})
-        }
+    async def step(self):
+        acts = [self.call, self.replay, self.decide, self.pass_time, self.flip, self.revoke, self.toggle_source]
+        await self.draw.choices(acts, [40, 20, 26, 4, 3, 3, 4 if self.model.is_up else 16])[0]()
+        await self.settle()
+        assert self.model.faults == []
 
-    def permits(self, client, tool, chat):
-        scope, tier = self.config["clients"][client], TIER_OF[tool]
-        is_unlocked = self.unlock_ends is not None and self.clock.elapsed < self.unlock_ends
-        is_writable = is_unlocked or not self.switches["read_only"]
-        is_on = tier == "read" or (is_writable and (tier == "write" or self.switches["allow_dangerous"]))
-        in_scope = tier in scope["tiers"] and tool not in scope["tools_blacklist"]
-        return is_on and in_scope and "deny" not in self.rules_on(client, tool, chat)
+    async def settle(self):
+        self.gate.sweep()
+        while True:
+            tasks = [each.reviewing for each in self.gate.challenges if each.reviewing and not each.reviewing.done()]
+            tasks += [each.preparing for each in self.gate.challenges if not each.preparing.done()]
+            tasks += [each.call.next_move() for each in self.gate.challenges if not each.is_waiting]
+            if not tasks:
+                return
+            await asyncio.wait(tasks)
 
-    def spend_consent(self, call, token):
-        """What covered a call that ran."""
-        client, tool, chat, _ = call
-        tier, rules, now = TIER_OF[tool], self.rules_on(client, tool, chat), self.clock.elapsed
-        if self.approvals.pop(call, 0) > now:
-            return "approval"
-        if "ask" in rules:
-            return None
-        if tier == "read":
-            return "read"
-        if tier == "write" and "allow" in rules:
-            return "rule"
-        confirms_itself = self.config["clients"][client]["confirm"] == "token" and tier != "exec"
-        if confirms_itself and self.tokens.pop((call, token), 0) > now:
-            return "token"
-        for grant in self.grants:
-            if tier == "write" and grant.like == call[:3] and grant.ends > now and grant.uses:
-                grant.uses -= 1
-                return "grant"
-        return None
+    def random_call(self, tools):
+        arguments = {"chat": self.draw.choice(CHATS), "text": self.draw.choice("xxy")}
+        return {"tool": self.draw.choice([*tools, *["post"] * 5]), "arguments": arguments}
 
-
-async def live_through(draw, gate, settings, arrivals, model):
-    clock, seen, issued = model.clock, set(), []
-
-    async def call_once(call, token=None):
-        client, tool, chat, text = call
-        arguments = {"chat": chat, "text": text}
-        foreseen = await explain(gate, settings.file, client, tool, arguments)
-        arrivals.clear()
-        with_token = {**arguments, "confirm_token": token} if token else arguments
-        body = (await gate.call(Caller(client, "http"), tool, with_token, LiveRequest())).body
-        if not token:
-            verdict = "run" if arrivals else "ask" if "confirmToken" in body else "refuse"
-            assert (foreseen["verdict"], foreseen["error"]) == (verdict, body.get("error"))
-        if "confirmToken" in body:
-            issued.append((call, body["confirmToken"]))
-            model.tokens.setdefault(issued[-1], clock.elapsed + LIFETIME)
-        if arrivals:
-            assert arrivals == [(client, tool, arguments)]
-            assert model.permits(client, tool, chat)
-            consent = model.spend_consent(call, token)
-            assert consent
-            seen.add(consent)
-
-    async def decide(challenge):
-        call = challenge.checked
-        key = call.client, call.call.tool, call.action.arguments["chat"], call.action.arguments["text"]
-        if draw.random() < 0.2:
-            return gate.decisions.deny(challenge.id)
-        can_grant = TIER_OF[key[1]] == "write" and "ask" not in model.rules_on(*key[:3])
-        terms = {"uses": draw.randint(1, 4)} if can_grant and draw.random() < 0.5 else None
-        grant = (await gate.decisions.approve(challenge.id, terms))["grant"]
-        model.approvals[key] = clock.elapsed + LIFETIME
-        if grant:
-            model.grants.append(ModelGrant(grant["id"], key[:3], clock.elapsed + 300, terms["uses"] - 1))
-        return None
-
-    def flip():
-        key, value = draw.choice(list(model.switches)), draw.random() < 0.5
-        before = gate.policy.config.policy
-        if key == "read_only" and not value and draw.random() < 0.5:
-            settings.unlock(key, 200, lambda: None)
-            model.switches[key], model.unlock_ends = True, clock.elapsed + 200
+    async def call(self):
+        client, single = self.draw.choice(CLIENTS), self.random_call(TIER_OF)
+        if self.draw.random() < 0.3:
+            rows = [self.random_call(["look", "kick"]) for _ in range(self.draw.randint(1, 3))]
+            return await self.send(client, "call_batch", {"calls": rows})
+        foreseen = await explain(self.gate, self.settings.file, client, *single.values())
+        body = await self.send(client, *single.values())
+        if foreseen["verdict"] == "refuse":
+            assert (self.model.arrivals, body.get("error")) == ([], foreseen["error"])
         else:
-            settings.set_switches({key: value}, lambda: None)
+            assert (foreseen["verdict"] == "run") == bool(self.model.arrivals), (foreseen, body)
+        return None
+
+    async def replay(self):
+        if self.issued:
+            token, own_request = self.draw.choice(self.issued[-5:])
+            request = self.draw.choice(self.issued)[1] if self.draw.random() < 0.2 else own_request
+            if request == own_request:
+                self.model.yeses += self.token_yeses.pop(token, [])
+            await self.send(*request, token)
+
+    async def send(self, client, tool, arguments, token=None):
+        model, calls = self.model, calls_in(client, tool, arguments)
+        model.arrivals.clear()
+        with_token = {**arguments, "confirm_token": token} if token else arguments
+        body = (await self.gate.call(Caller(client, "http"), tool, with_token, LiveRequest())).body
+        for challenge in self.gate.challenges:
+            self.asked.setdefault(challenge.id, next(model.moments))
+        if "confirmToken" in body:
+            self.issued.append((body["confirmToken"], (client, tool, arguments)))
+        if body.get("confirmedBy") == "token":
+            moment, ends = next(model.moments), time.monotonic() + SHORT_LIFETIME
+            yeses = [Yes("token", call, "", moment, moment, "possibleRepeat" in body, ends) for call in calls]
+            self.token_yeses.setdefault(body["confirmToken"], yeses)
+        outcomes = body["data"]["outcomes"] if "data" in body and tool == "call_batch" else [{"ok": "data" in body}]
+        for call, outcome in zip(calls, body.get("outcomes") or outcomes, strict=False):
+            if call in model.last_arrival and (outcome["ok"] or "outcomes" in body):
+                model.last_arrival[call].is_heard = True
+        return body
+
+    async def decide(self):
+        listed = self.gate.challenges.listed()
+        if not listed:
+            return
+        model, challenge = self.model, self.draw.choice(listed)
+        card = self.gate.cards.show(challenge)
+        if self.draw.random() < (0.4 if card["approved_by"] else 0.15):
+            self.gate.decisions.deny(card["id"])
+            model.yeses = [yes for yes in model.yeses if yes.card != card["id"]]
+            return
+        if challenge.call.state is not CallState.PENDING:
+            return
+        rows = card["rows"] or [card]
+        skipped = some(self.draw, range(1, len(card["rows"])), 0.3)
+        calls = calls_in(card["client"], card["tool"], card["arguments"])
+        model.yeses = [yes for yes in model.yeses if yes.card != card["id"]]
+        for row, position in enumerate(challenge.pending.open_parts):
+            said_repeat = any("Possible repeat" in warning for warning in rows[row]["warnings"])
+            moments, ends = (self.asked[card["id"]], next(model.moments)), time.monotonic() + LIFETIME
+            if row not in skipped:
+                model.yeses.append(Yes("approval", calls[position], card["id"], *moments, said_repeat, ends))
+        terms = {"uses": self.draw.randint(1, 4)} if card["grantable"] and self.draw.random() < 0.4 else None
+        grant = ModelGrant("", calls[0][:3], time.monotonic() + 301, terms["uses"] - 1 if terms else 0)
+        model.grants.append(grant)
+        approval = await self.gate.decisions.approve(card["id"], terms, skipped, revision=card["revision"])
+        grant.id = approval["grant"] and approval["grant"]["id"]
+        model.seen["settled by a later grant"] += approval["settled"]
+
+    async def pass_time(self):
+        self.clocks.ahead += self.draw.choice([1, 61, 121, 301, 601, 3601])
+        self.clocks.set_back += self.draw.choice([0, 0, 1000])
+        self.gate.sweep()
+
+    async def flip(self):
+        model, key = self.model, self.draw.choice(list(self.model.switches))
+        value = self.draw.random() < (0.3 if key == "read_only" else 0.6)
+        before = getattr(self.gate.policy.config.policy, key)
+        if key == "read_only" and not value and self.draw.random() < 0.5:
+            self.settings.unlock(key, 200, lambda: None)
+            model.switches[key], model.unlock_ends = True, time.monotonic() + 200
+        else:
+            self.settings.set_switches({key: value}, lambda: None)
             model.switches[key] = value
-            model.unlock_ends = None if key == "read_only" else model.unlock_ends
-        if getattr(before, key) != value:
-            model.forget_consent(grants=value == (key == "read_only"))
+            model.unlock_ends = 0 if key == "read_only" else model.unlock_ends
+        if before != value:
+            self.token_yeses.clear()
+            model.void_refused()
+            model.grants = [] if value == (key == "read_only") else model.grants
 
-    for _ in range(120):
-        roll = draw.random()
-        call = draw.choice(CLIENTS), draw.choice([*TIER_OF, "post", "post"]), draw.choice(CHATS), draw.choice("xy")
-        if roll < 0.45:
-            await call_once(call)
-        elif roll < 0.7 and issued:
-            first, token = draw.choice(issued[-4:])
-            await call_once(first if draw.random() < 0.7 else call, token)
-        elif roll < 0.88 and (pending := gate.challenges.pending()):
-            await decide(draw.choice(pending))
-        elif roll < 0.94:
-            clock.elapsed += draw.choice([1, 61, 121, 301])
-            clock.offset -= draw.choice([0, 0, 1000])
-        elif roll < 0.97:
-            flip()
-        elif grants := gate.grants.live():
-            gate.decisions.revoke_grant(grants[0].id)
-            model.grants = [grant for grant in model.grants if grant.id != grants[0].id]
-    await gate.stop()
-    return seen
+    async def revoke(self):
+        for grant in self.gate.grants.live()[:1]:
+            self.gate.decisions.revoke_grant(grant.id)
+            self.model.grants = [each for each in self.model.grants if each.id != grant.id]
+
+    async def toggle_source(self):
+        self.model.is_up = not self.model.is_up
+
+    async def run_one_daemon(self, folder, config):
+        with bare_gate(folder, config, self.model) as (self.gate, self.settings, _):
+            await self.gate.restore_queue()
+            await self.settle()
+            restored = {each.id for each in self.gate.challenges}
+            for _ in range(50):
+                await self.step()
+            queued = {each.id for each in self.gate.challenges if each.needs_operator}
+            await self.gate.stop()
+        self.model.unlock_ends, self.model.grants = 0, []
+        return restored, queued
 
 
-@pytest.mark.skip(reason="the model does not know queued calls yet")
-def test_no_call_runs_without_consent_and_explain_agrees_with_the_gate(tmp_path, monkeypatch):
-    seen = set()
-    for seed in range(25):
-        draw, clock = random.Random(seed), Clock()
-        monkeypatch.setattr(times, "time", clock)
-        config = random_config(draw)
+async def live_through(folder, draw, clocks):
+    config = random_config(draw)
+    model = Model(config, draw, {key: config["policy"][key] for key in ("read_only", "allow_dangerous")})
+    history = History(draw, model, clocks)
+    _, queued = await history.run_one_daemon(folder, config)
+    model.void_refused()
+    restored, _ = await history.run_one_daemon(folder, None)
+    assert restored <= queued
+    model.seen["restored"] += len(restored)
+    return +model.seen
+
+
+def test_no_call_runs_without_consent_or_twice_unless_its_card_said_so(tmp_path, monkeypatch):
+    seen, clocks = Counter(), Clocks(monkeypatch)
+    for seed in range(SEEDS):
         (folder := tmp_path / str(seed)).mkdir()
-        with bare_gate(folder, config) as parts:
-            seen |= asyncio.run(live_through(draw, *parts, Model(config, clock)))
-    assert seen == {"read", "approval", "rule", "token", "grant"}
+        try:
+            seen += asyncio.run(live_through(folder, random.Random(seed), clocks))
+        except (AssertionError, DoorwardError) as error:
+            error.add_note(f"seed {seed}")
+            raise
+    kinds = "read", "rule", "grant", "approval", "token", "settled by a later grant", "restored"
+    assert seen.keys() == {*kinds, "approval of a repeat", "token of a repeat"}

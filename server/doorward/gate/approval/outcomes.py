@@ -62,7 +62,8 @@ class UnheardOutcomes:
 
     def for_same_call(self, checked: CheckedCall) -> UnheardOutcome | None:
         for outcome in self._kept[checked.client]:
-            if outcome.key == checked.key and time.time() < outcome.ended_at + outcome.answers_same_call_seconds:
+            age = time.time() - outcome.ended_at  # below zero if the clock was set back
+            if outcome.key == checked.key and 0 <= age < outcome.answers_same_call_seconds:
                 return outcome
         return None
 

@@ -42,6 +42,11 @@ class PendingPart:
         """Whether it may still be sent."""
         return not self.is_unticked and not self.is_done and self.call_id is None
 
+    def latest_run(self, doubt: EarlierRun | None) -> EarlierRun | None:
+        """A warning of one run also covers those before it."""
+        runs = [run for run in (self.earlier_run, doubt) if run is not None]
+        return max(runs, key=lambda run: run.call_id, default=None)
+
 
 @dataclass
 class GivenApproval:
@@ -66,7 +71,7 @@ class PendingCall:
     record_id: int | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(4))
     token: str = field(default_factory=lambda: f"dwc_{secrets.token_urlsafe(24)}")
-    created_at: float = field(default_factory=time.time)
+    created_at: float = field(default_factory=lambda: time.time())
     expires_at: float = 0
 
     @property
@@ -92,7 +97,7 @@ class UnheardOutcome:
     request_digest: str | None = None  # of the call as the client wrote it
     answers_same_call_seconds: float = 0  # for how long an identical call gets it without the token
     is_stored: bool = False
-    ended_at: float = field(default_factory=time.time)
+    ended_at: float = field(default_factory=lambda: time.time())
 
 
 def challenge_note(challenge_id: str) -> str:

@@ -179,7 +179,7 @@ class ChallengeQueue:
         checked_parts = challenge.checked.parts
         for position, part in challenge.pending.open_parts.items():
             with suppress(RecordError):  # it is then not sent either
-                doubt = self.repeats.doubt(checked_parts[position])
+                doubt = part.latest_run(self.repeats.doubt(checked_parts[position]))
                 if doubt is not None:
                     self._set_earlier_run(challenge, part, doubt)
 

@@ -119,9 +119,11 @@ class Sender:
 
     def _check_is_no_repeat(self, run: Run) -> None:
         """Decided here, at the last moment. Identical calls never run side by side, so none can slip in after this."""
-        for earlier in self.repeats.doubt(run.checked), run.part and run.part.earlier_run:
-            if earlier and earlier.call_id not in run.known_runs:
-                raise Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
+        earlier = self.repeats.doubt(run.checked)
+        if run.part is not None:
+            earlier = run.part.latest_run(earlier)
+        if earlier is not None and earlier.call_id not in run.known_runs:
+            raise Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
 
     async def _finish(self, run: Run, result: Cleaned) -> Reply:
         checked, action = run.checked, run.checked.action
