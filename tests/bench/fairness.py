@@ -138,7 +138,8 @@ def measure(case):
     ratio, p99 = median(busy) / median(quiet), quantiles(waits, n=100)[98]
     print(
         f"{case.name}: lockdown {median(busy):.0f} ms, {ratio:.1f}x its quiet time{verdict(ratio <= TARGET_RATIO)}; "
-        f"the other client's p99 {p99:.0f} ms{verdict(p99 < TARGET_MS)}; RSS {megabytes:.0f} MB; record {written:.0f} MB"
+        f"the other client's p99 {p99:.0f} ms{verdict(p99 < TARGET_MS)}; "
+        f"RSS {megabytes:.0f} MB; record {written:.0f} MB"
     )
 
 

@@ -170,6 +170,7 @@ def move_the_port(scene):
     port = scene.daemon.url.split(":")[2].removesuffix("/mcp")
     config.write_text(config.read_text().replace(f"port = {port}", "port = 0"))
     scene.api.reload()
+    held(scene, 1)  # the old port's connections have been dropped, and the bridge is left
 
 
 def end_the_overlap(scene):

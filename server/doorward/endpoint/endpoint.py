@@ -56,6 +56,7 @@ class Endpoint:
         self._bridges = BridgeServer(self._service, paths.bridge_socket, passphrase)
         self._port: _OpenPort | None = None
         self._settling = asyncio.Lock()
+        self._draining: set[asyncio.Task[None]] = set()
         self._is_running = False
         gate.access_losses.listen(self._disconnect)
 
@@ -87,6 +88,7 @@ class Endpoint:
         self._is_running = False
         self._service.streams.end(lambda _: True, DaemonUnavailable("The daemon has stopped."))
         await asyncio.gather(self.settle(), self._bridges.close())
+        await asyncio.gather(*self._draining)
 
     @property
     def _wanted_port(self) -> int | None:
@@ -112,7 +114,14 @@ class Endpoint:
         self._port = None
         self._set_state(None, None)
         self._service.streams.end(lambda stream: stream.is_on_port)
+        # Requests that are still open finish in the background, so that no client can delay a lockdown.
         closing = asyncio.create_task(port.server.close())
+        draining = asyncio.create_task(self._drain(port, closing))
+        self._draining.add(draining)
+        draining.add_done_callback(self._draining.discard)
+        await asyncio.sleep(0)  # the first step of `closing` closes the listening socket
+
+    async def _drain(self, port: _OpenPort, closing: asyncio.Task[None]) -> None:
         await asyncio.wait([closing], timeout=_LAST_REPLY_SECONDS)
         for connection in list(port.server.server_state.connections):
             if isinstance(connection, ClientConnection):

@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from doorward.api.messages import TIERS
 from doorward.errors import DoorwardError, InvalidArguments, Refusal
+from doorward.expiring import ExpiringDict
 from doorward.gate.call import Call, CheckedCall, RefusedRow
 from doorward.gate.caller import Caller
 from doorward.gate.identities import Identities
@@ -16,7 +17,11 @@ from doorward.gate.policy.reach import check_chats_and_rules
 from doorward.gate.recorder import CallRecorder
 from doorward.gate.source import Batch
 from doorward.redaction import Redactor
+from doorward.turns import Turns
 from doorward.words import joined, phrase
+
+_SLOW_CHECK_SECONDS = 0.002
+_TAKING_TURNS_SECONDS = 1.5  # longer than the delay of a refusal
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Checker:
     redactor: Redactor
     recorder: CallRecorder
     is_stopping: bool = False
+    _slow_clients: ExpiringDict[Turns] = field(default_factory=lambda: ExpiringDict(_TAKING_TURNS_SECONDS))
 
     def check_caller(self, caller: Caller) -> None:
         """Raises `Refusal` unless this caller may call at all."""
@@ -95,7 +101,8 @@ class Checker:
         return checked
 
     async def _check_once(self, call: Call) -> CheckedCall:
-        checked = await self.check_reach(self.check_locally(call))
+        checked = await self._check_in_turn(call)
+        await self.check_reach(checked)
         checked.action.check_source()
         if isinstance(checked.action, Batch):
             for tool, arguments in checked.action.calls:
@@ -106,9 +113,22 @@ class Checker:
             await self.recorder.mask_arguments(call)
         return checked
 
+    async def _check_in_turn(self, call: Call) -> CheckedCall:
+        """After a slow check, a client's next ones take turns, or its 32 connections would add up to a long stall."""
+        client = call.caller.name
+        turns = self._slow_clients.get(client) if self._slow_clients else None
+        if turns is not None:
+            await turns.take()
+        began = time.monotonic()
+        try:
+            return self.check_locally(call)
+        finally:
+            if time.monotonic() - began > _SLOW_CHECK_SECONDS:
+                self._slow_clients.put(client, turns or Turns())
+
     async def _check_row(self, call: Call) -> CheckedCall | RefusedRow:
         try:
-            row = self.check_locally(call)
+            row = await self._check_in_turn(call)
             action = row.action
             if row.tier == "exec" or isinstance(action, Batch) or not row.tool.listed or not action.occupies:
                 raise InvalidArguments(f"{row.tool.name} cannot be part of a batch. Call it alone.")

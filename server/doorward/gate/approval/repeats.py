@@ -40,10 +40,10 @@ class Repeats:
             return None
         if not self._has_read_record:
             self._read_record()
-        found = self._doubts.get(checked.key) or self._unheard.get(checked.key)
-        if found is None and self._recorded_doubts:
-            return self._recorded_doubts.get(self._recorded_key(checked))
-        return found
+        found = [self._doubts.get(checked.key), self._unheard.get(checked.key)]
+        if self._recorded_doubts:
+            found.append(self._recorded_doubts.get(self._recorded_key(checked)))
+        return max(filter(None, found), key=lambda run: run.call_id, default=None)
 
     def last_ran_at(self, checked: CheckedCall) -> float | None:
         return self._last_ran.get(checked.key)
