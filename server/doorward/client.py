@@ -98,12 +98,18 @@ class Connection:
             raise _as_doorward_error(error) from error
 
     async def call(
-        self, tool: str, arguments: Mapping[str, Any] | None = None, on_pending: OnPending | None = None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        on_pending: OnPending | None = None,
+        *,
+        wait: bool = True,
     ) -> Outcome:
         """Waits until the call has run, or is refused, denied or expired. A refusal is an outcome, not an exception.
 
         `on_pending` is told once when the call is found to be waiting for the operator. A challenge that this client
         confirms itself goes ahead only if `confirm` returns True. Raises `OutcomeUnknown` if the connection breaks.
+        With `wait=False`, a call that is queued for the operator is left there, and `body["callId"]` names it.
         """
         arguments = dict(arguments or {})
         try:
@@ -117,6 +123,8 @@ class Connection:
         if challenge.confirmed_by == "token":
             if self._confirm is None or await _awaited(self._confirm(challenge)) is not True:
                 return _refused("not_confirmed", "Nothing ran: the call needs confirmation, and it was not given.")
+        elif not wait:
+            return outcome
         elif on_pending is not None:
             await _awaited(on_pending(challenge))
         replay = {**arguments, "confirm_token": outcome.body["confirmToken"]}

@@ -26,13 +26,13 @@ def test_without_a_terminal_it_checks_itself_and_leaves_nothing(tmp_path_factory
     scratch, env = environment(tmp_path_factory)
     finished = subprocess.run([DOORWARD, "demo"], env=env, input="", capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stdout + finished.stderr
-    assert [line.split()[0] for line in finished.stdout.splitlines()] == ["ok"] * 10
+    assert [line.split()[0] for line in finished.stdout.splitlines()] == ["ok"] * 11
     assert not list(scratch.iterdir())
 
 
 def test_the_story_goes_on_after_decisions_and_a_lockdown():
     def waiting(tool):
-        return wait_until(lambda: [card for card in api.pending() if card["tool"] == tool])[0]
+        return wait_until(lambda: [card for card in api.pending() if card["tool"] == tool and card["waiting"]])[0]
 
     with running_demo(pace=0.01) as demo, OperatorApi(demo.paths) as api:
         api.deny(waiting("mute_group_member")["id"])

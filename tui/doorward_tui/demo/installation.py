@@ -51,6 +51,7 @@ def demo_installation() -> Iterator[Demo]:
         api.trust("notes", review["launch_digest"], tools)
         issued = api.add_client("assistant", {"tools_blacklist": ["leave_group"]})
         api.add_client("moderator", {"sources": ["main"], "chats": ["group:30001"]})
+        api.add_client("scheduler", {"sources": ["main"], "tools_whitelist": ["send_message"], "hold_seconds": 0})
         _wait_for_sources(api)
         yield Demo(paths, bot, issued["url"] or "", issued["token"])
 
@@ -91,7 +92,7 @@ def _write_config(paths: Paths, bot: Simulator) -> None:
     }
     config = {
         "server": {"enabled": True, "secrets": "none"},
-        "policy": {"read_only": False, "allow_dangerous": True, "challenge_seconds": 300},
+        "policy": {"read_only": False, "allow_dangerous": True},
         "bots": {"main": main},
         "upstreams": {"notes": notes},
     }

@@ -41,6 +41,7 @@ async def _repeat(scenarios: Scenarios, pace: float) -> None:
     order: list[Scenario] = [
         scenarios.read_the_group,
         scenarios.answer_a_question,
+        scenarios.leave_a_notice,
         scenarios.read_a_secret,
         scenarios.ask_for_cookies,
         scenarios.mute_a_member,

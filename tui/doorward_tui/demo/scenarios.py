@@ -11,6 +11,8 @@ LOUD_MEMBER = 20008
 SPAMMERS_IN_A_WAVE = 3
 SPAM = "限时福利！加我领取免费会员 https://spam.example/free"
 
+NOTICE = "早上好！今天 10:00 开周会。Good morning: the weekly meeting is at 10:00."
+
 _DEPLOY_NOTE = "Staging database: mysql://app:another-sample@10.0.0.6:3306/notes"
 _QUESTIONS = [
     ("今晚几点发布？", "新版本今晚 20:00 发布，更新说明稍后发到群里。The release is at 20:00 tonight."),
@@ -20,7 +22,10 @@ _QUESTIONS = [
 
 
 class Scenarios:
-    """`assistant` uses HTTP and may use everything but `leave_group`; `moderator` uses the bridge, in one group."""
+    """`assistant` uses HTTP and may use everything but `leave_group`; `moderator` uses the bridge, in one group.
+
+    `scheduler` only sends messages, and never waits for a decision.
+    """
 
     def __init__(self, demo: Demo) -> None:
         self._demo = demo
@@ -48,6 +53,12 @@ class Scenarios:
             outcome = await self._send("I have passed that on; an admin will answer shortly.")
         self._bot.say(20002, "谢谢！Thanks." if outcome.ok else "有人在吗？Anyone?", GROUP)
         return outcome
+
+    async def leave_a_notice(self) -> Outcome:
+        """It asks once and exits. The notice is sent whenever the operator approves it."""
+        notice = {"scene_type": "group", "scene_id": GROUP, "message": NOTICE}
+        async with connect_stdio("scheduler", self._demo.paths.root) as doorward:
+            return await doorward.call("send_message", notice, wait=False)
 
     async def mute_a_member(self) -> Outcome:
         self._bot.say(LOUD_MEMBER, "WHY IS IT NOT OUT YET??? 快点快点快点", GROUP)

@@ -10,7 +10,7 @@ from doorward.api.messages import Card
 from doorward.client import Outcome
 from doorward.words import _
 from doorward_tui.demo.installation import Demo, demo_installation
-from doorward_tui.demo.scenarios import GROUP, LOUD_MEMBER, SPAM, SPAMMERS_IN_A_WAVE, Scenarios
+from doorward_tui.demo.scenarios import GROUP, LOUD_MEMBER, NOTICE, SPAM, SPAMMERS_IN_A_WAVE, Scenarios
 
 _POLL_SECONDS = 0.02
 
@@ -64,6 +64,14 @@ async def _checks(demo: Demo, api: OperatorApi) -> AsyncIterator[DemoCheck]:
     outcome, cards = await run(scenarios.answer_a_question(), approve)
     is_sent_once = outcome.ok and len(bot.calls("send_group_msg", "send_msg")) == len(cards) == 1
     yield DemoCheck(_("A message waited for approval, and was sent once."), is_sent_once)
+
+    outcome = await scenarios.leave_a_notice()
+    (card,) = api.pending()
+    approve(card)
+    while api.history_detail(outcome.body["callId"])["row"]["outcome"] in ("approved", "running"):
+        await asyncio.sleep(_POLL_SECONDS)
+    is_sent_alone = not card["waiting"] and bot.world.history(group_id=GROUP)[-1].text == NOTICE
+    yield DemoCheck(_("A notice was approved after its client had gone, and was sent."), is_sent_alone)
 
     outcome, cards = await run(scenarios.read_a_secret(), deny)
     is_masked = "[REDACTED]" in outcome.text and "sample-password" not in outcome.text

@@ -7,7 +7,7 @@ from contextlib import suppress
 from doorward.api.messages import HistoryStep
 from doorward.audit import Step
 from doorward.errors import NotFound
-from doorward.gate.approval.pending import UnheardOutcome, challenge_note, is_same_token
+from doorward.gate.approval.pending import SentCall, UnheardOutcome, challenge_note, is_same_token
 from doorward.gate.approval.repeats import UNDELIVERED, UNHEARD_SECONDS, Repeats
 from doorward.gate.approval.store import QueueStore
 from doorward.gate.call import Call, CheckedCall, error_reply, unknown_reply
@@ -27,6 +27,7 @@ class UnheardOutcomes:
         self._just_ended: dict[Call, UnheardOutcome] = {}  # until their callers have woken
         self._kept: dict[str, list[UnheardOutcome]] = defaultdict(list)  # by client, oldest first
         self._ended_calls: dict[UnheardOutcome, Call] = {}  # those of which the whole reply is kept
+        repeats.sent.listen(self._forget_earlier_runs)
 
     def restore(self) -> None:
         for outcome in self._store.take_outcomes():
@@ -87,9 +88,7 @@ class UnheardOutcomes:
         for outcome in self._kept[client]:
             if outcome.record_id == call_id and outcome.sent:
                 self._repeats.note_heard(outcome.sent)
-                outcome.sent = [sent for sent in outcome.sent if sent.run.cause != "ran"]
-                if outcome.is_stored:
-                    self._store.save_outcome(outcome)
+                self._set_sent(outcome, [sent for sent in outcome.sent if sent.run.cause != "ran"])
 
     def forget_results(self, client: str) -> None:
         """They may hold what the client can no longer read. What ran stays in doubt, so a repeat asks."""
@@ -100,6 +99,18 @@ class UnheardOutcomes:
         for kept in self._kept.values():
             while kept and kept[0].ended_at + UNHEARD_SECONDS < time.time():
                 self._forget(kept[0])
+
+    def _forget_earlier_runs(self, latest: SentCall) -> None:
+        """Whether the same call is in doubt now depends on its latest run, also after a restart."""
+        for kept in self._kept.values():
+            for outcome in kept:
+                if any(sent.key == latest.key for sent in outcome.sent):
+                    self._set_sent(outcome, [sent for sent in outcome.sent if sent.key != latest.key])
+
+    def _set_sent(self, outcome: UnheardOutcome, sent: list[SentCall]) -> None:
+        outcome.sent = sent
+        if outcome.is_stored:
+            self._store.save_outcome(outcome)
 
     def _keep(self, outcome: UnheardOutcome) -> None:
         kept = self._kept[outcome.caller.name]
