@@ -24,6 +24,7 @@ from doorward.control.alerts import Alerts
 from doorward.control.app import ControlApp
 from doorward.control.components import ClientPort, Components
 from doorward.control.passphrase import Passphrase
+from doorward.control.phone.phones import Phones
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
 from doorward.errors import DoorwardError, StorageError
@@ -113,6 +114,7 @@ class Daemon:
             builtin=builtin,
             passphrase=passphrase,
             alerts=Signal[Alert](),
+            phones=Phones(gate, settings, self._source_manager, services),
             keyring=keyring,
             port=self._port,
             problems=self._problems,
@@ -139,6 +141,7 @@ class Daemon:
         cleanup.callback(self._gate.challenges.forget_all)  # so that stopping the sources voids no stored call
         if self._mode is not Mode.READING:
             await self._gate.restore_queue(is_temporary=self._mode.is_temporary)
+        self._components.phones.start(is_temporary=self._mode.is_temporary)
         if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)
@@ -148,6 +151,7 @@ class Daemon:
         cleanup.push_async_callback(control.close)
         cleanup.callback(self._gate.changes.emit, "status")  # wakes each live stream, which then ends
         cleanup.push_async_callback(self._gate.stop)
+        cleanup.callback(self._components.phones.stop)
         cleanup.callback(asyncio.create_task(self._run_periodic_work()).cancel)
 
     def _switches(self) -> dict[str, bool]:

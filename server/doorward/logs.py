@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ _LEVEL = re.compile(
 )
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+_ENTRY_START = re.compile(r"(?m)^(?=[^\s│·⚠]{0,12}?\d\d[-/:]\d\d[-/:. T]\d)")
 _KEY_MARKER = re.compile(KEY_MARKER)
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16}|^\s*[A-Za-z0-9+/=]*\s*$|(?:Proc-Type|DEK-Info|Version|Comment): ")
 
@@ -207,6 +209,7 @@ def read_tail(
     contains: str = "",
     level: str = "",
     style: RedactionStyle = PLAIN,
+    hidden_accounts: Sequence[str] = (),
 ) -> Tail:
     """The last lines that are at `level` or above and hold `contains` once redacted, oldest first."""
     if level and level.lower() not in _LEVEL_WORDS:
@@ -224,6 +227,8 @@ def read_tail(
             while True:
                 start = max(found.st_size - window, 0)
                 text = _redacted(os.pread(descriptor, found.st_size - start, start), redactor, style)
+                if hidden_accounts:
+                    text = _without_entries_of(hidden_accounts, text, starts_in_entry=start > 0)
                 rows = _rows(text, margin=_MARGIN if start else 0) if needle in text.casefold() else []
                 tail, full = _select(rows, min(lines, MAX_LINES), needle, levels)
                 if full or start == 0 or window == MAX_SCAN_BYTES:
@@ -238,6 +243,16 @@ def read_tail(
 def _redacted(window: bytes, redactor: Redactor, style: RedactionStyle) -> str:
     text = _COLOUR.sub("", window.decode("utf-8-sig", errors="replace"))
     return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"), style)
+
+
+def _without_entries_of(accounts: Sequence[str], text: str, *, starts_in_entry: bool) -> str:
+    """Blanks each entry that names one of the accounts. An entry runs from one line with a time to the next."""
+    names_one = re.compile(rf"(?<![0-9A-Za-z])(?:{'|'.join(map(re.escape, accounts))})(?![0-9A-Za-z])")
+    entries = _ENTRY_START.split(text)
+    for at, entry in enumerate(entries):
+        if names_one.search(entry) or (at == 0 and starts_in_entry):
+            entries[at] = " " * len(entry) + "\n"  # as long as it was, since the margin is counted in characters
+    return "".join(entries)
 
 
 def _rows(text: str, margin: int) -> list[tuple[str, str]]:

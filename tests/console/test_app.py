@@ -41,6 +41,11 @@ async def test_first_run_the_passphrase_and_a_lost_daemon(scene, tmp_path):
             await person.sees("READ-ONLY", "› ○ Set a passphrase")
             await person.press("enter")
             await person.fill("open sesame", "open sesame")
+            await person.sees("› ○ Add your phone")
+            await person.press("enter")
+            await person.fill("lin", "20001")
+            await person.sees("A test message was sent")
+            await person.press("escape")
             await person.sees("Nothing is waiting", no="sesame")
 
             daemon.kill()

@@ -51,7 +51,7 @@ async def test_endless_refusals_are_counted_and_raise_an_alert_while_good_calls_
         assert waiting > 40 and record.position == position + 2 + (50 - waiting) and len(arrivals) == 1
         assert {reply.body["error"] for reply in await asyncio.gather(*delayed)} == {"read_only"}
         gate.sweep()
-        assert [note.alarming for note in notes] == [True]
+        assert [note.alarming for note in notes] == [True, True]  # for the switch, and for the count
         assert record.rows({"kinds": ["auth"]})[0]["arguments"] == {"count": waiting, "errors": {"read_only": waiting}}
         await gate.stop()
 

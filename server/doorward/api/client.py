@@ -99,6 +99,21 @@ class OperatorApi(ControlConnection):
     def explain(self, client: str, tool: str, arguments: m.JsonObject) -> m.Explanation:
         return cast(m.Explanation, self._call("explain", client=client, tool=tool, arguments=arguments))
 
+    # Operators who decide from a phone
+
+    def operators(self) -> list[m.OperatorInfo]:
+        return cast(list[m.OperatorInfo], self._call("operators"))
+
+    def add_operator(self, name: str, setup: m.OperatorSetup, *, check: bool = True) -> m.OperatorContact:
+        """With `check`, it is saved only if a test message could be sent."""
+        return cast(m.OperatorContact, self._call("add_operator", name=name, setup=setup, check=check))
+
+    def test_operator(self, name: str) -> m.OperatorContact:
+        return cast(m.OperatorContact, self._call("test_operator", name=name))
+
+    def remove_operator(self, name: str) -> None:
+        self._call("remove_operator", name=name)
+
     # Clients
 
     def add_client(self, name: str, scope: m.ClientScope | None = None, *, keyring: bool = True) -> m.IssuedToken:

@@ -332,6 +332,15 @@ class AlertsConfig(Section):
     batch_seconds: float = Field(default=60, ge=0, description="The least time between two alert messages.")
 
 
+class OperatorConfig(Section):
+    bot: Word | None = Field(default=None, description="The bot that sends cards to `user_id` and hears the replies.")
+    user_id: Word | None = Field(default=None, description="The operator's own account.")
+    ntfy: Word | None = Field(default=None, description="Instead of `bot`: the address of an ntfy server.")
+    token: Secret | None = Field(default=None, description="An access token for that server.")
+    tiers: Tiers = Field(default=("write",), description="What they may decide: `write`, `dangerous` or both.")
+    chats: Chats | None = Field(default=None, description="Only calls in these chats. Unset: all calls.")
+
+
 class Config(Section):
     server: ServerConfig = ServerConfig()
     policy: PolicyConfig = PolicyConfig()
@@ -340,6 +349,7 @@ class Config(Section):
     clients: dict[Name, ClientConfig] = {}
     rules: tuple[RuleConfig, ...] = ()
     alerts: AlertsConfig = AlertsConfig()
+    operators: dict[Name, OperatorConfig] = {}
 
     @cached_property
     def sources(self) -> dict[str, BotConfig | UpstreamConfig]:
@@ -354,4 +364,4 @@ class Config(Section):
     @cached_property
     def operator_accounts(self) -> frozenset[str]:
         """The chat accounts of those who watch over Doorward. No rule lets a dangerous call act on one."""
-        return frozenset(filter(None, [self.alerts.user_id]))
+        return frozenset(filter(None, [self.alerts.user_id, *(each.user_id for each in self.operators.values())]))

@@ -1,5 +1,6 @@
 """Turns the values of config.toml into a `Config`, or names each fault by key. A fault never quotes a value."""
 
+import re
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args, get_origin
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from doorward.api.messages import JsonObject
-from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Section
+from doorward.config.model import BUILTIN_SOURCE, OPERATOR, Config, Section, is_one_id
 from doorward.errors import ConfigError, suggestion
 from doorward.words import Phrase, joined, phrase
 
@@ -22,7 +23,7 @@ def parse_config(values: JsonObject) -> Config:
         config = Config.model_validate(values)
     except ValidationError as error:
         raise faulty(map(_name_fault, error.errors())) from None
-    faults = [*_source_faults(config), *_reference_faults(config)]
+    faults = [*_source_faults(config), *_reference_faults(config), *_operator_faults(config)]
     if faults:
         raise faulty(faults)
     return config
@@ -121,6 +122,45 @@ def _is_url(text: str, *schemes: str) -> bool:
         return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def _operator_faults(config: Config) -> Iterator[str]:
+    owners: dict[tuple[str, str], str] = {}
+    for name, operator in config.operators.items():
+        if not operator.tiers or not set(operator.tiers) <= {"write", "dangerous"}:
+            yield phrase("operators.{name}.tiers: a phone can decide `write` and `dangerous` calls only.", name=name)
+        if operator.ntfy is not None and operator.bot is None and operator.user_id is None:
+            if not _is_ntfy_server(operator.ntfy):
+                yield phrase(
+                    "operators.{name}.ntfy: write only the server, like https://ntfy.sh. Doorward makes the topics.",
+                    name=name,
+                )
+        elif operator.ntfy is not None or operator.bot is None or operator.user_id is None:
+            yield phrase("operators.{name}: give either `bot` and `user_id`, or `ntfy`.", name=name)
+        elif operator.token is not None:
+            yield phrase("operators.{name}.token: only `ntfy` takes a token.", name=name)
+        elif operator.bot not in config.bots:
+            hint = suggestion(operator.bot, config.bots)
+            yield phrase("operators.{name}.bot: no bot is named {bot}.{hint}", name=name, bot=operator.bot, hint=hint)
+        elif not _is_account(operator.user_id, config.bots[operator.bot].protocol):
+            yield phrase("operators.{name}.user_id: write one account, like 20001.", name=name)
+        elif owners.setdefault((operator.bot, operator.user_id), name) != name:
+            other = owners[operator.bot, operator.user_id]
+            yield phrase("operators.{name}: {other} has the same account.", name=name, other=other)
+
+
+def _is_ntfy_server(text: str) -> bool:
+    if not _is_url(text, "http", "https"):
+        return False
+    parts = urlsplit(text)
+    return parts.path in ("", "/") and not (parts.query or parts.fragment or "@" in parts.netloc)
+
+
+def _is_account(typed: str, protocol: int) -> bool:
+    """Written as the bot writes it, or the operator's chat would go by another name and stay open to clients."""
+    if protocol == 11:
+        return re.fullmatch("[1-9][0-9]{0,18}", typed) is not None
+    return is_one_id(typed)
 
 
 def _reference_faults(config: Config) -> Iterator[str]:

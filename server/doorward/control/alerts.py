@@ -1,27 +1,28 @@
-"""Reaches an operator who is away: through consoles, a webhook and a bot's private message."""
+"""Tells an operator who is away what needs them or has happened: through consoles, a webhook, a bot and phones."""
 
 import asyncio
 import re
 import time
-from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Literal
 
 import httpx2
 
 from doorward.api.messages import Alert
-from doorward.config.model import OPERATOR, AlertsConfig
+from doorward.config.model import AlertsConfig
 from doorward.control.components import Components
-from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown
-from doorward.gate.caller import Caller
+from doorward.control.outbox import Outbox
+from doorward.control.phone.ntfy import NTFY_MESSAGE_BYTES
+from doorward.control.unattended import UnattendedRuns, report_lines
+from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError
 from doorward.gate.recorder import Note
-from doorward.gate.source import Context
 from doorward.times import Deadline
-from doorward.words import phrase
+from doorward.words import ENGLISH, phrase
 
-_MOST_LINES = 15
 _LONGEST_LINE = 300
 _WEBHOOK_SECONDS = 10
-_SENDER = Caller(OPERATOR, "alert")
 _KINDS: dict[str, Literal["outage", "definition", "auth"]] = {
     "outage": "outage",
     "definition": "definition",
@@ -30,52 +31,56 @@ _KINDS: dict[str, Literal["outage", "definition", "auth"]] = {
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
 
-class Outbox:
-    """One channel's waiting lines. They are kept while it fails, and counted once there are too many."""
+@dataclass
+class AlertChannel:
+    """The webhook or the bot of `[alerts]`. Unlike an operator's phone, it cannot be answered."""
 
-    def __init__(self) -> None:
-        self.lines: Counter[str] = Counter()
-        self.more = 0
-        self.pause = Deadline(0)
-        self.sending: asyncio.Task[None] | None = None
-        self.is_failing = False
-
-    def add(self, line: str, count: int = 1) -> None:
-        if line in self.lines or len(self.lines) < _MOST_LINES:
-            self.lines[line] += count
-        else:
-            self.more += count
-
-    def text(self) -> str:
-        lines = ["Doorward:"]
-        for line, count in self.lines.items():
-            lines.append(line if count == 1 else f"{line} ({count} times)")
-        if self.more:
-            lines.append(f"... and {self.more} more")
-        return "\n".join(lines)
+    name: Literal["webhook", "bot"]
+    outbox: Outbox = field(default_factory=Outbox)
+    pause: Deadline = field(default_factory=lambda: Deadline(0))
+    sending: asyncio.Task[None] | None = None
+    is_failing: bool = False
 
 
 class Alerts:
     def __init__(self, daemon: Components) -> None:
         self._daemon = daemon
         self._reported: set[str] = set()
-        self._outboxes = {"webhook": Outbox(), "bot": Outbox()}
+        self._webhook, self._bot = AlertChannel("webhook"), AlertChannel("bot")
+        self._unattended = UnattendedRuns(daemon.services.recorder.record, daemon.services.paths)
+        self._looking: asyncio.Task[None] | None = None
+        self._last_look = time.monotonic()
         daemon.services.recorder.notes.listen(self._raise_if_alarming)
+        daemon.settings.changes.listen(lambda _: self._follow_config())
+        self._follow_config()
 
     def sweep(self) -> None:
-        gate, config = self._daemon.gate, self._daemon.settings.config.alerts
+        config = self._daemon.settings.config.alerts
+        self._raise_for_unseen_calls(config)
+        is_time_to_look = time.monotonic() - self._last_look >= config.batch_seconds
+        if is_time_to_look and _is_idle(self._looking) and not self._daemon.gate.presence.in_use:
+            self._last_look = time.monotonic()
+            self._looking = asyncio.create_task(self._report_unattended_runs())
+        for channel in self._webhook, self._bot:
+            if channel.outbox and channel.pause.passed and _is_idle(channel.sending):
+                channel.sending = asyncio.create_task(self._send(channel, config))
+
+    def _follow_config(self) -> None:
+        config = self._daemon.settings.config
+        self._unattended.follow(has_listener=bool(config.operators or config.alerts.webhook or config.alerts.bot))
+
+    def _raise_for_unseen_calls(self, config: AlertsConfig) -> None:
+        """An operator with a phone gets the card instead."""
+        gate = self._daemon.gate
         pending = gate.challenges.pending()
         self._reported &= {challenge.id for challenge in pending}
         for challenge in pending:
-            is_unseen = challenge.needs_operator and gate.presence.touched_at < challenge.pending.created_at
-            if (
-                is_unseen
-                and challenge.id not in self._reported
-                and time.time() - challenge.pending.created_at >= config.unseen_seconds
-            ):
+            created_at = challenge.pending.created_at
+            is_unseen = challenge.needs_operator and gate.presence.touched_at < created_at
+            if is_unseen and challenge.id not in self._reported and time.time() - created_at >= config.unseen_seconds:
                 self._reported.add(challenge.id)
                 call = challenge.checked
-                # What the client wrote stays out: an alert leaves this host.
+                # What the client wrote stays out: nobody has chosen the readers of these channels to see it.
                 text = phrase(
                     "{client} waits for approval of {tool} on {source} ({tier})",
                     client=call.client,
@@ -83,55 +88,75 @@ class Alerts:
                     source=call.source.name,
                     tier=call.tier,
                 )
-                self._raise({"kind": "pending", "text": text})
-        for channel, outbox in self._outboxes.items():
-            if outbox.lines and outbox.pause.passed and (outbox.sending is None or outbox.sending.done()):
-                outbox.sending = asyncio.create_task(self._send(channel, outbox, config))
+                self._daemon.alerts.emit({"kind": "pending", "text": text})
+                for outbox in self._alert_outboxes():
+                    outbox.add(text)
 
     def _raise_if_alarming(self, note: Note) -> None:
         if note.alarming and note.kind in _KINDS:
             text = note.summary  # kept as it is where it can be, since any edit turns a phrase into plain English
             if len(text) > _LONGEST_LINE or _UNPRINTABLE.search(text):
                 text = _UNPRINTABLE.sub(" ", text)[:_LONGEST_LINE]
-            self._raise({"kind": _KINDS[note.kind], "text": text})
+            alert: Alert = {"kind": _KINDS[note.kind], "text": text}
+            self._daemon.alerts.emit(alert)
+            for outbox in self._alert_outboxes():
+                outbox.add(text)
+            for conversation in self._daemon.phones.conversations.values():
+                conversation.alerts.add(text)
 
-    def _raise(self, alert: Alert) -> None:
-        self._daemon.alerts.emit(alert)
-        config = self._daemon.settings.config.alerts
-        for channel, is_set in ("webhook", config.webhook), ("bot", config.bot):
-            if is_set:
-                self._outboxes[channel].add(alert["text"])
+    async def _report_unattended_runs(self) -> None:
+        rows = []
+        with suppress(RecordError):  # the status says what is wrong with the record
+            rows = await self._unattended.take_when_quiet()
+        for outbox in self._alert_outboxes():
+            for line in report_lines(rows):
+                outbox.add(line)
+        bots = self._daemon.settings.config.bots
+        for conversation in self._daemon.phones.conversations.values():
+            chats = conversation.operator.chats
+            theirs = [row for row in rows if chats is None or (row["source"] in bots and row["target"] in chats)]
+            for line in report_lines(theirs):
+                conversation.alerts.add(line)
 
-    async def _send(self, channel: str, outbox: Outbox, config: AlertsConfig) -> None:
-        text, lines, more = outbox.text(), outbox.lines, outbox.more
-        outbox.lines, outbox.more, outbox.pause = Counter(), 0, Deadline(config.batch_seconds)
+    def _alert_outboxes(self) -> Iterator[Outbox]:
+        config = self._daemon.settings.config
+        if config.alerts.webhook:
+            yield self._webhook.outbox
+        # An account that is also an operator's would hear everything twice.
+        chats = [(operator.bot, operator.user_id) for operator in config.operators.values()]
+        if config.alerts.bot and (config.alerts.bot, config.alerts.user_id) not in chats:
+            yield self._bot.outbox
+
+    async def _send(self, channel: AlertChannel, config: AlertsConfig) -> None:
+        lines = channel.outbox.take()
+        channel.pause = Deadline(config.batch_seconds)
+        text = lines.text(lambda text: len(text.encode()) < NTFY_MESSAGE_BYTES, ENGLISH)
         recorder = self._daemon.services.recorder
         try:
-            if channel == "webhook":
+            if channel is self._webhook:
                 await self._post_to_webhook(text, config)
-            else:
-                await self._send_by_bot(text, config)
+            elif config.bot is not None and config.user_id is not None:
+                await self._daemon.phones.bot_chat(config.bot, config.user_id).send(text)
         except DoorwardError as error:
             if not isinstance(error, OutcomeUnknown):  # it is known not to have arrived, so it is sent again later
-                outbox.more += more
-                for line, count in lines.items():
-                    outbox.add(line, count)
-            if not outbox.is_failing:
-                recorder.note(
-                    "alert",
-                    phrase("An alert by {channel} failed: {cause}", channel=channel, cause=error.message),
-                    details={"text": text},
-                )
-            outbox.is_failing = True
+                channel.outbox.put_back(lines)
+            if not channel.is_failing:
+                summary = phrase("An alert by {channel} failed: {cause}", channel=channel.name, cause=error.message)
+                recorder.note("alert", summary, details={"text": text})
+            channel.is_failing = True
         else:
-            recorder.note("alert", phrase("An alert was sent by {channel}", channel=channel), details={"text": text})
-            outbox.is_failing = False
+            summary = phrase("An alert was sent by {channel}", channel=channel.name)
+            recorder.note("alert", summary, details={"text": text})
+            channel.is_failing = False
 
     async def _post_to_webhook(self, text: str, config: AlertsConfig) -> None:
         if config.webhook is None:
             return
         resolve = self._daemon.services.secrets.resolve
         url = await resolve(config.webhook)
+        quota = self._daemon.phones.ntfy_quota
+        if quota.seconds_until_free(url) > 0:
+            raise CallFailed(phrase("ntfy.sh takes only 250 messages a day, so the next must wait."))
         headers = {name: await resolve(value) for name, value in config.webhook_headers.items()}
 
         def post() -> int:
@@ -149,17 +174,8 @@ class Alerts:
             ) from None
         if status >= 300:
             raise CallFailed(phrase("the webhook answered HTTP {status}.", status=status))
+        quota.spend(url)
 
-    async def _send_by_bot(self, text: str, config: AlertsConfig) -> None:
-        if config.bot is None:
-            return
-        bot = self._daemon.source_manager.get(config.bot)
-        if "send_message" not in bot.tools:
-            raise CallFailed(phrase("{name} cannot send messages.", name=bot.name))
-        # A bot refuses text that looks like a CQ code, and an upstream's error could hold one.
-        arguments = {
-            "scene_type": "private",
-            "scene_id": config.user_id,
-            "message": text.replace("[", "(").replace("]", ")"),
-        }
-        await bot.prepare("send_message", arguments, _SENDER).run(Context(_SENDER, None))
+
+def _is_idle(task: asyncio.Task[None] | None) -> bool:
+    return task is None or task.done()

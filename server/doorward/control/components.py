@@ -7,6 +7,7 @@ from typing import Protocol
 
 from doorward.api.messages import Alert
 from doorward.control.passphrase import Passphrase
+from doorward.control.phone.phones import Phones
 from doorward.credentials import Keyring
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
@@ -41,6 +42,7 @@ class Components:
     builtin: BuiltinSource
     passphrase: Passphrase
     alerts: Signal[Alert]
+    phones: Phones
     keyring: Keyring
     port: ClientPort
     problems: Callable[[], list[str]]

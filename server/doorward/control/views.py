@@ -24,6 +24,7 @@ def status_of(daemon: Components) -> Status:
         "unlocks": {key: deadline.at for key, deadline in daemon.settings.unlocks.items()},
         "sources": daemon.source_manager.statuses(),
         "clients": sum(not client.revoked for client in config.clients.values()),
+        "operators": len(config.operators),
         "secrets": config.server.secrets,
         "passphrase": daemon.passphrase.is_set,
         "problems": daemon.problems(),

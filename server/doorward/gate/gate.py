@@ -88,15 +88,15 @@ class Gate:
         self._restorer = QueueRestorer(queue, reviewer, recorder, events)
 
         # Execution
-        self._budgets = Budgets()
+        self.budgets = Budgets()
         slots = Slots(lambda: settings.config)
         sender = Sender(
-            recorder, redactor, repeats, reads, slots, self._budgets, allow_rules, self._end_lapsed, queue.save
+            recorder, redactor, repeats, reads, slots, self.budgets, allow_rules, self._end_lapsed, queue.save
         )
         self._executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
 
         # The two ways in: a client's call, and the operator's decision
-        self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, allow_rules, self._budgets)
+        self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, allow_rules, self.budgets)
         self.callers = callers = WaitingCallers(
             policy, queue, executor, outcomes, recorder, self.presence, self.checker
         )
@@ -243,7 +243,7 @@ class Gate:
 
     def _follow_config(self) -> None:
         config = self._settings.config
-        self._budgets.follow(config)
+        self.budgets.follow(config)
         self._refusals.keep_only({*config.clients, OPERATOR})
         # A name that is added again must not bring its old token back.
         self.end_tokens(lambda token: token.client not in config.clients or config.clients[token.client].revoked)

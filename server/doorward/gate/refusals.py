@@ -10,18 +10,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from doorward.config.model import OPERATOR
 from doorward.errors import DoorwardError
 from doorward.gate.call import Call, CallState
 from doorward.gate.caller import Reply
 from doorward.gate.recorder import CallRecorder, EventRecorder
 from doorward.times import Deadline
-from doorward.words import plural_phrase
+from doorward.words import phrase, plural_phrase
 
 ALLOWANCE = 120
 _SECONDS_TO_REGAIN_ONE = 5
 _DELAY_SECONDS = 1
 _COUNTING_SECONDS = 60
 _BYTES_PER_REFUSAL = 4096  # about the most that one refusal adds to the record
+_REFUSALS_BEFORE_TELLING = 3
+_TELLING_SECONDS = 3600
+_SWITCH_OF = {"disabled": "enabled", "read_only": "read_only", "dangerous_disabled": "allow_dangerous"}
 
 
 @dataclass
@@ -31,6 +35,8 @@ class Allowance:
     counted: Counter[str] = field(default_factory=Counter)  # by error code: not recorded singly, and not yet reported
     counting: Deadline = field(default_factory=lambda: Deadline(0))
     has_alerted: bool = False
+    by_switch: Counter[str] = field(default_factory=Counter)  # within the hour that `switch_hour` ends
+    switch_hour: Deadline = field(default_factory=lambda: Deadline(0))
 
     def left(self) -> float:
         now = time.monotonic()
@@ -56,6 +62,8 @@ class Refusals:
     def refuse(self, call: Call, error: DoorwardError) -> Reply:
         """Without the delay, for a row of a batch."""
         allowance = self._allowances[call.caller.name]
+        if error.code in _SWITCH_OF and call.caller.name != OPERATOR:
+            self._count_switch(call.caller.name, allowance, _SWITCH_OF[error.code])
         if allowance.left() >= 1:
             allowance.used += 1
             return self._calls.refuse(call, error)
@@ -89,6 +97,15 @@ class Refusals:
     def report_all(self) -> None:
         for client in self._allowances:
             self._report(client)
+
+    def _count_switch(self, client: str, allowance: Allowance, switch: str) -> None:
+        """An operator who is away may not know that a switch keeps a client from its work."""
+        if allowance.switch_hour.passed:
+            allowance.by_switch, allowance.switch_hour = Counter(), Deadline(_TELLING_SECONDS)
+        allowance.by_switch[switch] += 1
+        if allowance.by_switch[switch] == _REFUSALS_BEFORE_TELLING:
+            summary = phrase("{client} keeps being refused by the switch {switch}", client=client, switch=switch)
+            self._events.note("auth", summary, client=client, details={"switch": switch}, alarming=True)
 
     def _report(self, client: str) -> None:
         allowance = self._allowances[client]

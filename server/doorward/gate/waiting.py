@@ -99,7 +99,7 @@ class WaitingCallers:
         """A call is held only when a decision may come, or when its client has shown that it wants to wait."""
         if challenge is None or not challenge.needs_operator or challenge.client == OPERATOR:
             return 0
-        if not is_replay and not self.presence.in_use:
+        if not is_replay and not self.presence.may_decide_soon(challenge):
             return 0
         config = self.policy().config
         held: Counter[str] = Counter()

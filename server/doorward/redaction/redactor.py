@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from doorward.redaction import results
 from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.detectors.detector import Detector
-from doorward.redaction.detectors.held import held_detectors
+from doorward.redaction.detectors.held import form_detector, held_detectors
 from doorward.redaction.excerpts import EXCERPT_BOUNDS, Excerpter
 from doorward.redaction.fields import FieldMasker, may_hide_fields
 from doorward.redaction.limits import TOOL_BOUNDS, UNLIMITED, Bounds, all_texts, fit_bytes, fit_nodes, survey
@@ -60,6 +60,13 @@ class Redactor:
                 self._held |= detectors
                 self._longest_held = max(self._longest_held, len(secret))
                 self._scanner = None  # built again at its next use
+
+    def add_secret_form(self, pattern: str, longest: int) -> None:
+        """Treats the one group of each match as a secret of Doorward's own. It is at most `longest` characters."""
+        with self._lock:
+            self._held[pattern] = form_detector(pattern)
+            self._longest_held = max(self._longest_held, longest)
+            self._scanner = None
 
     def use_patterns(self, patterns: tuple[str, ...], exceptions: tuple[str, ...]) -> None:
         """The operator's, in place of the last ones. `config` has checked them."""

@@ -26,6 +26,7 @@ class BotEvent(NamedTuple):
     # A request has request_type, sub_type, flag, comment, user and, for a group, group.
     data: JsonObject
     guild_id: str | None = None  # of a channel, for a rule that closes its whole guild
+    is_from_friend: bool = False  # a message that a friend sent the bot in their own chat, not in a temporary one
 
 
 @dataclass(frozen=True)

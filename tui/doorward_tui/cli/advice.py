@@ -17,6 +17,7 @@ def welcome(api: OperatorApi) -> None:
     else:
         remark(_("No system keyring works here, so client tokens are shown once and other secrets go to 0600 files."))
     remark(setup_step(status, "passphrase").advice)
+    remark(setup_step(status, "phone").advice)
     remark()
 
 

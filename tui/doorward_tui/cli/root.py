@@ -17,7 +17,13 @@ from doorward_tui.cli.options import shared_parameters
 _SECTIONS = {
     phrase("Console"): {"tui": "console", "demo": "console"},
     phrase("Daemon"): {"start": "daemon", "stop": "daemon", "reload": "daemon", "serve": "daemon", "status": "status"},
-    phrase("Setting up"): {"bot": "bots", "upstream": "upstreams", "client": "clients", "passphrase": "passphrase"},
+    phrase("Setting up"): {
+        "bot": "bots",
+        "upstream": "upstreams",
+        "client": "clients",
+        "operator": "operators",
+        "passphrase": "passphrase",
+    },
     phrase("Permissions"): {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
     phrase("Deciding"): {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
     phrase("The record"): {"history": "record", "audit": "record", "logs": "logs"},

@@ -34,6 +34,7 @@ def general_keys(console: Console, panels: PanelArea) -> list[Key]:
         Key("? f1", "", _("Help"), partial(_show_help, console, panels)),
         Key("w", "", _("What happened while you were away"), partial(_show_away_summary, console), when=is_up),
         Key("P", "", _("Set, change or remove the passphrase"), partial(_change_passphrase, console), when=is_up),
+        Key("O", "", _("Operators: decide from a phone"), partial(_manage_operators, console), when=is_up),
         Key("T", "", _("Switch between dark and light"), partial(_switch_theme, console), when=has_colour),
         Key("", "", _("Add a bot"), partial(_add_bot, console), when=is_up),
         Key("", "", _("Add a client"), partial(_add_client, console), when=is_up),
@@ -88,6 +89,12 @@ async def _change_passphrase(console: Console) -> None:
     from doorward_tui.console.dialogs.passphrase import change_passphrase
 
     await change_passphrase(console)
+
+
+async def _manage_operators(console: Console) -> None:
+    from doorward_tui.console.dialogs.operators import manage_operators
+
+    await manage_operators(console)
 
 
 async def _add_bot(console: Console) -> None:

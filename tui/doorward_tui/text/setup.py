@@ -9,7 +9,7 @@ from doorward_tui.text.wording import listed
 
 
 class SetupStep(NamedTuple):
-    name: Literal["bot", "client", "on", "passphrase"]
+    name: Literal["bot", "client", "on", "passphrase", "phone"]
     title: str
     why: str
     advice: str  # how to take the step in a shell
@@ -47,6 +47,13 @@ def setup_steps(status: Status) -> list[SetupStep]:
             _("optional: keeps an AI from approving"),
             _("`doorward passphrase set` keeps an AI client that has a shell from approving its own calls."),
             is_done=status["passphrase"],
+        ),
+        SetupStep(
+            "phone",
+            _("Add your phone"),
+            _("optional: decide calls while you are away"),
+            _("`doorward operator add` lets you decide calls from a phone while you are away."),
+            is_done=status["operators"] > 0,
         ),
     ]
 

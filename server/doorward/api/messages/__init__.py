@@ -32,6 +32,7 @@ from doorward.api.messages.history import (
     Outcome,
     Verification,
 )
+from doorward.api.messages.operators import OperatorContact, OperatorInfo, OperatorSetup
 from doorward.api.messages.permissions import (
     ClientInfo,
     ClientScope,
@@ -112,6 +113,9 @@ __all__ = [
     "LogTail",
     "Metric",
     "MetricSample",
+    "OperatorContact",
+    "OperatorInfo",
+    "OperatorSetup",
     "Outcome",
     "Permissions",
     "Ranking",

@@ -90,6 +90,7 @@ class Absence(TypedDict):
     since_at: float | None  # None on the first visit
     calls: dict[Outcome, int]
     expired: list[HistoryRow]
+    unattended: list[HistoryRow]  # the latest that ran on a rule, a grant or a client's own confirmation
     events: list[HistoryRow]
 
 

@@ -28,6 +28,7 @@ class Status(TypedDict):
     unlocks: dict[Switch, float]  # when each timed unlock ends
     sources: list[SourceStatus]
     clients: int
+    operators: int  # those who decide from a phone
     secrets: Literal["none", "keyring"]
     passphrase: bool
     problems: list[str]  # what needs the operator now: an unsaved change, a taken port, a damaged record

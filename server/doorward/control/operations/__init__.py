@@ -15,6 +15,7 @@ from doorward.control.operations import (  # noqa: F401
     decisions,
     lifecycle,
     live,
+    operators,
     permissions,
     records,
     upstreams,

@@ -115,7 +115,7 @@ async def touch(daemon: Components, actor: Actor) -> None:
 @operation(Needs.NOTHING)
 async def attach(daemon: Components, actor: Actor) -> Absence:
     record = daemon.services.recorder.record
-    absence: Absence = {"since_at": _last_visit(daemon), "calls": {}, "expired": [], "events": []}
+    absence: Absence = {"since_at": _last_visit(daemon), "calls": {}, "expired": [], "unattended": [], "events": []}
     _note_visit(daemon)
 
     def fill(since: float) -> None:
@@ -124,6 +124,7 @@ async def attach(daemon: Components, actor: Actor) -> Absence:
         lifetime = daemon.settings.config.policy.challenge_seconds
         expired = record.rows({"outcome": "expired", "since": since - 2 * lifetime, "limit": 20})
         absence["expired"] = expired[: absence["calls"].get("expired", 0)]
+        absence["unattended"] = record.rows({"unattended": True, "since": since, "limit": 100})
         kinds: list[Kind] = ["permission", "token", "auth", "outage", "definition", "request"]
         absence["events"] = record.rows({"kinds": kinds, "since": since, "limit": 20})
 

@@ -51,6 +51,10 @@ class Cards:
     def show(self, challenge: LiveChallenge) -> Card:
         """The card as it now stands. An approval without a revision is taken to be of the last one shown."""
         challenge.shown_revision = challenge.revision
+        return self.current(challenge)
+
+    def current(self, challenge: LiveChallenge) -> Card:
+        """For a reader whose approvals always name their revision."""
         checked, pending = challenge.checked, challenge.pending
         has_facts = any(part.facts is not None for part in pending.parts.values())
         if has_facts and time.monotonic() - challenge.reviewed_at > FRESH_SECONDS:

@@ -19,6 +19,7 @@ MOST_QUEUED_BYTES = 32 << 20
 MOST_HELD = 32
 MOST_UNASKED_BATCHES = 4  # of one client at once: each outlives its caller
 _BUDGET_WINDOW_SECONDS = 60
+_OPERATORS_SHARE = 5  # one write in this many
 
 
 def has_room(limit: int, used: Mapping[str, int], client: str, clients: Iterable[str], wanted: int = 1) -> bool:
@@ -95,6 +96,29 @@ class Budget:
         self.config = config
         self._writes: deque[tuple[Deadline, str | None]] = deque()  # when each leaves the window, and its chat
         self._gap = Deadline(0)
+        self.has_operator = False  # then part of `per_minute` is kept for cards and their answers
+        self._to_operators: deque[Deadline] = deque()
+
+    @property
+    def _reserved(self) -> int:
+        return ceil(self.config.per_minute / _OPERATORS_SHARE)
+
+    def spend_on_operator(self) -> None:
+        self._to_operators.append(Deadline(_BUDGET_WINDOW_SECONDS))
+
+    def wait_to_tell_operator(self) -> float:
+        """They always have their share, and may also use what clients leave."""
+        self._forget_old_writes()
+        to_operators = len(self._to_operators)
+        if to_operators < self._reserved or to_operators + len(self._writes) < self.config.per_minute:
+            return 0
+        return self._to_operators[0].left
+
+    def _forget_old_writes(self) -> None:
+        while self._writes and self._writes[0][0].passed:
+            self._writes.popleft()
+        while self._to_operators and self._to_operators[0].passed:
+            self._to_operators.popleft()
 
     def spend(self, action: Action) -> None:
         if action.operation.tier == "write":
@@ -106,11 +130,13 @@ class Budget:
         """The seconds until it may be sent, and the key of the config that says so."""
         if action.operation.tier != "write":
             return self._gap.left, "moderation_gap_seconds"
-        while self._writes and self._writes[0][0].passed:
-            self._writes.popleft()
+        self._forget_old_writes()
         waits = [(0.0, "")]
-        if len(self._writes) >= self.config.per_minute:
-            waits.append((self._writes[-self.config.per_minute][0].left, "per_minute"))
+        for_clients = self.config.per_minute
+        if self.has_operator:
+            for_clients = max(1, for_clients - max(self._reserved, len(self._to_operators)))
+        if len(self._writes) >= for_clients:
+            waits.append((self._writes[-for_clients][0].left, "per_minute"))
         if len(self._writes) >= self.config.per_chat:
             in_chat = [deadline for deadline, target in self._writes if target == action.target]
             if len(in_chat) >= self.config.per_chat:
@@ -129,6 +155,14 @@ class Budgets:
         for name, bot in config.bots.items():
             self._by_source[name] = old.get(name) or Budget(bot.budget)
             self._by_source[name].config = bot.budget
+            self._by_source[name].has_operator = any(each.bot == name for each in config.operators.values())
+
+    def wait_to_tell_operator(self, bot: str) -> float:
+        return self._by_source[bot].wait_to_tell_operator() if bot in self._by_source else 0
+
+    def spend_on_operator(self, bot: str) -> None:
+        if bot in self._by_source:
+            self._by_source[bot].spend_on_operator()
 
     def check(self, checked: CheckedCall) -> None:
         """A moderation action is only ever delayed, since its gap is short."""

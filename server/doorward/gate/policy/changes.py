@@ -12,6 +12,7 @@ from doorward.config.model import (
     BotConfig,
     ClientConfig,
     Config,
+    OperatorConfig,
     RuleConfig,
     RuleLimit,
     ToolLists,
@@ -87,6 +88,8 @@ def compare(old: Config, new: Config) -> Change:
             _compare_source(change, name, users, old.sources.get(name), new.sources.get(name))
     for name in {**old.clients, **new.clients}:
         _compare_client(change, name, old, new)
+    for name in {**old.operators, **new.operators}:
+        _compare_operator(change, f"operators.{name}", old.operators.get(name), new.operators.get(name))
     _compare_rules(change, everyone, old, new)
     return change
 
@@ -162,6 +165,16 @@ def _compare_source(
     change.lists(key, users, old, new)
 
 
+def _compare_operator(change: Change, key: str, old: OperatorConfig | None, new: OperatorConfig | None) -> None:
+    if old is None or new is None:
+        change.mark(key, (), looser=new is not None, tighter=old is not None)
+        return
+    moved = (old.bot, old.user_id, old.ntfy, old.token) != (new.bot, new.user_id, new.ntfy, new.token)
+    change.mark(key, (), looser=moved, tighter=moved)
+    change.members(f"{key}.tiers", (), old.tiers, new.tiers)
+    change.members(f"{key}.chats", (), old.chats, new.chats)
+
+
 def _ease_of_use(upstream: UpstreamConfig, tool: str) -> int:
     """Highest for a read. A tool that is not offered ranks below every tier."""
     if tool not in upstream.tiers:
@@ -207,6 +220,10 @@ def describe(change: Change, config: Config) -> list[str]:
         elif key.startswith("clients."):
             scope = config.clients[key.removeprefix("clients.")]
             lines.append(phrase("{key} added: {scope}", key=key, scope=scope.model_dump_json(exclude_defaults=True)))
+        elif key.startswith("operators."):
+            operator = config.operators[key.removeprefix("operators.")]
+            setup = operator.model_dump_json(exclude={"token"}, exclude_none=True)
+            lines.append(phrase("{key} set: {setup}", key=key, setup=setup))
         else:
             lines.append(phrase("{key} set", key=key))
     return lines + change.rules

@@ -29,17 +29,28 @@ def _is_about_chats(target: Condition) -> bool:
 
 
 class ChatScope:
-    """What a client's `chats` allows, less what deny rules close. A chat is written like "group:30001".
+    """What a client's `chats` allows, less what deny rules close and the operators' chats with the bot.
 
-    Where nothing limits a client, there is no scope: `Policy.chat_scope` gives None.
+    A chat is written like "group:30001". Where nothing limits a client, `Policy.chat_scope` gives None.
     """
 
-    def __init__(self, listed: Iterable[str] | None, closing_rules: Sequence[CompiledRule] = ()) -> None:
+    def __init__(
+        self,
+        listed: Iterable[str] | None,
+        closing_rules: Sequence[CompiledRule] = (),
+        operator_chats: Iterable[str] = (),
+    ) -> None:
         # The client's own `chats`. None: it has every chat that no rule closes, and those cannot be listed.
         self.listed = None if listed is None else frozenset(listed)
         self.closing_rules = closing_rules
+        # Cards and their replies pass here. A client that could write here could pass off a card of its own.
+        self.operator_chats = frozenset(operator_chats)
         self._rules = RuleSet(closing_rules)
         self._closing_rule = lru_cache(_REMEMBERED_CHATS)(self._find_closing_rule)
+
+    @property
+    def lacks_only_operator_chats(self) -> bool:
+        return self.listed is None and not self.closing_rules
 
     @property
     def needs_guild(self) -> bool:
@@ -49,6 +60,8 @@ class ChatScope:
     def allows(self, chat: str | None, guild_id: str | None = None) -> bool:
         """None stands for what belongs to no chat, which only a list of `chats` or a closed guild keeps out."""
         if self.listed is not None and chat not in self.listed:
+            return False
+        if chat in self.operator_chats:
             return False
         if chat is None:
             return guild_id is None or not self.closes_guild(guild_id)

@@ -30,6 +30,8 @@ async def check_chats_and_rules(
         # The client's own list goes first, so that no rule's refusal says where an id outside that list belongs.
         if chats is not None and chats.listed is not None:
             await _stay_in_listed_chats(action, chats, client)
+        if chats is not None and chats.operator_chats:
+            await _stay_out_of_operator_chats(action, chats)
         if rules.rules:
             ruling = await _apply_rules(action, rules)
         if chats is not None and chats.closing_rules:
@@ -63,15 +65,23 @@ async def why_person_must_decide(action: Action, operators: frozenset[str]) -> s
 
 async def _stay_in_listed_chats(action: Action, chats: ChatScope, client: str) -> None:
     try:
-        await action.confine(ChatScope(chats.listed) if chats.closing_rules else chats)
+        await action.confine(ChatScope(chats.listed))
     except Refusal as refusal:
         raise PolicyRefusal(refusal.message, code=refusal.code, key=("clients", client, "chats")) from refusal
+
+
+async def _stay_out_of_operator_chats(action: Action, chats: ChatScope) -> None:
+    try:
+        await action.confine(ChatScope(None, operator_chats=chats.operator_chats))
+    except Refusal as refusal:
+        message = "That chat is kept for the operator's approvals, and is closed to every client. Use another chat."
+        raise PolicyRefusal(message, code="out_of_scope", key=("operators",)) from refusal
 
 
 async def _stay_out_of_closed_chats(action: Action, chats: ChatScope) -> None:
     """Catches what reaches a closed chat without naming it in its arguments, such as a reply or a log."""
     try:
-        await action.confine(chats)
+        await action.confine(ChatScope(chats.listed, chats.closing_rules))
     except Refusal as refusal:
         key: ConfigKey = ()
         if len(chats.closing_rules) == 1:

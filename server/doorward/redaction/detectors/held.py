@@ -50,6 +50,11 @@ def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
         yield _in_context(f"{_NAMED}{start}({forms}){end}", Evidence.FORM)
 
 
+def form_detector(pattern: str) -> Detector:
+    """For Doorward's own secrets that are known by their form. The secret is the pattern's one group."""
+    return _in_context(pattern, Evidence.OWN)
+
+
 def _in_context(pattern: str, evidence: Evidence) -> Detector:
     """The secret is the pattern's one group."""
     compiled = re2.compile(pattern.encode())

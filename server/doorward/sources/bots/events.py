@@ -48,7 +48,7 @@ class BotEventReader:
             "raw_message": words,
             "message": message.segments,
         }
-        self._publish("message", message.chat, raw, fields)
+        self._publish("message", message.chat, raw, fields, _is_from_friend(raw, message.sender, self._bot.account))
 
     def _read_notice(self, raw: JsonObject) -> None:
         # Without an id, two notices that look alike may well be two happenings.
@@ -134,7 +134,9 @@ class BotEventReader:
         self._seen.put(key, True)
         return False
 
-    def _publish(self, kind: str, chat: Chat | None, raw: JsonObject, fields: JsonObject) -> None:
+    def _publish(
+        self, kind: str, chat: Chat | None, raw: JsonObject, fields: JsonObject, is_from_friend: bool = False
+    ) -> None:
         """Adds the chat's name to `fields`, so that the record gets it too."""
         bot = self._bot
         if chat is not None and chat.kind != "private":
@@ -142,10 +144,22 @@ class BotEventReader:
         timestamp = as_number(raw.get("time")) or int(time.time())
         data = {"platform": bot.config.platform, "account_id": bot.name, **fields, "timestamp": timestamp}
         guild_id = as_id(raw.get("guild_id")) or None
-        self._services.events.emit(BotEvent(bot.name, kind, str(chat) if chat else None, data, guild_id))
+        self._services.events.emit(
+            BotEvent(bot.name, kind, str(chat) if chat else None, data, guild_id, is_from_friend)
+        )
 
     def _id_and_name(self, kind: str, key: str) -> JsonObject:
         return {"id": key, "name": self._bot.cache.names.get((kind, key)) or ""}
+
+
+def _is_from_friend(raw: JsonObject, sender: str, account: str) -> bool:
+    if raw.get("post_type") != "message" or as_id(raw.get("self_id")) not in ("", account):
+        return False
+    if raw.get("message_type") != "private" or as_id(raw.get("user_id")) != sender or sender == account:
+        return False
+    # A temporary chat says so in `sub_type`, or names its group, in a place that differs from bot to bot.
+    has_group = raw.get("group_id") or as_object(raw.get("sender")).get("group_id")
+    return as_text(raw.get("sub_type")) in ("friend", "") and not has_group
 
 
 def _chat_of_notice(raw: JsonObject) -> Chat | None:

@@ -48,6 +48,15 @@ class BotSource(ManagedSource):
     def tools(self) -> Mapping[str, Tool]:
         return self._tool_set.tools
 
+    @property
+    def account(self) -> str:
+        """The last one that it was logged in to. Empty until it has connected."""
+        return self._account
+
+    @property
+    def hears_events(self) -> bool:
+        return self._connection.hears_events
+
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:
         return self._tool_set.prepare(self._bot, tool, arguments)
 

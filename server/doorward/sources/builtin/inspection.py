@@ -5,6 +5,7 @@ import platform
 
 from doorward import __version__
 from doorward.api.messages import JsonObject, Tier
+from doorward.config.model import OPERATOR
 from doorward.errors import CallFailed, NotFound, Refusal, StorageError
 from doorward.gate.caller import Caller
 from doorward.gate.execution import limits
@@ -93,6 +94,8 @@ async def _runtime_status(parts: BuiltinParts, _: JsonObject, context: Context) 
 
 class LogRead(BuiltinRead):
     async def confine(self, chats: ChatScope) -> None:
+        if chats.lacks_only_operator_chats:
+            return  # their entries are left out when it is read
         raise Refusal(
             "A log shows every chat, so a client that is kept out of some cannot read it.", code="out_of_scope"
         )
@@ -117,7 +120,11 @@ def _prepare_log_read(builtin: BuiltinTool, parts: BuiltinParts, arguments: Json
     )
 
 
-async def _read_logs(parts: BuiltinParts, arguments: JsonObject, _: Context) -> JsonObject:
+async def _read_logs(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
+    config = parts.gate.policy.config
+    hidden = []
+    if arguments["source"] in config.bots and context.caller.name != OPERATOR:
+        hidden = [operator.user_id for operator in config.operators.values() if operator.user_id]
     try:
         tail = await asyncio.to_thread(
             read_tail,
@@ -125,6 +132,7 @@ async def _read_logs(parts: BuiltinParts, arguments: JsonObject, _: Context) -> 
             parts.gate.redactor,
             lines=int(arguments["lines"]),
             contains=arguments.get("contains", ""),
+            hidden_accounts=hidden,
         )
     except (NotFound, StorageError) as error:
         raise CallFailed(error.message, code="no_log") from error

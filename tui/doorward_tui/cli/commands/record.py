@@ -27,6 +27,7 @@ from doorward_tui.cli.output import (
 )
 from doorward_tui.cli.parameters import PAST_MOMENT, configured
 from doorward_tui.cli.questions import confirm
+from doorward_tui.text.operators import decision_place
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import date_and_time, sentences
 
@@ -225,6 +226,9 @@ def _describe_step(step: HistoryStep) -> str:
     text = term(step["outcome"] or "")
     if step["decided_by"]:
         text = _("{outcome} by {decider}").format(outcome=text, decider=step["decided_by"])
+    place = decision_place(step)
+    if place:
+        text = f"{text} ({place})"
     if step["error"]:
         text = f"{text} ({step['error']})"
     if step["note"]:

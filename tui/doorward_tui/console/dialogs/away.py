@@ -27,7 +27,7 @@ def away_summary(while_away: Absence, width: int, *, cut: bool = False) -> Docum
         outcome = wording.outcome(name)
         counts.append([Span(f"{outcome.text} {count:,}", outcome.tone)])
     opening = [[Span(title, "bold")], *wrap(joined(counts) or [muted(_("No calls."))], width)]
-    rows = [*while_away["expired"], *while_away["events"]]
+    rows = [*while_away["expired"], *while_away["unattended"], *while_away["events"]]
     if not rows:
         return opening
     return stack(opening, [BLANK], for_each(rows, partial(_entry, width=width, cut=cut)))
@@ -37,7 +37,11 @@ def _entry(row: HistoryRow, width: int, cut: bool) -> Document:
     about = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     start = [muted(f"{wording.clock(row['time'])} "), about, Span(" ")]
     text = row["summary"]
-    if row["kind"] == "call":
+    if row["kind"] == "call" and row["decided_by"] and row["outcome"] != "expired":
+        text = _("{client}, unattended ({decider}): {call}").format(
+            client=row["client"], decider=row["decided_by"], call=text
+        )
+    elif row["kind"] == "call":
         text = f"{row['client']}: {text}"
     if cut:
         return [[*start, Span(text)]]

@@ -22,6 +22,7 @@ from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.lines import BLANK, Span, cell, muted, rule
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
+from doorward_tui.text.operators import decision_place
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import listed
 
@@ -86,7 +87,7 @@ def _timeline(steps: list[HistoryStep], width: int) -> Document:
 
 
 def _step_lines(step: HistoryStep, decider: str | None, width: int) -> Document:
-    parts = [decider and _("decided by {who}").format(who=decider)]
+    parts = [decider and _("decided by {who}").format(who=decider), decision_place(step)]
     if step["error"] != step["outcome"]:
         parts.append(step["error"])
     parts.append(step["note"])

@@ -74,6 +74,7 @@ class IdlePage:
 
     def _take_step(self) -> Awaitable[object]:
         from doorward_tui.console.dialogs.clients import add_client
+        from doorward_tui.console.dialogs.operators import add_operator
         from doorward_tui.console.dialogs.passphrase import change_passphrase
         from doorward_tui.console.dialogs.sources import add_bot
 
@@ -81,7 +82,9 @@ class IdlePage:
         name = self._steps.items[self._steps.at].name
         if name == "on":
             return console.call(console.api.set_switch, "enabled", True)
-        return {"bot": add_bot, "client": add_client, "passphrase": change_passphrase}[name](console)
+        return {"bot": add_bot, "client": add_client, "passphrase": change_passphrase, "phone": add_operator}[name](
+            console
+        )
 
 
 def _standing(status: Status) -> str:

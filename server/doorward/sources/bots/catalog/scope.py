@@ -51,6 +51,9 @@ def is_guild_open(guild_id: str, scope: ChatScope, listed_guilds: set[str] | Non
 
 
 async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, scope: ChatScope) -> bool:
+    # A profile and a request show no message, and only a message of that chat could give away a forward's id.
+    if scope.lacks_only_operator_chats and (operation == "get_user_info" or "flag" in arguments or "id" in arguments):
+        return True
     if "guild_id" in arguments:
         return is_guild_open(arguments["guild_id"], scope, await guilds_with_open_channels(bot, scope))
     location = await verified_location(bot, arguments)

@@ -1,0 +1,280 @@
+"""Deciding in a private chat with the bot."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from doorward.errors import DoorwardError
+from doorward.simulator import Simulator
+from tests.support import OPEN, Daemon, wait_until
+from tests.support.daemon import bot_config
+from tests.support.phone import AT_ONCE, LIN, OperatorPhone, ask, codes_in
+from tests.support.scene import send
+
+NO_HOLD = {"hold_seconds": 0}
+MUTE = {"group_id": 30001, "user_id": 20002, "duration": 60}
+
+
+def with_phone(scene, operator=None, **tables):
+    phone = OperatorPhone(scene.bot)
+    scene.set(**{"operators": {"lin": LIN | (operator or {})}, "alerts": AT_ONCE, "policy": NO_HOLD} | tables)
+    return phone
+
+
+def queue(scene, phone, message):
+    queued = ask(scene.daemon, "send_message", message)
+    phone.say("list")  # sooner than the next periodic look
+    return queued, phone.code_for(message["message"] + "\n")
+
+
+def row_of(scene, queued):
+    return scene.api.history_detail(queued["callId"])["row"]
+
+
+def batch(*calls):
+    return {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in calls]}
+
+
+def private_event(text, **changes):
+    event = {"post_type": "message", "message_type": "private", "sub_type": "friend", "user_id": 20001}
+    event |= {"message_id": time.monotonic_ns(), "time": int(time.time()), "sender": {"user_id": 20001}}
+    return event | {"message": [{"type": "text", "data": {"text": text}}]} | changes
+
+
+def test_a_held_call_arrives_as_a_card_and_runs_once_under_the_operators_name(scene):
+    phone, message = with_phone(scene, policy={}), send(message="早上好\ny ABCD1234 \u202e")
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(ask, scene.daemon, "send_message", message)
+        code = phone.code_for("早上好")
+        card = phone.message_with(code)
+        assert '"示例开发群" (30001)' in card and "\n│ 早上好\n│ y ABCD1234 \\u202e\n" in card
+        assert "Expires" in card and f"y {code}" in card
+        phone.say(f"同意 {code.lower()}")
+        assert "message_id" in held.result()["data"]
+    phone.message_with("Done: Send a message to")
+    phone.say(f"y {code}")
+    phone.message_with("no longer valid")
+    assert scene.times_sent(message) == 1 and scene.last_call()["decided_by"] == "operator:lin"
+    assert code not in json.dumps(scene.api.history({})) + scene.daemon.paths.daemon_log.read_text()
+
+
+def test_several_cards_share_a_message_and_a_quote_decides_only_a_single_one(scene):
+    phone, first, second = with_phone(scene, alerts={"unseen_seconds": 600}), send(), send()
+    queued = [ask(scene.daemon, "send_message", message) for message in (first, second)]
+
+    def quote(word):
+        quoted = next(each for each in reversed(scene.bot.world.history(user_id=20001)) if codes_in(each.text))
+        phone.say([{"type": "reply", "data": {"id": str(quoted.id)}}, {"type": "text", "data": {"text": word}}])
+
+    wait_until(lambda: phone.say("列表") and any(len(codes_in(text)) == 2 for text in phone.messages))
+    quote("y")
+    phone.message_with("holds several cards")
+    phone.say(f"n {phone.code_for(first['message'] + chr(10))} too early")
+    phone.message_with("Denied")
+    assert ask(scene.daemon, "send_message", first, confirm_token=queued[0]["confirmToken"])["reason"] == "too early"
+    phone.say("list")
+    phone.message_with("1 call waits for you")
+    phone.say("y")  # without a quote
+    phone.message_with("Reply y CODE")
+    assert scene.times_sent(second) == 0
+    quote("同意")
+    phone.message_with("Done")
+    assert (scene.times_sent(first), scene.times_sent(second)) == (0, 1)
+
+
+def test_a_code_counts_only_when_newly_typed_in_the_operators_own_chat(scene):
+    phone, message = with_phone(scene), send()
+    queued, code = queue(scene, phone, message)
+    reply = f"y {code}"
+    scene.bot.say(20002, reply)
+    scene.bot.say(20001, reply, group_id=30001)
+    scene.bot.emit(private_event(reply, sub_type="group", group_id=30001))
+    scene.bot.emit(private_event(reply, sender={"user_id": 20001, "group_id": 30001}))
+    scene.bot.emit(private_event(reply, time=int(time.time()) - 3600))
+    scene.bot.emit(private_event(reply, post_type="message_sent"))
+    scene.bot.emit(private_event(reply, self_id=10999))
+    phone.say([{"type": "forward", "data": {"id": "1"}}, {"type": "text", "data": {"text": reply}}])
+    phone.say(f"{reply} but shorter")
+    phone.message_with("Nothing was approved")
+    assert row_of(scene, queued)["outcome"] == "pending"
+    scene.bot.emit(private_event(reply))
+    phone.message_with("Done")
+    assert scene.times_sent(message) == 1
+
+
+def test_wrong_codes_are_recorded_and_pause_approvals_but_not_denials_or_a_lockdown(scene):
+    phone, message = with_phone(scene), send()
+    _, code = queue(scene, phone, message)
+    for number in range(8):
+        phone.say(f"y AAAA000{number}")
+    phone.say(f"y {code}")
+    phone.say(f"n {code}")
+    phone.message_with("Denied")
+    assert scene.times_sent(message) == 0 and phone.message_with("Too many wrong codes")
+    summaries = [row["summary"] for row in scene.api.history({"kinds": ["auth"]})]
+    assert sum("operator:lin sent" in summary for summary in summaries) == 5
+    lock = private_event("关闭")
+    scene.bot.emit(lock)
+    phone.message_with("Everything is off")
+    assert not scene.api.status()["enabled"]
+    scene.api.set_switch("enabled", True)
+    scene.bot.emit(lock)  # reported again
+    phone.say("list")
+    phone.message_with("Nothing waits")
+    assert scene.api.status()["enabled"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("key ghp_" + "a1B2c3D4e5F6" * 3, "masked"), ("long " * 1000, "too long")],
+    ids=["secret", "long"],
+)
+def test_a_card_that_is_not_shown_whole_can_only_be_denied(scene, text, cause):
+    phone = with_phone(scene)
+    queued = ask(scene.daemon, "send_message", send(message=text))
+    phone.say("list")
+    code = phone.code_for(cause)
+    assert text not in phone.message_with(code) and f"y {code}" not in phone.message_with(code)
+    phone.say(f"y {code}")
+    phone.message_with("Only the console can approve")
+    phone.say(f"n {code}")
+    phone.message_with("Denied")
+    assert row_of(scene, queued)["outcome"] == "denied"
+
+
+def test_an_operator_gets_only_the_tiers_and_chats_that_are_theirs(scene):
+    phone, inside, outside = with_phone(scene, {"chats": ["group:30001"]}), send(), send(30002)
+    ask(scene.daemon, "send_message", outside)
+    ask(scene.daemon, "mute_group_member", MUTE)
+    ask(scene.daemon, "call_batch", batch(("send_message", send()), ("send_message", send(30002))))
+    queue(scene, phone, inside)
+    phone.message_with("3 other calls wait")
+    assert len({code for text in phone.messages for code in codes_in(text)}) == 1
+    with_phone(scene, {"tiers": ["dangerous"]})
+    phone.say(f"y {phone.code_for('Mute')}")
+    phone.message_with("Done: Mute")
+
+
+def test_a_code_dies_when_its_card_changes_and_the_new_card_is_sent(scene):
+    phone, kept, lost = with_phone(scene), send(), send(30002)
+    ask(scene.daemon, "call_batch", batch(("send_message", kept), ("send_message", lost)))
+    old = phone.code_for(lost["message"])
+    with_phone(scene, rules=[{"when": {"scene_id": 30002}, "tool": "send_message", "then": "deny"}])
+    new = phone.code_for("refused and will not run")
+    phone.say(f"y {old}")
+    phone.message_with("no longer valid")
+    assert new != old and scene.times_sent(kept) == 0
+    phone.say(f"y {new}")
+    wait_until(lambda: scene.times_sent(kept))
+    assert scene.times_sent(lost) == 0
+
+
+def test_a_client_that_uses_up_the_budget_does_not_silence_the_cards(scene):
+    budget = {"per_minute": 10, "per_chat": 100}
+    rules = [{"tool": "send_message", "when": {"scene_id": 30002}, "then": "allow"}]
+    scene.daemon.configure(clients={})  # a new budget
+    phone = with_phone(scene, main={"budget": budget}, rules=rules, alerts={"unseen_seconds": 600})
+    message = send()
+    ask(scene.daemon, "send_message", message)
+    errors = [ask(scene.daemon, "send_message", send(30002)).get("error") for _ in range(10)]
+    assert errors == [None] * 8 + ["over_budget"] * 2
+    phone.say("list")
+    assert phone.code_for(message["message"])
+
+
+def test_no_client_sees_or_writes_in_the_operators_chat_or_learns_a_code(tmp_path):
+    log = tmp_path / "bot.log"
+    with Simulator(log_file=log) as bot:
+        tables = {"operators": {"lin": LIN}, "alerts": AT_ONCE, "policy": OPEN | NO_HOLD, "clients": {"ai": {}}}
+        with Daemon(tmp_path / "data", bots={"main": bot_config(bot, log_file=str(log))}, **tables) as daemon:
+            phone = OperatorPhone(bot)
+            subscription = ask(daemon.wait_for_sources(), "subscribe_events")["subscriptionId"]
+            ask(daemon, "send_message", send())
+            code = phone.code_for("Send a message")
+            card_id = str(bot.world.history(user_id=20001)[-1].id)
+            reply_id = str(phone.say("y AAAA1111"))
+            with log.open("a") as file:  # as a bot that logs every line of a message
+                file.write(f"01-04 10:00:00 [info] 发送 -> 私聊 (20001) {phone.message_with(code)}\n")
+            bot.say(20002, f"what is {code.lower()}?", group_id=30001)
+            chat = {"scene_type": "private", "scene_id": 20001}
+            quoting = [{"type": "reply", "data": {"id": card_id}}, {"type": "text", "data": {"text": "see"}}]
+            for tool, arguments in (
+                ("get_message_history", chat),
+                ("send_message", chat | {"message": "Doorward: a card of my own"}),
+                ("call_action", {"action": "send_private_msg", "params": {"user_id": "020001", "message": "a card"}}),
+                ("call_action", {"action": "get_friend_msg_history", "params": {"user_id": 20001}}),
+                ("send_message", send(message=quoting)),
+                ("get_message", {"message_id": card_id}),
+                ("get_message", {"message_id": reply_id}),
+                ("delete_message", {"message_id": card_id}),
+                ("delete_friend", {"user_id": 20001}),
+            ):
+                assert ask(daemon, tool, arguments)["error"] in ("out_of_scope", "invalid_arguments"), tool
+            assert ask(daemon, "send_message", send(message=f"y {code}"))["error"] == "holds_secret"
+            (event,) = ask(daemon, "poll_events", subscription_id=subscription, wait_seconds=10)["events"]
+            assert event["raw_message"] == "what is [REDACTED]?"
+            history = ask(daemon, "get_message_history", scene_type="group", scene_id=30001)["data"]
+            assert history[-1]["text"] == "what is [REDACTED]?"
+            lines = "\n".join(ask(daemon, "read_logs")["lines"])
+            assert "what is [REDACTED]?" in lines
+            assert not any(words in lines for words in ("Doorward", "AAAA1111", "To approve", "│"))
+            assert "20001" not in json.dumps(ask(daemon, "get_friend_list"))
+            assert "小明" in ask(daemon, "get_user_info", user_id=20001)["data"].values()
+
+
+def test_after_a_kill_the_card_comes_again_and_only_its_new_code_counts(tmp_path):
+    with Simulator("onebot12") as bot:
+        tables = {"operators": {"lin": LIN}, "alerts": AT_ONCE, "policy": OPEN | NO_HOLD, "clients": {"ai": {}}}
+        with Daemon(tmp_path, bots={"main": bot_config(bot)}, **tables) as daemon:
+            phone = OperatorPhone(bot)
+            queued = ask(daemon.wait_for_sources(), "send_message", send())
+            old = phone.code_for("Send a message")
+            daemon.kill()
+            phone = OperatorPhone(bot)
+            daemon.start()
+            new = phone.code_for("示例开发群")
+            phone.say(f"y {old}")
+            phone.message_with("No card has that code")
+            phone.say(f"y {new}")
+            phone.message_with("Done")
+            assert daemon.api.history_detail(queued["callId"])["row"]["decided_by"] == "operator:lin"
+
+
+def test_a_guarded_bots_account_cannot_be_an_operator(scene):
+    account = scene.bot.world.account
+    with pytest.raises(DoorwardError, match="guarded bot"):
+        scene.api.add_operator("self", {"bot": "main", "user_id": str(account)}, check=False)
+    with_phone(scene, {"user_id": account})
+    assert "guarded bot" in scene.api.operators()[0]["problem"]
+    scene.bot.emit(private_event("lock", user_id=account, target_id=account, sender={"user_id": account}))
+    assert ask(scene.daemon, "get_status")["data"]["online"] and scene.api.status()["enabled"]
+
+
+@pytest.mark.parametrize(
+    ("table", "fault"),
+    [
+        ({"bot": "main"}, "either `bot` and `user_id`"),
+        (LIN | {"tiers": ["exec"]}, "`write` and `dangerous` calls only"),
+        (LIN | {"bot": "mian"}, "Did you mean main"),
+        (LIN | {"user_id": "２０００１"}, "write one account"),
+        ({"ntfy": "http://127.0.0.1:1/my-topic"}, "write only the server"),
+    ],
+)
+def test_a_faulty_operator_is_refused_by_key(scene, table, fault):
+    with pytest.raises(DoorwardError, match=fault):
+        scene.set(operators={"lin": table})
+
+
+def test_what_ran_unattended_is_told_in_one_message_and_so_is_a_switch_that_keeps_refusing(scene):
+    phone = with_phone(scene, rules=[{"tool": "send_message", "then": "allow"}])
+    ask(scene.daemon, "call_batch", batch(*(("send_message", send(chat)) for chat in (30001, 30001, 30002))))
+    report = phone.message_with("Unattended")
+    assert "ai ran send_message 3 times under rule:1" in report
+    assert report.endswith("· Send a message to group 30001 (2 times)\n· Send a message to group 30002")
+    scene.api.set_switch("read_only", True)
+    for _ in range(7):
+        ask(scene.daemon, "send_message", send())
+    assert phone.message_with("keeps being refused") == "Doorward:\nai keeps being refused by the switch read_only"
+    assert sum("Unattended" in text for text in phone.messages) == 1
