@@ -97,7 +97,9 @@ def tool_row(tool: Tool) -> list[str]:
 
 def tools_page() -> str:
     def protocols(tool: Tool) -> str:
-        return ", ".join(str(protocol) for protocol in (11, 12) if tool.name in tool_set_for(protocol, True).tools)
+        everything = {"allow_upload": True}
+        configs = (model.BotConfig(protocol=protocol, **everything) for protocol in (11, 12))
+        return ", ".join(str(config.protocol) for config in configs if tool.name in tool_set_for(config).tools)
 
     head = ["Tool", "Tier", "Arguments", "What it does"]
     actions = (

@@ -1,6 +1,6 @@
 """A stateful OneBot bot on loopback sockets, for the demo and tests. Everyone in it is sample data.
 
-    with Simulator("napcat", token="secret") as bot:  # or llonebot, lagrange, gocqhttp, onebot12, onebots12
+    with Simulator("napcat", token="secret") as bot:  # or another of IMPLEMENTATIONS
         ...  # connect to bot.ws_url or bot.http_url, or have it call you: bot.dial("ws://127.0.0.1:8080")
         bot.say(20002, "你好", group_id=30001)
         assert bot.calls("set_group_kick") == [{"group_id": 30001, "user_id": 20002}]
@@ -19,7 +19,8 @@ World     Account 10001. Users 20001 to 20008; the first four are friends. The b
           grow it with `add_members` and `add_history`.
 Seen      `received` (each with `action`, `params`, `path`), `calls(*actions)`, `files_read`; the counts `connections`
           (WebSockets opened), `rejections` (tokens turned down) and `listeners` (links now open for events).
-People    `say`, `request_join`, `request_friend`, `admin_kicks`, `log_out`, `log_in`, `emit`.
+People    `say`, `request_join`, `request_friend`, `invite`, `admin_refuses`, `admin_kicks`, `log_out`, `log_in`,
+          `emit`. `requests.listed` is QQ's list of requests.
 Faults    `fail_next(action, kind)`, where kind is "timeout" (runs, then fails with `Timeout: NTEvent`), "error" (fails
           with a stack trace), "no_effect" (`ok`, but nothing happens), "no_reply" (runs in silence) or "drop" (runs,
           then cuts the link). `hold(action)` runs calls but keeps their replies until `release()`. `freeze`,

@@ -40,6 +40,7 @@ class Simulator:
         self.world.listener = self._report
         self.files_read = self.world.files_read
         protocol = (SimulatedOneBot11 if self.protocol == 11 else SimulatedOneBot12)(profile, self.world)
+        self.requests = protocol.requests
         heartbeat = profile.heartbeat_seconds if heartbeat_seconds is None else heartbeat_seconds
         self._dispatcher = SimulatorDispatcher(protocol, token, heartbeat)
         self.received: list[ReceivedCall] = self._dispatcher.received
@@ -141,11 +142,23 @@ class Simulator:
 
     def request_join(self, user_id: int, group_id: int, comment: str = "") -> str:
         with self._lock:
-            return self.world.ask(user_id, group_id, comment)
+            return self.requests.add("join", user_id, group_id, comment=comment)
 
     def request_friend(self, user_id: int, comment: str = "") -> str:
         with self._lock:
-            return self.world.ask(user_id, None, comment)
+            return self.requests.add("friend", user_id, comment=comment)
+
+    def invite(self, inviter_id: int, user_id: int, group_id: int) -> str:
+        """Someone invites the bot to a new group, or a member invites someone to one of the bot's."""
+        with self._lock:
+            if user_id == self.world.account:
+                return self.requests.add("bot_invited", user_id, group_id, inviter_id)
+            return self.requests.add("member_invites", user_id, group_id, inviter_id)
+
+    def admin_refuses(self, flag: str) -> None:
+        """No bot reports this."""
+        with self._lock:
+            self.requests.answer(self.requests.find(flag, to_group=True), approve=False)
 
     def admin_kicks(self, operator_id: int, user_id: int, group_id: int) -> None:
         with self._lock:

@@ -67,7 +67,8 @@ def _as_delivered(part: Json, profile: ImplementationProfile, world: World) -> l
     if kind in _REQUIRED_KEYS and _REQUIRED_KEYS[kind] not in data:
         raise InvalidArguments(f"a {kind} segment needs {_REQUIRED_KEYS[kind]}")
     if kind in _MEDIA:
-        world.files_read += [str(data[key]) for key in ("url", "file", "path", "thumb") if data.get(key)]
+        sources = [str(data[key]) for key in ("url", "file", "path", "thumb") if data.get(key)]
+        world.files_read += [source for source in sources if not source.startswith("base64://")]
     elif kind == "node" and "content" in data:
         outgoing(data["content"], False, profile, world)
     elif kind == "reply" and profile.reply_text_runs and data.get("text"):
@@ -80,7 +81,7 @@ def _as_delivered(part: Json, profile: ImplementationProfile, world: World) -> l
 
 
 def _is_known(message_id: str, world: World) -> bool:
-    return bool(re.fullmatch(r"-?[0-9]{1,10}", message_id)) and int(message_id) in world.messages
+    return bool(re.fullmatch(r"-?[0-9]{1,10}", message_id)) and world.knows(int(message_id))
 
 
 def _replacement_for(part: Json, treatment: str) -> list[Json]:

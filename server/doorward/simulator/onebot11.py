@@ -7,6 +7,7 @@ from typing import Any
 
 from doorward.errors import CallFailed, Refusal
 from doorward.simulator.content import decode_upload, outgoing
+from doorward.simulator.onebot11_extras import SimulatedExtras
 from doorward.simulator.onebot11_objects import OneBot11Objects
 from doorward.simulator.parameters import ActionParameters
 from doorward.simulator.profiles import Json
@@ -41,7 +42,7 @@ class SimulatedOneBot11(SimulatedProtocol):
 
     def _actions(self) -> Actions:
         world, objects = self.world, self._objects
-        return {
+        return SimulatedExtras(self.profile, world).actions() | {
             "get_login_info": lambda params: objects.user(world.account),
             "get_status": lambda params: objects.status(),
             "get_version_info": lambda params: self.profile.version,
@@ -72,6 +73,7 @@ class SimulatedOneBot11(SimulatedProtocol):
             "set_group_leave": lambda params: world.remove_member(
                 params.number("group_id"), world.account, world.account
             ),
+            "get_group_system_msg": lambda params: self.requests.system_messages(params.number("count", 50)),
             "set_friend_add_request": self._answer_friend,
             "set_group_add_request": self._answer_join,
             "delete_friend": self._delete_friend,
@@ -99,8 +101,11 @@ class SimulatedOneBot11(SimulatedProtocol):
         reverse = params.switch("reverse_order", False) or params.switch("reverseOrder", False)
         end = len(messages)
         anchor = params.number(profile.history_anchor, 0)
+        if anchor and not profile.unknown_anchor_fails and not self.world.knows(anchor):
+            return {"messages": []}
         if anchor:
-            sequence = anchor if profile.sequence == "true" else self.world.message(anchor).sequence
+            is_sequence = profile.sequence == "true" and profile.history_anchor == "message_seq"
+            sequence = anchor if is_sequence else self.world.message(anchor).sequence
             end = bisect_right(messages, sequence, key=lambda message: message.sequence)
         if anchor and profile.history_runs_forward and not reverse:
             page = messages[end - 1 : end - 1 + size]
@@ -190,15 +195,15 @@ class SimulatedOneBot11(SimulatedProtocol):
         self.world.notice("group_admin", sub_type="set" if enable else "unset", group_id=group_id, user_id=user_id)
 
     def _answer_friend(self, params: ActionParameters) -> None:
-        self.world.answer(
-            params.text("flag"), params.switch("approve", True), to_group=False, remark=params.text("remark", "")
-        )
+        request = self.requests.find(params.text("flag"), to_group=False)
+        self.requests.answer(request, params.switch("approve", True), params.text("remark", ""))
 
     def _answer_join(self, params: ActionParameters) -> None:
-        # Anything but "add" is looked for among the invitations, and the world holds none.
-        if self.profile.reads_request_type and params.text("sub_type", params.text("type", "")) != "add":
+        request = self.requests.find(params.text("flag"), to_group=True)
+        is_meant_as_invitation = params.text("sub_type", params.text("type", "")) != "add"
+        if self.profile.reads_request_type and is_meant_as_invitation != (request.kind == "bot_invited"):
             raise CallFailed("FLAG不存在", code="FLAG_NOT_FOUND")
-        self.world.answer(params.text("flag"), params.switch("approve", True), to_group=True)
+        self.requests.answer(request, params.switch("approve", True))
 
     def _delete_friend(self, params: ActionParameters) -> Json | None:
         lenient = self.profile.reports_non_friend

@@ -20,15 +20,22 @@ class OneBot11Objects:
         return self.user(user_id) | {"remark": self._world.friends[user_id]} | self._extras("friend")
 
     def stranger(self, user_id: int) -> Json:
+        if self._profile.invents_rows and user_id not in self._world.users:
+            return {"user_id": user_id, "nickname": "", "sex": "unknown", "age": 0}
         return self.user(user_id) | {"sex": "unknown", "age": 27} | self._extras("stranger")
 
     def group(self, group_id: int) -> Json:
+        if self._profile.invents_rows and group_id not in self._world.groups:
+            return {"group_id": group_id, "group_name": "", "member_count": 0, "max_member_count": 0}
         group = self._world.group(group_id)
         size = {"member_count": len(group.members), "max_member_count": max(200, len(group.members))}
         muted = self._extras("muted_group") if group.all_muted else {}
         return {"group_id": group_id, "group_name": group.name, **size, **self._extras("group"), **muted}
 
     def member(self, group_id: int, user_id: int) -> Json:
+        group = self._world.groups.get(group_id)
+        if self._profile.invents_rows and not (group and user_id in group.members):
+            return {"group_id": group_id, "user_id": user_id, "nickname": "", "role": "member", "join_time": 0}
         member = self._world.member(group_id, user_id)
         return {
             "group_id": group_id,
@@ -57,7 +64,7 @@ class OneBot11Objects:
             "self_id": self._world.account,
             "post_type": profile.own_post_type if message.user_id == self._world.account else "message",
             "message_type": chat.kind,
-            "message_id": message.id,
+            "message_id": self._world.hand_out(message),
             "user_id": message.user_id,
             "message": self._content(message),
             "raw_message": to_cq(message.segments),

@@ -26,6 +26,7 @@ class ImplementationProfile:
     http_rejection_body: Json | None = None
     ws_rejection: tuple[int, int] | None = (401, 403)  # None: the upgrade succeeds, then the socket closes
     ws_rejection_code: int | None = None
+    ws_rejection_frame: bool = True  # a OneBot 11 failure is sent before the socket closes
     other_ws_paths: Literal["served", "silent", "refused"] = "served"
     calls_on_event_path: bool = False
     http_route: str = r"/(.*)"  # captures the action; no match is a plain 404
@@ -63,6 +64,12 @@ class ImplementationProfile:
     shows_mutes: bool = True
     always_online: bool = False
     offline_notice: bool = False
+    invents_rows: bool = False  # an unknown member, group or user is answered with an empty row
+    request_list: Literal["by_role", "by_position", "stateless"] = "by_role"
+    notice_options: Literal["numbers", "booleans"] | None = None
+    essence_rows: Literal["with_content", "without_content", "raw"] = "without_content"
+    passes_raw_answers: bool = False  # QQ's answer to an essence or a reaction comes back under `ok`
+    raw_mute_rows: bool = True
 
     # Messages
     cq_code: str = r"\[CQ:(\w+)((?:,\w+=[^,\]]*)*)\]"
@@ -80,6 +87,8 @@ class ImplementationProfile:
     history_flips: bool = False
     history_page: int | None = None
     empty_history_fails: bool = False
+    unknown_anchor_fails: bool = True
+    remembered_ids: int | None = None  # only this many of the message ids that it has handed out can be used
 
 
 _NODE_RETCODES = {"parameter": (400, 1400), "failed": (200, 1200), "timeout": (200, 1200), "malformed": (400, 1400)}
@@ -134,6 +143,12 @@ _NAPCAT = ImplementationProfile(
     forward="events",
     history_runs_forward=True,
     empty_history_fails=True,
+    remembered_ids=5000,
+    missing=frozenset({"set_group_reaction"}),
+    request_list="by_position",
+    notice_options="numbers",
+    essence_rows="with_content",
+    passes_raw_answers=True,
 )
 
 _LLONEBOT = ImplementationProfile(
@@ -166,6 +181,33 @@ _LLONEBOT = ImplementationProfile(
     friend_flag="u_SAMPLE{user_id}",
     inline_uploads=True,
     history_flips=True,
+    missing=frozenset({"set_group_reaction"}),
+    notice_options="booleans",
+)
+
+_SNOWLUMA = ImplementationProfile(
+    version={"app_name": "SnowLuma", "app_version": "1.11.1", "protocol_version": "v11"},
+    user_agent="OneBot/11",
+    heartbeat_seconds=30,
+    http_rejection=(401, 401),
+    ws_rejection=None,
+    ws_rejection_code=1008,
+    ws_rejection_frame=False,
+    retcodes={"unknown": (1404, 1404), "failed": (100, 100), "timeout": (1200, 1200)}
+    | dict.fromkeys(("parameter", "malformed"), (1400, 1400)),
+    text_keys=("wording",),
+    group_flag="{sub_type}:{group_id}:u_SAMPLE{user_id}",
+    friend_flag="u_SAMPLE{user_id}",
+    inline_uploads=True,
+    shows_mutes=False,
+    invents_rows=True,
+    request_list="stateless",
+    notice_options="numbers",
+    essence_rows="raw",
+    raw_mute_rows=False,
+    forward="events",
+    history_anchor="message_id",
+    unknown_anchor_fails=False,
 )
 
 _LAGRANGE = ImplementationProfile(
@@ -207,6 +249,8 @@ _LAGRANGE = ImplementationProfile(
     forward="nodes",
     history_anchor="message_id",
     empty_history_fails=True,
+    missing=frozenset({"get_group_system_msg", "set_msg_emoji_like", "get_group_shut_list"}),
+    essence_rows="with_content",
 )
 
 _GOCQHTTP = ImplementationProfile(
@@ -231,7 +275,9 @@ _GOCQHTTP = ImplementationProfile(
         "group": {"group_create_time": SAMPLE_TIME, "group_level": 0},
         "message": {"anonymous": None},
     },
-    missing=frozenset({"get_friend_msg_history", "send_like"}),
+    missing=frozenset(
+        {"get_friend_msg_history", "send_like", "set_msg_emoji_like", "set_group_reaction", "get_group_shut_list"}
+    ),
     suffixes=("_async",),
     typing="coerced",
     prefers_private=True,
@@ -287,6 +333,7 @@ _ONEBOTS12 = replace(
 PROFILES = {
     "napcat": _NAPCAT,
     "llonebot": _LLONEBOT,
+    "snowluma": _SNOWLUMA,
     "lagrange": _LAGRANGE,
     "gocqhttp": _GOCQHTTP,
     "onebot12": _ONEBOT12,

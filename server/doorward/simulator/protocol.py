@@ -8,6 +8,7 @@ from typing import Any
 from doorward.errors import CallFailed, DoorwardError, InvalidArguments, Refusal
 from doorward.simulator.parameters import ActionParameters
 from doorward.simulator.profiles import ImplementationProfile, Json
+from doorward.simulator.requests import SimulatedRequests
 from doorward.simulator.world import SimulatedMessage, World
 
 Actions = dict[str, Callable[[ActionParameters], Any]]
@@ -27,6 +28,7 @@ class SimulatedProtocol(ABC):
     def __init__(self, profile: ImplementationProfile, world: World) -> None:
         self.profile = profile
         self.world = world
+        self.requests = SimulatedRequests(profile, world)
         self.unpolled: deque[Json] = deque(maxlen=10_000)  # for `get_latest_events`
         self.actions = {name: run for name, run in self._actions().items() if name not in profile.missing}
 

@@ -107,7 +107,7 @@ def _link(connection: Connection) -> SimulatedSocket:
 
 
 async def _reject(dispatcher: SimulatorDispatcher, link: SimulatedSocket, connection: Connection) -> None:
-    if dispatcher.profile.protocol == 11:
+    if dispatcher.profile.protocol == 11 and dispatcher.profile.ws_rejection_frame:
         link.send(encode(dispatcher.protocol.reply("failed", 1403, "token验证失败")))
     with suppress(ConnectionClosed):
         async with connection.send_context():  # `close` cannot leave the code out, as NapCat does

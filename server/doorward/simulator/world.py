@@ -1,7 +1,7 @@
 """The chat platform behind the bot: who is where, what was said, and what the bot has the right to do."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
@@ -26,12 +26,20 @@ class SimulatedMember:
     muted_until: int = 0
 
 
+class SimulatedNotice(NamedTuple):
+    text: str
+    is_pinned: bool
+    asks_to_confirm: bool
+
+
 @dataclass
 class SimulatedGroup:
     name: str
     members: dict[int, SimulatedMember]
     all_muted: bool = False
     blocked: set[int] = field(default_factory=set)
+    notices: list[SimulatedNotice] = field(default_factory=list)
+    essence: list["SimulatedMessage"] = field(default_factory=list)
 
 
 @dataclass
@@ -80,12 +88,14 @@ class World:
         self.guilds: dict[str, SimulatedGuild] = {}
         self.messages: dict[int, SimulatedMessage] = {}
         self.forwards: dict[str, list[SimulatedMessage]] = {}
-        self.requests: dict[str, tuple[int, int | None]] = {}  # user and group, by flag
+        self.reactions: set[tuple[int, str]] = set()  # the bot's own: message and emoji
         self.likes: Counter[int] = Counter()
         self.files: dict[str, SimulatedUpload] = {}
         self.files_read: list[str] = []
         self.chats: defaultdict[SimulatedChat, list[SimulatedMessage]] = defaultdict(list)
         self._profile = profile
+        self._handed_out: OrderedDict[int, None] = OrderedDict()
+        self._forgotten: set[int] = set()
         self._serials = count(1)
         self._sequences: defaultdict[SimulatedChat, int] = defaultdict(lambda: 500)
 
@@ -113,9 +123,21 @@ class World:
         return self.groups[group_id].members[user_id]
 
     def message(self, message_id: int) -> SimulatedMessage:
-        if message_id not in self.messages:
+        if not self.knows(message_id):
             raise CallFailed("消息不存在", code="MSG_NOT_FOUND")
         return self.messages[message_id]
+
+    def knows(self, message_id: int) -> bool:
+        return message_id in self.messages and message_id not in self._forgotten
+
+    def hand_out(self, message: SimulatedMessage) -> int:
+        """Its id. Where only so many are kept, the first one handed out goes, however lately it was used."""
+        if self._profile.remembered_ids:
+            self._forgotten.discard(message.id)
+            self._handed_out[message.id] = None
+            if len(self._handed_out) > self._profile.remembered_ids:
+                self._forgotten.add(self._handed_out.popitem(last=False)[0])
+        return message.id
 
     def check_chat(self, chat: SimulatedChat) -> None:
         if chat.kind == "group":
@@ -152,6 +174,7 @@ class World:
     def post(self, chat: SimulatedChat, user_id: int, segments: list[Json]) -> SimulatedMessage:
         self.check_chat(chat)
         message = self.store(chat, user_id, segments, time.time())
+        self.hand_out(message)
         self.listener(message)
         return message
 
@@ -180,32 +203,6 @@ class World:
         if user_id == self.account:
             del self.groups[group_id]
         self.notice("group_decrease", sub_type=how, group_id=group_id, user_id=user_id, operator_id=operator_id)
-
-    def ask(self, user_id: int, group_id: int | None, comment: str) -> str:
-        if group_id and user_id in self.group(group_id).blocked:
-            raise Refusal(f"{user_id} was kicked from {group_id} and may not ask to join again.")
-        self.meet(user_id)
-        form = self._profile.group_flag if group_id else self._profile.friend_flag
-        flag = form.format(serial=1800000000000000 + next(self._serials), group_id=group_id, user_id=user_id)
-        self.requests[flag] = (user_id, group_id)
-        kind: Json = {"request_type": "friend"}
-        if group_id:
-            kind = {"request_type": "group", "sub_type": "add", "group_id": group_id}
-        self.listener({"post_type": "request", **kind, "user_id": user_id, "comment": comment, "flag": flag})
-        return flag
-
-    def answer(self, flag: str, approve: bool, *, to_group: bool, remark: str = "") -> None:
-        if flag not in self.requests or bool(self.requests[flag][1]) != to_group:
-            raise CallFailed("No such request", code="FLAG_NOT_FOUND")
-        user_id, group_id = self.requests.pop(flag)
-        if approve and group_id:
-            self.managed_group(group_id).members.setdefault(user_id, SimulatedMember())
-            self.notice(
-                "group_increase", sub_type="approve", group_id=group_id, user_id=user_id, operator_id=self.account
-            )
-        elif approve:
-            self.friends[user_id] = remark
-            self.notice("friend_add", user_id=user_id)
 
     def notice(self, kind: str, **fields: Any) -> None:
         self.listener({"post_type": "notice", "notice_type": kind, **fields})

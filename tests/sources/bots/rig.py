@@ -9,8 +9,8 @@ from tests.support import OPEN, Daemon, bot_config, wait_until
 from tests.support.ports import free_port
 
 TOKEN = "sample-bot-token"
-ONEBOT_11 = ("napcat", "llonebot", "lagrange", "gocqhttp")
-GREETING = {"get_login_info", "get_version_info", "get_status", "get_version", "get_self_info"}
+ONEBOT_11 = ("napcat", "llonebot", "snowluma", "lagrange", "gocqhttp")
+GREETING = {"get_login_info", "get_version_info", "get_status", "get_version", "get_self_info", "get_group_system_msg"}
 FORWARD_ID = "7400000000000000123"
 
 
@@ -100,5 +100,5 @@ def shared_daemon(folder):
 
 
 def sent(bot):
-    """What the bot was asked, besides who it is."""
+    """What the bot was asked, besides who it is and which requests are open."""
     return [call.action for call in bot.received if call.action not in GREETING]

@@ -58,7 +58,7 @@ def test_a_send_shows_the_whole_message_and_whom_it_alerts(rig, desk):
     ]
     ai.ask("send_message", scene_type="group", scene_id=30001, message=message)
     card = card_when(rig, lambda card: card["fields"][1:])
-    assert fields_of(card) == {"Message": f"[reply {quoted}]@all{text}", "In reply to": "The backup finished."}
+    assert fields_of(card) == {"Message": f"[reply {quoted}]@all {text}", "In reply to": "The backup finished."}
     assert [("another chat" in each, "@all" in each) for each in card["warnings"]] == [(True, False), (False, True)]
 
 
@@ -79,7 +79,7 @@ def test_what_the_bot_cannot_take_makes_no_card(rig):
     bot = rig.bot("main", "lagrange", allow_upload=True)
     rig.apply(clients={"ai": {}})
     ai, hello = rig.client(), {"scene_type": "group", "scene_id": 30001, "message": "hello"}
-    assert ai.ask("upload_file", scene_type="group", scene_id=30001, name="a", content="x")["error"] == "unsupported"
+    assert "upload_file" not in ai.tools()
     token = ai.ask("send_message", **hello)["confirmToken"]
     bot.stop()
     wait_until(lambda: "refused" in rig.status("main")["detail"])

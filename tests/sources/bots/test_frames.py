@@ -20,7 +20,7 @@ from doorward.sources.bots.catalog.sending import MESSAGE, outgoing_segments
 from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.dialects.replies import data_of
 from doorward.sources.bots.events import BotEventReader
-from doorward.sources.bots.messages import as_words, received_segments
+from doorward.sources.bots.received import as_words, received_segments
 from doorward.sources.bots.requests import OpenRequestStore
 from doorward.sources.bots.transports import frames
 
@@ -55,7 +55,7 @@ def test_any_frame_is_read_or_ignored(tmp_path, junk, frame, cut):
     services.events.listen(told.append)
     connection = BotConnection("main", config, told.append, lambda: None)
     events = BotEventReader(
-        Bot("main", config, connection, BotCache(REDACTOR), OpenRequestStore(tmp_path / "unused")), services
+        Bot("main", config, connection, BotCache(REDACTOR), OpenRequestStore(tmp_path / "unused"), tmp_path), services
     )
     whole = json.dumps(frame).encode()
     for raw in junk, whole, whole[:cut] + junk + whole[cut:]:
@@ -109,4 +109,4 @@ def test_only_values_count_towards_the_limit_and_not_what_people_write(padding):
     "content", ["[CQ:at,qq=1]" * 5000, [{"type": "at", "data": {"qq": "1"}}] * 5000], ids=["string", "list"]
 )
 def test_an_endless_message_is_cut_and_says_so(content):
-    assert as_words(received_segments(content)) == "@1" * 1000 + "[truncated]"
+    assert as_words(received_segments(content)) == "@1 " * 1000 + "[truncated]"

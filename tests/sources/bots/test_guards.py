@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from doorward.errors import DoorwardError
-from doorward.sources.bots.catalog.tools import ACTIONS, BOT_TOOLS
+from doorward.sources.bots.catalog.tools import ACTIONS, BOT_TOOLS, CATALOG
 from tests.sources.bots.rig import FORWARD_ID, sent
 
 GROUP = {"scene_type": "group", "scene_id": 30001}
@@ -56,7 +56,6 @@ def test_cq_codes_media_and_file_fields_never_reach_the_bot(rig, bot):
         )
     for reply in (
         ai.act("send_group_msg", group_id=30001, message="x", file="/example/a.jpg"),
-        ai.act("send_private_msg", user_id=20099, group_id=30001, message="x"),
         ai.act("send_msg", **ALICE, message="x"),
         ai.act("send_msg", message_type="group", user_id=20002, message="x"),
         ai.act("get_group_msg_history", group_id=30001, disable_get_url=True),
@@ -232,4 +231,5 @@ def test_the_catalog_holds_every_action_at_its_tier():
     tiers = Counter(entry.tier for entry in ACTIONS.values())
     assert tiers == {"read": 15, "write": 7, "dangerous": 8}
     added = {"call_action", "describe_action", "get_message_history", "list_requests"}
+    added |= {spec.name for spec in CATALOG if spec.extra}
     assert len({tool.name for tool in BOT_TOOLS} - added) == 31

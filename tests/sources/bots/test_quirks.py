@@ -101,3 +101,39 @@ def test_a_reply_of_too_many_values_costs_only_its_own_call(rig):
         assert "100,000 objects and lists" in str(ai.call("get_group_list"))
         assert ai.data("get_friend_list") == []
         assert not rig.notes("outage", source="crowded")
+
+
+def test_snowlumas_made_up_rows_are_nobody(rig):
+    rig.bot("main", "snowluma")
+    rig.apply(clients={"ai": {"chats": ["group:30002"]}, "all": {}})
+    ai, unscoped = rig.client(), rig.client("all")
+    assert ai.data("get_user_info", user_id=20002)["user_name"] == "Alice"
+    assert ai.call("get_user_info", user_id=20008)["error"] == "out_of_scope"
+    assert ai.call("get_group_member_info", group_id=30002, user_id=20008)["error"] == "bot_error"
+    assert unscoped.call("get_group_info", group_id=30099)["error"] == "bot_error"
+    assert unscoped.call("get_user_info", user_id=20099)["error"] == "bot_error"
+
+
+def test_a_temporary_chat_names_its_group_and_never_strays_into_it(rig):
+    bot = rig.bot("main")
+    rule = {"client": "asked", "tool": "send_message", "when": {"group_id": 30001}, "then": "allow"}
+    rig.apply(clients={"ai": {"confirm": "token"}, "asked": {}, "narrow": {"chats": ["private:20007"]}}, rules=[rule])
+    temporary = {"action": "send_private_msg", "params": {"user_id": 20007, "group_id": 30001, "message": "x"}}
+    assert rig.client("narrow").ask("call_action", **temporary)["error"] == "out_of_scope"
+    assert rig.client().act("send_private_msg", user_id=20099, group_id=30001, message="x")["error"] == "not_found"
+    assert bot.calls("send_private_msg") == []
+    assert rig.client("asked").ask("call_action", **temporary)["requireConfirmation"]
+    summary = 'Send a message to "老王" (20007), in a temporary chat from "示例开发群" (30001)'
+    [card] = wait_until(lambda: [card for card in rig.api.pending() if card["summary"] == summary])
+    rig.api.approve(card["id"])
+    assert wait_until(lambda: bot.calls("send_private_msg"))[0]["group_id"] == 30001
+
+
+def test_a_hint_never_names_an_action_that_does_something_else(rig):
+    rig.bot("main")
+    rig.apply()
+    ai = rig.client()
+    for action in "_send_group_notice", "get_group_name", "set_group_unban", "get_group_shut_list", "set_group_sign":
+        assert ai.act(action)["message"].endswith("opens another.")
+    for action in "SendGroupMsg", "send_grop_msg":
+        assert ai.act(action)["message"].endswith("Did you mean send_group_msg?")

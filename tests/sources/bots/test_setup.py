@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from doorward.errors import DoorwardError
+from doorward.simulator import Simulator
 from tests.sources.bots.rig import TOKEN
 from tests.sources.bots.scripted import make_certificate, tls_front
 from tests.support import Daemon
@@ -121,7 +122,7 @@ def test_import_names_a_shared_address_after_the_account_that_answers(rig, bot, 
 
 def test_import_reads_a_folder_as_people_keep_it(rig, bot, tmp_path):
     (folder := tmp_path / "config").mkdir()
-    listen, down = free_port(), free_port()
+    dialled, down = free_port(), free_port()
     files = {
         "10001": f"""\ufeff// by hand\r\n{{network: {{
             httpServers: [{{enable: true, port: 1}}],
@@ -130,7 +131,7 @@ def test_import_reads_a_folder_as_people_keep_it(rig, bot, tmp_path):
         }}}}""",
         "10002": json.dumps({"ws": {"enable": True, "host": "", "port": down}, "token": ""}),
         "10003": json.dumps(
-            {"network": {"websocketClients": [{"enable": True, "url": f"ws://localhost:{listen}/x", "token": TOKEN}]}}
+            {"network": {"websocketClients": [{"enable": True, "url": f"ws://localhost:{dialled}/x", "token": TOKEN}]}}
         ),
         "10004": '{"network": {}}',
         "10005": '{"network": ',
@@ -140,12 +141,29 @@ def test_import_reads_a_folder_as_people_keep_it(rig, bot, tmp_path):
     (folder / "webui.json").write_text('{"token": "not-a-bot-token"}')
 
     imported = rig.api.import_bots(str(tmp_path))
-    assert ["down" in each["detail"] for each in imported["added"]] == [False, True, False]
+    assert ["down" in each["detail"] for each in imported["added"]] == [False, True]
     addresses = {name: table.get("url") or table["listen"] for name, table in configured(rig).items()}
-    assert addresses == {"qq10001": bot.ws_url, "qq10002": f"ws://127.0.0.1:{down}", "qq10003": listen}
-    assert ["enables no" in imported["skipped"][0], "not valid JSON5" in imported["skipped"][1]] == [True, True]
+    assert addresses == {"qq10001": bot.ws_url, "qq10002": f"ws://127.0.0.1:{down}"}
+    causes = f"bot add qq10003 --listen {dialled}", "enables no", "not valid JSON5"
+    assert [cause in skipped for cause, skipped in zip(causes, imported["skipped"], strict=True)] == [True] * 3
     rig.wait_for("qq10001", "online")
     assert rig.api.import_bots(str(folder))["added"] == []
     for path, words in (folder / "webui.json", "no `network`"), (tmp_path / "gone", "Cannot read"):
         with pytest.raises(DoorwardError, match=words):
             rig.api.import_bots(str(path))
+
+
+def test_import_reads_snowlumas_config_over_its_shared_one(rig, tmp_path):
+    (folder := tmp_path / "config").mkdir()
+    with Simulator("snowluma", token=TOKEN) as bot:
+        own = {"name": "ws", "host": "0.0.0.0", "port": port_of(bot.ws_url), "path": "/", "accessToken": TOKEN}
+        inherited = {"name": "http", "port": free_port(), "path": "/onebot/"}
+        for name, networks in {
+            "onebot.json": {"wsServers": [{"name": "ws", "port": free_port()}], "httpServers": [inherited]},
+            "onebot_10001.json": {"wsServers": [own]},
+            "onebot_10002.json": {"wsServers": [own | {"enabled": False}]},
+        }.items():
+            (folder / name).write_text(json.dumps({"networks": networks}))
+        assert "SnowLuma 1.11.1" in rig.api.import_bots(str(tmp_path))["added"][0]["detail"]
+        addresses = {name: table["url"] for name, table in configured(rig).items()}
+        assert addresses == {"qq10001": bot.ws_url, "qq10002": f"http://127.0.0.1:{inherited['port']}/onebot"}

@@ -12,6 +12,7 @@ from tests.support import wait_until
 
 LINKS = ("ws", "http", "reverse")
 EVERY = [f"{implementation}-{link}" for implementation, link in product(IMPLEMENTATIONS, LINKS)]
+WITHOUT_EVENTS = ("snowluma-http", "lagrange-http", "gocqhttp-http")
 on_every = pytest.mark.parametrize("one", EVERY, indirect=True)
 on_11 = pytest.mark.parametrize("one", [name for name in EVERY if name.startswith(ONEBOT_11)], indirect=True)
 on_12 = pytest.mark.parametrize("one", [name for name in EVERY if not name.startswith(ONEBOT_11)], indirect=True)
@@ -34,7 +35,7 @@ def one(fleet, request):
 
 
 def has_events(one):
-    return one.name not in ("lagrange-http", "gocqhttp-http")
+    return one.name not in WITHOUT_EVENTS
 
 
 @on_every
@@ -70,6 +71,7 @@ def test_a_message_is_sent_once_as_text_and_recalled(one):
     assert [part["type"] for part in one.bot.world.history(group_id=30002)[-1].segments] == ["reply", "at", "text"]
     assert "data" in one.ai.act("send_msg", message_type="private", user_id=20002, group_id=30002, message="psst")
     assert one.bot.world.history(user_id=20002)[-1].text == "psst"
+    assert one.bot.protocol == 12 or one.bot.calls("send_private_msg")[-1]["group_id"] == 30002
     assert one.ai.data("delete_message", **sent)["status"] == "accepted"
     assert len(one.bot.calls("delete_msg", "delete_message")) == 1
 
@@ -103,9 +105,11 @@ def test_requests_are_listed_and_answered(one):
     if has_events(one):
         listed = wait_until(lambda: (rows := one.ai.data("list_requests"))[1:] and rows)
         assert [(row["flag"], row["comment"]) for row in listed] == [(join, "let me in"), (friend, "hello")]
-    one.ai.data("handle_group_request", flag=join, type="request", approve="true")
+    answered = one.ai.call("handle_group_request", flag=join, type="request", approve="true")
+    is_known = one.name != "snowluma-http"  # no event has come, and its list names no account
+    assert answered.get("error") == (None if is_known else "request_closed")
     one.ai.data("handle_friend_request", flag=friend, approve="false")
-    assert 20009 in one.bot.world.groups[30002].members
+    assert (20009 in one.bot.world.groups[30002].members) == is_known
     assert 20010 not in one.bot.world.friends
     assert one.ai.data("list_requests") == []
 
@@ -168,15 +172,14 @@ def test_what_a_protocol_cannot_express_is_not_offered(one):
 def test_an_upload_is_inline(one):
     reply = one.ai.call("upload_file", scene_type="group", scene_id=30001, name="a.txt", content="/etc/hosts")
     if one.name.startswith(("lagrange", "gocqhttp")):
-        assert reply["error"] == "unsupported"
+        assert reply["error"] == "out_of_scope"
+        assert "upload_file" not in one.ai.data("get_supported_actions")
     else:
         assert [(file.name, file.content) for file in one.bot.world.uploads] == [("a.txt", b"/etc/hosts")]
     assert one.bot.files_read == []
 
 
-@pytest.mark.parametrize(
-    "one", [name for name in EVERY if name not in ("lagrange-http", "gocqhttp-http")], indirect=True
-)
+@pytest.mark.parametrize("one", [name for name in EVERY if name not in WITHOUT_EVENTS], indirect=True)
 def test_events_reach_a_subscriber_and_a_kick_the_record(one):
     subscription = one.ai.ask("subscribe_events", chats=["group:30003"])["subscriptionId"]
     one.ai.data("get_group_member_list", group_id=30003)

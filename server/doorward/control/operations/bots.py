@@ -14,7 +14,7 @@ from doorward.control.components import Components
 from doorward.control.operations.registry import operation
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.sources.bots.connection import LinkTestResult, try_link
-from doorward.sources.bots.dialects.napcat_config import name_of, read_napcat_config
+from doorward.sources.bots.dialects.config_files import name_of, read_bot_configs
 from doorward.sources.bots.transports.address import split_token
 from doorward.sources.bots.transports.frames import LinkDown, WrongToken
 from doorward.words import phrase
@@ -55,7 +55,7 @@ async def set_bot_token(daemon: Components, actor: Actor, name: str, token: str,
 
 @operation(Needs.PASSPHRASE)
 async def import_bots(daemon: Components, actor: Actor, path: str) -> Imported:
-    found, skipped = await asyncio.to_thread(read_napcat_config, Path(path))
+    found, skipped = await asyncio.to_thread(read_bot_configs, Path(path))
     answerers, added = {}, []
     for name, setup in found.items():
         try:

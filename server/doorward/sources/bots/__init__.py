@@ -9,7 +9,8 @@ turns what a bot reports into events. It decides nothing, and it does not redact
     connection.py   keeps the link up, and sends each call over it
     dialects/       everything that differs between protocols and implementations
     transports/     WebSocket and HTTP
-    events.py       messages, notices and requests from the bot
+    events.py       messages, notices and requests from the bot; received.py reads a message's content
+    requests.py     the open requests, which request_checks.py compares with the bot's own list
 """
 
 from doorward.sources.bots.catalog.tools import BOT_TOOLS

@@ -4,7 +4,8 @@ from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
 from doorward.redaction import Redactor
 from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of
-from doorward.sources.bots.messages import Chat, ChatMessage, ids_in, received_segments
+from doorward.sources.bots.messages import Chat, ChatMessage, ids_in
+from doorward.sources.bots.received import content_of, received_segments
 from doorward.words import phrase
 
 _NAME_SECONDS = 86400
@@ -22,9 +23,10 @@ class BotCache:
         # By kind ("user", "group", "guild" or "channel") and id.
         self.names: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS, _MOST_REMEMBERED)
         self.message_chats: ExpiringDict[Chat] = ExpiringDict(_MESSAGE_SECONDS, _MOST_REMEMBERED)
+        self.recalled: ExpiringDict[bool] = ExpiringDict(_MESSAGE_SECONDS)  # by message id
         self.forward_chats: ExpiringDict[frozenset[Chat]] = ExpiringDict(_MESSAGE_SECONDS)
         self.channel_guilds: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS)
-        self._redactor = redactor
+        self.redactor = redactor
 
     def learn(self, kind: str, key: str, name: str) -> None:
         if key and name and self.names.get((kind, key)) != name:
@@ -38,23 +40,31 @@ class BotCache:
 
     def read_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> ChatMessage:
         """Reads a message in OneBot 11's form, and remembers where it and its forwards belong."""
+        message = self.skim_message(raw, account, known_chat)
+        self.remember(message)
+        return message
+
+    def skim_message(self, raw: JsonObject, account: str, known_chat: Chat | None = None) -> ChatMessage:
+        """For a search, whose thousands of messages would push out the ids that clients hold."""
         sender = as_object(raw.get("sender"))
         message_id = as_text(raw.get("message_id"))
         user_id = as_id(sender.get("user_id") or raw.get("user_id"))
         chat = _chat_of(raw, user_id, account) or known_chat or self.message_chats.get(message_id)
-        segments = received_segments(raw.get("message", raw.get("content")))
+        segments = received_segments(content_of(raw))
         nickname = nickname_of(sender)
         if raw.get("sub_type") == "group":
             # A temporary private chat. The name that comes with one can be a placeholder, so it is not learnt.
             nickname = self.names.get(("user", user_id)) or nickname
         else:
             self.learn("user", user_id, nickname)
-        if chat is not None:
-            self.message_chats.put(message_id, chat)
-            self.learn_forwards(segments, frozenset({chat}))
-            if chat.kind == "group":
-                self.learn("group", chat.id, as_text(raw.get("group_name")))
+        if chat is not None and chat.kind == "group":
+            self.learn("group", chat.id, as_text(raw.get("group_name")))
         return ChatMessage(message_id, chat, user_id, as_text(sender.get("card")) or nickname, segments)
+
+    def remember(self, message: ChatMessage) -> None:
+        if message.chat is not None:
+            self.message_chats.put(message.id, message.chat)
+            self.learn_forwards(message.segments, frozenset({message.chat}))
 
     def learn_forwards(self, segments: list[JsonObject], chats: frozenset[Chat]) -> None:
         for forward_id in ids_in(segments, "forward"):
@@ -68,19 +78,19 @@ class BotCache:
             return f"{self.quote(name)} ({key})"
         return nameless_label(kind, key)
 
-    def quote(self, text: str) -> str:
+    def quote(self, text: str, longest: int = _LONGEST_QUOTE) -> str:
         """A stranger's words, so that they cannot pose as part of a summary or push the rest of it out of sight."""
         plain = " ".join(self.redacted_start(text).split()).translate(_NO_DOUBLE_QUOTES)
-        shown = "".join(character if character.isprintable() else "\ufffd" for character in plain[:_LONGEST_QUOTE])
-        if len(plain) > _LONGEST_QUOTE:
+        shown = "".join(character if character.isprintable() else "\ufffd" for character in plain[:longest])
+        if len(plain) > longest:
             shown += "…"
         return f'"{shown}"'
 
     def redacted_start(self, text: str) -> str:
         """For showing how a text begins, without the cost of redacting a huge one whole."""
         if len(text) <= _MOST_REDACTED_CHARACTERS:
-            return self._redactor.text(text)
-        return str(self._redactor.excerpt(text).value)
+            return self.redactor.text(text)
+        return str(self.redactor.excerpt(text).value)
 
 
 def nameless_label(kind: str, key: str) -> str:

@@ -6,14 +6,15 @@ from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.fields import as_id, as_number, as_object, as_text
-from doorward.sources.bots.messages import Chat, as_words
+from doorward.sources.bots.messages import Chat
+from doorward.sources.bots.received import as_words
+from doorward.sources.bots.request_checks import add_unclear_invitation, kept_comment
 from doorward.sources.bots.requests import OpenRequest
 from doorward.sources.managed import BotEvent, Services
 from doorward.times import describe_duration
 from doorward.words import phrase
 
 _REPEAT_SECONDS = 600
-_LONGEST_COMMENT = 1000
 
 
 class BotEventReader:
@@ -21,6 +22,7 @@ class BotEventReader:
         self._bot = bot
         self._services = services
         self._seen: ExpiringDict[bool] = ExpiringDict(_REPEAT_SECONDS)
+        bot.requests.added.listen(self._announce_request)
 
     def read(self, raw: JsonObject) -> None:
         """An event in OneBot 11's form."""
@@ -74,6 +76,8 @@ class BotEventReader:
             # Someone else has answered the request. When the bot itself joins, that settles every invitation there.
             is_self = user == self._bot.account
             self._bot.requests.close(lambda each: (is_self or each.user_id == user) and each.chat == chat)
+        if kind in ("group_recall", "friend_recall", "channel_message_delete"):
+            self._bot.cache.recalled.put(as_id(raw.get("message_id")), True)
         self._publish("notice", chat, raw, fields)
         is_own_recall = kind == "group_recall" and user == operator
         if chat is not None and not is_own_recall:
@@ -102,28 +106,34 @@ class BotEventReader:
             user_id=as_id(raw.get("user_id")),
             group_id=as_id(raw.get("group_id")) if is_to_group else "",
             is_invitation=raw.get("sub_type") == "invite",
-            comment=bot.cache.redacted_start(as_text(raw.get("comment")))[:_LONGEST_COMMENT],
+            comment=kept_comment(bot, as_text(raw.get("comment"))),
             time=time.time(),
         )
-        if not bot.requests.add(request):
-            return
-        fields = {
-            "request_type": "group" if request.group_id else "friend",
-            "sub_type": as_text(raw.get("sub_type")),
-            "flag": request.flag,
-            "comment": request.comment,
-            "user": self._id_and_name("user", request.user_id),
-        }
-        self._publish("request", request.chat, raw, fields)
-        targets = (str(request.chat), f"user:{request.user_id}")
+        if request.is_invitation and bot.dialect.mixes_invitations:
+            bot.in_background(add_unclear_invitation(bot, request))
+        else:
+            bot.requests.add(request)
+
+    def _announce_request(self, request: OpenRequest) -> None:
+        """Whether it came as an event or was found in the bot's list."""
+        fields: JsonObject = {"request_type": "friend", "sub_type": "", "flag": request.flag}
+        if request.group_id:
+            fields |= {"request_type": "group", "sub_type": "invite" if request.is_invitation else "add"}
+        fields |= {"comment": request.comment, "user": self._id_and_name("user", request.user_id)}
+        if request.inviter_id:
+            fields["invited_by"] = self._id_and_name("user", request.inviter_id)
+        self._publish("request", request.chat, {"time": request.time}, fields)
+        targets = (str(request.chat), f"user:{request.user_id or request.inviter_id}")
         summary = self._request_summary(request)
-        self._services.recorder.note("request", summary, source=bot.name, targets=targets, details=fields)
+        self._services.recorder.note("request", summary, source=self._bot.name, targets=targets, details=fields)
 
     def _request_summary(self, request: OpenRequest) -> str:
-        user = self._bot.cache.label("user", request.user_id)
+        user = self._bot.cache.label("user", request.user_id or request.inviter_id)
         if not request.group_id:
             return phrase("{user} asks to be a friend", user=user)
         group = self._bot.cache.label("group", request.group_id)
+        if request.inviter_id:
+            return phrase("{user} invites someone unnamed to {chat}", user=user, chat=group)
         if request.is_invitation:
             return phrase("{user} invites the bot to {chat}", user=user, chat=group)
         return phrase("{user} asks to join {chat}", user=user, chat=group)

@@ -3,11 +3,15 @@
 import asyncio
 import logging
 import time
+from bisect import insort
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from doorward.errors import StorageError
+from doorward.expiring import ExpiringDict
+from doorward.signals import Signal
 from doorward.sources.bots.messages import Chat
 from doorward.stored import StoredFile
 
@@ -17,6 +21,8 @@ MOST_REQUESTS = 2000
 _KEPT_SECONDS = 30 * 86400
 _REPEAT_SECONDS = 600
 _SAVE_GAP_SECONDS = 0.2
+_LIST_LAG_SECONDS = 60
+_CLOSED_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class OpenRequest:
     is_invitation: bool  # the user invites the bot, instead of asking to join
     comment: str  # redacted
     time: float
+    inviter_id: str = ""  # a member who invites someone whom the bot does not name; `user_id` is then empty
 
     @property
     def chat(self) -> Chat:
@@ -36,12 +43,33 @@ class OpenRequest:
     @property
     def subject(self) -> tuple[object, ...]:
         """Who asks for what. It is the same when someone asks again."""
-        return self.account, self.user_id, self.group_id, self.is_invitation
+        return self.account, self.user_id, self.group_id, self.is_invitation, self.inviter_id
+
+
+class ListedRequest(NamedTuple):
+    """An open request in the bot's own list."""
+
+    flag: str
+    user_id: str
+    nickname: str
+    group_id: str
+    group_name: str
+    is_invitation: bool
+    comment: str
+    time: float  # 0 if it is not known
+
+
+class RequestReport(NamedTuple):
+    states: dict[str, bool]  # whether a request is open, by `Dialect.request_key`; one that is missing may be either
+    unanswered: list[ListedRequest]
 
 
 class OpenRequestStore:
     def __init__(self, path: Path) -> None:
         self.problem: str | None = None
+        self.added: Signal[OpenRequest] = Signal()
+        self.just_answered: ExpiringDict[bool] = ExpiringDict(_LIST_LAG_SECONDS)  # by `Dialect.request_key`
+        self._closed: ExpiringDict[OpenRequest] = ExpiringDict(_CLOSED_SECONDS, MOST_REQUESTS)
         self._file = StoredFile(path, list[OpenRequest])
         self._open: list[OpenRequest] = []
         self._saving: asyncio.Task[None] | None = None
@@ -72,24 +100,40 @@ class OpenRequestStore:
         found = [each for each in self.of(account) if each.flag == flag and bool(each.group_id) == to_group]
         return found[0] if len(found) == 1 else None
 
-    def add(self, request: OpenRequest) -> bool:
-        """False if it was just reported. Asking again replaces the earlier request, and may reuse its flag."""
-        earlier = [each for each in self._open if each.user_id == request.user_id and each.subject == request.subject]
+    def closed_with_flag(self, account: str, flag: str, *, to_group: bool) -> OpenRequest | None:
+        """So that a call which still waits can say whom it concerned."""
+        return self._closed.get((account, flag, to_group))
+
+    def earlier_ones(self, request: OpenRequest) -> list[OpenRequest]:
+        return [each for each in self._open if each.user_id == request.user_id and each.subject == request.subject]
+
+    def add(self, request: OpenRequest) -> None:
+        """Unless it was just reported. Asking again replaces the earlier request, and may reuse its flag."""
+        earlier = self.earlier_ones(request)
         recent = (each for each in earlier if request.time - each.time < _REPEAT_SECONDS)
         if any(replace(each, time=request.time) == request for each in recent):
-            return False
+            return
+        if request.time < time.time() - _KEPT_SECONDS:
+            return
         for each in earlier:
             self._open.remove(each)
-        self._open.append(request)
+        insort(self._open, request, key=lambda each: each.time)
         del self._open[:-MOST_REQUESTS]
         self._save_soon()
-        return True
+        self.added.emit(request)
+
+    def correct(self, wrong: OpenRequest, right: OpenRequest) -> None:
+        self._open = [right if each == wrong else each for each in self._open]
+        self._save_soon()
 
     def close(self, is_answered: Callable[[OpenRequest], bool]) -> None:
-        still_open = [each for each in self._open if not is_answered(each)]
-        if len(still_open) < len(self._open):
-            self._open = still_open
-            self._save_soon()
+        answered = {each for each in self._open if is_answered(each)}
+        if not answered:
+            return
+        for each in answered:
+            self._closed.put((each.account, each.flag, bool(each.group_id)), each)
+        self._open = [each for each in self._open if each not in answered]
+        self._save_soon()
 
     async def flush(self) -> None:
         if self._saving is not None:

@@ -18,6 +18,7 @@ from doorward.sources.bots.catalog.tools import tool_set_for
 from doorward.sources.bots.connection import BotConnection
 from doorward.sources.bots.events import BotEventReader
 from doorward.sources.bots.outages import OutageRecorder
+from doorward.sources.bots.request_checks import refresh_requests
 from doorward.sources.bots.requests import OpenRequestStore
 from doorward.sources.bots.transports.address import BotAddress, find_address
 from doorward.sources.managed import ManagedSource, Services
@@ -34,10 +35,10 @@ class BotSource(ManagedSource):
     def __init__(self, name: str, config: BotConfig, services: Services) -> None:
         self.name = name
         self._services = services
-        self._tool_set = tool_set_for(config.protocol, config.allow_upload)
+        self._tool_set = tool_set_for(config)
         self._connection = BotConnection(name, config, self._on_event, self._on_connection_change)
         requests = OpenRequestStore(services.paths.requests / f"{name}.json")
-        self._bot = Bot(name, config, self._connection, BotCache(services.redactor), requests)
+        self._bot = Bot(name, config, self._connection, BotCache(services.redactor), requests, services.paths.root)
         self._events = BotEventReader(self._bot, services)
         self._outages = OutageRecorder(name, services.recorder)
         self._account = ""
@@ -66,6 +67,8 @@ class BotSource(ManagedSource):
 
     async def stop(self) -> None:
         await _cancel_and_wait(self._task)
+        for job in list(self._bot.background_jobs):
+            await _cancel_and_wait(job)
         self._outages.close()
         await self._bot.requests.flush()
 
@@ -74,8 +77,7 @@ class BotSource(ManagedSource):
         if not isinstance(config, BotConfig) or (config.address, config.platform) != (old.address, old.platform):
             return False
         self._bot.config = config
-        if config.allow_upload != old.allow_upload:
-            self._tool_set = tool_set_for(config.protocol, config.allow_upload)
+        self._choose_tools()
         if self._connection.state == "down":
             self._connection.start_afresh()
         self._reloaded.set()
@@ -145,7 +147,17 @@ class BotSource(ManagedSource):
         self._account = connection.identity.account or self._account
         self._bot.cache.learn("user", self._account, connection.identity.nickname)
         self._outages.report(None if connection.state == "online" else connection.detail)
+        if self._choose_tools():
+            self._services.tools_changed()
+        if connection.state == "online":
+            self._bot.in_background(refresh_requests(self._bot))
         self._services.status_changed()
+
+    def _choose_tools(self) -> bool:
+        """Until a bot has answered, it is offered all that any implementation could serve. True if they changed."""
+        connection, before = self._connection, self._tool_set
+        self._tool_set = tool_set_for(self._bot.config, connection.dialect if connection.identity.account else None)
+        return self._tool_set is not before
 
 
 async def _cancel_and_wait(task: "asyncio.Task[object] | None") -> None:

@@ -7,6 +7,8 @@ from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown, Refusal
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Action, Context, Description
+from doorward.redaction import Cleaned, Redactor
+from doorward.sources.bots.catalog import changes
 from doorward.sources.bots.catalog.cards import FREE_TEXT_LABELS, BotCardWriter
 from doorward.sources.bots.catalog.locations import (
     CallLocation,
@@ -14,10 +16,11 @@ from doorward.sources.bots.catalog.locations import (
     remembered_location,
     stated_location,
 )
+from doorward.sources.bots.catalog.results import ResultPage
 from doorward.sources.bots.catalog.scope import check_inside
 from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.catalog.specs import BotCall
-from doorward.sources.bots.catalog.uploads import file_content
+from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import objects
 
 # Controls other than tab and line breaks, and Unicode's default-ignorable characters.
@@ -34,7 +37,10 @@ class BotAction(Action):
         spec, arguments = call.spec, call.arguments
         scene = arguments["scene_type"] if spec.scenes else None
         super().__init__(operation=spec.operations[scene], arguments=arguments, summary="", like=_chat_in(arguments))
+        self.native = spec.gives_content
         self._call = call
+        self._has_looked_before_sending = False
+        self._max_result_chars: int | None = None
         self._bot = call.bot
         self._card = BotCardWriter(spec, call.bot, arguments)
         self._set_summary_and_target(stated_location(arguments), with_names=False)
@@ -51,8 +57,10 @@ class BotAction(Action):
         texts = {key: arguments[key] for key in FREE_TEXT_LABELS if key in arguments}
         if "message" in arguments:
             texts["message"] = "".join(part["data"].get("text", "") for part in outgoing_segments(arguments["message"]))
-        if "content" in arguments:
+        if self._call.spec is UPLOAD_FILE:
             texts["content"] = file_content(arguments).decode(errors="replace")
+        elif "content" in arguments:
+            texts["content"] = arguments["content"]
         visible = {key: _INVISIBLE.sub("", text).strip() for key, text in texts.items()}
         if all(text == arguments[key] for key, text in visible.items()):
             return []
@@ -65,8 +73,13 @@ class BotAction(Action):
         spec, connection = self._call.spec, self._bot.connection
         if spec.needs_link:
             connection.check_reachable()
-        if spec.name in connection.dialect.misread_operations:
-            raise Refusal(f"{connection.identity.implementation} cannot take {spec.name}.", code="unsupported")
+        if connection.identity.account and spec.name not in connection.dialect.actions:
+            raise Refusal(f"The bot {self._bot.name} cannot serve {spec.name}.", code="unsupported")
+        if spec.check_bot is not None:
+            spec.check_bot(self._call)
+
+    async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
+        return await changes.why_person_must_decide(self._bot, self._call.spec.name, self.arguments, operators)
 
     def describe(self) -> Description:
         return self._card.describe()
@@ -76,16 +89,28 @@ class BotAction(Action):
         self.admit()  # the summary can now use the names that were found
         return description
 
+    async def note_facts(self) -> JsonObject | None:
+        return await changes.facts_of(self._bot, self.arguments)
+
+    async def changes_since(self, facts: JsonObject) -> list[str]:
+        return await changes.changes_since(self._bot, self.arguments, facts)
+
     @property
     def is_ready(self) -> bool:
-        return not self._bot.connection.is_connecting
+        must_look_first = self._call.spec.before_sending is not None and not self._has_looked_before_sending
+        return not (must_look_first or self._bot.connection.is_connecting)
 
     async def ready(self) -> None:
         await self._bot.connection.wait_while_connecting()
         self.check_source()
+        look = self._call.spec.before_sending
+        if look is not None and not self._has_looked_before_sending:
+            await look(self._call)
+            self._has_looked_before_sending = True
 
     async def run(self, context: Context) -> JsonObject:
         call = self._call._replace(chats=context.chats)
+        self._max_result_chars = context.max_result_chars
         try:
             async with asyncio.timeout(call.seconds):
                 return await call.spec.run(call)
@@ -102,6 +127,14 @@ class BotAction(Action):
             chats = set(remembered_location(self._bot, self.arguments).chats)
         gave = sorted(str(chat) for chat in chats if str(chat) != self.target)
         return {"gave": gave} if gave else {}
+
+    def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
+        if self.native:
+            return redactor.clean_result(result)
+        if not isinstance(result, ResultPage):
+            return redactor.clean(result)
+        cleaned = redactor.clean(dict(result))
+        return cleaned._replace(value=result.fitted(cleaned.value, self._max_result_chars))
 
     def _set_summary_and_target(self, location: CallLocation, *, with_names: bool) -> None:
         self.summary = self._card.summary(location, with_names=with_names)

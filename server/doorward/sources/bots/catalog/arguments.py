@@ -34,7 +34,7 @@ class ArgumentKind(NamedTuple):
 @dataclass(frozen=True)
 class ArgumentSpec:
     kind: ArgumentKind
-    about: str
+    about: str = ""  # only what its name does not say: a model is sent it on every turn
     required: bool = True
     default: Any = None
 
@@ -51,6 +51,8 @@ class ArgumentSpec:
     @property
     def schema(self) -> JsonObject:
         """For clients."""
+        if not self.about:
+            return self.value_schema
         return {**self.value_schema, "description": self.about}
 
 

@@ -9,9 +9,10 @@ from doorward.gate.source import Description
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.catalog.locations import (
     CallLocation,
+    is_request_open,
     location_of_message,
-    open_request_of,
     remembered_location,
+    request_of,
     stated_location,
 )
 from doorward.sources.bots.catalog.sending import outgoing_segments
@@ -19,7 +20,9 @@ from doorward.sources.bots.catalog.specs import OperationSpec
 from doorward.sources.bots.catalog.summaries import SummaryWords
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import as_text
-from doorward.sources.bots.messages import ChatMessage, as_words, ids_in
+from doorward.sources.bots.messages import ChatMessage, ids_in
+from doorward.sources.bots.received import as_words
+from doorward.sources.bots.request_checks import refresh_requests
 from doorward.words import joined, phrase
 
 # The arguments, besides a message or a file, that people will read.
@@ -30,6 +33,7 @@ FREE_TEXT_LABELS = {
     "remark": phrase("Remark"),
     "reason": phrase("Reason"),
     "name": phrase("File name"),
+    "text": phrase("Message"),
 }
 _MOST_NAMED_MENTIONS = 10
 
@@ -93,10 +97,13 @@ class BotCardWriter:
 
     def _request_fields(self) -> list[CardField]:
         fields = []
-        request = open_request_of(self._bot, self._arguments)
+        request = request_of(self._bot, self._arguments)
         if request is not None:
             label = self._bot.cache.label
-            fields.append(_field(phrase("Applicant"), label("user", request.user_id)))
+            if request.inviter_id:
+                fields.append(_field(phrase("Invited by"), label("user", request.inviter_id)))
+            else:
+                fields.append(_field(phrase("Applicant"), label("user", request.user_id)))
             if request.group_id:
                 fields.append(_field(phrase("Group"), label("group", request.group_id)))
             fields.append(_field(phrase("Comment"), request.comment))
@@ -110,10 +117,8 @@ class BotCardWriter:
         warnings: list[str] = []
         if "all" in ids_in(self._segments(), "at"):
             warnings.append(phrase("It alerts everyone in the chat (@all)."))
-        if "flag" in arguments and open_request_of(self._bot, arguments) is None:
-            warnings.append(
-                phrase("Doorward has kept no open request with this flag, so it cannot say whom this concerns.")
-            )
+        if "flag" in arguments:
+            warnings += self._request_warnings()
         if self._spec.name == "leave_group":
             warnings.append(phrase("If the bot owns this group, leaving may dissolve it."))
         if "special_title" in arguments and arguments["duration"] >= 0:
@@ -121,6 +126,16 @@ class BotCardWriter:
         if connection.state != "online":
             warnings.append(phrase("The bot is not online. {detail}", detail=connection.detail))
         return warnings
+
+    def _request_warnings(self) -> list[str]:
+        request = request_of(self._bot, self._arguments)
+        if request is None:
+            return [phrase("Doorward has kept no open request with this flag, so it cannot say whom this concerns.")]
+        if not is_request_open(self._bot, self._arguments):
+            return [phrase("This request is no longer open.")]
+        if request.inviter_id:
+            return [phrase("A member invites someone whom the bot does not name. Accepting lets that person in.")]
+        return []
 
     def _segments(self) -> list[JsonObject]:
         """Of the message to be sent, if there is one."""
@@ -137,6 +152,9 @@ class BotCardWriter:
         if "group_id" in arguments and "user_id" in arguments:
             with suppress(DoorwardError):
                 await self._look_up_member()
+        if "flag" in arguments and "type" in arguments:
+            with suppress(DoorwardError):
+                await refresh_requests(self._bot)
         await self._look_up_names()
         return self.describe()
 
@@ -176,6 +194,11 @@ class BotCardWriter:
     async def _look_up_names(self) -> None:
         location = self.location
         users = [location.user, *ids_in(self._segments(), "at")[:_MOST_NAMED_MENTIONS]]
+        request = request_of(self._bot, self._arguments) if "flag" in self._arguments else None
+        if request is not None:
+            users.append(request.inviter_id)
         wanted = {(chat.name_kind, chat.id) for chat in location.chats}
         wanted |= {("user", user) for user in users if user not in ("", "all")}
+        if "via_group" in self._arguments:
+            wanted.add(("group", self._arguments["via_group"]))
         await asyncio.gather(*(self._bot.learn_name(kind, key) for kind, key in wanted))

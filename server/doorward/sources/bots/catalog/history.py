@@ -2,24 +2,34 @@
 
 from contextlib import suppress
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed
-from doorward.sources.bots.catalog.arguments import MESSAGE_ID, MOMENT, ArgumentSpec, choice, integer, moment_of
-from doorward.sources.bots.catalog.results import result_shape, rows_that_fit
-from doorward.sources.bots.catalog.specs import SCENE_ID, BotCall, OperationSpec, form_in_scene
+from doorward.sources.bots.catalog import digest
+from doorward.sources.bots.catalog.arguments import (
+    ACCOUNT_ID,
+    MESSAGE_ID,
+    MOMENT,
+    STRING,
+    SWITCH,
+    ArgumentSpec,
+    choice,
+    integer,
+    moment_of,
+)
+from doorward.sources.bots.catalog.results import ResultPage, plausible_time, result_shape, time_text
+from doorward.sources.bots.catalog.specs import SCENE_ID, STRANGERS, BotCall, OperationSpec, form_in_scene
 from doorward.sources.bots.fields import as_number, as_object
-from doorward.sources.bots.messages import ChatMessage, as_words
-from doorward.times import iso_time
+from doorward.sources.bots.messages import ChatMessage
+from doorward.sources.bots.received import as_words
 from doorward.words import phrase
 
 _MOST_FETCHES = 30  # a search for an old `until` goes on in the next call
 _FETCHED_AT_ONCE = 100
-_LAST_SECOND = 253402214400  # the year 9999
 _MESSAGE = result_shape("time message_type sub_type message_id real_id group_id")
 _SENDER = result_shape("user_id nickname card role")
-_LIMIT = ArgumentSpec(integer(1, 500), "The most messages to give.")
+_LIMIT = ArgumentSpec(integer(1, 500))
 
 
 class _FetchedMessage(NamedTuple):
@@ -29,22 +39,39 @@ class _FetchedMessage(NamedTuple):
     time: int
 
 
+class _Search(NamedTuple):
+    found: list[_FetchedMessage]  # newest first; one more than the limit shows that more exist
+    cursor: str | None  # where to go on, if the search was broken off
+    seen: dict[str, ChatMessage]  # by id, also those that were passed over
+
+
 async def _read_history(call: BotCall) -> JsonObject:
-    found, cursor = await _collect(call)
+    search = await _search(call)
+    shown = search.found[: call.arguments["limit"]]
+    is_compact = call.arguments.get("compact")
     time_slice = call.bot.time_slice()
-    rows = []
-    for each in found[: call.arguments["limit"]]:
-        rows.append(native_message(call, each.raw, each.message) if call.native else _named_row(each))
+    rows: list[Any] = []
+    for each in shown:
+        call.bot.cache.remember(each.message)
+        if not is_compact:
+            rows.append(native_message(call, each.raw, each.message) if call.native else _named_row(each))
         await time_slice.pause_if_spent()
-    del rows[rows_that_fit(rows) :]
-    if len(rows) < len(found):
-        cursor = found[len(rows) - 1].anchor
-    rows.reverse()
-    return {"data": {"messages": rows} if call.native else rows, "next_cursor": cursor}
+    if is_compact:
+        rows = await digest.rows_of(call, [each.message for each in shown], search.seen)
+
+    def finish(kept: list[Any]) -> JsonObject:
+        cursor = search.cursor
+        if len(kept) < len(search.found):
+            cursor = search.found[len(kept) - 1].anchor
+        data = kept[::-1]
+        if is_compact:
+            data = digest.dated_lines(data, [plausible_time(each.time) for each in shown[: len(kept)]][::-1])
+        return {"data": {"messages": data} if call.native else data, "next_cursor": cursor}
+
+    return ResultPage(rows, finish)
 
 
-async def _collect(call: BotCall) -> tuple[list[_FetchedMessage], str | None]:
-    """Newest first, and where to go on if the search was broken off. One more than the limit shows that more exist."""
+async def _search(call: BotCall) -> _Search:
     arguments = call.arguments
     anchor = arguments.get("cursor")
     if anchor == "0":  # OneBot's way of asking for the newest
@@ -53,19 +80,40 @@ async def _collect(call: BotCall) -> tuple[list[_FetchedMessage], str | None]:
         await _check_cursor(call, anchor)
     since = moment_of(arguments["since"]) if "since" in arguments else -inf
     until = moment_of(arguments["until"]) if "until" in arguments else inf
-    kept: list[_FetchedMessage] = []
-    seen_ids = set()
+    may_pass_over_many = not arguments.keys().isdisjoint(("until", "query", "sender"))
+    found: list[_FetchedMessage] = []
+    seen: dict[str, ChatMessage] = {}
     for _ in range(_MOST_FETCHES):
-        wanted = min(arguments["limit"] - len(kept), _FETCHED_AT_ONCE) + 1
-        if "until" in arguments:
-            wanted = _FETCHED_AT_ONCE  # any number of newer messages may have to be passed over
-        fetched = [each for each in await _fetch(call, anchor, wanted) if each.message.id not in seen_ids]
-        seen_ids |= {each.message.id for each in fetched}
-        kept += [each for each in fetched if since <= each.time <= until]
-        if not fetched or fetched[-1].time < since or len(kept) > arguments["limit"]:
-            return kept, None
+        wanted = _FETCHED_AT_ONCE
+        if not may_pass_over_many:
+            wanted = min(arguments["limit"] - len(found), _FETCHED_AT_ONCE) + 1
+        fetched = [each for each in await _fetch(call, anchor, wanted) if each.message.id not in seen]
+        existing = [each for each in fetched if not call.bot.dialect.is_deleted(each.raw)]
+        seen |= {each.message.id: each.message for each in fetched}
+        found += await _matching(call, [each for each in existing if since <= each.time <= until])
+        is_past_since = bool(existing) and existing[-1].time < since
+        if not fetched or is_past_since or len(found) > arguments["limit"]:
+            return _Search(found, None, seen)
         anchor = fetched[-1].anchor
-    return kept, anchor
+    call.bot.cache.remember(fetched[-1].message)  # so that the cursor is known to be from this chat
+    return _Search(found, anchor, seen)
+
+
+async def _matching(call: BotCall, fetched: list[_FetchedMessage]) -> list[_FetchedMessage]:
+    if "sender" in call.arguments:
+        fetched = [each for each in fetched if each.message.sender == call.arguments["sender"]]
+    query = call.arguments.get("query", "").strip().casefold()
+    if not query:
+        return fetched
+    time_slice = call.bot.time_slice()
+    matching = []
+    for each in fetched:
+        # The masked text decides, or a secret could be guessed a letter at a time. So every message is masked alike.
+        text = await call.bot.cache.redactor.text_async(call.bot.name, as_words(each.message.segments))
+        if query in text.casefold():
+            matching.append(each)
+        await time_slice.pause_if_spent()
+    return matching
 
 
 async def _check_cursor(call: BotCall, cursor: str) -> None:
@@ -98,7 +146,7 @@ async def _fetch(call: BotCall, anchor: str | None, count: int) -> list[_Fetched
         own_anchor = dialect.history_anchor(raw)
         if own_anchor == anchor:
             break
-        message = bot.cache.read_message(raw, bot.account, chat)
+        message = bot.cache.skim_message(raw, bot.account, chat)
         if message.chat == chat and own_anchor.lstrip("-").isdecimal():
             older.append(_FetchedMessage(raw, message, own_anchor, as_number(raw.get("time"))))
         await time_slice.pause_if_spent()
@@ -108,10 +156,9 @@ async def _fetch(call: BotCall, anchor: str | None, count: int) -> list[_Fetched
 
 def _named_row(fetched: _FetchedMessage) -> JsonObject:
     message = fetched.message
-    seconds = min(max(fetched.time, 0), _LAST_SECOND)
     return {
         "id": message.id,
-        "time": iso_time(seconds).replace(".000", ""),
+        "time": time_text(fetched.time),
         "sender": {"id": message.sender, "name": message.sender_name},
         "text": as_words(message.segments),
     }
@@ -136,18 +183,19 @@ _ACTION_PARAMETERS = {
 GET_HISTORY = OperationSpec(
     name="get_message_history",
     tier="read",
-    about="The latest messages of a chat, oldest first. Pass `next_cursor` as `cursor` for the ones before them.",
+    about=f"A chat's latest messages, oldest first. {STRANGERS}",
     summary=lambda words: phrase("Read the history of {chat}", chat=words.chat),
     run=_read_history,
     scenes=("group", "private"),
     arguments={
-        "scene_type": ArgumentSpec(choice("group", "private"), "The kind of chat."),
+        "scene_type": ArgumentSpec(choice("group", "private")),
         "scene_id": SCENE_ID,
-        "since": ArgumentSpec(
-            MOMENT, "No older than this: an ISO time, Unix seconds, or a duration like 2h."
-        ).optional(),
-        "until": ArgumentSpec(MOMENT, "No newer than this.").optional(),
-        "cursor": ArgumentSpec(MESSAGE_ID, "The `next_cursor` of the page before.").optional(),
+        "since": ArgumentSpec(MOMENT, "ISO time, Unix seconds, or an age like 2h.").optional(),
+        "until": ArgumentSpec(MOMENT, "As since.").optional(),
+        "cursor": ArgumentSpec(MESSAGE_ID, "The last `next_cursor`, for older ones.").optional(),
+        "query": ArgumentSpec(STRING, "Part of the text.").optional(),
+        "sender": ArgumentSpec(ACCOUNT_ID, "A user's id.").optional(),
+        "compact": ArgumentSpec(SWITCH, "One line each, without ids. Best for reading many.").optional(),
         "limit": _LIMIT.optional(100),
     },
     action_forms={

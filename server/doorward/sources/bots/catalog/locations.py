@@ -18,9 +18,15 @@ def location_of_message(message: ChatMessage) -> CallLocation:
     return CallLocation((message.chat,) if message.chat else (), message.sender)
 
 
-def open_request_of(bot: Bot, arguments: JsonObject) -> OpenRequest | None:
-    """The one that a call's `flag` names. Only the answer to a group request has a `type`."""
-    return bot.requests.with_flag(bot.account, arguments["flag"], to_group="type" in arguments)
+def is_request_open(bot: Bot, arguments: JsonObject) -> bool:
+    return bot.requests.with_flag(bot.account, arguments["flag"], to_group="type" in arguments) is not None
+
+
+def request_of(bot: Bot, arguments: JsonObject) -> OpenRequest | None:
+    """The one that a call's `flag` names, also if it was closed lately. Only a group request's answer has a `type`."""
+    flag, to_group = arguments["flag"], "type" in arguments
+    request = bot.requests.with_flag(bot.account, flag, to_group=to_group)
+    return request or bot.requests.closed_with_flag(bot.account, flag, to_group=to_group)
 
 
 def stated_location(arguments: JsonObject) -> CallLocation:
@@ -46,7 +52,7 @@ def remembered_location(bot: Bot, arguments: JsonObject) -> CallLocation:
     if "id" in arguments:
         return CallLocation(tuple(bot.cache.forward_chats.get(arguments["id"]) or ()))
     if "flag" in arguments:
-        request = open_request_of(bot, arguments)
+        request = request_of(bot, arguments)
         if request is not None:
             return CallLocation((request.chat,), request.user_id)
     return stated_location(arguments)

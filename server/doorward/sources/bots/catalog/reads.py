@@ -1,9 +1,10 @@
 """The operations that only read, other than a chat's history."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from doorward.api.messages import JsonObject
-from doorward.errors import CallFailed, InvalidArguments, Refusal
+from doorward.errors import CallFailed, DoorwardError, InvalidArguments, Refusal
 from doorward.sources.bots.catalog import results
 from doorward.sources.bots.catalog.arguments import OPAQUE_ID, SWITCH, ArgumentSpec
 from doorward.sources.bots.catalog.history import native_message
@@ -16,18 +17,21 @@ from doorward.sources.bots.catalog.specs import (
     ONE_MEMBER,
     ONE_MESSAGE,
     SCENE_HINTS,
+    STRANGERS,
     USER_ID,
     ActionForm,
     BotCall,
     OperationSpec,
 )
 from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, nickname_of, objects
-from doorward.sources.bots.messages import as_words, received_segments
+from doorward.sources.bots.messages import ChatMessage
+from doorward.sources.bots.received import as_words, content_of, message_of_node, received_segments
+from doorward.sources.bots.request_checks import refresh_requests
 from doorward.sources.bots.requests import OpenRequest
 from doorward.times import iso_time
 from doorward.words import phrase
 
-_NO_CACHE = {"no_cache": ArgumentSpec(SWITCH, "Ask the platform, not the bot's cache. Slower.").optional()}
+_NO_CACHE = {"no_cache": ArgumentSpec(SWITCH, "Fresher, but slower.").optional()}
 _FORWARD_ID = ArgumentSpec(OPAQUE_ID, "The id in a forward segment, as a string.")
 
 _Read = Callable[[BotCall], Awaitable[JsonObject]]
@@ -103,11 +107,16 @@ async def _read_friend(call: BotCall) -> JsonObject:
     return {"data": results.FRIEND.project(found[0], call)}
 
 
-async def _read_message(call: BotCall) -> JsonObject:
+async def fetch_message_in_scope(call: BotCall) -> tuple[JsonObject, ChatMessage]:
     raw, message = await call.bot.fetch_message(call.arguments["message_id"], call.seconds)
     # Checked again, because the bot may have given the id to another message since the gate asked.
     if call.chats is not None and (message.chat is None or str(message.chat) not in call.chats):
         raise Refusal("That message is outside this client's chats.", code="out_of_scope")
+    return raw, message
+
+
+async def _read_message(call: BotCall) -> JsonObject:
+    raw, message = await fetch_message_in_scope(call)
     if call.native:
         return {"data": native_message(call, raw, message)}
     data: JsonObject = {"message_id": message.id, "time": as_number(raw.get("time"))}
@@ -126,10 +135,9 @@ async def _read_forward(call: BotCall) -> JsonObject:
     time_slice = call.bot.time_slice()
     rows = []
     for item in objects(forward.get("messages", forward.get("message"))):
-        # An item is either a message, or a `node` segment that holds one.
-        node = as_object(item.get("data")) if item.get("type") == "node" else item
+        node = message_of_node(item)
         sender = as_object(node.get("sender")) or node
-        segments = received_segments(node.get("content", node.get("message")))
+        segments = received_segments(content_of(node))
         if posted_in:
             cache.learn_forwards(segments, posted_in)  # a forward inside it belongs to the same chats
         who = {"user_id": as_id(sender.get("user_id")), "nickname": nickname_of(sender)}
@@ -150,6 +158,9 @@ async def _list_requests(call: BotCall) -> JsonObject:
     bot.requests.load()
     if bot.requests.problem:
         raise CallFailed(bot.requests.problem, code="storage")
+    if bot.connection.state == "online":
+        with suppress(DoorwardError):  # those that are kept can still be listed
+            await refresh_requests(bot)
     time_slice = bot.time_slice()
     rows = []
     for request in bot.requests.of(bot.account):
@@ -167,7 +178,8 @@ def _request_row(call: BotCall, request: OpenRequest) -> JsonObject:
     row = {
         "flag": request.flag,
         "request_type": "friend",
-        "user_id": request.user_id,
+        "user_id": request.user_id or None,
+        "invited_by": request.inviter_id or None,
         "nickname": names.get(("user", request.user_id)),
         "comment": request.comment,
         "time": iso_time(request.time),
@@ -244,7 +256,7 @@ READS = (
     OperationSpec(
         name="get_group_member_list",
         tier="read",
-        about="The members of a group.",
+        about=f"The members of a group. {STRANGERS}",
         summary=lambda words: phrase("List the members of {chat}", chat=words.chat),
         run=_list_members(results.MEMBER),
         arguments={"group_id": GROUP_ID, **_NO_CACHE, **PAGING},
@@ -310,7 +322,7 @@ READS = (
     OperationSpec(
         name="list_requests",
         tier="read",
-        about="Friend and join requests that are still open, oldest first, each with the flag that answers it.",
+        about=f"Open friend and join requests, oldest first. {STRANGERS}",
         summary=lambda words: phrase("List the open requests"),
         run=_list_requests,
         arguments=PAGING,
@@ -319,7 +331,7 @@ READS = (
     OperationSpec(
         name="can_send_image",
         tier="read",
-        about="Whether the bot's software can send images. Doorward never does.",
+        about="Whether the bot's software can send images.",
         summary=lambda words: phrase("Ask whether the bot can send images"),
         run=_read_one(results.YES),
         action="can_send_image",
@@ -346,7 +358,7 @@ READS = (
     OperationSpec(
         name="get_message",
         tier="read",
-        about="One message, by its id.",
+        about=f"One message. {STRANGERS}",
         summary=lambda words: phrase("Read {message}", message=words.message),
         run=_read_message,
         arguments=ONE_MESSAGE,

@@ -10,6 +10,8 @@ from doorward.sources.bots.catalog.locations import CallLocation, verified_locat
 from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.messages import ids_in
 
+_MOST_SEARCHED_GROUPS = 100
+
 
 async def check_inside(bot: Bot, operation: str, arguments: JsonObject, scope: ChatScope) -> None:
     """Lists are let through, and filtered when they run. The refusal never says where an id really belongs."""
@@ -33,8 +35,8 @@ async def check_inside(bot: Bot, operation: str, arguments: JsonObject, scope: C
 
 
 async def guilds_with_open_channels(bot: Bot, scope: ChatScope) -> set[str] | None:
-    """None if the client has no list of chats, and so has every guild that no rule closes."""
-    if scope.listed is None:
+    """None if the client has every channel that no rule closes."""
+    if scope.listed is None or "channel:*" in scope.listed:
         return None
     guilds = set()
     for channel_id in _listed_ids(scope, "channel"):
@@ -59,6 +61,8 @@ async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, scope: Cha
     location = await verified_location(bot, arguments)
     if location.chats and not await _has_open_chat(bot, location, scope):
         return operation == "get_user_info" and await _can_meet(bot, location.user, scope)
+    if "via_group" in arguments and f"group:{arguments['via_group']}" not in scope:
+        return False
     # A reply shows the message that it answers.
     for message_id in ids_in(outgoing_segments(arguments.get("message", "")), "reply"):
         quoted = await verified_location(bot, {"message_id": message_id})
@@ -83,7 +87,10 @@ async def _can_meet(bot: Bot, user: str, scope: ChatScope) -> bool:
         return True
     if any(each.user_id == user and str(each.chat) in scope for each in bot.requests.of(bot.account)):
         return True
-    for group_id in _listed_ids(scope, "group"):
+    group_ids = _listed_ids(scope, "group")
+    if "*" in group_ids:
+        group_ids = [each for each in await bot.group_ids() if f"group:{each}" in scope][:_MOST_SEARCHED_GROUPS]
+    for group_id in group_ids:
         if await bot.fetch_member(group_id, user):
             return True
     return False

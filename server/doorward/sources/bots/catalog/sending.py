@@ -5,11 +5,13 @@ may hold no CQ code, so two different messages are never the same text, and a ru
 """
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import InvalidArguments, OutcomeUnknown, Refusal
+from doorward.gate.arguments import json_in_text
 from doorward.sources.bots.catalog.arguments import (
     SWITCH,
     ArgumentKind,
@@ -30,9 +32,10 @@ from doorward.sources.bots.catalog.specs import (
     OperationSpec,
     form_in_scene,
 )
+from doorward.sources.bots.catalog.summaries import SummaryWords
 from doorward.sources.bots.dialects import dialect_for
 from doorward.sources.bots.fields import as_object, as_text
-from doorward.sources.bots.messages import escape_cq, segment, unescape_cq
+from doorward.sources.bots.messages import escape_cq, ids_in, segment, unescape_cq
 from doorward.words import phrase
 
 _MOST_SEGMENTS = 200
@@ -41,20 +44,47 @@ _OWN_CODE = re.compile(r"\[CQ:(at|face|reply),\w+=([^\]]*)\]")
 
 
 async def _send(call: BotCall) -> JsonObject:
+    return await send_segments(call, outgoing_segments(call.arguments["message"]))
+
+
+async def send_segments(call: BotCall, segments: list[JsonObject]) -> JsonObject:
     bot, chat = call.bot, call.chat
-    guild_id = ""
+    via = call.arguments.get("via_group", "")
     if chat.kind == "channel":
         try:
-            guild_id = await bot.guild_of(chat.id)
+            via = await bot.guild_of(chat.id)
         except OutcomeUnknown as error:
             raise Refusal(f"Not sent, because the channel's guild could not be looked up. {error}") from None
-    segments = outgoing_segments(call.arguments["message"])
-    sent = await bot.dialect.send_message(call.send_action, chat, segments, guild_id)
+    sent = await bot.dialect.send_message(call.send_action, chat, segments, via)
     message_id = as_object(sent).get("message_id")
     if not as_text(message_id):
         return {"data": ACCEPTED}
     bot.cache.message_chats.put(str(message_id), chat)
     return {"data": {"message_id": message_id if call.native else str(message_id)}}
+
+
+async def _look_up_before_sending(call: BotCall) -> None:
+    await renew_message_ids(call)
+    group_id = call.arguments.get("via_group")
+    if group_id is None:
+        return
+    # A bot that cannot find the user may post the message in that group instead.
+    with suppress(OutcomeUnknown):
+        if await call.bot.fetch_member(group_id, call.chat.id):
+            return
+    raise Refusal(f"Not sent: {call.chat.id} is not known to be in the group {group_id}.", code="not_found")
+
+
+async def renew_message_ids(call: BotCall) -> None:
+    for message_id in named_message_ids(call.arguments):
+        await call.bot.renew_message_id(message_id)
+
+
+def named_message_ids(arguments: JsonObject) -> list[str]:
+    """Of the message that a call acts on, or replies to."""
+    if "message_id" in arguments:
+        return [arguments["message_id"]]
+    return ids_in(outgoing_segments(arguments.get("message", "")), "reply")
 
 
 def outgoing_segments(message: str) -> list[JsonObject]:
@@ -73,6 +103,7 @@ def outgoing_segments(message: str) -> list[JsonObject]:
 
 
 def _read_message(given: Any, config: BotConfig) -> str:
+    given = _segments_in_string(given) or given
     if isinstance(given, str):
         parts = [("text", given)]
     elif not isinstance(given, list):
@@ -91,6 +122,14 @@ def _read_message(given: Any, config: BotConfig) -> str:
         raise ValueError("must not be empty")
     # Where a reply stands makes no difference to a bot, so it always goes first.
     return "".join(_as_text_or_code(kind, value) for kind, value in replies + body)
+
+
+def _segments_in_string(given: Any) -> list[Any] | None:
+    """Models sometimes write the list as JSON in a string. Any other JSON is a text that they mean to send."""
+    parts = json_in_text(given)
+    if isinstance(parts, list) and all(isinstance(part, dict) and part.keys() == {"type", "data"} for part in parts):
+        return parts
+    return None
 
 
 def _read_segment(given: Any, config: BotConfig) -> tuple[str, str]:
@@ -134,7 +173,18 @@ def _arguments_of_send_msg(params: JsonObject) -> JsonObject:
         raise InvalidArguments(
             "Invalid arguments: give group_id or user_id; a message_type must agree with it. Correct them and retry."
         )
-    return {**chats[0], "message": params["message"]}
+    arguments = {**chats[0], "message": params["message"]}
+    if arguments["scene_type"] == "private" and "group_id" in params:
+        # Not as `group_id`, or a rule that allows sends to that group would cover its members' private chats.
+        arguments["via_group"] = params["group_id"]
+    return arguments
+
+
+def _summary(words: SummaryWords) -> str:
+    if "via_group" in words.arguments:
+        group = words.label("group", words.arguments["via_group"])
+        return phrase("Send a message to {chat}, in a temporary chat from {group}", chat=words.chat, group=group)
+    return phrase("Send a message to {chat}", chat=words.chat)
 
 
 _SEGMENT_SCHEMA = {
@@ -146,27 +196,32 @@ _SEGMENT_SCHEMA = {
     "required": ["type", "data"],
 }
 MESSAGE = ArgumentKind({"anyOf": [{"type": "string"}, {"type": "array", "items": _SEGMENT_SCHEMA}]}, _read_message)
-_MESSAGE = ArgumentSpec(MESSAGE, "Plain text, or a list of text, at, face and reply segments. No CQ codes or media.")
+_MESSAGE = ArgumentSpec(MESSAGE, "Plain text, or segments. No CQ codes or media.")
 _ACTION_PARAMETERS = {
     "message": _MESSAGE,
     "auto_escape": ArgumentSpec(SWITCH, "No effect: text is always sent as text.").optional(),
 }
+_VIA_GROUP = ArgumentSpec(GROUP_ID.kind, "For a temporary chat: a group that the user shares with the bot.").optional()
 
 SEND_MESSAGE = OperationSpec(
     name="send_message",
     tier="write",
     about="Send a message to a chat.",
-    summary=lambda words: phrase("Send a message to {chat}", chat=words.chat),
+    summary=_summary,
     run=_send,
+    before_sending=_look_up_before_sending,
+    action_only={"via_group": GROUP_ID},
     scenes=SCENES,
     arguments={
-        "scene_type": ArgumentSpec(choice(*SCENES), "The kind of chat."),
+        "scene_type": ArgumentSpec(choice(*SCENES)),
         "scene_id": SCENE_ID,
         "message": _MESSAGE,
     },
     action_forms={
         "send_group_msg": form_in_scene("group", _ACTION_PARAMETERS),
-        "send_private_msg": form_in_scene("private", _ACTION_PARAMETERS),
+        "send_private_msg": form_in_scene(
+            "private", {**_ACTION_PARAMETERS, "group_id": _VIA_GROUP}, group_id="via_group"
+        ),
         "send_msg": ActionForm(
             {
                 "message_type": ArgumentSpec(choice("group", "private"), "Needed if both ids are given.").optional(),

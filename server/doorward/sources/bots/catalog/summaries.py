@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from doorward.api.messages import JsonObject
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import nameless_label
-from doorward.sources.bots.catalog.locations import CallLocation, open_request_of
+from doorward.sources.bots.catalog.locations import CallLocation, request_of
 from doorward.times import describe_duration
 from doorward.words import phrase
 
@@ -24,15 +24,15 @@ class SummaryWords:
         if not self.location.chats:
             return ""
         chat = self.location.chats[0]
-        return self._label(chat.name_kind, chat.id)
+        return self.label(chat.name_kind, chat.id)
 
     @property
     def user(self) -> str:
-        return self._label("user", self.location.user) if self.location.user else ""
+        return self.label("user", self.location.user) if self.location.user else ""
 
     @property
     def guild(self) -> str:
-        return self._label("guild", self.arguments["guild_id"])
+        return self.label("guild", self.arguments["guild_id"])
 
     @property
     def duration(self) -> str:
@@ -54,13 +54,16 @@ class SummaryWords:
 
     @property
     def request(self) -> str:
-        request = open_request_of(self.bot, self.arguments) if self.location.user else None
+        request = request_of(self.bot, self.arguments) if self.location.chats else None
         if request is None and "type" in self.arguments:
             return phrase("the group request {flag}", flag=self.arguments["flag"])
         if request is None:
             return phrase("the friend request {flag}", flag=self.arguments["flag"])
         if not request.group_id:
             return phrase("the friend request of {user}", user=self.user)
+        if request.inviter_id:
+            member = self.label("user", request.inviter_id)
+            return phrase("the invitation of someone unnamed to {chat} by {user}", chat=self.chat, user=member)
         if request.is_invitation:
             return phrase("the invitation from {user} to {chat}", user=self.user, chat=self.chat)
         return phrase("the request of {user} to join {chat}", user=self.user, chat=self.chat)
@@ -69,7 +72,7 @@ class SummaryWords:
         """The start of a text that the client wrote."""
         return self.bot.cache.quote(self.arguments[argument])
 
-    def _label(self, kind: str, key: str) -> str:
+    def label(self, kind: str, key: str) -> str:
         if self.with_names:
             return self.bot.cache.label(kind, key)
         return nameless_label(kind, key)

@@ -1,11 +1,14 @@
 """The two ways into the catalog: the named tools, and `call_action` with OneBot 11's names."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from difflib import get_close_matches
+from functools import lru_cache
 
 from doorward.api.messages import JsonObject
-from doorward.errors import Refusal, suggestion
+from doorward.config.model import BotConfig
+from doorward.errors import Refusal
 from doorward.gate.source import Action, Context, Operation, Tool
 from doorward.sources.bots.bot import ACTION_SECONDS, Bot
 from doorward.sources.bots.catalog.action import BotAction
@@ -13,21 +16,21 @@ from doorward.sources.bots.catalog.arguments import OBJECT, STRING, ArgumentSign
 from doorward.sources.bots.catalog.history import GET_HISTORY
 from doorward.sources.bots.catalog.reads import READS
 from doorward.sources.bots.catalog.sending import SEND_MESSAGE
-from doorward.sources.bots.catalog.specs import BotCall, OperationSpec
+from doorward.sources.bots.catalog.specs import SCENES, STRANGERS, BotCall, OperationSpec
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE
 from doorward.sources.bots.catalog.writes import WRITES
-from doorward.sources.bots.dialects import STANDARD_DIALECTS, Dialect, dialect_for
+from doorward.sources.bots.dialects import Dialect, dialects_of
 from doorward.words import phrase
 
 CATALOG = (*READS, GET_HISTORY, SEND_MESSAGE, *WRITES, UPLOAD_FILE)
 ACTIONS = {action: spec for spec in CATALOG for action in spec.forms}
 
-_ACTION = ArgumentSpec(STRING, "The exact OneBot 11 name, such as get_group_list.")
-_TIMEOUT = ArgumentSpec(integer(100, ACTION_SECONDS * 1000), "How long to wait for the bot, in milliseconds.")
+_ACTION = ArgumentSpec(STRING)
+_TIMEOUT = ArgumentSpec(integer(100, ACTION_SECONDS * 1000))
 _CALL_ACTION = ArgumentSignature(
     {
         "action": _ACTION,
-        "params": ArgumentSpec(OBJECT, "Its parameters, as describe_action gives them.").optional(),
+        "params": ArgumentSpec(OBJECT, "See describe_action.").optional(),
         "timeout_ms": _TIMEOUT.optional(ACTION_SECONDS * 1000),
     }
 )
@@ -46,22 +49,16 @@ class CatalogAnswer(Action):
 
 
 class BotToolSet:
-    """The tools that any of these dialects can serve."""
+    """The tools that lead to these operations."""
 
-    def __init__(self, dialects: Collection[Dialect], allow_upload: bool) -> None:
-        specs = [spec for spec in CATALOG if any(spec.name in dialect.actions for dialect in dialects)]
-        if not allow_upload:
-            specs = [spec for spec in specs if spec is not UPLOAD_FILE]
-        chat_kinds = {kind for dialect in dialects for kind in dialect.chat_kinds}
+    def __init__(self, specs: tuple[OperationSpec, ...], chat_kinds: tuple[str, ...]) -> None:
         self.tools: dict[str, Tool] = {}
         self._named: dict[str, tuple[OperationSpec, ArgumentSignature]] = {}
         self._actions = {action: spec for spec in specs for action in spec.forms}
         for spec in specs:
             if spec.is_tool:
                 self._add_named_tool(spec, chat_kinds)
-        self._add_catalog_question(
-            "get_supported_actions", "The tools that this bot's protocol can serve.", _NO_ARGUMENTS
-        )
+        self._add_catalog_question("get_supported_actions", "The tools that this bot can serve.", _NO_ARGUMENTS)
         self._add_call_action(specs)
         self._add_catalog_question(
             "describe_action", "The parameters and tier of an action for call_action.", _DESCRIBE_ACTION
@@ -111,14 +108,24 @@ class BotToolSet:
         if action in self._actions:
             return self._actions[action]
         if action in ACTIONS:
-            raise Refusal(f"OneBot {bot.dialect.protocol}, which this bot speaks, has no {action}.", code="unsupported")
-        hint = f" Call the tool {action} itself." if action in self._named else suggestion(action, self._actions)
+            raise Refusal(f"The bot {bot.name} has no {action}.", code="unsupported")
+        hint = self._hint_for(action, bot)
         raise Refusal(
             f"That action is not one of the {len(ACTIONS)} that Doorward allows, and no setting opens another.{hint}",
             code="action_not_allowed",
         )
 
-    def _add_named_tool(self, spec: OperationSpec, chat_kinds: set[str]) -> None:
+    def _hint_for(self, action: str, bot: Bot) -> str:
+        """Never a name that is merely alike, which a model would call although it does something else."""
+        if action in self._named:
+            return f" Call the tool {action} itself."
+        for tool in self._named:
+            if action == bot.dialect.actions.get(tool):
+                return f" Call the tool {tool} instead."
+        meant = _one_slip_away(action, self._actions)
+        return f" Did you mean {meant}?" if meant else ""
+
+    def _add_named_tool(self, spec: OperationSpec, chat_kinds: tuple[str, ...]) -> None:
         arguments = {**spec.arguments, **spec.ignored}
         if spec.scenes:
             scenes = [scene for scene in spec.scenes if scene in chat_kinds]
@@ -130,11 +137,11 @@ class BotToolSet:
         self._named[spec.name] = spec, signature
         self._add_tool(spec.name, spec.about, signature, operations)
 
-    def _add_call_action(self, specs: list[OperationSpec]) -> None:
+    def _add_call_action(self, specs: tuple[OperationSpec, ...]) -> None:
         operations = []
         for spec in specs:
             operations += [each for each in spec.operations.values() if not each.aliases.isdisjoint(spec.forms)]
-        about = f"Call one of these OneBot 11 actions: {', '.join(self._actions)}. Every other is refused."
+        about = f"Call one of these OneBot 11 actions, and no other: {', '.join(self._actions)}. {STRANGERS}"
         self._add_tool("call_action", about, _CALL_ACTION, operations)
 
     def _add_catalog_question(self, name: str, about: str, signature: ArgumentSignature) -> None:
@@ -143,22 +150,49 @@ class BotToolSet:
 
     def _add_tool(self, name: str, about: str, signature: ArgumentSignature, operations: list[Operation]) -> None:
         tiers = {operation.tier for operation in operations}
-        hints = {"readOnlyHint": tiers == {"read"}, "destructiveHint": "dangerous" in tiers, "openWorldHint": True}
+        # MCP takes a tool to be open-world unless it is told otherwise, and asks about harm only for a non-read.
+        hints = {"readOnlyHint": tiers == {"read"}}
+        if tiers != {"read"}:
+            hints["destructiveHint"] = "dangerous" in tiers
         definition = {"description": about, "inputSchema": signature.schema, "annotations": hints}
         self.tools[name] = Tool(name, definition, tuple(operations))
 
 
+def _one_slip_away(typed: str, actions: Iterable[str]) -> str | None:
+    """The action that differs only by case, separators or one letter, and has the same verb."""
+    letters = re.sub(r"[^a-z]", "", typed[:100].lower())
+    spellings = {action.replace("_", ""): action for action in actions if action[:3] == letters[:3]}
+    for close in get_close_matches(letters, spellings, n=1, cutoff=0.9):
+        if abs(len(close) - len(letters)) <= 1:
+            return spellings[close]
+    return None
+
+
 def _action(spec: OperationSpec, bot: Bot, values: JsonObject, *, native: bool, seconds: float) -> BotAction:
-    arguments = {key: value for key, value in values.items() if key in spec.arguments}  # without the ignored ones
+    arguments = {key: value for key, value in values.items() if key not in spec.ignored}
+    if not bot.dialect.has_temporary_chats:
+        arguments.pop("via_group", None)
     if spec.check is not None:
         spec.check(arguments)
-    return BotAction(BotCall(spec, bot, arguments, chats=None, native=native, seconds=seconds))
+    call = BotCall(spec, bot, arguments, chats=None, native=native, seconds=seconds)
+    if spec.bind is not None:
+        call = call._replace(arguments=arguments | spec.bind(call))
+    return BotAction(call)
 
 
-@cache
-def tool_set_for(protocol: int, allow_upload: bool) -> BotToolSet:
-    """By the protocol alone, so that a bot's tools are known while it is down."""
-    return BotToolSet([dialect_for(protocol)], allow_upload)
+def tool_set_for(config: BotConfig, known_dialect: Dialect | None = None) -> BotToolSet:
+    """The same object for the same tools. Without a dialect: all that any bot of that protocol could serve."""
+    dialects = [known_dialect] if known_dialect else dialects_of(config.protocol)
+    served = {name for dialect in dialects for name in dialect.actions}
+    specs = tuple(spec for spec in CATALOG if spec.name in served and _is_turned_on(spec, config))
+    return _shared_tool_set(specs, dialects[0].chat_kinds)
 
 
-BOT_TOOLS: tuple[Tool, ...] = tuple(BotToolSet(STANDARD_DIALECTS.values(), allow_upload=True).tools.values())
+def _is_turned_on(spec: OperationSpec, config: BotConfig) -> bool:
+    if spec is UPLOAD_FILE:
+        return config.allow_upload
+    return True
+
+
+_shared_tool_set = lru_cache(maxsize=64)(BotToolSet)
+BOT_TOOLS: tuple[Tool, ...] = tuple(BotToolSet(CATALOG, SCENES).tools.values())

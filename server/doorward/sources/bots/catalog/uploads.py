@@ -37,7 +37,7 @@ UPLOAD_FILE = OperationSpec(
     run=_upload,
     check=file_content,
     arguments={
-        "scene_type": ArgumentSpec(choice("group", "private"), "The kind of chat."),
+        "scene_type": ArgumentSpec(choice("group", "private")),
         "scene_id": SCENE_ID,
         "name": ArgumentSpec(FILE_NAME, "The name that the file gets."),
         "content": ArgumentSpec(STRING, "The file's text, or with `base64` its encoded bytes."),

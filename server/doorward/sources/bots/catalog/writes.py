@@ -3,6 +3,8 @@
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, InvalidArguments
 from doorward.sources.bots.catalog.arguments import NAME, OPAQUE_ID, SWITCH, TEXT, ArgumentSpec, choice, integer
+from doorward.sources.bots.catalog.locations import request_of
+from doorward.sources.bots.catalog.sending import renew_message_ids
 from doorward.sources.bots.catalog.specs import (
     ACCEPTED,
     GROUP_ID,
@@ -16,12 +18,13 @@ from doorward.sources.bots.catalog.specs import (
 )
 from doorward.sources.bots.catalog.summaries import SummaryWords
 from doorward.sources.bots.fields import as_object, as_text
+from doorward.sources.bots.request_checks import check_can_be_answered
 from doorward.words import phrase
 
 _LONGEST_MUTE_SECONDS = 30 * 86400
 _ANSWER = {
     "flag": ArgumentSpec(OPAQUE_ID, "From list_requests or a request event."),
-    "approve": ArgumentSpec(SWITCH, "Accept it, or turn it down."),
+    "approve": ArgumentSpec(SWITCH, "False turns it down."),
 }
 _REASON = ArgumentSpec(TEXT, "Shown to someone who is turned down.").optional("")
 _SUB_TYPE = ArgumentSpec(choice("add", "invite"), "A join request, or an invitation. Required, as sub_type or type.")
@@ -38,6 +41,21 @@ async def _rename_group(call: BotCall) -> JsonObject:
     return {"data": ACCEPTED}
 
 
+def _check_kind_of_request(call: BotCall) -> None:
+    """Most bots go by the flag alone, so a wrong `type` would only mislead a rule."""
+    request = request_of(call.bot, call.arguments)
+    if request is None:
+        return
+    kind = "invitation" if request.is_invitation else "request"
+    if call.arguments["type"] != kind:
+        raise InvalidArguments(f"Invalid arguments: the type of that flag is {kind}. See list_requests.")
+
+
+async def _check_request_is_open(call: BotCall) -> None:
+    await check_can_be_answered(call.bot, call.arguments["flag"])
+    _check_kind_of_request(call)  # the bot's list may have brought it only now
+
+
 async def _answer_request(call: BotCall) -> JsonObject:
     params = dict(call.arguments)
     to_group = "type" in params
@@ -45,7 +63,10 @@ async def _answer_request(call: BotCall) -> JsonObject:
         sub_type = "add" if params["type"] == "request" else "invite"
         params |= {"type": sub_type, "sub_type": sub_type}  # OneBot 11 allows either name, so a bot may read either
     await call.send(params)
-    call.bot.requests.close(lambda each: each.flag == params["flag"] and bool(each.group_id) == to_group)
+    key_of, requests = call.bot.dialect.request_key, call.bot.requests
+    key = key_of(params["flag"])
+    requests.close(lambda each: key_of(each.flag) == key and bool(each.group_id) == to_group)
+    requests.just_answered.put(key, True)
     return {"data": ACCEPTED}
 
 
@@ -142,7 +163,7 @@ WRITES = (
         about="Set the name that a member shows in a group.",
         summary=_card_summary,
         run=_send_arguments,
-        arguments={**ONE_MEMBER, "card": ArgumentSpec(TEXT, "The new card. Empty erases it.")},
+        arguments={**ONE_MEMBER, "card": ArgumentSpec(TEXT, "Empty erases it.")},
         action="set_group_card",
     ),
     OperationSpec(
@@ -151,7 +172,7 @@ WRITES = (
         about="Rename a group.",
         summary=lambda words: phrase("Rename {chat} to {name}", chat=words.chat, name=words.quoted("group_name")),
         run=_rename_group,
-        arguments={"group_id": GROUP_ID, "group_name": ArgumentSpec(NAME, "The new name.")},
+        arguments={"group_id": GROUP_ID, "group_name": ArgumentSpec(NAME)},
         action="set_group_name",
     ),
     OperationSpec(
@@ -174,6 +195,7 @@ WRITES = (
         about="Recall a message.",
         summary=lambda words: phrase("Recall {message}", message=words.message),
         run=_send_arguments,
+        before_sending=renew_message_ids,
         arguments=ONE_MESSAGE,
         action="delete_msg",
         ignored=SCENE_HINTS,
@@ -213,6 +235,7 @@ WRITES = (
         tier="dangerous",
         about="Make a member an admin of a group, or undo that.",
         summary=_admin_summary,
+        always_needs_person=True,
         run=_send_arguments,
         arguments={**ONE_MEMBER, "enable": ArgumentSpec(SWITCH, "Promote, or demote.")},
         action="set_group_admin",
@@ -222,6 +245,7 @@ WRITES = (
         tier="dangerous",
         about="Make the bot leave a group. If it is the owner, this may dissolve the group.",
         summary=_leave_summary,
+        always_needs_person=True,
         run=_send_arguments,
         arguments={
             "group_id": GROUP_ID,
@@ -244,6 +268,8 @@ WRITES = (
         about="Answer a request to join a group, or an invitation to the bot.",
         summary=_answer_summary,
         run=_answer_request,
+        check_bot=_check_kind_of_request,
+        before_sending=_check_request_is_open,
         arguments={
             **_ANSWER,
             "type": ArgumentSpec(choice("request", "invitation"), "Someone asks to join, or the bot is invited."),
@@ -262,6 +288,7 @@ WRITES = (
         about="Remove a friend of the bot.",
         summary=lambda words: phrase("Remove {user} from the bot's friends", user=words.user),
         run=_delete_friend,
+        always_needs_person=True,
         arguments={"user_id": USER_ID},
     ),
 )

@@ -11,9 +11,14 @@ from doorward.sources.bots.dialects.implementations import IMPLEMENTATIONS
 from doorward.sources.bots.dialects.onebot11 import OneBot11Dialect
 from doorward.sources.bots.dialects.onebot12 import OneBot12Dialect
 
-__all__ = ["STANDARD_DIALECTS", "BotIdentity", "Dialect", "dialect_for"]
+__all__ = ["STANDARD_DIALECTS", "BotIdentity", "Dialect", "dialect_for", "dialects_of"]
 
 STANDARD_DIALECTS: dict[int, Dialect] = {11: OneBot11Dialect(), 12: OneBot12Dialect()}
+
+
+def dialects_of(protocol: int) -> list[Dialect]:
+    """All that a bot which speaks this protocol may turn out to have."""
+    return [STANDARD_DIALECTS[protocol], *(each for each in IMPLEMENTATIONS if each.protocol == protocol)]
 
 
 def dialect_for(protocol: int, implementation: str = "") -> Dialect:

@@ -8,6 +8,7 @@ from doorward.api.messages import JsonObject
 from doorward.sources.bots.dialects import replies
 from doorward.sources.bots.fields import as_text
 from doorward.sources.bots.messages import Chat
+from doorward.sources.bots.requests import OpenRequest, RequestReport
 
 
 class BotIdentity(NamedTuple):
@@ -19,6 +20,12 @@ class BotIdentity(NamedTuple):
     version: str = ""
     selector: object = None  # how the protocol names this account among several, if it can
     shares_link: bool = False  # other accounts are served on the same link
+
+
+class MutedMember(NamedTuple):
+    user_id: str
+    nickname: str
+    until: int  # in Unix seconds; it may have passed
 
 
 class AskBot(Protocol):
@@ -39,8 +46,7 @@ class Dialect(ABC):
 
     # The catalog's operations that can be served, each with the action that is sent for it. None: the operation sends
     # nothing, or a method below picks the action.
-    actions: ClassVar[Mapping[str, str | None]]
-    misread_operations: ClassVar[frozenset[str]] = frozenset()  # listed, but refused: the bot would do something else
+    actions: ClassVar[dict[str, str | None]]
     chat_kinds: ClassVar[tuple[str, ...]]
     segment_kinds: ClassVar[tuple[str, ...]]  # that can be sent
     has_numeric_ids: ClassVar[bool]
@@ -50,6 +56,11 @@ class Dialect(ABC):
     polls_events: ClassVar[bool]  # over HTTP, events are asked for and not streamed
     events_need_identity: ClassVar[bool]  # an event may be another account's, so it waits until the own one is known
     cursor_picks_private_chat: ClassVar[bool] = False  # history comes from the cursor's chat, whichever was asked for
+    has_temporary_chats: ClassVar[bool] = False  # a private message can go to a stranger by way of a shared group
+    forgets_message_ids: ClassVar[bool] = False  # until the message is read again in its chat's history
+    mixes_invitations: ClassVar[bool] = False  # a member's invitation of someone else is reported as one to the bot
+    mute_list_hides_failures: ClassVar[bool] = False  # a failure gives an empty list
+    media_hosts: ClassVar[frozenset[str]] = frozenset()  # the only ones from which a received picture is fetched
 
     @property
     def can_fetch_messages(self) -> bool:
@@ -85,8 +96,8 @@ class Dialect(ABC):
     # Sending
 
     @abstractmethod
-    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], guild_id: str = "") -> Any:
-        """Gives the reply's data. A channel needs its `guild_id`."""
+    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], via: str = "") -> Any:
+        """Gives the reply's data. `via` is a channel's guild, or a temporary chat's group."""
 
     @abstractmethod
     async def upload_file(self, send: SendAction, chat: Chat, name: str, base64_content: str) -> str:
@@ -105,3 +116,37 @@ class Dialect(ABC):
     def means_no_history(self, failure: str) -> bool:
         """Whether this failure of `fetch_history` is how the bot says that it found nothing."""
         return False
+
+    def is_deleted(self, message: JsonObject) -> bool:
+        """Whether this is what the bot gives in place of a recalled message."""
+        return False
+
+    # Join requests
+
+    async def check_requests(self, send: SendAction, kept: list[OpenRequest]) -> RequestReport:
+        """What the bot's own list says of the kept ones, and which others are open."""
+        return RequestReport({}, [])
+
+    def request_key(self, flag: str) -> str:
+        """The same for all the flags that name one request."""
+        return flag
+
+    def guesses_at_flag(self, flag: str) -> bool:
+        """Whether the bot would answer some other request if this flag matched none."""
+        return False
+
+    # Extras, each for a dialect that lists its operation
+
+    def notice_options(self, pinned: bool) -> JsonObject | None:
+        """The parameters for a group notice that asks nothing of its readers. None if the bot takes no options."""
+        return None
+
+    def essence_row(self, row: JsonObject) -> JsonObject:
+        """With the keys that most bots give: `sender_id`, `operator_time`, `content` and so on."""
+        return row
+
+    def reaction_parameters(self, group_id: str, message_id: str, emoji_id: str, enable: bool) -> JsonObject:
+        return {"message_id": message_id, "emoji_id": emoji_id, "set": enable}
+
+    async def fetch_mutes(self, send: SendAction, group_id: str) -> list[MutedMember]:
+        raise NotImplementedError

@@ -1,22 +1,80 @@
-"""The implementations that need something other than their protocol's standard dialect. NapCat and LLOneBot do not."""
+"""The implementations that differ from their protocol's standard dialect. SnowLuma has a file of its own."""
+
+from typing import Any
 
 from doorward.api.messages import JsonObject
-from doorward.sources.bots.dialects.base import BotIdentity, Dialect
-from doorward.sources.bots.dialects.onebot11 import OneBot11Dialect
+from doorward.errors import CallFailed
+from doorward.sources.bots.dialects.base import BotIdentity, Dialect, MutedMember, SendAction
+from doorward.sources.bots.dialects.onebot11 import EXTRA_ACTIONS, OneBot11Dialect, actions_without
+from doorward.sources.bots.dialects.snowluma import SnowLumaDialect
+from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, nickname_of, objects
+from doorward.sources.bots.requests import OpenRequest, RequestReport
+
+
+class NapCatDialect(OneBot11Dialect):
+    app_name = "NapCat"
+    actions = OneBot11Dialect.actions | EXTRA_ACTIONS
+    forgets_message_ids = True  # it keeps the last 5,000 that it has handed out, in memory
+    mute_list_hides_failures = True
+    _PASSING_QQS_ANSWER = ("set_essence_msg", "delete_essence_msg", "set_msg_emoji_like")
+
+    def read_reply(self, action: str, reply: JsonObject) -> Any:
+        data = super().read_reply(action, reply)
+        if action in self._PASSING_QQS_ANSWER:
+            answer = as_object(data)
+            inner = as_object(answer.get("result"))
+            code = as_number(answer.get("result")) or as_number(answer.get("errCode") or inner.get("errorCode"))
+            if code:
+                cause = as_text(inner.get("wording") or answer.get("errMsg"))
+                raise CallFailed(f"QQ refused {action} (code {code}): {cause}", code="bot_error")
+        return data
+
+    def request_row(self, row: JsonObject, role: str) -> JsonObject:
+        # In every row, its `invitor_uin` is whoever would come in, and its `actor` is the other person.
+        if role == "invitor":
+            return row | {"invitor_uin": row.get("actor"), "invitor_nick": ""}
+        return row | {"requester_uin": row.get("invitor_uin")}
+
+    def notice_options(self, pinned: bool) -> JsonObject | None:
+        return {"pinned": int(pinned), "confirm_required": 0, "tip_window_type": 1}  # 1 is no pop-up
+
+
+class LLOneBotDialect(OneBot11Dialect):
+    app_name = "LLOneBot"
+    actions = OneBot11Dialect.actions | EXTRA_ACTIONS
+
+    def is_deleted(self, message: JsonObject) -> bool:
+        return message.get("status") == "deleted"
+
+    def request_key(self, flag: str) -> str:
+        # An event's flag is GROUP|NUMBER|TYPE|FILTERED. The list has only the number, which also works as a flag.
+        parts = flag.split("|")
+        return parts[1] if len(parts) > 1 else flag
+
+    def notice_options(self, pinned: bool) -> JsonObject | None:
+        return {"pinned": pinned, "confirm_required": False, "tip_window": False}
 
 
 class LagrangeDialect(OneBot11Dialect):
     app_name = "Lagrange"
-    misread_operations = frozenset({"upload_file"})  # it takes the content for a path on its own disk
+    # It would take an upload's content for a path on its own disk.
+    actions = actions_without("upload_file", "get_muted_members") | {"react_to_message": "set_group_reaction"}
     cursor_picks_private_chat = True
 
     def is_logged_in(self, status: JsonObject, identity: BotIdentity, platform: str) -> bool | None:
         return None  # its status says online whatever happens
 
+    async def check_requests(self, send: SendAction, kept: list[OpenRequest]) -> RequestReport:
+        return RequestReport({}, [])  # its list does not say which have been answered
+
+    def reaction_parameters(self, group_id: str, message_id: str, emoji_id: str, enable: bool) -> JsonObject:
+        return {"group_id": group_id, "message_id": message_id, "code": emoji_id, "is_add": enable}
+
 
 class GoCqhttpDialect(OneBot11Dialect):
     app_name = "go-cqhttp"
-    misread_operations = frozenset({"upload_file"})  # it takes the content for a path on its own disk
+    # It would take an upload's content for a path on its own disk.
+    actions = actions_without("upload_file", "send_like", "react_to_message")
     _LONGEST_MUTE_SECONDS = 30 * 86400 - 1  # it refuses a full 30 days
 
     def envelope(self, action: str, params: JsonObject, identity: BotIdentity) -> JsonObject:
@@ -24,5 +82,19 @@ class GoCqhttpDialect(OneBot11Dialect):
             params = params | {"duration": min(params["duration"], self._LONGEST_MUTE_SECONDS)}
         return super().envelope(action, params, identity)
 
+    async def fetch_mutes(self, send: SendAction, group_id: str) -> list[MutedMember]:
+        members = objects(await send("get_group_member_list", {"group_id": group_id, "no_cache": True}))
+        return [
+            MutedMember(as_id(member.get("user_id")), nickname_of(member), as_number(member["shut_up_timestamp"]))
+            for member in members
+            if member.get("shut_up_timestamp")
+        ]
 
-IMPLEMENTATIONS: tuple[Dialect, ...] = (LagrangeDialect(), GoCqhttpDialect())
+
+IMPLEMENTATIONS: tuple[Dialect, ...] = (
+    NapCatDialect(),
+    LLOneBotDialect(),
+    SnowLumaDialect(),
+    LagrangeDialect(),
+    GoCqhttpDialect(),
+)

@@ -7,7 +7,8 @@ from doorward.api.messages import JsonObject
 from doorward.errors import ConfigError
 from doorward.sources.bots.dialects.base import AskBot, BotIdentity, Dialect, SendAction
 from doorward.sources.bots.fields import as_object, as_text, objects
-from doorward.sources.bots.messages import MOST_RECEIVED_SEGMENTS, Chat, segment
+from doorward.sources.bots.messages import Chat, segment
+from doorward.sources.bots.received import MOST_RECEIVED_SEGMENTS
 from doorward.words import phrase
 
 _UNKNOWN_PARAMETERS = ("no_cache", "is_dismiss")
@@ -33,7 +34,7 @@ class OneBot12Dialect(Dialect):
         "card": "user_displayname",
         "remark": "user_remark",
     }
-    actions: ClassVar[Mapping[str, str | None]] = {
+    actions: ClassVar[dict[str, str | None]] = {
         "get_login_info": "get_self_info",
         "get_status": "get_status",
         "get_version": "get_version",
@@ -110,10 +111,10 @@ class OneBot12Dialect(Dialect):
             return True
         return _platform_and_id(event.get("self")) in (_platform_and_id(identity.selector), ("", ""))
 
-    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], guild_id: str = "") -> Any:
+    async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], via: str = "") -> Any:
         params: JsonObject = {"detail_type": chat.kind, chat.id_key: chat.id}
-        if guild_id:
-            params["guild_id"] = guild_id
+        if via:
+            params["guild_id"] = via
         params["message"] = [_segment_in_onebot_12(part) for part in segments]
         return await send("send_message", params)
 

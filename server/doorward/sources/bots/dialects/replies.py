@@ -32,7 +32,7 @@ def data_of(action: str, reply: JsonObject) -> Any:
         raise CallFailed(f"This bot does not implement {action}.", code="unsupported")
     causes = _causes_in(reply)
     cause = causes[0] if causes else "it gave no reason"
-    is_write = not action.startswith(("get_", "can_"))
+    is_write = not action.startswith(("get_", "_get_", "can_"))
     if retcode in _NO_VERDICT or _TIMED_OUT.search(cause) or (is_write and _may_follow_the_effect(retcode, causes)):
         raise OutcomeUnknown(f"The bot got no verdict on {action} from its platform (retcode {retcode}): {cause}")
     raise CallFailed(f"The bot failed {action} (retcode {retcode}): {cause}", code="bot_error", retcode=retcode)
