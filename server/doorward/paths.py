@@ -27,6 +27,7 @@ class Paths:
         self.pending = self.root / "pending"
         self.rule_uses = self.root / "rule-uses.json"
         self.requests = self.root / "requests"
+        self.tool_lists = self.root / "tool-lists"
         self.last_visit = self.root / "last-visit"
         self.secrets = self.root / "secrets"
         self.ntfy_topics = self.secrets / "ntfy-topics.json"

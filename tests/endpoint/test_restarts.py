@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -70,6 +71,15 @@ def test_a_bridge_answers_with_the_cause_during_a_lockdown_and_then_announces_th
         assert modern.read() == changed
 
 
+def test_a_bridge_exits_when_its_client_expires(scene):
+    with Bridge(scene.daemon) as bridge:
+        bridge.ask(initialize())
+        scene.set(ai={"expires": datetime.now(UTC) + timedelta(seconds=0.3)})
+        status, said = bridge.ending()
+    assert status == 1
+    assert "expired" in said
+
+
 @pytest.mark.parametrize("is_off", [False, True])
 def test_a_bridge_exits_when_its_client_is_revoked(scene, is_off):
     with Bridge(scene.daemon) as bridge:
@@ -105,14 +115,19 @@ def test_the_bridge_introduces_doorward_as_the_daemon_does(scene):
 @pytest.mark.anyio
 @pytest.mark.parametrize("era", ERAS)
 async def test_the_official_client_can_start_while_doorward_is_off(scene, era):
+    scene.set(clients={era: {}})
     lock_down(scene)
-    command = StdioServerParameters(command=DOORWARD, args=["mcp", "--client", "ai"], env=scene.daemon.env)
+    command = StdioServerParameters(command=DOORWARD, args=["mcp", "--client", era], env=scene.daemon.env)
     async with Client(command, mode=era) as client:
         assert (await client.list_tools()).tools == []
         assert "switched off" in (await client.call_tool("get_status")).content[0].text
         end_lockdown(scene)
-        assert "get_status" in [tool.name for tool in (await client.list_tools()).tools]
+        tools = (await client.list_tools()).tools
+        assert "get_status" in [tool.name for tool in tools]
         assert not (await client.call_tool("get_status")).is_error
+    lock_down(scene)
+    async with Client(command, mode=era) as client:
+        assert (await client.list_tools()).tools == tools
 
 
 def test_a_crash_sends_nothing_twice_and_nothing_late(scene):

@@ -5,6 +5,7 @@ import re
 import threading
 
 from doorward.bridge import stand_in
+from doorward.bridge.last_tools import LastTools
 from doorward.bridge.stand_in import ACKNOWLEDGED, LISTEN, SUBSCRIPTION_ID, ClientMessage, Message, encode
 from doorward.errors import DoorwardError
 
@@ -16,15 +17,15 @@ _MOST_LISTENS = 64  # as many streams as the daemon lets one client hold
 
 
 class Conversation:
-    """It does no I/O: its methods give the lines to write. Two threads may use it at once."""
+    """Its methods give the lines to write, and write none. Two threads may use it at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, last_tools: LastTools) -> None:
+        self._last_tools = last_tools
         self._lock = threading.Lock()
         self._unanswered: dict[str | int, ClientMessage] = {}
         self._listens: dict[str | int, ClientMessage] = {}  # acknowledged, and open until the client cancels them
         self._handshake: ClientMessage | None = None
         self._version: str | None = None
-        self._tools_reply: bytes | None = None
 
     def note_sent(self, message: ClientMessage | None) -> None:
         if message is not None:
@@ -65,7 +66,7 @@ class Conversation:
             if request is not None and is_result:
                 self._note_answered(request)
                 if request.method == "tools/list":
-                    self._tools_reply = line
+                    self._last_tools.keep(json.loads(line)["result"]["tools"])
         return bool(request_id != _OWN_ID)
 
     def resume(self) -> tuple[list[bytes], list[bytes]]:
@@ -103,7 +104,7 @@ class Conversation:
             self._listens[request.id] = request
             return encode(stand_in.acknowledgement(request))
         tools: list[Message] = []
-        if request.method == "tools/list" and self._tools_reply is not None:
-            tools = json.loads(self._tools_reply)["result"]["tools"]
+        if request.method == "tools/list":
+            tools = self._last_tools.read()
         self._note_answered(request)
         return encode(stand_in.answer(request, cause, tools, was_sent=was_sent))

@@ -14,6 +14,7 @@ from contextlib import suppress
 from doorward.bridge import pipes
 from doorward.bridge.connection import SIGNAL, BridgeLogin, cause_of_signal, connect
 from doorward.bridge.conversation import Conversation
+from doorward.bridge.last_tools import LastTools
 from doorward.bridge.stand_in import ClientMessage
 from doorward.errors import DaemonUnavailable, DoorwardError
 from doorward.paths import Paths
@@ -35,7 +36,7 @@ class _Relay:
     def __init__(self, paths: Paths, login: BridgeLogin) -> None:
         self._paths = paths
         self._login = login
-        self._conversation = Conversation()
+        self._conversation = Conversation(LastTools(paths, login))
         self._ending: Future[None] = Future()
         # Held while the connection changes or a line is given to it, so that each request is answered exactly once.
         self._lock = threading.Lock()
