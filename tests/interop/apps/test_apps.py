@@ -15,9 +15,12 @@ from tests.support import Daemon, wait_until
 from tests.support.daemon import OPEN, bot_config
 from tests.support.scene import Scene, send
 
+pytestmark = pytest.mark.timeout(900)
+
 # These pauses are what is tested: they outlast the apps' own patience.
 HELD_SECONDS = 65  # Cline's usual time-out is 60
 LOCKDOWN_SECONDS = 45  # apps retry a lost stream for up to half a minute; Gemini waits 60 for its model
+RETRIES, RETRY_SECONDS = 12, 5
 SCENARIOS = ["read", "long page", "approved while held", "denied", "restart", "lockdown", "approved after the turn"]
 
 
@@ -28,8 +31,9 @@ class Script:
         self.scene = scene
         self.form = form
         self.passed = dict.fromkeys(SCENARIOS, False)
+        self.delays = {}  # for how many seconds the app still failed once Doorward was back
         self.transcript = []
-        self.queued = send()
+        self.queued = send("30001")
 
     def play(self):
         self.passed["read"] = yield from self.read()
@@ -59,12 +63,12 @@ class Script:
         return numbers in (page, page * 2)  # Cline shows two copies
 
     def approved_while_held(self):
-        message = send()
+        message = send("30001")
         reply = yield from self.held_call(message, self.scene.api.approve, HELD_SECONDS)
         return "message_id" in reply and self.scene.times_sent(message) == 1
 
     def denied(self):
-        message = send()
+        message = send("30001")
         reply = yield from self.held_call(message, lambda card: self.scene.api.deny(card, "not today"), 0)
         return "not today" in reply and self.scene.times_sent(message) == 0
 
@@ -82,15 +86,30 @@ class Script:
         self.scene.daemon.stop()
         meanwhile = yield from self.call("get_group_list", {})
         self.scene.daemon.start().wait_for_sources()
-        return (yield from self.read()) and self.was_refused(meanwhile, "doorward start")
+        return (yield from self.recovers("restart")) and self.was_refused(meanwhile, "doorward start")
 
     def lockdown(self):
         self.scene.daemon.cli("lockdown")
-        meanwhile = yield from self.call("get_group_info", {"group_id": 30001})
+        meanwhile = yield from self.call("get_group_info", {"group_id": "30001"})
         time.sleep(LOCKDOWN_SECONDS)
         self.scene.api.set_switch("enabled", True)
         self.scene.api.set_switch("read_only", False)
-        return (yield from self.read()) and self.was_refused(meanwhile, "switched off")
+        return (yield from self.recovers("lockdown")) and self.was_refused(meanwhile, "switched off")
+
+    def recovers(self, scenario):
+        """An app may reconnect in its own time. The arguments vary, since apps end a run that repeats itself."""
+        for attempt in range(RETRIES):
+            if "示例开发群" in (yield from self.call("get_group_list", {"limit": 10 + attempt})):
+                self.delays[scenario] = attempt * RETRY_SECONDS
+                return True
+            time.sleep(RETRY_SECONDS)
+        return False
+
+    def start_late(self):
+        meanwhile = yield from self.call("get_group_list", {})
+        self.scene.daemon.start().wait_for_sources()
+        has_recovered = yield from self.recovers("started first")
+        self.passed = {"started first": has_recovered and self.was_refused(meanwhile, "doorward start")}
 
     def was_refused(self, reply, cause):
         """Over HTTP the port is closed, so the words are the app's own."""
@@ -109,10 +128,8 @@ def printed_config(daemon, app, form):
     return snippet | {"text": snippet["text"].replace(TOKEN_PLACEHOLDER, token)}
 
 
-@pytest.mark.parametrize("form", ["http", "stdio"])
-@pytest.mark.parametrize("app", LAUNCHERS)
-def test_an_app_gets_through_every_scenario(app, form, tmp_path):
-    home = AppHome(tmp_path / "home")
+@pytest.fixture
+def scene(tmp_path):
     log = tmp_path / "bot.log"
     log.write_text("".join(f"""line-{number}- {'群消息 "quoted" ' * 15}\n""" for number in range(200)))
     with (
@@ -120,12 +137,34 @@ def test_an_app_gets_through_every_scenario(app, form, tmp_path):
         Simulator() as unused_bot,
         Daemon(tmp_path / "data", bots={"main": bot_config(bot, log_file=str(log))}, policy=OPEN) as daemon,
     ):
-        script = Script(Scene(daemon.wait_for_sources(), bot, unused_bot), form)
-        with ScriptedModel(script.play()) as model:
-            LAUNCHERS[app](home, printed_config(daemon, app, form), model.url)
-        if model.failure is None:
-            script.approve_after_the_turn()
-    print(f"{app} over {form}: {script.passed}")
-    details = "\n".join([*script.transcript, repr(model.failure), home.log.read_text()[-1500:]])
-    (tmp_path / "transcript.txt").write_text(details)
-    assert all(script.passed.values()), details
+        yield Scene(daemon.wait_for_sources(), bot, unused_bot)
+
+
+def check(title, script, model, home):
+    print(f"{title}: {script.passed}, seconds until it was back: {script.delays}")
+    assert all(script.passed.values()), "\n".join(
+        [*script.transcript, repr(model.failure), home.log.read_text()[-1500:]]
+    )
+
+
+@pytest.mark.parametrize("form", ["http", "stdio"])
+@pytest.mark.parametrize("app", LAUNCHERS)
+def test_an_app_gets_through_every_scenario(scene, app, form, tmp_path):
+    home, script = AppHome(tmp_path / "home"), Script(scene, form)
+    with ScriptedModel(script.play()) as model:
+        LAUNCHERS[app](home, printed_config(scene.daemon, app, form), model.url)
+    if model.failure is None:
+        script.approve_after_the_turn()
+    check(f"{app} over {form}", script, model, home)
+
+
+@pytest.mark.parametrize("app", LAUNCHERS)
+def test_an_app_can_be_started_before_the_daemon(scene, app, tmp_path):
+    home, script = AppHome(tmp_path / "home"), Script(scene, "stdio")
+    snippet = printed_config(scene.daemon, app, "stdio")
+    with ScriptedModel(script.read()) as model:  # an earlier run, which leaves the bridge its list of tools
+        LAUNCHERS[app](AppHome(tmp_path / "earlier"), snippet, model.url)
+    scene.daemon.stop()
+    with ScriptedModel(script.start_late()) as model:
+        LAUNCHERS[app](home, snippet, model.url)
+    check(f"{app} over stdio", script, model, home)
