@@ -17,3 +17,6 @@ PLATFORM: Final = "qq"
 
 # [clients.NAME]
 CONFIRM: Final = "operator"
+
+# Not in the config: how far back the console looks for what a client uses.
+USE_SECONDS: Final = 7 * 86400

@@ -141,6 +141,32 @@ class OperatorApi(ControlConnection):
     def history(self, query: m.HistoryQuery) -> list[m.HistoryRow]:
         return cast(list[m.HistoryRow], self._call("history", query=query))
 
+    def record_extent(self) -> list[int]:
+        """The positions of the last entry that was pruned, and of the newest."""
+        return cast(list[int], self._call("record_extent"))
+
+    def report(self, since: float, until: float | None = None, client: str | None = None) -> m.Report:
+        return cast(m.Report, self._call("report", None, since=since, until=until, client=client))
+
+    def activity(self, seconds: float) -> m.Activity:
+        return cast(m.Activity, self._call("activity", None, seconds=seconds))
+
+    def metrics(self) -> list[m.Metric]:
+        return cast(list[m.Metric], self._call("metrics"))
+
+    def chat_names(self, chats: list[str]) -> dict[str, str]:
+        return cast(dict[str, str], self._call("chat_names", chats=chats))
+
+    def tool_uses(self, since: float, client: str | None = None) -> dict[str, int]:
+        return cast(dict[str, int], self._call("tool_uses", since=since, client=client))
+
+    def unused_access(self, name: str, since: float) -> m.UnusedAccess:
+        return cast(m.UnusedAccess, self._call("unused_access", None, name=name, since=since))
+
+    def tighten(self, name: str, scope: m.ClientScope) -> None:
+        """Takes the `scope` that `unused_access` gave. Refused if that would now open anything."""
+        self._call("tighten", name=name, scope=scope)
+
     def history_detail(self, id: int) -> m.HistoryDetail:
         return cast(m.HistoryDetail, self._call("history_detail", id=id))
 

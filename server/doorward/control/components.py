@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from doorward.api.messages import Alert
+from doorward.control.metrics import CallCounters
 from doorward.control.passphrase import Passphrase
 from doorward.control.phone.phones import Phones
 from doorward.credentials import Keyring
@@ -48,4 +49,5 @@ class Components:
     problems: Callable[[], list[str]]
     stopping: asyncio.Event
     temporary: bool  # it serves one command, and no client
+    call_counters: CallCounters = field(default_factory=CallCounters)
     operator_turns: Turns = field(default_factory=Turns)  # apart from the clients', so that none can hold up a console

@@ -4,15 +4,18 @@ A line or table cell that is a phrase, as the daemon's own words are, is transla
 """
 
 import json
+import os
 import re
 import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from unicodedata import combining, east_asian_width
 
 import click
 
+from doorward.errors import StorageError
 from doorward.words import _, translate
 from doorward_tui.cli.options import shared_options
 from doorward_tui.text.sanitiser import block, one_line
@@ -88,6 +91,25 @@ def report_table(value: object, headings: Sequence[str], rows: Iterable[Sequence
         TextTable(headings).print(rows)
     else:
         say(empty)
+
+
+def save_file(path: Path, pieces: Iterable[bytes], mode: int = 0o600) -> None:
+    """A file appears whole or not at all; a pipe or device is simply written to."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
+            stream.writelines(pieces)
+        return
+    path = path.resolve()
+    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.writelines(pieces)
+        draft.chmod(mode)  # whatever the umask
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(_("Cannot write {path}: {cause}.").format(path=path, cause=error.strerror)) from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def labelled(facts: Mapping[str, str | None], indent: str = "") -> dict[str, str]:

@@ -26,9 +26,9 @@ _SECTIONS = {
     },
     phrase("Permissions"): {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
     phrase("Deciding"): {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
-    phrase("The record"): {"history": "record", "audit": "record", "logs": "logs"},
+    phrase("The record"): {"report": "reports", "history": "record", "audit": "record", "logs": "logs"},
     phrase("Acting as a client"): {"mcp": "bridge", "call": "call"},
-    phrase("This host"): {"doctor": "doctor", "service": "service", "completion": "completion"},
+    phrase("This host"): {"doctor": "doctor", "service": "service", "metrics": "reports", "completion": "completion"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _NOT_UTF8 = phrase("What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8.")

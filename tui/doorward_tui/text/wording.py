@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from doorward.api.messages import TIERS, Absence, ClientScope, SourceStatus, Status
@@ -130,13 +130,18 @@ def has_words(typed: str, *texts: str) -> bool:
     return all(word in whole for word in typed.casefold().split())
 
 
-def scope_text(scope: ClientScope, *, whole: bool = False) -> str:
+def chat_label(target: str, names: Mapping[str, str]) -> str:
+    """The id comes first, since anybody can choose a name."""
+    return f"{target} {names[target]}" if target in names else target
+
+
+def scope_text(scope: ClientScope, *, whole: bool = False, names: Mapping[str, str] | None = None) -> str:
     """What a client may do. Unless `whole`, it is short enough for a row: tools and chats are counted, not named."""
     parts = [_sources_part(scope.get("sources"))]
     tiers = scope.get("tiers")
     if tiers is not None and set(tiers) != set(TIERS):
         parts.append(_("tiers {names}").format(names=listed(map(term, tiers)) or _("none")))
-    parts += _named_limits(scope) if whole else _counted_limits(scope)
+    parts += _named_limits(scope, names or {}) if whole else _counted_limits(scope)
     if scope.get("confirm") == "token":
         parts.append(_("asks its own user"))
     if not whole:
@@ -164,7 +169,7 @@ def _sources_part(sources: list[str] | None) -> str:
     return _("sources {names}").format(names=listed(sources))
 
 
-def _named_limits(scope: ClientScope) -> list[str]:
+def _named_limits(scope: ClientScope, names: Mapping[str, str]) -> list[str]:
     only, closed, chats = scope.get("tools_whitelist"), scope.get("tools_blacklist"), scope.get("chats")
     parts = []
     if only:
@@ -172,7 +177,7 @@ def _named_limits(scope: ClientScope) -> list[str]:
     if closed:
         parts.append(_("never {tools}").format(tools=listed(closed)))
     if chats is not None:
-        parts.append(_("chats {names}").format(names=listed(chats) or _("none")))
+        parts.append(_("chats {names}").format(names=listed(chat_label(chat, names) for chat in chats) or _("none")))
     return parts
 
 

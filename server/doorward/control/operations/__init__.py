@@ -18,6 +18,8 @@ from doorward.control.operations import (  # noqa: F401
     operators,
     permissions,
     records,
+    reports,
+    unused,
     upstreams,
     workbench,
 )

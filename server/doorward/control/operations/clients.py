@@ -146,11 +146,13 @@ async def _mint(daemon: Components, name: str, keep_copy: bool) -> tuple[Token, 
 def _describe_issue(token: Token, old_fingerprints: list[str], overlap_seconds: float) -> str:
     name, new, old = token.client, token.fingerprint, ", ".join(old_fingerprints)
     if not old:
-        return phrase("{name} got the token {new}", name=name, new=new)
+        return phrase("{name} got a token with the fingerprint {new}", name=name, new=new)
     if not overlap_seconds:
-        return phrase("{name} got the token {new}; {old} ends now", name=name, new=new, old=old)
+        return phrase("{name} got a token with the fingerprint {new}; {old} ends now", name=name, new=new, old=old)
     overlap = describe_duration(overlap_seconds)
-    return phrase("{name} got the token {new}; {old} ends in {time}", name=name, new=new, old=old, time=overlap)
+    return phrase(
+        "{name} got a token with the fingerprint {new}; {old} ends in {time}", name=name, new=new, old=old, time=overlap
+    )
 
 
 def _put_in_force(daemon: Components, token: Token, secret: str, overlap_seconds: float) -> IssuedToken:

@@ -24,6 +24,12 @@ async def history(daemon: Components, actor: Actor, query: HistoryQuery) -> list
 
 
 @operation(Needs.NOTHING)
+async def record_extent(daemon: Components, actor: Actor) -> list[int]:
+    record = daemon.services.recorder.record
+    return [record.pruned, record.position]
+
+
+@operation(Needs.NOTHING)
 async def history_detail(daemon: Components, actor: Actor, id: int) -> HistoryDetail:
     return await asyncio.to_thread(daemon.services.recorder.record.detail, id)
 

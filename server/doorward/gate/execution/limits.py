@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
+from doorward.api.messages import LimitUse
 from doorward.config.model import BudgetConfig, Config
 from doorward.errors import Refusal
 from doorward.gate.call import CheckedCall
@@ -126,6 +127,10 @@ class Budget:
         else:
             self._gap = Deadline(self.config.moderation_gap_seconds)
 
+    @property
+    def recent_writes(self) -> int:
+        return sum(not deadline.passed for deadline, _chat in self._writes)
+
     def wait_for(self, action: Action) -> tuple[float, str]:
         """The seconds until it may be sent, and the key of the config that says so."""
         if action.operation.tier != "write":
@@ -163,6 +168,18 @@ class Budgets:
     def spend_on_operator(self, bot: str) -> None:
         if bot in self._by_source:
             self._by_source[bot].spend_on_operator()
+
+    def uses(self) -> list[LimitUse]:
+        return [
+            LimitUse(
+                kind="budget",
+                name=name,
+                used=each.recent_writes,
+                most=each.config.per_minute,
+                seconds=_BUDGET_WINDOW_SECONDS,
+            )
+            for name, each in self._by_source.items()
+        ]
 
     def check(self, checked: CheckedCall) -> None:
         """A moderation action is only ever delayed, since its gap is short."""

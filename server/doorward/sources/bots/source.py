@@ -97,6 +97,18 @@ class BotSource(ManagedSource):
             "withheld": 0,
         }
 
+    def name_of(self, target: str) -> str | None:
+        """Of a chat or member such as "group:30001", masked and quoted, if it is known already."""
+        kind, _, key = target.partition(":")
+        name = self._bot.cache.names.get(("user" if kind == "private" else kind, key))
+        return self._bot.cache.quote(name) if name else None
+
+    async def learn_group_name(self, chat: str) -> None:
+        kind, _, key = chat.partition(":")
+        is_its_kind_of_id = key.isdecimal() or not self._bot.dialect.has_numeric_ids
+        if kind == "group" and is_its_kind_of_id and self._connection.state == "online":
+            await self._bot.learn_name(kind, key)
+
     def log_path(self) -> Path:
         pattern = self._bot.config.log_file
         if not pattern:

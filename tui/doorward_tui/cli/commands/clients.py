@@ -12,10 +12,12 @@ from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.commands.scopes import read_scope, scope_options, with_sources_changed
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import SubcommandGroup, shared_options
-from doorward_tui.cli.output import remark, report, report_table, say_block
-from doorward_tui.cli.parameters import DURATION, configured
+from doorward_tui.cli.output import labelled, remark, report, report_table, say, say_block
+from doorward_tui.cli.parameters import DURATION, PAST_MOMENT, configured
+from doorward_tui.cli.questions import confirm
 from doorward_tui.text.apps import APPS
 from doorward_tui.text.client_config import FORMS, app_must_ask_again, render
+from doorward_tui.text.figures import unused_lists, use_text
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import date_and_time, did_you_mean, duration_text, listed, scope_text, sentences
 
@@ -55,8 +57,9 @@ def list_clients() -> None:
     """List the clients with their tokens' fingerprints and their scopes."""
     with any_daemon() as api:
         clients = api.permissions()["clients"]
+        names = _chat_names(api, *clients)
     headings = [_("NAME"), _("STATE"), _("TOKEN"), _("LAST USED"), _("SCOPE")]
-    rows = (row for one in clients for row in _rows(one))
+    rows = (row for one in clients for row in _rows(one, names))
     report_table(clients, headings, rows, empty=_("There are no clients. Add one with `doorward client add NAME`."))
 
 
@@ -112,11 +115,43 @@ def scope(
         if changes:
             api.set_scope(name, changes)
         found = _find(api, name)
-        report(found, _("{name}: {scope}.").format(name=name, scope=scope_text(found["scope"], whole=True)))
+        granted = scope_text(found["scope"], whole=True, names=_chat_names(api, found))
+        report(found, _("{name}: {scope}.").format(name=name, scope=granted))
         if changes.get("confirm") == "token" and now.get("confirm") != "token":
             remark(app_must_ask_again(name))
         if changes:
             name_next_step(api)
+
+
+@client.command()
+@_known_name
+@click.option("--since", type=PAST_MOMENT, default="7d", show_default=True, help="Count its use from then on.")
+@click.option("--dry-run", is_flag=True, help="Only show what it has not used.")
+def tighten(name: str, since: float, dry_run: bool) -> None:
+    """Take away the tools, sources and chats that a client has not used.
+
+    It shows them first, and asks. For a client that has used nothing, it offers revocation.
+    """
+    with any_daemon() as api:
+        unused = api.unused_access(name, since)
+        say(use_text(unused))
+        action = None
+        if unused["scope"]:
+            for line in labelled(unused_lists(unused), "  ").values():
+                say(line)
+            if not dry_run:
+                confirm(_("Take away what {name} has not used?").format(name=name))
+                api.tighten(name, unused["scope"])
+                action = "tightened"
+                say(_("Tightened {name}. `doorward client scope {name}` can widen it again.").format(name=name))
+        elif unused["calls"] or _find(api, name)["state"] == "revoked":
+            say(_("There is nothing to take away."))
+        elif not dry_run:
+            confirm(_("Revoke {name}?").format(name=name))
+            api.revoke(name)
+            action = "revoked"
+            say(_("Revoked {name}. `doorward client add {name}` would let it in again.").format(name=name))
+    report({**unused, "action": action})
 
 
 @client.command()
@@ -171,9 +206,15 @@ def _find(api: OperatorApi, name: str) -> ClientInfo:
     return clients[name]
 
 
-def _rows(info: ClientInfo) -> list[list[str]]:
+def _chat_names(api: OperatorApi, *clients: ClientInfo) -> dict[str, str]:
+    chats = [chat for one in clients for chat in one["scope"].get("chats") or ()]
+    return api.chat_names(chats) if chats and not shared_options().json else {}
+
+
+def _rows(info: ClientInfo, names: dict[str, str]) -> list[list[str]]:
     """The client with its current token, then a row for each old token that still works."""
     fingerprint = _("none")
+    used_at = info["last_used_at"]
     old_tokens = []
     for token in info["tokens"]:
         if token["ends_at"]:
@@ -181,8 +222,10 @@ def _rows(info: ClientInfo) -> list[list[str]]:
             old_tokens.append(["", _("old token"), token["fingerprint"], _last_use(token["last_used_at"]), ends])
         else:
             fingerprint = token["fingerprint"]
-    granted = scope_text(info["scope"], whole=True)
-    return [[info["name"], term(info["state"]), fingerprint, _last_use(info["last_used_at"]), granted], *old_tokens]
+            if len(info["tokens"]) > 1:  # the operator must see whether the app has moved to the new one
+                used_at = token["last_used_at"]
+    granted = scope_text(info["scope"], whole=True, names=names)
+    return [[info["name"], term(info["state"]), fingerprint, _last_use(used_at), granted], *old_tokens]
 
 
 def _last_use(moment: float | None) -> str:

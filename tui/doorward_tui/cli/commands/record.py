@@ -1,8 +1,8 @@
 """`doorward history` and `doorward audit`."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args
 
@@ -10,7 +10,7 @@ import click
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import TIERS, HistoryDetail, HistoryQuery, HistoryRow, HistoryStep, Kind, Outcome
-from doorward.errors import DaemonUnavailable, RecordError, StorageError
+from doorward.errors import DaemonUnavailable, InvalidInput, RecordError
 from doorward.words import _, translate
 from doorward_tui.cli.connection import any_daemon, running_daemon
 from doorward_tui.cli.options import Subcommand, SubcommandGroup, shared_options
@@ -21,15 +21,18 @@ from doorward_tui.cli.output import (
     print_json,
     remark,
     report,
+    save_file,
     say,
     say_quoted,
     to_json,
+    warn,
 )
-from doorward_tui.cli.parameters import PAST_MOMENT, configured
+from doorward_tui.cli.parameters import PAST_MOMENT, ParsedValue, configured
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.operators import decision_place
+from doorward_tui.text.rows import fingerprint_of, read_facts
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import date_and_time, sentences
+from doorward_tui.text.wording import date_and_time, listed, sentences
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -43,12 +46,19 @@ def _filters(command: F) -> F:
         click.option("--search", help="Words that the row holds."),
         click.option("--since", type=PAST_MOMENT, help="From then on: 2h (ago), 2027-01-31 or 2027-01-31T14:30."),
         click.option("--until", type=PAST_MOMENT, help="Up to then. A date alone means its first moment."),
-        click.option("--target", help="A chat or member, like group:30001 or 20002."),
+        click.option("--target", help="A chat or member, like group:30001, 20002 or 'private:*'."),
+        click.option("--token", type=ParsedValue("fingerprint", fingerprint_of), help="Made or tried with this token."),
         click.option("--client", metavar="NAME", shell_complete=configured("clients")),
         click.option("--source", metavar="NAME", shell_complete=configured("bots", "upstreams")),
         click.option("--tool", metavar="NAME"),
         click.option("--tier", type=click.Choice(TIERS)),
         click.option("--outcome", type=click.Choice(get_args(Outcome))),
+        click.option("--error", metavar="CODE", help="Like read_only or out_of_scope."),
+        click.option("--decided-by", metavar="WHO", help="operator, token, grant, rule, or one like rule:2."),
+        click.option("--changes", is_flag=True, help="Only what ran, other than reads."),
+        click.option(
+            "--unattended", is_flag=True, help="Only changes that ran on a grant, a rule or `confirm = token`."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -60,14 +70,21 @@ def _filters(command: F) -> F:
 @click.option("--limit", type=click.IntRange(min=1), help="The latest so many.  [default: 50; --json: all]")
 @click.option("--all", "everything", is_flag=True, help="Also changes of permissions, outages and every other event.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing rows as they appear or change.")
+@click.option(
+    "--after", metavar="POSITION", type=click.IntRange(0, 2**62), help="Rows that appeared or changed since that one."
+)
 @_filters
-def history(id: int | None, limit: int | None, everything: bool, follow: bool, **filters: Any) -> None:
+def history(
+    id: int | None, limit: int | None, everything: bool, follow: bool, after: int | None, **filters: Any
+) -> None:
     """Show the record of calls, oldest first; or with ID, one in full.
 
     The table also has the bots' moderation and request events. --json gives a line for each call.
     """
     query = _query(filters)
-    if not everything:
+    if after is not None and limit is not None:
+        raise click.UsageError(_("--after leaves no row out, so it takes no --limit."))
+    if not everything and "token" not in query:
         query["kinds"] = ["call"] if shared_options().json else _KINDS_IN_TABLE
     table = TextTable([_("ID"), _("TIME"), _("CLIENT"), _("OUTCOME"), _("WHAT")])
     if id is not None:
@@ -76,7 +93,12 @@ def history(id: int | None, limit: int | None, everything: bool, follow: bool, *
         _print_detail(detail)
     elif follow:
         with running_daemon() as api, suppress(KeyboardInterrupt):
-            for rows in _follow(api, query, limit or _USUAL_LIMIT):
+            for rows in _follow(api, query, limit or _USUAL_LIMIT, after):
+                _print_rows(rows, table)
+    elif after is not None:
+        with any_daemon(with_sources=False) as api:
+            _check_position(api, after)
+            for rows in _changed_after(api, query, after):
                 _print_rows(rows, table)
     elif shared_options().json and limit is None:
         with any_daemon(with_sources=False) as api:
@@ -130,7 +152,7 @@ def export(form: str | None, output: Path | None, **filters: Any) -> None:
     with any_daemon(with_sources=False) as api:
         pieces = (piece.encode() for piece in api.export(_query(filters), form))
         if output and str(output) != "-":
-            _save(output, pieces)
+            save_file(output, pieces)
             report({"path": str(output), "format": form}, _("Wrote {path}.").format(path=output))
         else:
             for piece in pieces:
@@ -138,7 +160,9 @@ def export(form: str | None, output: Path | None, **filters: Any) -> None:
 
 
 def _query(filters: dict[str, Any]) -> HistoryQuery:
-    return cast(HistoryQuery, {key: value for key, value in filters.items() if value is not None})
+    return cast(
+        HistoryQuery, {key: value for key, value in filters.items() if value is not None and value is not False}
+    )
 
 
 def _latest(api: OperatorApi, query: HistoryQuery, count: int) -> list[HistoryRow]:
@@ -152,20 +176,50 @@ def _latest(api: OperatorApi, query: HistoryQuery, count: int) -> list[HistoryRo
     return rows[::-1]
 
 
-def _follow(api: OperatorApi, query: HistoryQuery, count: int) -> Iterator[list[HistoryRow]]:
-    """The latest rows, then each row that appears or changes. A position says where the record stood at that change."""
+def _follow(api: OperatorApi, query: HistoryQuery, count: int, after: int | None) -> Iterator[list[HistoryRow]]:
+    """The latest rows or those after a position, then each row that appears or changes."""
     with closing(api.watch()) as news:
         heads = (head for topic, head in news if topic == "history")
-        seen = next(heads, 0)
-        rows = _latest(api, query, count)
-        yield rows
-        shown = {row["position"] for row in rows}  # these may be newer than `seen`
-        for head in heads:
-            while page := api.history({**query, "changed_after": seen, "limit": _PAGE}):
+        seen = first_head = next(heads, 0)
+        shown: set[int] = set()
+        if after is None:
+            rows = _latest(api, query, count)
+            yield rows
+            shown = {row["position"] for row in rows}  # these may be newer than `seen`
+        else:
+            seen = after
+        for head in chain([first_head], heads):
+            _check_position(api, seen)
+            for page in _changed_after(api, query, seen):
                 yield [row for row in page if row["position"] not in shown]
                 seen = page[-1]["position"]
             seen = max(seen, head)
     raise DaemonUnavailable(_("The daemon has stopped."))
+
+
+def _changed_after(api: OperatorApi, query: HistoryQuery, position: int) -> Iterator[list[HistoryRow]]:
+    """In the order of their positions. A row's position says where the record stood at its latest change."""
+    while True:
+        page = api.history({**query, "changed_after": position, "limit": _PAGE})
+        if not page:
+            return
+        yield page
+        position = page[-1]["position"]
+
+
+def _check_position(api: OperatorApi, position: int) -> None:
+    """A reader must never take a gap for a quiet time."""
+    pruned, newest = api.record_extent()
+    if position > newest:
+        message = _(
+            "The record ends at position {newest}, before {position}: it was replaced or lost its end. "
+            "Start again with --after 0."
+        )
+        raise InvalidInput(message.format(newest=newest, position=position))
+    if 0 < position < pruned:
+        warn(
+            _("Positions {first} to {last} were pruned before they were read.").format(first=position + 1, last=pruned)
+        )
 
 
 def _print_rows(rows: list[HistoryRow], table: TextTable) -> None:
@@ -191,6 +245,8 @@ def _what(row: HistoryRow) -> str:
     summary = translate(row["summary"])
     if row["decided_by"] and row["outcome"] in ("ok", "denied"):
         return _("{summary} [by {decider}]").format(summary=summary, decider=row["decided_by"])
+    if row.get("facts", {}).get("gave"):
+        return f"{summary} [{listed(row['facts']['gave'])}]"
     if row["error"]:
         return f"{summary} [{row['error']}]"
     return summary
@@ -211,6 +267,7 @@ def _print_detail(detail: HistoryDetail) -> None:
         _("Tool"): row["tool"],
         _("Tier"): term(row["tier"] or ""),
         _("Target"): row["target"],
+        **read_facts(row),
         _("Time"): date_and_time(row["time"]),
     }
     for line in labelled(facts, "  ").values():
@@ -234,21 +291,3 @@ def _describe_step(step: HistoryStep) -> str:
     if step["note"]:
         text = _("{outcome}. {note}").format(outcome=text, note=translate(step["note"]))
     return text
-
-
-def _save(path: Path, pieces: Iterator[bytes]) -> None:
-    """A file appears whole or not at all; a pipe or device is simply written to."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as stream:
-            stream.writelines(pieces)
-        return
-    path = path.resolve()
-    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.writelines(pieces)
-        draft.replace(path)
-    except OSError as error:
-        raise StorageError(_("Cannot write {path}: {cause}.").format(path=path, cause=error.strerror)) from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -23,11 +23,17 @@ from doorward_tui.console.toolkit.lines import BLANK, Span, cell, muted, rule
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
 from doorward_tui.text.operators import decision_place
+from doorward_tui.text.rows import fingerprint_of, read_facts
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import listed
 
 _FORMS = {"jsonl": "JSON Lines", "csv": "CSV"}
-_KINDS = {"calls": ["call"], "events": [kind for kind in get_args(Kind) if kind != "call"]}
+_SHOWN: dict[str, HistoryQuery] = {
+    "unattended": {"unattended": True},
+    "changes": {"changes": True},
+    "calls": {"kinds": ["call"]},
+    "events": {"kinds": [kind for kind in get_args(Kind) if kind != "call"]},
+}
 
 
 async def show_details(console: Console, id: int) -> None:
@@ -72,7 +78,7 @@ def _facts(row: HistoryRow) -> list[CardField]:
     if any(who):
         fields.append(text_field(_("Client"), _dotted(who)))
     fields.append(text_field(_("Call") if row["tool"] else _("Kind"), _dotted(what)))
-    return fields
+    return fields + [text_field(label, text) for label, text in read_facts(row).items()]
 
 
 def _timeline(steps: list[HistoryStep], width: int) -> Document:
@@ -114,8 +120,23 @@ def _as_fields(values: list[Any]) -> list[CardField]:
 def criteria_labels() -> dict[str, str]:
     return {
         "client": _("Client"), "source": _("Source"), "tool": _("Tool"), "target": _("Target"), "since": _("Since"),
-        "until": _("Until"), "tier": _("Tier"), "outcome": _("Outcome"), "show": _("Show"),
+        "until": _("Until"), "token": _("Token"), "error": _("Error"), "decided_by": _("Decided by"),
+        "tier": _("Tier"), "outcome": _("Outcome"), "show": _("Show"),
     }  # fmt: skip
+
+
+def criteria_of(query: HistoryQuery) -> dict[str, str]:
+    """As the operator would have typed them."""
+    criteria = {key: str(query.get(key)) for key in criteria_labels() if key in query}
+    shown = next((name for name, part in _SHOWN.items() if part.keys() <= query.keys()), None)
+    if shown == "calls" and query["kinds"] != ["call"]:
+        shown = "events"
+    if shown:
+        criteria["show"] = shown
+    for key in "since", "until":
+        if key in criteria:  # to the end, where a narrow heading is cut
+            criteria[key] = wording.date_and_time(float(criteria.pop(key)))
+    return criteria
 
 
 async def ask_criteria(
@@ -128,14 +149,17 @@ async def ask_criteria(
         "client": listed(console.daemon.client_names)[:70],
         "source": listed(console.daemon.source_names)[:70],
         "tool": _("Its exact name, like send_message."),
-        "target": _("A chat, member or file, like group:30001 or just 30001."),
+        "target": _("A chat, member or file, like group:30001, 30001 or private:*."),
         "since": moment,
         "until": moment,
+        "token": _("Its fingerprint, as 5 Clients shows it."),
+        "error": _("Like read_only or out_of_scope."),
+        "decided_by": _("operator, token, grant, rule, or one like rule:2."),
     }
     choices = {
         "tier": {tier: term(tier) for tier in TIERS},
         "outcome": {outcome: term(outcome) for outcome in get_args(Outcome)},
-        "show": {"calls": _("calls"), "events": _("events")},
+        "show": {"calls": _("calls"), "events": _("events"), "changes": _("changes"), "unattended": _("unattended")},
     }
     fields: dict[str, TextField | ChoiceField] = {}
     for key, hint in hints.items():
@@ -150,7 +174,9 @@ async def ask_criteria(
             if key in ("since", "until"):
                 query[key] = parse_moment(text)
             elif key == "show":
-                query["kinds"] = _KINDS[text]
+                query |= _SHOWN[text]
+            elif key == "token":
+                query[key] = typed[key] = fingerprint_of(text)
             else:
                 query[key] = text
         await apply(typed, cast(HistoryQuery, query))

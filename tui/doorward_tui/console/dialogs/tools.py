@@ -1,10 +1,12 @@
 """Ticking single tools: in a scope that is in force, or for a client that is about to be made."""
 
+import time
 from functools import partial
 
 from doorward.api.messages import ToolAccess
-from doorward.errors import InvalidInput
-from doorward.words import _
+from doorward.defaults import USE_SECONDS
+from doorward.errors import DoorwardError, InvalidInput
+from doorward.words import _, ngettext
 from doorward_tui.console.toolkit.dialog import Dialog
 from doorward_tui.console.toolkit.keys import Key, movement
 from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, spread
@@ -18,8 +20,9 @@ from doorward_tui.text.wording import TIER_TONES, has_words
 class ToolListDialog(Dialog[list[str]]):
     """Here a tick takes effect only when the list is done."""
 
-    def __init__(self, console: Console, title: str, tools: list[ToolAccess]) -> None:
+    def __init__(self, console: Console, title: str, tools: list[ToolAccess], uses: dict[str, int]) -> None:
         super().__init__(console, title)
+        self._uses = uses
         self.tools = tools
         self.rows: RowList[ToolAccess] = RowList(lambda tool: (tool["source"], tool["tool"]))
         self.refill("")
@@ -32,6 +35,8 @@ class ToolListDialog(Dialog[list[str]]):
     def draw(self, width: int, height: int) -> list[Line]:
         name_width = column_width((tool["tool"] for tool in self.tools), 36)
 
+        source_width = column_width((tool["source"] for tool in self.tools), 12)
+
         def render(tool: ToolAccess) -> Line:
             tick = Span("[x] ", "good") if tool["allowed"] else muted("[ ] ")
             name = cell(tool["tool"], name_width, "" if tool["allowed"] else "muted")
@@ -39,20 +44,25 @@ class ToolListDialog(Dialog[list[str]]):
                 tick,
                 *name,
                 *cell(term(tool["tier"]), 9, TIER_TONES[tool["tier"]]),
-                muted(tool["source"]),
+                *cell(tool["source"], source_width, "muted"),
+                Span(self._use_text(tool)),
             ]
 
         ticked = _("{count} of {total} ticked").format(
             count=sum(tool["allowed"] for tool in self.tools), total=len(self.tools)
         )
         blocker = self.rows.selected and self.rows.selected["blocked_by"]
-        note = Span("")
+        note = muted(_("Uses are of the last 7 days."))
         if blocker:
             note = muted(_("Closed by {blocker}").format(blocker=blocker))
         elif self.filter:
             note = Span(_("Filter {filter}").format(filter=self.filter), "warn")
         room = min(height - 1, len(self.tools))
         return [*padded(self.rows.window(render, width, room), room), spread([note], [muted(ticked)], width)]
+
+    def _use_text(self, tool: ToolAccess) -> str:
+        count = self._uses.get(tool["tool"], 0)
+        return ngettext("{count:,} use", "{count:,} uses", count).format(count=count) if count else ""
 
     def key_map(self) -> list[Key]:
         tool = self.rows.selected
@@ -81,9 +91,9 @@ class ToolListDialog(Dialog[list[str]]):
 class LiveToolListDialog(ToolListDialog):
     """Here each tick goes to the daemon at once."""
 
-    def __init__(self, console: Console, client: str | None, tools: list[ToolAccess]) -> None:
+    def __init__(self, console: Console, client: str | None, tools: list[ToolAccess], uses: dict[str, int]) -> None:
         title = _("Tools of {name}").format(name=client) if client else _("Tools of all clients")
-        super().__init__(console, title, tools)
+        super().__init__(console, title, tools, uses)
         self._client = client
 
     async def tick(self, tool: ToolAccess) -> None:
@@ -102,7 +112,8 @@ class LiveToolListDialog(ToolListDialog):
 
 
 async def edit_tools(console: Console, client: str | None) -> None:
-    await LiveToolListDialog(console, client, _in_order(await console.call(console.api.tool_access, client))).ask()
+    tools = _in_order(await console.call(console.api.tool_access, client))
+    await LiveToolListDialog(console, client, tools, await _recent_uses(console, client)).ask()
 
 
 async def pick_tools(console: Console, sources: list[str], tiers: list[str]) -> list[str]:
@@ -111,10 +122,19 @@ async def pick_tools(console: Console, sources: list[str], tiers: list[str]) -> 
         for tool in _in_order(await console.call(console.api.tool_access))
         if tool["allowed"] and tool["source"] in [*sources, "doorward"] and tool["tier"] in tiers
     ]
-    picked = await ToolListDialog(console, _("Tick the tools that it needs"), offered).ask()
+    picked = await ToolListDialog(
+        console, _("Tick the tools that it needs"), offered, await _recent_uses(console)
+    ).ask()
     if picked:
         return picked
     raise InvalidInput(_("No tool was ticked. Tick at least one, or give it all tools."))
+
+
+async def _recent_uses(console: Console, client: str | None = None) -> dict[str, int]:
+    try:
+        return await console.call(console.api.tool_uses, time.time() - USE_SECONDS, client)
+    except DoorwardError:  # closing a tool must work whatever has become of the record
+        return {}
 
 
 def _in_order(tools: list[ToolAccess]) -> list[ToolAccess]:

@@ -10,6 +10,7 @@ from doorward.words import _
 from doorward_tui.console.cards import field_lines, text_field
 from doorward_tui.console.dialogs.client_config import ClientConfigDialog
 from doorward_tui.console.dialogs.clients import add_client, edit_client, rotate_token
+from doorward_tui.console.dialogs.reports import tighten_client
 from doorward_tui.console.dialogs.tools import edit_tools
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.keys import Key, movement
@@ -18,7 +19,7 @@ from doorward_tui.console.toolkit.panel import Panel, column_titles
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.terms import term
-from doorward_tui.text.wording import clock, listed, scope_text
+from doorward_tui.text.wording import chat_label, clock, listed, scope_text
 
 _STATE_SIGNS = {"active": ("●", "good"), "expired": ("-", "muted"), "revoked": ("✕", "muted")}
 
@@ -27,6 +28,8 @@ class ClientsPanel(Panel):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
         self._rows: RowList[ClientInfo] = RowList(lambda client: client["name"])
+        self._names: dict[str, str] = {}  # of the chats in scopes
+        self._named_chats: list[str] = []  # those that were last asked for
 
     def activated(self) -> None:
         self.restart(self._reread)
@@ -84,6 +87,7 @@ class ClientsPanel(Panel):
             Key("o", _("end old"), _("End its old token now"), on_it(_end_overlap), has_old_token),
             Key("e", _("edit"), _("Edit its sources, tiers, chats and expiry"), on_it(edit_client)),
             Key("enter", _("tools"), _("Choose its tools"), partial(edit_tools, self.console, client["name"])),
+            Key("t", _("tighten"), _("Take away what it has not used for 7 days"), on_it(tighten_client), is_active),
             Key("x", _("revoke"), _("Revoke it"), on_it(_revoke), client["state"] != "revoked"),
         ]
 
@@ -99,7 +103,7 @@ class ClientsPanel(Panel):
         lists = {
             _("Only tools"): scope.get("tools_whitelist"),
             _("Closed tools"): scope.get("tools_blacklist"),
-            _("Chats"): scope.get("chats"),
+            _("Chats"): [chat_label(chat, self._names) for chat in scope.get("chats") or ()],
         }
         fields += [text_field(label, listed(names)) for label, names in lists.items() if names]
         expires = scope.get("expires")
@@ -127,6 +131,13 @@ class ClientsPanel(Panel):
         with suppress(DoorwardError):  # the header shows a lost daemon
             self.daemon.permissions = await self.console.call(self.api.permissions)
             self.redraw()
+            chats = [
+                chat for client in self.daemon.permissions["clients"] for chat in client["scope"].get("chats") or ()
+            ]
+            if chats != self._named_chats:
+                self._names = await self.console.call(self.api.chat_names, chats)
+                self._named_chats = chats
+                self.redraw()
 
 
 async def _show_config(console: Console, client: ClientInfo) -> None:

@@ -44,6 +44,15 @@ class HistoryPanel(Panel):
         self._follow()
         super().set_filter(text)
 
+    def show_only(self, query: HistoryQuery) -> None:
+        from doorward_tui.console.dialogs.history import criteria_of
+
+        self._criteria = criteria_of(query)
+        self._narrowing = query
+        self._rows.fill([])
+        self._problem = None
+        self.set_filter("")
+
     def daemon_changed(self, topic: Topic) -> None:
         if topic == "history":
             self._is_stale = True
@@ -90,7 +99,7 @@ class HistoryPanel(Panel):
             Key("enter", _("details"), _("Show this call's details and timeline"), self._show_details, row is not None),
             Key("/", _("search"), _("Search the text of all calls"), self.type_filter),
             Key(
-                "f", _("filter"), _("Filter by client, source, tool, target, tier, outcome, time"), self._edit_criteria
+                "f", _("filter"), _("Filter by client, source, tool, target, token, outcome, time"), self._edit_criteria
             ),
             Key("e", _("export"), _("Export what matches, as JSON Lines or CSV"), self._export),
             Key("v", _("verify"), _("Verify the record's hash chain"), self._verify),
@@ -213,6 +222,13 @@ class HistoryPanel(Panel):
             )
 
 
+def open_history(console: Console, query: HistoryQuery) -> None:
+    console.show_panel("history")
+    panel = console.active
+    assert isinstance(panel, HistoryPanel)
+    panel.show_only(query)
+
+
 def _history_row(row: HistoryRow, widths: list[int]) -> Line:
     outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     columns = [
@@ -226,6 +242,8 @@ def _history_row(row: HistoryRow, widths: list[int]) -> Line:
     for column, width in zip(columns, widths, strict=True):
         spans += cell(column.text, width, column.tone)
     spans.append(Span(row["summary"] or row["tool"] or "", "" if row["kind"] == "call" else "muted"))
+    if row.get("facts", {}).get("gave"):
+        spans.append(muted(f" · {wording.listed(row['facts']['gave'])}"))
     if row["error"] and row["error"] != row["outcome"]:
         spans.append(muted(f" · {row['error']}"))
     return spans

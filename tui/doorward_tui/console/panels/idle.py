@@ -1,13 +1,14 @@
-"""What the pending panel shows while nothing waits: the steps of a first run, or how things stand."""
+"""What the pending panel shows while nothing waits: the steps of a first run, or how things stand and the activity."""
 
 from collections.abc import Awaitable
 
 from doorward.api.messages import Status
 from doorward.words import _
 from doorward_tui.console.dialogs.away import away_summary
-from doorward_tui.console.toolkit.document import brief, indented, paragraphs
+from doorward_tui.console.panels.activity import ActivityPage
+from doorward_tui.console.toolkit.document import brief, paragraphs
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted, spread
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.text.setup import SetupStep, setup_steps
@@ -20,6 +21,7 @@ class IdlePage:
         self._panel = panel
         self._daemon = panel.daemon
         self._steps: RowList[SetupStep] = RowList(lambda step: step.name)
+        self.activity = ActivityPage(panel)
         self._is_guiding: bool | None = None  # decided by the first status
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -32,17 +34,19 @@ class IdlePage:
         self._update(status)
         if self._is_guiding:
             return self._guide(width)
-        lines = self._panel.empty(_("Nothing is waiting."), _standing(status), width)
-        if not status["passphrase"]:
-            lines += _note(_("No passphrase is set; P sets one."), width)
+        reminder = [] if status["passphrase"] else [muted(_("No passphrase is set; P sets one."))]
+        lines: list[Line] = [spread([Span(_("Nothing is waiting."), "bold")], reminder, width)]
+        lines += brief(paragraphs(_standing(status), width, "muted"), 2)
         if self._daemon.while_away:
-            news = indented(away_summary(self._daemon.while_away, width - 2, cut=True), _MARGIN)
-            lines += [BLANK, *brief(news, height - len(lines) - 1, "  … " + _("w shows it all"))]
-        return lines
+            news = away_summary(self._daemon.while_away, width, cut=True)
+            lines += brief(news, max(3, height // 3), "… " + _("w shows it all"))
+        return [*lines, *self.activity.draw(width, height - len(lines))]
 
     def key_map(self) -> list[Key]:
-        if not (self._is_guiding and self._daemon.status):
+        if not self._daemon.status:
             return []
+        if not self._is_guiding:
+            return self.activity.key_map()
         return [
             Key("enter", _("do this step"), _("Do this step of the set-up"), self._take_step),
             Key("escape", _("skip the rest"), _("Leave the set-up"), self._leave),

@@ -47,6 +47,8 @@ class PendingPanel(Panel):
             self._skipped = {id: rows for id, rows in self._skipped.items() if id in waiting}
             self._follow_lost_rows()
             self.refill()
+        if topic in ("history", "permissions", "status"):
+            self._idle_page.activity.mark_stale(is_shown=self._shown is None)
         if topic != "history":
             self.redraw()
 
