@@ -60,3 +60,8 @@ def test_a_slip_is_read_as_meant_and_what_fits_is_left_alone(given, meant):
 def test_anything_else_is_refused_by_name(name, value):
     with pytest.raises(InvalidArguments, match=f"Invalid arguments: {name}"):
         CHECK(CHECK.as_meant({name: value}))
+
+
+def test_a_slip_is_read_even_if_the_rest_is_too_long_to_look_through():
+    tags = ["a"] * 200_000
+    assert CHECK.as_meant({"count": "1", "tags": tags}) == {"count": 1, "tags": tags}

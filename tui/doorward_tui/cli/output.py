@@ -121,8 +121,9 @@ def labelled(facts: Mapping[str, str | None], indent: str = "") -> dict[str, str
 class TextTable:
     """Aligned columns, which may be printed in several goes. On a terminal the last one is cut to fit."""
 
-    def __init__(self, headings: Sequence[str]) -> None:
+    def __init__(self, headings: Sequence[str], narrowest_last_column: int = _NARROWEST_LAST_COLUMN) -> None:
         self._headings = headings
+        self._narrowest_last_column = narrowest_last_column
         self._has_begun = False
         self._widths = [0] * (len(headings) - 1)  # of all columns but the last; they only ever grow
 
@@ -146,7 +147,7 @@ class TextTable:
         if not sys.stdout.isatty():
             return None
         used = sum(self._widths) + len(_GAP) * len(self._widths)
-        return max(shutil.get_terminal_size().columns - used, _NARROWEST_LAST_COLUMN)
+        return max(shutil.get_terminal_size().columns - used, self._narrowest_last_column)
 
     def _line(self, row: list[str], room: int | None) -> str:
         *first, last = row

@@ -94,7 +94,7 @@ async def trust(
     edits = [Edit(("upstreams", name, "tiers", tool), tier) for tool, tier in tiers.items() if tier != before.get(tool)]
     if edits:
         daemon.settings.edit(edits, actor.require_passphrase)
-    source.accept(pin)
+    await source.accept(pin)
     chosen = ", ".join(f"{tool} ({tier})" for tool, tier in tiers.items() if tier) or phrase("its launch")
     # The record is kept for good, and arguments, variables and headers may hold a secret that nothing recognises.
     command = source.config.command or urlsplit(source.config.url or "").hostname

@@ -19,6 +19,7 @@ from doorward.redaction.limits import survey
 _MOST_FAULTS = 20
 _READ_SECONDS = 1.0
 _CHECK_SECONDS = 0.025
+_SLIP_SECONDS = 0.01
 
 # What `jsonschema_rs` may be given. Its work is at most the schema's unrolled size times the arguments' size.
 _MOST_NATIVE_WORK = 200_000
@@ -29,7 +30,6 @@ _COSTLY_KEYWORDS = frozenset(
     {"pattern", "patternProperties", "uniqueItems", "multipleOf"}
     | {"unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}
 )
-_SLIP_SECONDS = 0.01
 
 
 class ArgumentCheck:
@@ -77,13 +77,13 @@ class ArgumentCheck:
         raise InvalidArguments(f"Invalid arguments: {named}. Correct them and retry.")
 
     def as_meant(self, arguments: JsonObject) -> JsonObject:
-        """With their slips read as meant, or as they came if that would take long. They have still to be checked."""
+        """With their slips read as meant, as far as that is quick. They have still to be checked."""
         if self.passes_at_once(arguments):
             return arguments
         try:
             root = self._root()
             meant: JsonObject = SlipReader(Evaluation(CpuDeadline(_SLIP_SECONDS))).as_meant(root, arguments)
-        except (OutOfTime, RecursionError):
+        except RecursionError:
             return arguments
         return meant
 

@@ -186,7 +186,12 @@ class _SchemaReader:
             if type(keywords[key]) not in (int, float):
                 raise ValueError(f"{key} is not a number")
             node.counts[key] = keywords[key]
-        node.required = tuple(_names(keywords.get("required", []), "required"))
+        # zod lists an argument that has a default as required, though the server fills it in.
+        forms = _keyword(node, "properties", dict)
+        defaulted = {name for name, form in forms.items() if isinstance(form, dict) and "default" in form}
+        node.required = tuple(
+            name for name in _names(keywords.get("required", []), "required") if name not in defaulted
+        )
 
     def _read_edges(self, node: SchemaNode, edge_to: Callable[[Any], SchemaNode]) -> None:
         keywords = node.keywords

@@ -5,11 +5,14 @@ There are two: null for an optional argument, and JSON written inside a string. 
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NoReturn
 
 from doorward.api.messages import JsonObject
-from doorward.gate.arguments.evaluation import Evaluation
+from doorward.gate.arguments.deadline import OutOfTime
+from doorward.gate.arguments.evaluation import Evaluation, Obstacle
 from doorward.gate.arguments.faults import own_obstacles
 from doorward.gate.arguments.nodes import SchemaNode
 from doorward.redaction.limits import survey
@@ -39,14 +42,14 @@ def json_in_text(value: Any) -> Any:
 
 
 class SlipReader:
-    """Of one call's arguments. It may raise `OutOfTime`. What it gives has still to be checked."""
+    """Of one call's arguments. What it gives has still to be checked."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
         self._made: list[Any] = []  # verdicts are remembered by a value's identity, so none may be freed
 
     def as_meant(self, node: SchemaNode, value: Any) -> Any:
-        """The same object, if it has no slip."""
+        """The same object, if it has no slip. When time runs out, it gives what it has read so far."""
         while True:
             mended = self._mend_once(node, value)
             if mended is value:
@@ -56,7 +59,7 @@ class SlipReader:
 
     def _mend_once(self, node: SchemaNode, value: Any) -> Any:
         mended = value
-        for obstacle in own_obstacles(self._evaluation, node, value, set()):
+        for obstacle in self._obstacles(node, value):
             if obstacle.kind in ("type", "options"):
                 return json_in_text(value)
             if obstacle.kind != "member":
@@ -73,6 +76,10 @@ class SlipReader:
             else:
                 mended[obstacle.member] = meant
         return mended
+
+    def _obstacles(self, node: SchemaNode, value: Any) -> Iterator[Obstacle]:
+        with suppress(OutOfTime):
+            yield from own_obstacles(self._evaluation, node, value, set())
 
 
 def _exact_integer(text: str) -> int:

@@ -132,8 +132,8 @@ class UpstreamSource(ManagedSource):
     async def review(self) -> UpstreamReview:
         return await asyncio.to_thread(self.trust.review, self.config)
 
-    def accept(self, pin: UpstreamPin) -> None:
-        self.trust.accept(pin)
+    async def accept(self, pin: UpstreamPin) -> None:
+        await self.trust.accept(pin)
         self._update_and_announce()
 
     def prepare(self, tool: str, arguments: JsonObject, caller: Caller) -> Action:

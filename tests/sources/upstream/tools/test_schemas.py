@@ -156,6 +156,7 @@ NOWHERE = {"$ref": "#/nowhere"}
         ("https://example.org/own-draft", NUMBER, 5, "a", []),
         (None, {"type": "array", "items": [TEXT, NUMBER]}, ["a", 1], [1], []),
         (None, {"type": "object", "properties": {"b": TEXT}, "required": None}, {}, {"b": 1}, []),
+        (None, {"properties": {"b": {**TEXT, "default": "x"}, "c": {}}, "required": ["b", "c"]}, {"c": 1}, {}, []),
         (None, {**NOWHERE, "type": "object"}, {"any": 1}, 1, ["$ref"]),
         (None, {"$ref": "http://127.0.0.1:9/schema", "maxLength": 1}, "a", "ab", ["$ref"]),
         (None, {"oneOf": [{**NOWHERE, **TEXT}, TEXT]}, "a", 1, ["oneOf/0/$ref", "oneOf"]),

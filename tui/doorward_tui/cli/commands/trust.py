@@ -20,6 +20,7 @@ from doorward_tui.text.wording import did_you_mean, listed, sentences
 
 _NOT_OFFERED = "none"
 _LONGEST_SAYING = 100
+_SHORTEST_SAYING = 8
 _MOST_NAMED = 5
 
 
@@ -139,7 +140,8 @@ def _print_table(review: UpstreamReview, named: dict[str, Tier | None]) -> None:
         rows.append([sign + tool["name"], term(tool["state"]), shown_tier, ",".join(tool["targets"]) or "-", says])
     say()
     if rows and not shared_options().json:
-        TextTable([_("TOOL"), _("STATE"), _("TIER"), _("TARGET"), _("IT SAYS")]).print(rows)
+        headings = [_("TOOL"), _("STATE"), _("TIER"), _("TARGET"), _("IT SAYS")]
+        TextTable(headings, narrowest_last_column=_SHORTEST_SAYING).print(rows)
         say()
         say(_("A tier in brackets is only suggested. A read runs without asking you."))
         say(_("Clients are given each whole definition; --show TOOL prints one."))
@@ -172,7 +174,7 @@ def _has_choices(review: UpstreamReview) -> bool:
 def _ask_tiers(review: UpstreamReview) -> dict[str, Tier | None]:
     named: dict[str, Tier | None] = {}
     remark()
-    remark(_("Type TOOL to read it, TOOL=TIER to choose, or * to take the suggestions and finish."))
+    remark(_("Type TOOL to read it, TOOL=TIER to choose, or * to take the suggestions."))
     while True:
         answer = click.prompt(_("Tool (Enter to finish)"), "", show_default=False, err=True).strip()
         if not answer:

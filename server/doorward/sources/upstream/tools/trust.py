@@ -151,8 +151,8 @@ class UpstreamTrust:
         pin = UpstreamPin(self._launch_digest, self._launch, tools, passed_over)
         return replace(pin, reported=list(self._changes(pin).values()))
 
-    def accept(self, pin: UpstreamPin) -> None:
-        self._pins.put(self._name, pin)
+    async def accept(self, pin: UpstreamPin) -> None:
+        await asyncio.to_thread(self._pins.put, self._name, pin)
         self._adopt(pin)
         self._differing = set(self._changes(pin))
 
