@@ -33,6 +33,8 @@ NEEDS_NOTHING = {
     "remove_operator": {"name": "none"},
     "tool_access": {},
     "explain": {"client": "ai", "tool": "send_message", "arguments": send()},
+    "replay": {"draft": "[policy]", "since": 0},
+    "replay_rule": {"rule": ALLOW, "since": 0},
     "end_overlap": {"name": "ai"},
     "history": {"query": {}},
     "record_extent": {},

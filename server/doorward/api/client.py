@@ -99,6 +99,17 @@ class OperatorApi(ControlConnection):
     def explain(self, client: str, tool: str, arguments: m.JsonObject) -> m.Explanation:
         return cast(m.Explanation, self._call("explain", client=client, tool=tool, arguments=arguments))
 
+    def replay(
+        self, draft: str, since: float, *, most: int = 200, ignore_switches: bool = False
+    ) -> Stream[m.ReplayReport]:
+        """`draft` is the text of a config, or of rules to add to the one in force. The last report is whole."""
+        arguments = {"draft": draft, "since": since, "most": most, "ignore_switches": ignore_switches}
+        return Stream(self, "replay", arguments)
+
+    def replay_rule(self, rule: m.Rule, since: float, *, replacing: m.Rule | None = None) -> Stream[m.ReplayReport]:
+        """What `add_rule` would change for the recorded calls, against the rules in force and whatever the switches."""
+        return Stream(self, "replay_rule", {"rule": rule, "since": since, "replacing": replacing})
+
     # Operators who decide from a phone
 
     def operators(self) -> list[m.OperatorInfo]:

@@ -147,7 +147,7 @@ class ConfigFile:
         """A large file takes long to parse, so that is done only when its text has changed."""
         if self._last_read is None or self._last_read[0] != text:
             try:
-                self._last_read = text, _values(text)
+                self._last_read = text, parse_toml(text)
             except ConfigError as error:
                 self._last_read = text, error.message
         found = self._last_read[1]
@@ -234,7 +234,7 @@ def _rewrite(text: str, edits: Sequence[Edit], wanted: JsonObject) -> str:
     for headings in True, False:
         with suppress(TOMLKitError, ConfigError, TypeError, ValueError):
             edited = _edit_document(text, edits, headings=headings)
-            if _without_empty(_values(edited)) == _without_empty(wanted):
+            if _without_empty(parse_toml(edited)) == _without_empty(wanted):
                 return edited
     key = ".".join(edits[0].path)
     raise ConfigError(phrase("config.toml is laid out so that {key} must be changed by hand.", key=key))
@@ -259,11 +259,11 @@ def _without_empty(values: JsonObject) -> JsonObject:
     return {key: value for key, value in values.items() if value not in ([], {})}
 
 
-def _values(text: str) -> JsonObject:
+def parse_toml(text: str, name: str = "config.toml") -> JsonObject:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        fault = phrase("config.toml is not valid TOML: {cause}.", cause=str(error))
+        fault = phrase("{file} is not valid TOML: {cause}.", file=name, cause=str(error))
         raise ConfigError(joined(" ", filter(None, [fault, _odd_character(text, error)]))) from None
 
 

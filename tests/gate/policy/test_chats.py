@@ -94,3 +94,14 @@ async def test_a_deny_sees_the_default_of_a_built_in_and_of_a_bot_tool(scene):
         assert "calls" in await body(client, "list_call_history", limit=5)
         kick = {"group_id": 30001, "user_id": 20002}
         assert (await body(client, "call_action", action="set_group_kick", params=kick))["error"] == "denied_by_rule"
+
+
+async def test_a_draft_for_a_chat_closed_since_is_not_listed(scene):
+    scene.set(rules=[{"tool": "save_request", "then": "allow"}])
+    async with scene.client() as client:
+        for group_id in 30001, 30003:
+            await body(client, "save_request", name=str(group_id), tool="send_message", arguments=send(group_id))
+        for tables in {"rules": [{"when": {"group_id": 30003}, "then": "deny"}]}, {"ai": {"chats": ["group:30001"]}}:
+            scene.set(**tables)
+            listed = await body(client, "list_saved_requests")
+            assert (listed["total"], [each["name"] for each in listed["requests"]]) == (1, ["30001"])

@@ -102,3 +102,34 @@ class Explanation(TypedDict):
     source: str | None
     key: str | None  # the config key that decides
     line: int | None  # its line in config.toml; None for a default
+
+
+class ReplayDifference(TypedDict):
+    """A recorded call that a draft would have treated differently, or that cannot be judged."""
+
+    id: int
+    time: str
+    client: str | None
+    tool: str | None
+    summary: str
+    was: Literal["run", "ask", "refuse"]
+    would: Literal["run", "ask", "refuse", "unknown"]
+    reason: str
+    key: str | None  # the draft's key that decides
+
+
+class ReplayReason(TypedDict):
+    was: Literal["run", "ask", "refuse"]
+    would: Literal["run", "ask", "refuse", "unknown"]
+    reason: str
+    count: int
+
+
+class ReplayReport(TypedDict):
+    finished: bool  # until then, only the counts so far are given
+    progress: float  # from 0 to 1
+    calls: int
+    changed: int
+    unjudged: int
+    reasons: list[ReplayReason]
+    differences: list[ReplayDifference]  # the oldest, up to a number of each kind

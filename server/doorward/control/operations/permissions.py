@@ -111,11 +111,15 @@ def _removal(daemon: Components, rule: JsonObject) -> Edit:
     return Edit(("rules",), rule, "remove")
 
 
-@operation(Needs.PASSPHRASE_TO_LOOSEN)
-async def add_rule(daemon: Components, actor: Actor, rule: JsonObject, replacing: JsonObject | None = None) -> None:
+def rule_edits(daemon: Components, rule: JsonObject, replacing: JsonObject | None) -> list[Edit]:
     edits = [] if replacing is None else [_removal(daemon, replacing)]
     rule = {key: value for key, value in rule.items() if value not in (None, {})}
-    daemon.settings.edit([*edits, Edit(("rules",), rule, "add")], actor.require_passphrase)
+    return [*edits, Edit(("rules",), rule, "add")]
+
+
+@operation(Needs.PASSPHRASE_TO_LOOSEN)
+async def add_rule(daemon: Components, actor: Actor, rule: JsonObject, replacing: JsonObject | None = None) -> None:
+    daemon.settings.edit(rule_edits(daemon, rule, replacing), actor.require_passphrase)
 
 
 @operation(Needs.PASSPHRASE_TO_LOOSEN)

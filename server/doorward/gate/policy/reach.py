@@ -11,6 +11,7 @@ from doorward.gate.policy.chats import ChatScope
 from doorward.gate.policy.conditions import TARGET
 from doorward.gate.policy.risky_tiers import flat_arguments, is_exact_match
 from doorward.gate.policy.rules import NO_RULING, CompiledRule, RuleSet, Ruling
+from doorward.gate.replay.look_ups import replayed_call
 from doorward.gate.source import Action, Source, Tool
 from doorward.words import phrase
 
@@ -42,7 +43,7 @@ async def check_chats_and_rules(
     action.admit()
     if ruling.allowing and catalog.suspends_allow_rules(rules, action.operation, tool.name):
         return NO_RULING
-    if ruling.allowing and action.operation.tier == "dangerous":
+    if ruling.allowing and action.operation.tier == "dangerous" and replayed_call.get() is None:
         cause = await why_person_must_decide(action, policy.config.operator_accounts)
         if cause:
             number = ruling.allowing[0].index + 1

@@ -6,7 +6,7 @@ unlocks, which are in memory only. The first two together are the lasting config
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from doorward.api.messages import SWITCHES, JsonObject, Switch
 from doorward.config.file import ConfigFile, Edit
@@ -19,8 +19,12 @@ from doorward.gate.policy.config_check import ConfigCheck
 from doorward.signals import Signal
 from doorward.times import Deadline
 from doorward.words import joined, phrase
+from doorward.worker_thread import WorkerThread
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_CONFIG_THREAD = WorkerThread("config")
 
 Authorise = Callable[[], None]  # raises unless whoever acts may loosen
 LOOSE: dict[Switch, bool] = {"enabled": True, "read_only": False, "allow_dangerous": True}
@@ -103,6 +107,21 @@ class Settings:
             authorise()
         self._adopt(lasting, phrase("Reloaded"), reloaded=True)
         self.save_again()
+
+    def try_edits(self, edits: Sequence[Edit]) -> ParsedConfig:
+        """What they would give, checked as `edit` checks it. Nothing changes, so it may run `in_thread`."""
+        return self._checked(edits, self.config.rules)
+
+    def try_values(self, values: JsonObject) -> ParsedConfig:
+        """The same for a whole config."""
+        config = parse_config(values)
+        if self.check:
+            self.check(config, self.config.rules)
+        return ParsedConfig(values, config)
+
+    async def in_thread(self, job: Callable[[], T]) -> T:
+        """Parsing and checking a large config takes too long for the event loop."""
+        return await _CONFIG_THREAD.run("operator", job)
 
     def end_lapsed_unlocks(self) -> None:
         lapsed = [key for key, deadline in self.unlocks.items() if deadline.passed]

@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
 from doorward.errors import CallFailed, ConfigError, DoorwardError, OutcomeUnknown, Refusal
+from doorward.gate.replay.look_ups import refuse_look_up_in_replay
 from doorward.sources.bots.dialects import BotIdentity, dialect_for
 from doorward.sources.bots.fields import as_object
 from doorward.sources.bots.transports.address import BotAddress, find_address
@@ -74,6 +75,7 @@ class BotConnection:
 
     async def call(self, action: str, params: JsonObject, seconds: float) -> Any:
         """Sends once. Raises `Refusal` if it was not sent, else `CallFailed` or `OutcomeUnknown`."""
+        refuse_look_up_in_replay()
         await self.wait_while_connecting()
         if self._session is None:
             raise self._refusal(self._cause)

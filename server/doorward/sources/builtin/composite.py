@@ -1,9 +1,11 @@
 """The tools whose arguments are other calls: saved requests and batches."""
 
+import asyncio
 from dataclasses import dataclass
 
-from doorward.api.messages import JsonObject
-from doorward.errors import CallFailed, InvalidArguments, StorageError
+from doorward.api.messages import JsonObject, SavedRequest
+from doorward.config.model import BUILTIN_SOURCE
+from doorward.errors import CallFailed, DoorwardError, InvalidArguments, StorageError
 from doorward.gate.call import CONFIRM_TOKEN, Call, CheckedCall
 from doorward.gate.caller import Caller
 from doorward.gate.page_size import items_that_fit
@@ -78,7 +80,9 @@ async def _list_saved(parts: BuiltinParts, arguments: JsonObject, context: Conte
     own = [
         saved
         for saved in parts.saved_requests.requests()
-        if saved["author"] == caller.name and saved["source"] not in hidden
+        if saved["author"] == caller.name
+        and saved["source"] not in hidden
+        and await _is_in_an_open_chat(parts, caller, saved)
     ]
     start = int(arguments["offset"])
     page = own[start : start + int(arguments["limit"])]
@@ -92,6 +96,24 @@ def _fit_saved(page: JsonObject, arguments: JsonObject, size: int) -> JsonObject
 def _saved_page(requests: list[JsonObject], start: int, total: int) -> JsonObject:
     end = start + len(requests)
     return {"total": total, "requests": requests, "next_offset": end if end < total else None}
+
+
+async def _is_in_an_open_chat(parts: BuiltinParts, caller: Caller, saved: SavedRequest) -> bool:
+    """Its chat may have been closed since it was saved. What cannot be checked is left out."""
+    policy = parts.gate.policy
+    if policy.chat_scope(caller.name, saved["source"]) is None:
+        return True
+    await asyncio.sleep(0)  # a hundred in one go would hold up other clients
+    if saved["source"] != BUILTIN_SOURCE:
+        caller = caller._replace(only_source=saved["source"])
+    try:
+        draft = parts.gate.checker.check_locally(Call(caller, saved["tool"], saved["arguments"]), is_draft=True)
+        chats = policy.chat_scope(caller.name, draft.action.reads_from or draft.source.name)
+        if chats is not None:
+            await draft.action.confine(chats)
+    except DoorwardError:
+        return False
+    return True
 
 
 def _prepare_batch(builtin: BuiltinTool, _: BuiltinParts, arguments: JsonObject, __: Caller) -> Action:

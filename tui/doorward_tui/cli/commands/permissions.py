@@ -7,6 +7,7 @@ from doorward.api.messages import SWITCHES, JsonObject, Switch
 from doorward.words import _, phrase, translate
 from doorward_tui.cli.advice import name_next_step
 from doorward_tui.cli.commands.daemon import report_status
+from doorward_tui.cli.commands.replay import replay
 from doorward_tui.cli.connection import any_daemon, running_daemon, settled_sources
 from doorward_tui.cli.options import Subcommand, SubcommandGroup
 from doorward_tui.cli.output import labelled, remark, report, report_table
@@ -69,6 +70,9 @@ def lockdown() -> None:
 @click.group(cls=SubcommandGroup)
 def policy() -> None:
     """See what the policy does with a call, without making it."""
+
+
+policy.add_command(replay)
 
 
 @policy.command()

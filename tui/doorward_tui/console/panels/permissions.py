@@ -85,6 +85,7 @@ class PermissionsPanel(Panel):
             Key("x", _("remove"), _("Remove a rule"), partial(self._remove_rule, item), kind == "rule"),
             Key("n", _("new rule"), _("Add a rule"), partial(self._edit_rule, None)),
             Key("c", _("check"), _("Check what would happen to a call"), self._explain, bool(self.daemon.client_names)),
+            Key("p", _("replay"), _("Try a draft config on the recorded calls"), self._replay),
             *movement(self._rows.move, self.page),
             *self.filter_keys(in_footer=False),
         ]
@@ -227,6 +228,11 @@ class PermissionsPanel(Panel):
             _("Remove"),
         ).ask()
         await self.console.call(self.api.remove_rule, chosen)
+
+    async def _replay(self) -> None:
+        from doorward_tui.console.dialogs.rules import replay_file
+
+        await replay_file(self.console)
 
     async def _explain(self) -> None:
         from doorward_tui.console.dialogs.rules import explain_call

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed
+from doorward.gate.replay.look_ups import NotOnRecord, ReplayedCall, replayed_call
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.messages import Chat, ChatMessage
 from doorward.sources.bots.requests import OpenRequest
@@ -60,6 +61,9 @@ def remembered_location(bot: Bot, arguments: JsonObject) -> CallLocation:
 
 async def verified_location(bot: Bot, arguments: JsonObject) -> CallLocation:
     """For scopes and rules. Raises `CallFailed` if the call concerns a chat that cannot be found out."""
+    replayed = replayed_call.get()
+    if replayed is not None and not {"message_id", "id", "flag"}.isdisjoint(arguments):
+        return _recorded_location(replayed, arguments)
     if "message_id" in arguments and bot.dialect.can_fetch_messages:
         _, message = await bot.fetch_message(arguments["message_id"])  # not from the cache, since bots reuse ids
         location = location_of_message(message)
@@ -72,6 +76,15 @@ async def verified_location(bot: Bot, arguments: JsonObject) -> CallLocation:
     if "message_id" in arguments or "id" in arguments:
         raise CallFailed("It is not known which chat that id belongs to. Read the chat's history first.")
     return location
+
+
+def _recorded_location(replayed: ReplayedCall, arguments: JsonObject) -> CallLocation:
+    """The record knows the call's own chat, but not that of a message which it quotes."""
+    kind, _, chat_id = (replayed.target or "").partition(":")
+    if arguments is not replayed.arguments or not chat_id:
+        raise NotOnRecord
+    replayed.is_chat_from_record = True
+    return CallLocation((Chat(kind, chat_id),))
 
 
 async def location_for_rules(bot: Bot, arguments: JsonObject) -> JsonObject:

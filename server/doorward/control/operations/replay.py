@@ -1,0 +1,61 @@
+"""Trying a draft config or rule on the recorded calls."""
+
+from collections.abc import AsyncIterator
+
+from doorward.api.messages import HistoryQuery, JsonObject, ReplayReport
+from doorward.config.file import parse_toml
+from doorward.config.model import Config
+from doorward.control.auth import Actor, Needs
+from doorward.control.components import Components
+from doorward.control.operations.permissions import rule_edits
+from doorward.control.operations.registry import operation
+from doorward.errors import InvalidInput
+from doorward.gate.policy.settings import LOOSE, ParsedConfig, switch_edit
+from doorward.gate.replay.comparison import RecordComparison
+from doorward.gate.replay.draft import DraftPolicy
+from doorward.words import phrase
+
+_MOST_IN_RULE_EDITOR = 200
+
+
+@operation(Needs.NOTHING)
+async def replay(
+    daemon: Components, actor: Actor, draft: str, since: float, most: int = 200, ignore_switches: bool = False
+) -> AsyncIterator[ReplayReport]:
+    settings = daemon.settings
+
+    def read() -> Config:
+        values = parse_toml(draft, phrase("The draft"))
+        if not values:
+            raise InvalidInput(phrase("The draft is empty."))
+        if values.keys() == {"rules"} and isinstance(values["rules"], list):
+            values = settings.values | {"rules": [*settings.values.get("rules", []), *values["rules"]]}
+        parsed = settings.try_values(values)
+        return _with_switches_open(parsed) if ignore_switches else parsed.config
+
+    policy = DraftPolicy(daemon.gate, await settings.in_thread(read), settings.check)
+    record = daemon.services.recorder.record
+    comparison = RecordComparison(record, policy, None, most=most, ignore_switches=ignore_switches)
+    async for report in comparison.reports({"since": since}):
+        yield report
+
+
+@operation(Needs.NOTHING)
+async def replay_rule(
+    daemon: Components, actor: Actor, rule: JsonObject, since: float, replacing: JsonObject | None = None
+) -> AsyncIterator[ReplayReport]:
+    settings, edits = daemon.settings, rule_edits(daemon, rule, replacing)
+    configs = await settings.in_thread(lambda: [_with_switches_open(settings.try_edits(each)) for each in (edits, [])])
+    draft, baseline = (DraftPolicy(daemon.gate, config, settings.check) for config in configs)
+    query: HistoryQuery = {"since": since}
+    client = rule.get("client")
+    if isinstance(client, str) and client == (replacing or rule).get("client"):
+        query["client"] = client.strip()  # no other's calls can change
+    record = daemon.services.recorder.record
+    comparison = RecordComparison(record, draft, baseline, most=_MOST_IN_RULE_EDITOR, ignore_switches=True)
+    async for report in comparison.reports(query):
+        yield report
+
+
+def _with_switches_open(parsed: ParsedConfig) -> Config:
+    return parsed.edited([switch_edit(key, value) for key, value in LOOSE.items()]).config

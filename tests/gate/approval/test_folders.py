@@ -1,0 +1,51 @@
+"""Grants for a folder, from the command and from the console."""
+
+import pytest
+
+from tests.console.person import console
+from tests.gate.approval.test_allow_rules import TEXT, verdict
+from tests.sources.upstream.rough import Rough, serve, tool
+
+
+@pytest.fixture
+def site(scene, tmp_path):
+    """A folder, and an upstream whose first call to write there is pending."""
+    site = tmp_path / "site"
+    (site / "src").mkdir(parents=True)
+    (site / "out").symlink_to(tmp_path)
+    (site / "hooks").symlink_to(site / ".git/hooks")
+    schema = {"type": "object", "properties": {"path": TEXT, "paths": {"type": "array"}, "into": TEXT, "host": TEXT}}
+    rough = Rough(tmp_path / "up", *(tool(name, inputSchema=schema) for name in ("put", "zip", "wipe")))
+    serve(scene.daemon, up=rough.config(tiers={"put": "write", "zip": "write", "wipe": "dangerous"}))
+    assert verdict(scene, "up__put", {"path": f"{site}/src/a"}) == "asked"
+    return site
+
+
+def test_every_path_must_be_plainly_inside(scene, site):
+    (card,) = scene.api.pending()
+    assert card["folder"] == f"{site}/src"
+    for folder in "/", f"{site}/docs", f"{site}/.git":
+        assert scene.daemon.cli("approve", card["id"], "--grant", "1h", "--folder", folder, "--yes").returncode
+    done = scene.daemon.cli("approve", card["id"], "--grant", "1h", "--folder", f"{site}/", "--any-tool", "--yes")
+    assert f"every write on up, inside {site} " in done.stdout
+    assert verdict(scene, "up__zip", {"paths": [f"{site}/a", f"{site}/./src/新.txt"]}) == "ran"
+    assert verdict(scene, "up__wipe", {"path": f"{site}/a"}) == "asked"
+    for rest in "2/a", "/../a", "/.env", "/src/.git/config", "/out/a", "/hooks/pre-commit", "/a\\..\\..\\b", "/*":
+        assert verdict(scene, "up__put", {"path": f"{site}{rest}"}) == "asked", rest
+    for more in {"paths": [f"{site}/b", "b"]}, {"into": "/etc/b"}, {"host": "other"}:
+        assert verdict(scene, "up__zip", {"path": f"{site}/a", **more}) == "asked", more
+    assert verdict(scene, "up__zip", {}) == "asked"
+
+
+@pytest.mark.anyio
+async def test_the_console_grants_a_folder_for_one_tool(scene, site):
+    async with console(scene.daemon) as person:
+        await person.sees("put on up")
+        await person.decide("t")
+        await person.sees("the folder", "Folder")
+        await person.press("tab tab right tab ctrl+u")
+        await person.type(str(site))
+        await person.press("enter")
+        await person.sees("Granted for 5m")
+    assert verdict(scene, "up__put", {"path": f"{site}/b"}) == "ran"
+    assert verdict(scene, "up__zip", {"path": f"{site}/b"}) == "asked"
