@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import nullcontext
 
 import pytest
@@ -112,7 +113,7 @@ def test_a_fault_is_named_by_key_and_the_running_config_stays(path, old, new, ca
     running = settings.config
     path.write_text(CLEAN.replace(old, new))
     with pytest.raises(ConfigError) as fault:
-        settings.reload(allow)
+        asyncio.run(settings.reload(allow))
     assert cause in fault.value.message and "canary" not in fault.value.message
     assert settings.config is running
 
@@ -160,7 +161,7 @@ def test_a_tightening_that_cannot_be_saved_counts_and_survives_a_reload(path):
     settings, blocker = load(path), block_saving(path)
     with pytest.raises(DoorwardError, match="in force") as fault:
         settings.lock_down()
-    settings.reload(refuse)
+    asyncio.run(settings.reload(refuse))
     assert (fault.value.code, settings.config.server.enabled) == ("unsaved", False)
     blocker.rmdir()
     settings.save_again()

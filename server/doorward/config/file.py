@@ -20,6 +20,8 @@ from doorward.paths import write_private
 from doorward.words import Phrase, joined, phrase
 
 _NAMED_TABLES = ("bots", "upstreams", "clients")
+# A heading. One such as [rules.when] belongs to the rule above it.
+_SECTION_START = re.compile(r"^(?=[ \t]*\[(?!rules\.))", re.MULTILINE)
 _FIRST_CONFIG = """\
 # Doorward's settings. After editing by hand, run `doorward reload`.
 
@@ -137,7 +139,9 @@ class ConfigFile:
         if self._last_rewrite is None or self._last_rewrite[0] != attempt:
             self._last_rewrite = (
                 attempt,
-                _flip_switches(text, edits, self._values_of(text)) or _rewrite(text, edits, wanted),
+                _flip_switches(text, edits, self._values_of(text))
+                or _rewrite_sections(text, edits, self._values_of(text))
+                or _rewrite(text, edits, wanted),
             )
         edited = self._last_rewrite[1]
         write_private(self.path, edited)
@@ -145,12 +149,14 @@ class ConfigFile:
 
     def _values_of(self, text: str) -> JsonObject:
         """A large file takes long to parse, so that is done only when its text has changed."""
-        if self._last_read is None or self._last_read[0] != text:
+        last_read = self._last_read  # taken once, since a reload reads in another thread
+        if last_read is None or last_read[0] != text:
             try:
-                self._last_read = text, parse_toml(text)
+                last_read = text, parse_toml(text)
             except ConfigError as error:
-                self._last_read = text, error.message
-        found = self._last_read[1]
+                last_read = text, error.message
+            self._last_read = last_read
+        found = last_read[1]
         if isinstance(found, str):
             raise ConfigError(found)
         return found
@@ -227,6 +233,60 @@ def _flip_switches(text: str, edits: Sequence[Edit], values: JsonObject) -> str 
             text = text[: found.start(1)] + str(edit.value).lower() + text[found.end(1) :]
         values = edit.applied_to(values) or values
     return text
+
+
+def _rewrite_sections(text: str, edits: Sequence[Edit], values: JsonObject) -> str | None:
+    """Gives tomlkit only the table or rule that each edit is about. None if the file is not laid out plainly enough."""
+    if '"""' in text or "'''" in text:
+        return None
+    for edit in edits:
+        edited = edit.applied_to(values)
+        if edited is None:
+            return None
+        sections = _SECTION_START.split(text)
+        try:
+            if edit.path == ("rules",) and edit.how != "set":
+                is_done = _edit_rule_sections(sections, edit, values.get("rules", []))
+            else:
+                is_done = _edit_table_section(sections, edit, values)
+        except ConfigError:  # a line inside a list looked like a heading
+            return None
+        if not is_done:
+            return None
+        text, values = "".join(sections), edited
+    return text
+
+
+def _edit_table_section(sections: list[str], edit: Edit, values: JsonObject) -> bool:
+    heading = f"[{'.'.join(edit.path[:-1])}]"
+    found = [at for at, section in enumerate(sections) if section.lstrip().startswith(heading)]
+    if len(found) != 1 or edit.adds_a_table:
+        return False
+    section = sections[found[0]]
+    own_values = parse_toml(section)
+    if edit.value_in(own_values) != edit.value_in(values):  # the key has a heading of its own
+        return False
+    sections[found[0]] = _rewrite(section, [edit], edit.applied_to(own_values) or own_values)
+    return True
+
+
+def _edit_rule_sections(sections: list[str], edit: Edit, rules: object) -> bool:
+    places = [at for at, section in enumerate(sections) if section.lstrip().startswith("[[rules]]")]
+    if not isinstance(rules, list) or not places or len(places) != len(rules):
+        return False
+    line_end = "\r\n" if "\r\n" in sections[places[0]] else "\n"
+    if edit.how == "add":
+        if edit.value not in rules:
+            written = _rewrite("", [edit], {"rules": [edit.value]}).replace("\n", line_end)
+            sections[-1] = sections[-1].rstrip() + 2 * line_end + written
+        return True
+    for at, rule in zip(places, rules, strict=True):
+        if rule == edit.value:
+            if parse_toml(sections[at]) != {"rules": [rule]}:  # a part of it stands further down
+                return False
+            # A comment may be about the table that follows.
+            sections[at] = "".join(f"{line}\n" for line in sections[at].split("\n") if line.startswith("#"))
+    return True
 
 
 def _rewrite(text: str, edits: Sequence[Edit], wanted: JsonObject) -> str:

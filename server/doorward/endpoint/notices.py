@@ -31,6 +31,7 @@ class Notices:
         stop_listening = self._gate.listings_changed.listen(lambda _: changed.set())
         try:
             while True:
+                await self._gate.catalog.prepare_listing(caller)
                 for kind, now in self.snapshot(caller, seen).items():
                     before, seen[kind] = seen[kind], now
                     if now != before:

@@ -1,5 +1,6 @@
 """Says what would become of a call, by asking the gate's own checks and plan."""
 
+import asyncio
 from typing import Literal, NamedTuple
 
 from doorward.api.messages import Explanation, JsonObject
@@ -32,6 +33,9 @@ async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, argument
     except Refusal as refusal:
         key = refusal.key if isinstance(refusal, PolicyRefusal) else ()
         verdict = Verdict("refuse", refusal.message, key, refusal.code)
+    line = None
+    if verdict.key:
+        line = await asyncio.to_thread(file.line_of, verdict.key)  # it parses the whole file
     return {
         "verdict": verdict.what,
         "reason": gate.redactor.text(verdict.reason),
@@ -39,7 +43,7 @@ async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, argument
         "tier": call.operation.tier if call.operation else None,
         "source": call.source,
         "key": key_name(verdict.key) or None,
-        "line": file.line_of(verdict.key) if verdict.key else None,
+        "line": line,
     }
 
 

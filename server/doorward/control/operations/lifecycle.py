@@ -14,7 +14,7 @@ async def status(daemon: Components, actor: Actor) -> Status:
 
 @operation(Needs.PASSPHRASE_TO_LOOSEN)
 async def reload(daemon: Components, actor: Actor) -> Status:
-    daemon.settings.reload(actor.require_passphrase)
+    await daemon.settings.reload(actor.require_passphrase)
     await daemon.port.settle()
     return status_of(daemon)
 

@@ -119,12 +119,12 @@ def rule_edits(daemon: Components, rule: JsonObject, replacing: JsonObject | Non
 
 @operation(Needs.PASSPHRASE_TO_LOOSEN)
 async def add_rule(daemon: Components, actor: Actor, rule: JsonObject, replacing: JsonObject | None = None) -> None:
-    daemon.settings.edit(rule_edits(daemon, rule, replacing), actor.require_passphrase)
+    await daemon.settings.edit_rules(rule_edits(daemon, rule, replacing), actor.require_passphrase)
 
 
 @operation(Needs.PASSPHRASE_TO_LOOSEN)
 async def remove_rule(daemon: Components, actor: Actor, rule: JsonObject) -> None:
-    daemon.settings.edit([_removal(daemon, rule)], actor.require_passphrase)
+    await daemon.settings.edit_rules([_removal(daemon, rule)], actor.require_passphrase)
 
 
 @operation(Needs.NOTHING)

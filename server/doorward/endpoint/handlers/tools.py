@@ -46,6 +46,7 @@ class ToolHandlers:
         shaped = []
         # Only one listing at a time for each client, or 32 of them would each start in the same pass of the loop.
         async with self._reader.queue_of(exchange.caller):
+            await self._gate.catalog.prepare_listing(exchange.caller)
             await self._reader.turns.take()
             time_slice = TimeSlice(self._reader.turns)
             for definition in self._gate.list_tools(exchange.caller):

@@ -65,6 +65,7 @@ class StreamableHttp:
         await request.respond(200, reply)
 
     async def _open_session(self, request: HttpRequest, caller: Caller, message: RpcMessage) -> None:
+        await self._service.gate.catalog.prepare_listing(caller)  # a session starts by noting it
         session = HttpSession(self._service, caller, LATEST_HANDSHAKE_VERSION)
         reply = await self._service.answer(Exchange(caller, message, request), session.runner)
         await request.respond(200, reply, [(b"mcp-session-id", self.sessions.add(session).encode())])

@@ -1,6 +1,7 @@
 """Which sources offer which tools, and which of them a caller can see."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from doorward.gate.policy.config_check import ConfigCheck
 from doorward.gate.policy.dead_rules import RuleCheck, RuleFault, UpstreamParameters
 from doorward.gate.policy.rules import CompiledRule, RuleSet
 from doorward.gate.source import Operation, Source, Tool
+from doorward.turns import TimeSlice, Turns
 from doorward.words import joined, phrase
 
 _MOST_PROBLEMS = 10
@@ -43,18 +45,29 @@ class ToolCatalog:
         self._listings: dict[tuple[str, str | None], list[JsonObject]] = {}
         self._shared_listings: dict[tuple[object, ...], list[JsonObject]] = {}
         self._definitions: dict[tuple[object, ...], JsonObject] = {}
-        self._rule_faults: dict[CompiledRule, list[RuleFault]] = {}
+        self._rule_faults: dict[str, list[RuleFault]] = {}  # by the rule's identity
+        self._listing_turns = Turns()
         self._suspensions: dict[tuple[RuleSet, Operation, str], bool] = {}
         self._rule_check: RuleCheck | None = None
 
     def with_config(self, config: Config) -> "ToolCatalog":
         policy = self.policy.with_config(config)
         if not differ_only_in_switches_and_scopes(self.policy.config, config):
-            return ToolCatalog(policy, self.sources.values(), self._config_check)
+            catalog = ToolCatalog(policy, self.sources.values(), self._config_check)
+            if self._has_same_names(config):  # then each rule is as dead or alive as it was
+                catalog._rule_check = self._rule_check
+                kept = self._rule_faults.keys() & {rule.identity for rule in config.rules}
+                catalog._rule_faults = {identity: self._rule_faults[identity] for identity in kept}
+            return catalog
         # A tool that only a switch blocks stays listed, so all that is not remembered by a client's name still holds.
         catalog = copy(self)
         catalog.policy, catalog._usable, catalog._listings = policy, {}, {}
         return catalog.with_sources(self.sources.values())
+
+    def _has_same_names(self, config: Config) -> bool:
+        old = self.policy.config
+        has_same_tools = all(source.tools is self._tools_of[name] for name, source in self.sources.items())
+        return has_same_tools and old.sources == config.sources and old.clients.keys() == config.clients.keys()
 
     def with_sources(self, sources: Iterable[Source]) -> "ToolCatalog":
         sources = list(sources)
@@ -101,17 +114,37 @@ class ToolCatalog:
             self._listings[key] = self._shared_listing(caller)
         return self._listings[key]
 
+    async def prepare_listing(self, caller: Caller) -> None:
+        """Does the work of the first `listing` in short steps, which matters with thousands of tools."""
+        if (caller.name, caller.only_source) in self._listings:
+            return
+        time_slice = TimeSlice(self._listing_turns)
+        with suppress(Refusal):  # `listing` raises it too
+            for _ in self._make_shared_listing(caller):
+                await time_slice.pause_if_spent()
+
     def _shared_listing(self, caller: Caller) -> list[JsonObject]:
-        """Made once for all the callers who have the same scope and ask rules."""
+        for _ in self._make_shared_listing(caller):
+            pass
+        return self._shared_listings[self._view_of(caller)]
+
+    def _make_shared_listing(self, caller: Caller) -> Iterator[None]:
+        """Made once for all the callers who have the same view. It yields before each tool."""
+        view, listing = self._view_of(caller), []
+        for name in self._by_tool:
+            if view in self._shared_listings:  # perhaps by another caller, during a pause
+                return
+            yield
+            usable = self._find_usable(caller, name)
+            if usable and usable[0].tool.listed:
+                listing.append(self._definition(caller, usable))
+        self._shared_listings.setdefault(view, listing)
+
+    def _view_of(self, caller: Caller) -> tuple[object, ...]:
+        """All that a caller's listing depends on."""
         scope = self.policy.known(caller.name)
         asked_by = self.policy.rule_book.asks_naming(caller.name)
-        view = scope.sources, scope.tiers, scope.whitelisted, scope.blacklisted, asked_by, caller.only_source
-        if view not in self._shared_listings:
-            usable_tools = (self._find_usable(caller, name) for name in self._by_tool)
-            self._shared_listings[view] = [
-                self._definition(caller, usable) for usable in usable_tools if usable and usable[0].tool.listed
-            ]
-        return self._shared_listings[view]
+        return scope.sources, scope.tiers, scope.whitelisted, scope.blacklisted, asked_by, caller.only_source
 
     def choose(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[UsableTool, JsonObject]:
         """The tool and source that a call means, and its arguments without the one that picked the source."""
@@ -155,11 +188,12 @@ class ToolCatalog:
     def _faults_of(self, rule: CompiledRule) -> list[RuleFault]:
         if self._config_check is None:
             return []
-        if rule not in self._rule_faults:
+        identity = rule.config.identity
+        if identity not in self._rule_faults:
             if self._rule_check is None:
                 self._rule_check = self._config_check.thorough(self.policy.config, self._running_parameters())
-            self._rule_faults[rule] = list(self._rule_check.faults(rule))
-        return self._rule_faults[rule]
+            self._rule_faults[identity] = list(self._rule_check.faults(rule))
+        return self._rule_faults[identity]
 
     def _running_parameters(self) -> UpstreamParameters:
         known = {each.name: each.parameters for _, tool in self.everything() for each in tool.operations}

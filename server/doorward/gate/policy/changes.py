@@ -150,7 +150,7 @@ def _compare_source(
         change.mark(f"{key}.log_file", (), looser=new.log_file not in (None, old.log_file), tighter=False)
     elif isinstance(old, UpstreamConfig) and isinstance(new, UpstreamConfig):
         key, moved = f"upstreams.{name}", old.launch != new.launch or old.prefix != new.prefix
-        for tool in {**old.tiers, **new.tiers}:
+        for tool in {**old.tiers, **new.tiers} if old.tiers != new.tiers else ():
             change.amount(f"{key}.tiers.{tool}", users, _ease_of_use(old, tool), _ease_of_use(new, tool))
         change.amount(f"{key}.resources", users, old.resources, new.resources)
         change.amount(f"{key}.prompts", users, old.prompts, new.prompts)

@@ -38,16 +38,33 @@ class ConfigCheck:
         basic_check = RuleCheck(config, operations, thorough=False)
         thorough_check = None
         old_rules = {rule.identity for rule in rules_in_force or ()}
+        new_rules = [rule for rule in config.rules if rule.identity not in old_rules]
         for index, written in enumerate(config.rules):
             rule_check = basic_check
             if rules_in_force is not None and written.identity not in old_rules:
-                thorough_check = thorough_check or self.thorough(config, self._read_pins and self._read_pins())
+                thorough_check = thorough_check or self.thorough(config, self._pinned_parameters(config, new_rules))
                 rule_check = thorough_check
             fault = next(rule_check.faults(CompiledRule(index, written)), None)
             if fault:
                 faults.append(phrase("rules[{number}] can never match: {cause}", number=index + 1, cause=fault.cause))
         if faults:
             raise faulty(faults)
+
+    def _pinned_parameters(self, config: Config, rules: list[RuleConfig]) -> UpstreamParameters | None:
+        """Only of the tools that these rules concern: reading thousands of schemas takes a second."""
+        if self._read_pins is None:
+            return None
+        parameters_of = self._read_pins()
+        if not all(rule.tool for rule in rules):
+            return parameters_of
+        named = {name for rule in rules for name in rule.tool}
+
+        def if_named(upstream: str, tool: str) -> Parameters | None:
+            if named.isdisjoint({f"{upstream}__{tool}", config.upstreams[upstream].published_name(upstream, tool)}):
+                return None
+            return parameters_of(upstream, tool)
+
+        return if_named
 
     def thorough(self, config: Config, parameters_of: UpstreamParameters | None) -> RuleCheck:
         of_upstreams = upstream_operations(config, parameters_of, self._may_have_targets)

@@ -6,6 +6,7 @@ unlocks, which are in memory only. The first two together are the lasting config
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from doorward.api.messages import SWITCHES, JsonObject, Switch
@@ -46,6 +47,9 @@ class ParsedConfig(NamedTuple):
         """Only the tables that the edits touch are parsed again, so a switch is quick in any config."""
         values = _edited(self.values, edits)
         untouched = {key: getattr(self.config, key) for key in values if values[key] is self.values.get(key)}
+        if "rules" not in untouched and isinstance(values.get("rules"), list):
+            parsed = dict(zip(map(id, self.values.get("rules", ())), self.config.rules, strict=True))
+            untouched["rules"] = [parsed.get(id(written), written) for written in values["rules"]]
         return ParsedConfig(values, parse_config(values | untouched))
 
 
@@ -68,7 +72,17 @@ class Settings:
 
     def edit(self, edits: Sequence[Edit], authorise: Authorise) -> None:
         """All or nothing. An unsaved tightening raises an error with the code `unsaved`, and stays in force."""
-        lasting = self._checked(edits, self.config.rules)
+        self._commit(edits, self._checked(edits, self.config.rules), authorise)
+
+    async def edit_rules(self, edits: Sequence[Edit], authorise: Authorise) -> None:
+        """As `edit`, for changes that take long to check in a large config."""
+        before = self._lasting
+        lasting = await self.in_thread(partial(self.try_edits, edits))
+        if self._lasting is not before:  # another change came meanwhile, and must not be undone
+            lasting = self.try_edits(edits)
+        self._commit(edits, lasting, authorise)
+
+    def _commit(self, edits: Sequence[Edit], lasting: ParsedConfig, authorise: Authorise) -> None:
         if compare(self._lasting.config, lasting.config).loosens:
             authorise()
             self._unsaved.save_into(self.file)  # first, or they would be saved over this change
@@ -101,12 +115,22 @@ class Settings:
     def lock_down(self) -> None:
         self.set_switches({key: not LOOSE[key] for key in SWITCHES}, lambda: None)
 
-    def reload(self, authorise: Authorise) -> None:
-        lasting = self._parse_file(_edited(self.file.read(), self._unsaved.edits), self.config.rules)
+    async def reload(self, authorise: Authorise) -> None:
+        before = self._lasting
+        lasting = await self.in_thread(self._read_again)
+        if self._lasting is not before:  # a change came meanwhile, such as a lockdown, and must not be undone
+            lasting = self._read_again()
         if compare(self._lasting.config, lasting.config).loosens:
             authorise()
         self._adopt(lasting, phrase("Reloaded"), reloaded=True)
         self.save_again()
+
+    def _read_again(self) -> ParsedConfig:
+        # The unsaved edits are taken first: one that is saved in between is then in both, and not in neither.
+        unsaved = list(self._unsaved.edits)
+        lasting = self._parse_file(_edited(self.file.read(), unsaved), self.config.rules)
+        compare(self._lasting.config, lasting.config)  # fills the rules' caches, which is most of its work
+        return lasting
 
     def try_edits(self, edits: Sequence[Edit]) -> ParsedConfig:
         """What they would give, checked as `edit` checks it. Nothing changes, so it may run `in_thread`."""

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from doorward.api.messages import JsonObject
 from doorward.errors import StorageError
@@ -40,7 +41,7 @@ class PinStore:
 
     def put(self, upstream: str, pin: UpstreamPin) -> None:
         with _WRITING:
-            self._file.write({**self._read(), upstream: pin})
+            self._write({**self._read(), upstream: pin})
 
     def save_reported(self, upstream: str, pin: UpstreamPin) -> None:
         """Saves `pin.reported`, unless the operator has changed or removed the pin meanwhile."""
@@ -54,10 +55,24 @@ class PinStore:
         if self._read().keys() <= set(upstreams):
             return
         with _WRITING:
-            self._file.write({name: pin for name, pin in self._read().items() if name in upstreams})
+            self._write({name: pin for name, pin in self._read().items() if name in upstreams})
+
+    def _write(self, pins: dict[str, UpstreamPin]) -> None:
+        self._file.write(pins)
+        _read_version.cache_clear()  # two writes can fall in one tick of the file system's clock
 
     def _read(self) -> dict[str, UpstreamPin]:
-        return self._file.read() or {}
+        """Every upstream asks at each reload, and the file can be large, so it is parsed again only if it changed."""
+        try:
+            found = self._file.path.stat()
+        except OSError:
+            return self._file.read() or {}
+        return _read_version(self._file.path, found.st_ino, found.st_size, found.st_ctime_ns)
+
+
+@lru_cache(maxsize=1)
+def _read_version(path: Path, *version: int) -> dict[str, UpstreamPin]:
+    return StoredFile(path, dict[str, UpstreamPin]).read() or {}
 
 
 class PinnedParameters:
