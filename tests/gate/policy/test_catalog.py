@@ -18,6 +18,6 @@ def test_a_listing_is_made_again_only_for_a_change_that_can_show_in_it(tmp_path)
         settings.set_switches({"read_only": False}, lambda: None)
         settings.edit([Edit(("clients", "b", "tiers"), ["read"])], lambda: None)
         assert gate.list_tools(A) is listing
-        assert [tool["name"] for tool in gate.list_tools(B)] == ["look"]
+        assert [tool["name"] for tool in gate.list_tools(B)] == ["look", "call_batch"]
         settings.edit([Edit(("policy", "tools_blacklist"), "look", "add")], lambda: None)
-        assert gate.list_tools(B) == []
+        assert [tool["name"] for tool in gate.list_tools(B)] == ["call_batch"]
