@@ -1,10 +1,11 @@
 import asyncio
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from doorward.redaction import Redactor
+from doorward.redaction import Redactor, workers
 
 R = "[REDACTED]"
 MEDIUM, LARGE = "x" * 10_000, "x" * 1_000_000
@@ -38,6 +39,25 @@ def test_large_values_hold_up_neither_smaller_ones_nor_another_owners_turn(redac
 
     asyncio.run(main())
     assert order.index("other") == 1
+
+
+def test_an_owner_whose_small_value_was_slow_leaves_the_loop_to_others(monkeypatch):
+    redactor, clock = Redactor(), [100.0]
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def slow_job():
+        clock[0] += 0.02
+
+    async def runs_on_the_loop(owner):
+        return await redactor.run(owner, "small", threading.current_thread) is threading.current_thread()
+
+    async def main():
+        await redactor.run("greedy", "small", slow_job)
+        assert not await runs_on_the_loop("greedy") and await runs_on_the_loop("other")
+        clock[0] += 60
+        assert await runs_on_the_loop("greedy")
+
+    asyncio.run(main())
 
 
 def test_a_small_value_is_its_own_excerpt(redactor):

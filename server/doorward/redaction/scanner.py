@@ -41,6 +41,7 @@ class Scanner:
         self._own_triggers = _trigger_set([detector for detector in detectors if detector.evidence is Evidence.OWN])
         # These may have gaps, which would slow the shared automaton, so each makes a pass of its own.
         self._custom = [custom_detector(pattern) for pattern in patterns]
+        self._never_excepted = _trigger_set([detector for detector in detectors if not detector.allows_exceptions])
         self._exceptions = [compile_pattern(exception) for exception in exceptions]
 
     def changes(self, texts: Collection[str], style: RedactionStyle) -> dict[str, str]:
@@ -78,7 +79,10 @@ class Scanner:
         return found
 
     def is_excepted(self, value: bytes) -> bool:
-        return any(exception.fullmatch(value) for exception in self._exceptions)
+        if not any(exception.fullmatch(value) for exception in self._exceptions):
+            return False
+        # A short secret that Doorward holds is recognised only after a name, so the value is given one.
+        return not self._never_excepted.Match(b'token="%s"' % value)
 
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps."""

@@ -129,6 +129,7 @@ def _rows(
                 break
             continue
         strays = 0
+        scan.judged_to = end  # a row is no header, even if it has a sensitive word
         for column in columns:
             cell_start, cell = cells[column.position]
             value = cell.strip(_AROUND_A_CELL)
@@ -213,6 +214,7 @@ def _bracketed_rows(scan: Scan, at: int, columns: list[SecretColumn]) -> list[By
             if not next_row:
                 break
             position, at = 0, next_row.end() + 1
+            scan.judged_to = next_row.start()
     return spans
 
 
