@@ -28,6 +28,7 @@ aws_secret_access_key = «wJalrXUtnFEMI/K7MDENG/bPxRfiCYzEXAMPLEKEY»
 password: «S3cr3t#pass»
 password: «Summer2024!»  # prod
 password: «123456»
+password=[REDACTED]«hunter2xx»
 password = «Passw0rd»
 password: «Password1»
 token: «secret123»

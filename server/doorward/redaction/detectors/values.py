@@ -8,7 +8,7 @@ import re
 
 from doorward.redaction.detectors import extents
 from doorward.redaction.detectors.code import is_expression, is_in_a_program
-from doorward.redaction.detectors.detector import BLANK, LINE_BREAK, MASK, NEW_LINE, QUOTE, SECRET, ByteSpan, Scan
+from doorward.redaction.detectors.detector import BLANK, LINE_BREAK, NEW_LINE, QUOTE, SECRET, ByteSpan, Scan
 from doorward.redaction.detectors.literals import (
     ENOUGH_TO_JUDGE,
     SECRET_WORD,
@@ -36,6 +36,7 @@ _HOLDING_FIELD = re.compile(rf"{QUOTE}(?:value|default){QUOTE} ?: ?{QUOTE}\w".en
 _TEXT_OF_ELEMENT = re.compile(rb"(?:<!\[CDATA\[([^\n\xff]{1,512}?)\]\]>|([^<\n\xff]{1,8192}+))</")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +(?=[^\s=])")
 _TYPE_AND_EQUALS = re.compile(rb"[A-Za-z&][\w.\[\]<>|?&' ]{1,40}? = ")
+_MARKS = re.compile(rb"(?:\[REDACTED[\w:]{0,40}+\]){1,64}+")
 _SHELL_DEFAULT = re.compile(rb"""\$\{[\w.-]{1,80}+:?[-=:]([^{}\s\xff]{1,256}+)\}""")
 _FALLBACK = re.compile(
     r"[^\n;\xff]{0,120}?(?:\|\||\?\?|\?:| or|default ?[=(]?|(?i:env|environ\.get|env\.fetch)\([^,()\n\xff]{1,60},)"
@@ -196,7 +197,11 @@ class NamedValue:
 
     def _bare(self) -> list[ByteSpan]:
         data, scan, at = self.data, self.scan, self.at
-        if data.startswith(MASK[:-1], at):
+        marks = _MARKS.match(data, at)
+        if marks:  # what an edit has joined to a mark is still part of the value
+            rest = marks.end()
+            if data[rest : rest + 1].isalnum():
+                return [(rest, extents.value_end(scan, extents.BARE, rest, keeps_punctuation=False), SECRET, b"")]
             return []
         if data.startswith(b"${", at):
             return self._shell_default(at)
