@@ -261,3 +261,12 @@ def test_a_text_too_dense_to_judge_loses_its_rest_and_other_texts_do_not(redacto
 def test_thousands_of_real_secrets_are_each_masked_alone(redactor, head, row):
     text = head + row.replace("«»", "0a1b2c3d4e5f0a1b2c3d4e5f") * 10_000
     assert redactor.text(text) == head + row.replace("«»", R) * 10_000
+
+
+def test_a_long_program_with_sensitive_names_on_every_line_is_unchanged(redactor):
+    function = (
+        "def connect(host, password, token=None):\n"
+        '    client = Client(host=host, password=password, api_key=os.environ["API_KEY"])\n'
+        '    return client.get("/api/v1/items/1", timeout=30, headers={"Authorization": f"Bearer {token}"})\n\n\n'
+    )
+    assert redactor.text(function * 1000) == function * 1000

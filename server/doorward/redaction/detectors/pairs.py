@@ -52,6 +52,10 @@ _PAIR = rf"{ENDING}(?:{ANY_QUOTE}\]?|\*\*|`|\[\]| string)?{_GAP}{_SEPARATOR}(?:\
 _PAIR_PARTS = re.compile(rf"(?s)(.*{ENDING})(?!\w)({QUOTE}|)(?:[\[\]*`]| string)*(.*)".encode())
 
 _TAG = re.compile(rb"[0-9a-f]{1,16}+\]")
+_PLAINLY_CODE = re.compile(
+    rb"""(?:None|null|str|string|(?:self|this)\.[a-z_]{1,64}+|os\.environ\[["']\w{1,64}+["']\]|([a-z_]{3,64}+))"""
+    rb"[,)](?:[\s:;,)]|\Z)"
+)
 _PLAIN_SEPARATORS = (b"=", b" = ", b":", b": ", "：".encode())
 _PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they hardly do in a name
     rb"""(\\?"|'|)(?=[A-Z]?[a-z]{0,8}+\d++[a-z]{1,8}+\d)([A-Za-z0-9]{8,200}+)\1(?=[\r\n]|\\n|\Z| [^=]|(?<=["'])[,}])"""
@@ -136,6 +140,10 @@ def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         return ()  # a variable in braces is left to `_shell_default`
     if data.endswith(b"[REDACTED:", 0, start) and _TAG.match(data, end):
         return ()  # the kind and tag of a mark
+    # A program may have several of these on every line.
+    code = _PLAINLY_CODE.match(data, end)
+    if code and (not code[1] or parts[0].endswith(code[1])):
+        return ()
     # Logs and exports may have thousands of plainly random values, and those need no closer look.
     plain = _PLAINLY_RANDOM.match(data, end)
     if plain and parts[2] in _PLAIN_SEPARATORS and not parts[0].lower().endswith(WHOLE_LINE_NAMES):
@@ -252,7 +260,7 @@ PAIR_DETECTORS = (
     Detector(_SAID, _said, Evidence.NAME, cost=16),
     Detector(_IN_CHINESE, _after_chinese_name, Evidence.NAME, cost=14),
     Detector(_SPACED, _spaced, Evidence.NAME, cost=9),
-    Detector(_LISTED, _listed, Evidence.NAME, cost=8),
+    Detector(_LISTED, _listed, Evidence.NAME, cost=5),
     Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.NAME, cost=16),
     Detector(_SHELL_DEFAULT, _shell_default, Evidence.NAME, cost=12),
     Detector(_VAGUE_PAIR, _vague_pair, Evidence.CONTEXT, cost=5),

@@ -142,6 +142,10 @@ def _rows(
 
 def _delimited(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     data = scan.data
+    nearby = scan.before(start, 64).rpartition(b"\n")[2].rpartition(b"\\n")[2]
+    if nearby.rfind(b"(") > nearby.rfind(b")"):
+        return ()  # an argument of a call
+    scan.spend(20)
     before = scan.before(start, _LONGEST_HEADER)
     above = _LINE_START.match(before)
     line_start = start - len(before) + (above.end() if above else 0)
@@ -175,6 +179,7 @@ def _bracketed(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     header = _UP_TO_ROWS.match(data, start)
     if not header:
         return ()
+    scan.spend(12)
     before = scan.before(start, _LONGEST_HEADER)
     opening = max(before.rfind(b"("), before.rfind(b"["))
     listed = before[opening + 1 :] + data[start : header.start(1)]
@@ -219,6 +224,6 @@ def _bracketed_rows(scan: Scan, at: int, columns: list[SecretColumn]) -> list[By
 
 
 TABLE_DETECTORS = (
-    Detector(_IN_HEADER, _delimited, Evidence.NAME, cost=24),
-    Detector(_IN_BRACKETS, _bracketed, Evidence.NAME, cost=8),
+    Detector(_IN_HEADER, _delimited, Evidence.NAME, cost=4),
+    Detector(_IN_BRACKETS, _bracketed, Evidence.NAME, cost=4),
 )
