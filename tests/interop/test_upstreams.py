@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sources.upstream.rough import approved, offered, serve, text
+from tests.sources.upstream.rough import approved, offered, serve, text, untagged
 from tests.support import ERAS, Daemon
 
 pytestmark = pytest.mark.anyio
@@ -54,14 +54,14 @@ async def test_filesystem(daemon, tmp_path, era):
         assert text(whole) == whole.structured_content["content"] == code and len(code) > 200_000
 
         masked = text(await client.call_tool("files__read_text_file", {"path": str(settings)}))
-        assert masked == 'debug = False\npassword = "[REDACTED]"\n'
-        refused = await client.call_tool("files__write_file", {"path": str(settings), "content": masked})
+        assert untagged(masked) == 'debug = False\npassword = "[REDACTED]"\n'
+        refused = await client.call_tool("files__write_file", {"path": str(source), "content": masked})
         assert refused.structured_content["error"] == "holds_mark"
 
         edit = {"path": str(settings), "edits": [{"oldText": "debug = False", "newText": "debug = True"}]}
         card, result = await approved(daemon, client, "files__edit_file", edit)
     assert (card["fields"][1]["form"], card["fields"][1]["text"]) == ("diff", "-debug = False\n+debug = True")
-    assert "masked or cut" in card["warnings"][0]
+    assert not card["warnings"]
     assert not result.is_error and "sample-Pa55word" not in result.model_dump_json()
     assert settings.read_text() == 'debug = True\npassword = "sample-Pa55word"\n'
 
@@ -83,7 +83,7 @@ async def test_everything(daemon, era):
         assert (await client.read_resource(links.content[1].uri)).contents
         weather = await client.call_tool("all__get-structured-content", {"location": "Chicago"})
         assert weather.structured_content == json.loads(text(weather))
-        assert json.loads(text(await client.call_tool("all__get-env", {})))["SERVICE_TOKEN"] == "[REDACTED]"
+        assert json.loads(untagged(text(await client.call_tool("all__get-env", {}))))["SERVICE_TOKEN"] == "[REDACTED]"
         steps = {"duration": 0.3, "steps": 3}
         await client.call_tool("all__trigger-long-running-operation", steps, progress_callback=hear)
         assert reports[:2] == [1, 2]

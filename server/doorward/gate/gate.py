@@ -14,7 +14,6 @@ from doorward.gate.approval.outcomes import UnheardOutcomes
 from doorward.gate.approval.preparation import Preparation
 from doorward.gate.approval.presence import Presence
 from doorward.gate.approval.queue import ChallengeQueue
-from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.approval.restore import QueueRestorer
 from doorward.gate.approval.review import Reviewer, tool_changed
@@ -74,15 +73,15 @@ class Gate:
         self._refusals = refusals = Refusals(recorder, events)
 
         # Approval
-        repeats, reads = Repeats(recorder), RecentReads()
+        repeats = Repeats(recorder)
         self.outcomes = outcomes = UnheardOutcomes(recorder, repeats, store)
         self.allow_rules = allow_rules = AllowRules(policy, rule_counts, lambda: changes.emit("permissions"))
-        self.cards = Cards(redactor, repeats, reads, allow_rules)
+        self.cards = Cards(redactor, repeats, allow_rules)
         self.grants = Grants(lambda: changes.emit("permissions"))
         self.challenges = queue = ChallengeQueue(
             policy, recorder, refusals, repeats, outcomes, store, lambda: changes.emit("pending")
         )
-        preparation = Preparation(queue, self.cards, recorder)
+        preparation = Preparation(queue, self.cards)
         queue.added.listen(preparation.start)
         self.reviewer = reviewer = Reviewer(self.checker, queue, preparation, lambda: self._catalog.sources)
         self._restorer = QueueRestorer(queue, reviewer, recorder, events)
@@ -90,9 +89,7 @@ class Gate:
         # Execution
         self.budgets = Budgets()
         slots = Slots(lambda: settings.config)
-        sender = Sender(
-            recorder, redactor, repeats, reads, slots, self.budgets, allow_rules, self._end_lapsed, queue.save
-        )
+        sender = Sender(recorder, redactor, repeats, slots, self.budgets, allow_rules, self._end_lapsed, queue.save)
         self._executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
 
         # The two ways in: a client's call, and the operator's decision

@@ -1,6 +1,7 @@
 """Sets up rough_server.py as an upstream, and trusts what a config offers."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -69,6 +70,11 @@ def status(daemon, name="up"):
 
 def text(result):
     return result.content[0].text
+
+
+def untagged(value):
+    """A JSON value with its marks made plain, since their tags differ from run to run."""
+    return json.loads(re.sub(r"\[REDACTED:\w+:\w+\]", "[REDACTED]", json.dumps(value)))
 
 
 async def offered(client):

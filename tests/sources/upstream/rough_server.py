@@ -48,6 +48,11 @@ def call(request_id, params):
             result = json.loads(arguments["value"])
         case "say":
             result = text(arguments["value"])
+        case "read":
+            result = text(Path(arguments["path"]).read_text())
+        case "write":
+            Path(arguments["path"]).write_text(arguments["content"])
+            result = text(f"Wrote {arguments['content']}")
         case "long":
             result = text("word " * (int(arguments["value"]) // 5))
         case "environment":

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from doorward.simulator import notes
-from tests.sources.upstream.rough import Rough, approved, offered, serve, text, tool
+from tests.sources.upstream.rough import Rough, approved, offered, serve, text, tool, untagged
 
 pytestmark = pytest.mark.anyio
 
@@ -68,7 +68,7 @@ async def test_both_values_are_masked_and_still_useful(daemon, names):
     values = "mysql://root:sample-pw@10.0.0.5:3306/prod /srv/app/data/2026/10/tmp.csv"
     async with daemon.client() as client:
         result = await client.call_tool(names["file.read"], {"do": "say", "value": values})
-    assert text(result) == "mysql://root:[REDACTED]@[REDACTED]:3306/prod [REDACTED]/data/2026/10/tmp.csv"
+    assert untagged(text(result)) == "mysql://root:[REDACTED]@[REDACTED]:3306/prod [REDACTED]/data/2026/10/tmp.csv"
 
 
 async def test_the_demos_notes_server_has_a_read_a_write_and_an_exec(daemon, tmp_path):

@@ -4,7 +4,7 @@ Nothing is cut, and every line of outside text stands behind a bar, so that none
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from doorward.api.messages import Card, CardField, JsonObject
@@ -21,7 +21,9 @@ from doorward_tui.console.toolkit.document import (
     text_lines,
     wrapped,
 )
+from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
+from doorward_tui.text.folds import has_folds
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, as_json, listed
 
@@ -31,7 +33,7 @@ _SHORT_SUMMARY_ROWS = 3
 _LONG_FIELD_CHARACTERS = 4000
 _LONG_FIELD_LINES = 100
 _ROWS_SECTION = 2  # where `card_body` puts the rows of a batch
-_DIFF_TONES = {"+": "good", "-": "bad", "@": "accent"}
+_DIFF_TONES = {"+": "good", "-": "bad", "@": "accent", "⋯": "muted"}
 _BAR = Span("│ ", "faint")
 
 
@@ -52,6 +54,11 @@ def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int
         tool=card["tool"], transport=card["transport"], id=card["id"]
     )
     return stack(opening, gap, rows, field_lines(card["fields"], width), [BLANK], wrapped(call, width, "muted", []))
+
+
+def fold_key(card: Card | None, is_unfolded: bool, toggle: Callable[[], None]) -> Key:
+    name = _("fold") if is_unfolded else _("unfold")
+    return Key("u", name, _("Show or fold the unchanged lines of a diff"), toggle, card is not None and has_folds(card))
 
 
 def batch_row_place(at: int) -> Place:

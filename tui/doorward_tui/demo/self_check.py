@@ -74,7 +74,7 @@ async def _checks(demo: Demo, api: OperatorApi) -> AsyncIterator[DemoCheck]:
     yield DemoCheck(_("A notice was approved after its client had gone, and was sent."), is_sent_alone)
 
     outcome, cards = await run(scenarios.read_a_secret(), deny)
-    is_masked = "[REDACTED]" in outcome.text and "sample-password" not in outcome.text
+    is_masked = "[REDACTED:secret:" in outcome.text and "sample-password" not in outcome.text
     first_line = outcome.text.partition("\n")[0]
     yield DemoCheck(_("A note's password was masked: {line}").format(line=first_line), is_masked)
 

@@ -13,6 +13,7 @@ class CardField(TypedDict):
     text: str
     form: Literal["text", "diff", "json"]
     secrets: NotRequired[list[tuple[int, int]]]  # spans of `text` that look like a secret
+    folds: NotRequired[list[tuple[int, int]]]  # spans of a diff's unchanged lines, which need not be shown at first
 
 
 class CardRow(TypedDict):

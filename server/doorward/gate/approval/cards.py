@@ -1,7 +1,8 @@
 """What the operator sees of a challenge: everything, unmasked, with whatever looks like a secret flagged."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from doorward.api.messages import Card, CardRow
 from doorward.gate.approval.allow_rules import AllowRules
@@ -9,11 +10,10 @@ from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.folders import smallest_folder
 from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import EarlierRun
-from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.call import CheckedCall
 from doorward.gate.source import Description
-from doorward.redaction import Redactor
+from doorward.redaction import SECRETS_ONLY, Redactor
 from doorward.words import phrase, plural_phrase
 
 FRESH_SECONDS = 30  # a card that is shown later than this after its last review gets another
@@ -23,15 +23,17 @@ FRESH_SECONDS = 30  # a card that is shown later than this after its last review
 class Cards:
     redactor: Redactor
     repeats: Repeats
-    reads: RecentReads
     allow_rules: AllowRules
 
     async def describe(self, part: CheckedCall, description: Description) -> CardRow:
         """The slow share of a card: a long text is searched for secrets off the event loop."""
         fields = [field.copy() for field in description.fields]
         has_secret = bool(await self.redactor.secret_spans_async(part.client, description.summary))
+        style = replace(SECRETS_ONLY, known=description.secrets)
         for field in fields:
-            spans = await self.redactor.secret_spans_async(part.client, field["text"])
+            text = field["text"]
+            found = await self.redactor.run(part.client, text, partial(self.redactor.find, text, style))
+            spans = [(start, end) for start, end, _ in found]
             if spans:
                 field["text"] = str(field["text"])  # no longer a phrase: a translation would move the spans
                 field["secrets"] = spans
@@ -104,10 +106,6 @@ class Cards:
         if ran_at and not self.repeats.doubt(part):
             clock = time.strftime("%H:%M:%S", time.localtime(ran_at))
             warnings.append(phrase("The same call just ran, at {time}.", time=clock))
-        if self.reads.was_partial(part):
-            warnings.append(
-                phrase("The client last read this target masked or cut, so it may not have seen what it replaces.")
-            )
         return warnings
 
 

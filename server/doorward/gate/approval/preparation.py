@@ -10,14 +10,12 @@ from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.call import CheckedCall
-from doorward.gate.recorder import CallRecorder
 
 
 @dataclass
 class Preparation:
     queue: ChallengeQueue
     cards: Cards
-    recorder: CallRecorder
 
     def start(self, challenge: LiveChallenge) -> None:
         challenge.preparing = asyncio.create_task(self._prepare(challenge))

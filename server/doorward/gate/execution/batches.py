@@ -88,8 +88,8 @@ class BatchSender:
         room = _room_for_row(batch)
         if room is not None and shown_size(fitted) > room:
             fitted = {key: result[key] for key in _ESSENTIAL_FIELDS if key in result} | {TRUNCATED_KEY: True}
-        if isinstance(row, CheckedCall) and row.tier == "read" and row.action.native and fitted != result:
-            self.sender.reads.note(row, is_partial=True)
+        if isinstance(row, CheckedCall) and fitted != result:
+            row.action.note_result_cut()
         return {"callId": answered.record_id, "ok": not answered.reply.is_error, "result": fitted}
 
     def _conclude(self, batch: Run) -> None:

@@ -11,7 +11,6 @@ from doorward.audit import Step
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError, Refusal
 from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.challenge import LiveChallenge
-from doorward.gate.approval.recent_reads import RecentReads
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.call import CallState, encode_arguments, unknown_reply
 from doorward.gate.caller import Reply
@@ -32,7 +31,6 @@ class Sender:
     recorder: CallRecorder
     redactor: Redactor
     repeats: Repeats
-    reads: RecentReads
     slots: Slots
     budgets: Budgets
     allow_rules: AllowRules
@@ -127,7 +125,7 @@ class Sender:
 
     async def _finish(self, run: Run, result: Cleaned) -> Reply:
         checked, action = run.checked, run.checked.action
-        body, was_masked, was_cut = result
+        body = result.value
         has_failed = action.native and bool(body.get("isError"))
         step = Step("ok", run.decided_by, facts=self._facts(run, result))
         if has_failed:
@@ -142,8 +140,6 @@ class Sender:
             raise run.interruption  # the client may no longer see what it read
         else:
             self.recorder.write(checked.call, step)
-            if action.native and action.target and not has_failed:
-                self.reads.note(checked, is_partial=was_masked or was_cut)
         return checked.call.end(Reply(body, has_failed, action.native))
 
     def _facts(self, run: Run, result: Cleaned) -> JsonObject:

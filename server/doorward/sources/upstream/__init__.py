@@ -5,6 +5,7 @@ sends calls. An upstream is not believed: whatever it sends is bounded, and it c
 - `connection/`: keeps it running and speaks MCP to it
 - `tools/`: its tool definitions, their schemas and the operator's trust
 - `calls/`: one call, its card and its result
+- `marks/`: masked values that a client can hand back, and what it last read
 - `launch`: its command or URL, and the secrets in them
 - `importing`: reads servers from an AI app's config
 """

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from doorward.client import connect_stdio
-from tests.sources.upstream.rough import ALLOW_WRITES, Rough, approved, offered, serve, text, tool
+from tests.sources.upstream.rough import ALLOW_WRITES, Rough, approved, offered, serve, text, tool, untagged
 from tests.support import ERAS, eventually
 
 pytestmark = pytest.mark.anyio
@@ -44,7 +44,7 @@ async def test_results_keep_their_shape_and_lose_their_secrets(daemon, tmp_path,
         assert "posing" not in str((await client.call_tool("up__look", replying({"_meta": stamp}))).meta)
         assert text(await client.call_tool("up__look", {"do": "say", "value": harmless})) == harmless
     assert [block.model_dump(by_alias=True, exclude_none=True) for block in media.content] == blocks
-    assert structured.structured_content == {"token": "[REDACTED]", "n": 1}
+    assert untagged(structured.structured_content) == {"token": "[REDACTED]", "n": 1}
     assert (failure.is_error, text(failure)) == (True, "No.")
     assert (protocol_error.is_error, protocol_error.structured_content["message"]) == (True, "The disk is full")
     assert challenge.structured_content["requireConfirmation"] is True
@@ -70,7 +70,7 @@ async def test_a_write_that_ran_gets_its_result_or_an_unknown_outcome(daemon, ro
             result = await client.call_tool("up__change", replying(slip))
             assert (result.is_error, text(result)) == (False, era)
             assert daemon.api.history({"kinds": ["call"], "limit": 1})[0]["outcome"] == "ok"
-        broken = await client.call_tool("up__change", replying({"content": [done, {"data": MEDIA, "mimeType": "a/b"}]}))
+        broken = await client.call_tool("up__change", replying({"content": [done, {"data": "AA", "mimeType": "a/b"}]}))
     assert broken.structured_content["executionMayHaveStarted"] is True
 
 
@@ -202,7 +202,8 @@ async def test_an_upstream_cannot_drive_the_clients_model(daemon, rough):
 async def test_a_mark_is_never_written_back(daemon, rough):
     serve(daemon, up=rough.config(), rules=ALLOW_WRITES)
     async with daemon.client() as client:
-        for mark in "password=[REDACTED]", "the end[truncated]":
+        assert (await client.call_tool("up__change", {"value": "[REDACTED]"})).structured_content["requireConfirmation"]
+        for mark in "password=[REDACTED:secret:0123456789ab]", "the end[truncated]":
             assert (await client.call_tool("up__change", {"value": mark})).structured_content["error"] == "holds_mark"
         assert not (await client.call_tool("up__look", {"value": "[REDACTED]"})).is_error
     assert [call["name"] for call in rough.calls] == ["look"]
@@ -213,7 +214,7 @@ async def test_only_its_own_folders_stay_whole(daemon, rough):
     paths = f"{rough.folder}/a.txt /srv/shared/b/c.txt /srv/app/data/d.csv"
     async with daemon.client() as client:
         result = await client.call_tool("up__look", {"do": "say", "value": paths})
-    assert text(result) == f"{rough.folder}/a.txt /srv/shared/b/c.txt [REDACTED]/data/d.csv"
+    assert untagged(text(result)) == f"{rough.folder}/a.txt /srv/shared/b/c.txt [REDACTED]/data/d.csv"
 
 
 async def test_a_grant_covers_one_target(daemon, tmp_path):

@@ -2,7 +2,10 @@
 
 import json
 
-from doorward.sources.upstream.calls.cards import argument_fields
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doorward.sources.upstream.calls.cards import ReplacedText, argument_fields
 
 
 def shown(arguments):
@@ -41,3 +44,18 @@ def test_very_many_edits_or_arguments_are_whole_in_one_field():
     arguments = {str(number): number for number in range(5000)}
     ((_, _, text),) = shown(arguments)
     assert json.loads(text) == arguments
+
+
+TEXTS = st.lists(st.sampled_from(["a", "b", "-", "\n", "\n", "same\n" * 12]), min_size=1).map("".join)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(TEXTS, TEXTS, st.sampled_from([0, 60_000]))
+def test_a_new_version_is_a_diff_that_holds_both_and_folds_no_change(old, new, steps):
+    (field,) = argument_fields({"content": new}, ReplacedText("content", old), steps)
+    lines = field["text"].split("\n")
+    assert "\n".join(line[1:] for line in lines if line[0] != "+") == old
+    assert "\n".join(line[1:] for line in lines if line[0] != "-") == new
+    for start, end in field.get("folds", ()):
+        assert {line[0] for line in field["text"][start:end].split("\n")} == {" "}
+        assert f"\n{field['text']}\n"[start] == f"\n{field['text']}\n"[end + 1] == "\n"

@@ -19,7 +19,7 @@ async def test_long_arguments_are_checked_before_a_card_or_a_call(daemon, tmp_pa
     async with daemon.client() as client:
         wrong = await client.call_tool("up__change", {"rows": [*rows, {"n": "x"}]})
         assert 'rows.20000.n: the value is not of type "integer"' in wrong.structured_content["message"]
-        marked = await client.call_tool("up__change", {"rows": rows, "value": "[REDACTED]"})
+        marked = await client.call_tool("up__change", {"rows": rows, "value": "[truncated]"})
         assert marked.structured_content["error"] == "holds_mark"
         assert not rough.calls
         assert text(await client.call_tool("up__look", {"rows": rows, "do": "say", "value": "fine"})) == "fine"

@@ -6,7 +6,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 from mcp_types import PromptReference
 
-from tests.sources.upstream.rough import Rough, serve
+from tests.sources.upstream.rough import Rough, serve, untagged
 from tests.support import ERAS, eventually
 
 pytestmark = pytest.mark.anyio
@@ -28,7 +28,8 @@ async def test_they_pass_through_as_redacted_and_recorded_reads(daemon, rough, t
     two = Rough(tmp_path / "two")
     serve(daemon, up=rough.config(**BOTH), other=two.config(**BOTH))
     async with daemon.client(era=era) as client:
-        assert (await client.read_resource("note://two/1")).contents[0].text == "From two. password=[REDACTED]"
+        note = (await client.read_resource("note://two/1")).contents[0].text
+        assert untagged(note) == "From two. password=[REDACTED]"
         assert await all_uris(client) == [f"note://{name}/{number}" for name in ("one", "two") for number in range(3)]
         await client.read_resource("note://two/2")
         assert len(rough.received("resources/read")) == 1  # once it is listed, only its owner is asked

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from tests.sources.upstream.rough import ALLOW_WRITES, Rough, offered, serve, status, text, tool, trust
+from tests.sources.upstream.rough import ALLOW_WRITES, Rough, offered, serve, status, text, tool, trust, untagged
 from tests.support import Daemon, eventually, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -96,7 +96,7 @@ async def test_it_gets_the_basics_and_its_own_variables(daemon, rough):
     async with daemon.client() as client:
         environment = json.loads(text(await client.call_tool("up__look", {"do": "environment"})))
         assert not (await client.call_tool("up__look", {"value": "production"})).is_error
-    assert (environment["NODE_ENV"], environment["API_TOKEN"]) == ("production", "[REDACTED]")
+    assert (environment["NODE_ENV"], untagged(environment["API_TOKEN"])) == ("production", "[REDACTED]")
     assert "PATH" in environment
     assert environment.keys().isdisjoint({"DOORWARD_DATA_DIR", "PYTHON_KEYRING_BACKEND", "PYTEST_VERSION"})
 

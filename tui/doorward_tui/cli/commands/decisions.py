@@ -15,6 +15,7 @@ from doorward_tui.cli.output import remark, report, report_table, time_until
 from doorward_tui.cli.parameters import DURATION, ParsedValue, completing
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.conditions import offer_caution
+from doorward_tui.text.folds import folded_card, has_folds
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import approval_wait, duration_text, in_minutes, items_of, sentences, time_left
 
@@ -60,6 +61,7 @@ def pending() -> None:
 @click.option(
     "--skip", type=ParsedValue("rows", _row_numbers), multiple=True, help="Leave rows out of a batch, like 2,5-7."
 )
+@click.option("--unfold", is_flag=True, help="Show the unchanged lines of a diff too.")
 def approve(
     id: str,
     seconds: float | None,
@@ -68,8 +70,9 @@ def approve(
     folder: str | None,
     any_tool: bool,
     skip: tuple[list[int], ...],
+    unfold: bool,
 ) -> None:
-    """Show a pending call in full, and approve it, which runs it.
+    """Show a pending call, and approve it, which runs it.
 
     A grant covers the same client, source, tool and target, or a folder. Only a write can have one.
     """
@@ -86,7 +89,9 @@ def approve(
     with any_daemon() as api:
         card = _find_card(api, id)
         _check_fits(card, terms, skipped)
-        print_card(card, skipped)
+        print_card(card if unfold else folded_card(card), skipped)
+        if has_folds(card) and not unfold:
+            remark(_("Unchanged lines are folded. --unfold shows them."))
         is_routine = card["tier"] in ("read", "write") and not card["warnings"]
         confirm(_question(card, terms, skipped), default=is_routine)
         approval = api.approve(card["id"], grant=terms, skip_rows=skipped, revision=card["revision"])

@@ -6,13 +6,14 @@ from doorward.api.messages import Approval, Card, GrantTerms, Rule, Topic
 from doorward.errors import InvalidInput
 from doorward.times import parse_duration
 from doorward.words import _, ngettext
-from doorward_tui.console.cards import card_body, card_heading, warning_lines
+from doorward_tui.console.cards import card_body, card_heading, fold_key, warning_lines
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.document import Document, first_lines, stack
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import Line
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.view import Console
+from doorward_tui.text.folds import folded_card
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import approval_wait, sentences
 
@@ -26,6 +27,7 @@ class CardDialog(ConfirmDialog):
         self._skipped = skipped
         self._was_listed = False  # the workbench has its card before the daemon lists it
         self._is_gone = False
+        self._is_unfolded = False
         self._catch_up()
 
     def daemon_changed(self, topic: Topic) -> None:
@@ -34,7 +36,9 @@ class CardDialog(ConfirmDialog):
             self.redraw()
 
     def key_map(self) -> list[Key]:
-        return [self.leave_key(_("close"))] if self._is_gone else super().key_map()
+        if self._is_gone:
+            return [self.leave_key(_("close"))]
+        return [*super().key_map(), fold_key(self._card, self._is_unfolded, self._toggle_folds)]
 
     def draw(self, width: int, height: int) -> list[Line]:
         """It stays open when its card goes, so that a key meant for it reaches no other card."""
@@ -42,6 +46,11 @@ class CardDialog(ConfirmDialog):
             gone = _("It is no longer pending: it was decided, withdrawn or has expired.")
             return first_lines(warning_lines([gone], width), height)
         return super().draw(width, height)
+
+    def _toggle_folds(self) -> None:
+        self._is_unfolded = not self._is_unfolded
+        self.body.cache_clear()
+        self.pager.rewind()
 
     def _catch_up(self) -> None:
         latest = next((card for card in self.daemon.cards if card["id"] == self._card["id"]), None)
@@ -52,7 +61,8 @@ class CardDialog(ConfirmDialog):
             self.body.cache_clear()
 
     def _card_lines(self, width: int) -> Document:
-        return stack([card_heading(self._card)], card_body(self._card, width, self._skipped))
+        card = self._card if self._is_unfolded else folded_card(self._card)
+        return stack([card_heading(card)], card_body(card, width, self._skipped))
 
 
 async def approve(console: Console, card: Card, skipped: Collection[int]) -> Rule | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from doorward.api.messages import Card, Rule, Topic
 from doorward.words import _, current_language
-from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading
+from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading, fold_key
 from doorward_tui.console.dialogs import decisions
 from doorward_tui.console.panels.idle import IdlePage
 from doorward_tui.console.toolkit.document import (
@@ -18,6 +18,7 @@ from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import Pager, RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.conditions import offer_caution
+from doorward_tui.text.folds import folded_card
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, in_minutes
 
@@ -37,6 +38,7 @@ class PendingPanel(Panel):
         self._shown: Card | None = None
         self._skipped: dict[str, frozenset[int]] = {}  # the unticked rows of each batch
         self._is_open = False  # the card has the whole panel, and the movement keys
+        self._is_unfolded = False
         self._row = 0  # the cursor, in a batch
         self._body: Document = []
         self._body_of: object = None  # what the body was made from
@@ -98,6 +100,7 @@ class PendingPanel(Panel):
             Key(
                 "r", _("make rule"), _("Turn repeated approvals into a rule"), self._make_rule, bool(self.offered_rule)
             ),
+            fold_key(card, self._is_unfolded, self._toggle_folds),
             Key("space", _("tick"), "", self._tick_row, self._is_ticking),
             Key("escape enter", _("back"), "", self._toggle_open, self._is_open),
             Key("enter", opening, _("Give the card the whole panel; tick a batch's rows"), self._toggle_open, is_card),
@@ -120,7 +123,7 @@ class PendingPanel(Panel):
             # Another card has come under the cursor, so it starts at its top, and keys wait until it has been seen.
             self._pager.rewind()
             self._row = 0
-            self._is_open = False
+            self._is_open = self._is_unfolded = False
             self.activated()
         elif (card["warnings"], card["approved_by"]) != (before["warnings"], before["approved_by"]):
             self.activated()
@@ -166,9 +169,9 @@ class PendingPanel(Panel):
         """Kept from frame to frame, and with it the lines that have been laid out."""
         skipped = self._skipped.get(card["id"], frozenset())
         cursor = self._row if self._is_open else None
-        made_from = card["id"], card["revision"], width, skipped, cursor, current_language()
+        made_from = card["id"], card["revision"], width, skipped, cursor, self._is_unfolded, current_language()
         if made_from != self._body_of:
-            self._body = card_body(card, width, skipped, cursor)
+            self._body = card_body(card if self._is_unfolded else folded_card(card), width, skipped, cursor)
             self._body_of = made_from
         return self._body
 
@@ -197,6 +200,10 @@ class PendingPanel(Panel):
 
     def _toggle_open(self) -> None:
         self._is_open = not self._is_open
+
+    def _toggle_folds(self) -> None:
+        self._is_unfolded = not self._is_unfolded
+        self._pager.rewind()
 
     def _tick_row(self) -> None:
         card = self._shown

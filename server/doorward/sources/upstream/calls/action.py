@@ -1,9 +1,10 @@
 """One call to an upstream."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from urllib.parse import unquote
 
 from mcp_types import METHOD_NOT_FOUND
 
@@ -12,15 +13,25 @@ from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.gate.source import Action, Context, Description
 from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
-from doorward.redaction import Cleaned, RedactionStyle, Redactor
+from doorward.redaction import SECRETS_ONLY, Cleaned, DetectionKind, Redactor
+from doorward.redaction.limits import all_texts
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
-from doorward.sources.upstream.calls.cards import argument_fields
+from doorward.sources.upstream.calls.cards import (
+    MATCHING_STEPS_IN_THREAD,
+    MATCHING_STEPS_ON_LOOP,
+    ReplacedText,
+    argument_fields,
+)
+from doorward.sources.upstream.calls.rereading import Rereader
 from doorward.sources.upstream.calls.results import EMPTY_RESULTS, checked_result
+from doorward.sources.upstream.calls.summaries import call_summary
 from doorward.sources.upstream.calls.uri_aliases import UriAliases
 from doorward.sources.upstream.connection.messages import LONGEST_MESSAGE, MOST_VALUES, ReplyTooLong
 from doorward.sources.upstream.connection.session import SessionEnded
 from doorward.sources.upstream.connection.supervisor import UpstreamSupervisor
+from doorward.sources.upstream.marks.call import MarkedCall
 from doorward.sources.upstream.tools.input_schema import InputSchema
+from doorward.words import phrase
 
 _READY_SECONDS = 15
 _FRESH_SECONDS = 1
@@ -34,20 +45,38 @@ class UpstreamAction(Action):
     cancellable: bool = True
     targets: tuple[str, ...] = ()
     method: str
-    params: JsonObject
-    headers: Mapping[str, str]
+    name: str  # of the tool, as the upstream has it
+    marks: MarkedCall
     supervisor: UpstreamSupervisor
     is_offered: Callable[[], bool]
-    style: RedactionStyle
+    prepare_read: Callable[[str, JsonObject], "UpstreamAction"]
     aliases: UriAliases | None
     redactor: Redactor
     schema: InputSchema
-    unfinished_check: Callable[[], Awaitable[None]] | None  # of arguments that take too long for the event loop
+    unfinished_check: Callable[[], Awaitable[None]] | None = None  # of arguments that take too long for the event loop
+    is_checked: bool = False
+
+    def take_arguments(self) -> None:
+        """Once `marks` has put the masked values back."""
+        marks, targets = self.marks, self.marks.targets
+        self.arguments = marks.sent
+        if marks.restorer is not None:
+            self.arguments_to_record = marks.marked
+        self.summary = call_summary(self.name, self.supervisor.name, marks.marked, targets, self.redactor)
+        self.target, self.targets, self.targets_owner = targets.name, targets.paths, targets.owners
+        self.like = {key: value for key, value in targets.arguments.items() if value is marks.marked[key]}
 
     async def finish_checking(self) -> None:
+        if self.is_checked:
+            return
         if self.unfinished_check is not None:
             await self.unfinished_check()
-            self.unfinished_check = None
+        if self.operation.tier == "read":
+            text = "\n".join(all_texts(self.arguments))
+            self.needs_operator = await self.redactor.run(self.marks.client, text, partial(self._holds_key, text))
+        else:
+            self.needs_operator = (await self.marks.review_write()).needs_operator
+        self.is_checked = True
 
     @property
     def is_ready(self) -> bool:
@@ -65,7 +94,14 @@ class UpstreamAction(Action):
 
     async def run(self, context: Context) -> JsonObject:
         await self.finish_checking()  # the gate has done so; this keeps any other caller from sending them unchecked
-        progress = self._redacting(context.progress) if context.progress else None
+        self.marks.before_sending()
+        try:
+            return await self._run(self._redacting(context.progress) if context.progress else None)
+        except (CallFailed, OutcomeUnknown) as error:
+            await self.marks.mask_error(error)
+            raise
+
+    async def _run(self, progress: Progress | None) -> JsonObject:
         try:
             try:
                 return await self._send(progress)
@@ -95,13 +131,57 @@ class UpstreamAction(Action):
         return None  # an upstream has no members or roles to look up
 
     def describe(self) -> Description:
-        return Description(self.summary, argument_fields(self.arguments))
+        return self._describe(MATCHING_STEPS_ON_LOOP)
+
+    async def look_up(self) -> Description:
+        """With more time for its diffs."""
+        last_read = self.marks.last_read()
+        if self.marks.written_file and (self.marks.review is None or self.marks.review.last_read is None):
+            await self.marks.review_write()  # after a restart, `changes_since` has only now read the file
+        shown = [self.arguments, last_read.text if last_read else None]
+        return await self.redactor.run(self.marks.client, shown, partial(self._describe, MATCHING_STEPS_IN_THREAD))
+
+    async def note_facts(self) -> JsonObject | None:
+        return await Rereader(self.marks, self._read).note_facts()
+
+    async def changes_since(self, facts: JsonObject) -> list[str]:
+        return await Rereader(self.marks, self._read).changes_since(facts)
+
+    def note_result_cut(self) -> None:
+        self.marks.note_result_cut()
 
     def clean(self, result: JsonObject, redactor: Redactor) -> Cleaned:
-        cleaned = redactor.clean_result(result, self.style)
+        cleaned = self.marks.clean(result)
         if self.aliases and cleaned.masked:
             self.aliases.tag_masked_uris(result, cleaned)
         return cleaned
+
+    def _holds_key(self, text: str) -> bool:
+        """A read can carry it anywhere, as `fetch` does with a URL."""
+        if "%" in text:
+            text += "\n" + unquote(text)
+        return any(found.kind is DetectionKind.KEY for found in self.redactor.find(text, SECRETS_ONLY))
+
+    def _describe(self, matching_steps: int) -> Description:
+        review, restorer = self.marks.review, self.marks.restorer
+        replaced = None
+        warnings = []
+        if review is not None:
+            warnings += review.warnings
+            if review.content_key and review.last_read and review.last_read.text:
+                replaced = ReplacedText(review.content_key, review.last_read.text)
+        elif self.needs_operator:
+            warnings.append(phrase("This read would send a vendor's key or a private key to the upstream."))
+        if restorer is not None and restorer.values and not restorer.secret_marks:
+            warnings.append(phrase("The client gave some addresses or folders as marks, so a restart drops it."))
+        fields = argument_fields(self.arguments, replaced, matching_steps)
+        return Description(self.summary, fields, tuple(warnings), self.marks.secrets)
+
+    async def _read(self, tool: str, arguments: JsonObject) -> tuple[MarkedCall, JsonObject]:
+        read = self.prepare_read(tool, arguments)
+        await read.finish_checking()
+        await read.ready()
+        return read.marks, await read._run(None)
 
     async def _send(self, progress: Progress | None) -> JsonObject:
         session = self.supervisor.session
@@ -109,8 +189,9 @@ class UpstreamAction(Action):
             raise Refusal("The upstream is down, so nothing was sent.", code="upstream_down")
         if not self.is_offered():
             raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
+        params = {"name": self.name, "arguments": self.arguments} if self.method == TOOL_CALL else self.arguments
         try:
-            sent = await session.request(self.method, self.params, self.headers, progress)
+            sent = await session.request(self.method, params, self.schema.headers(self.arguments), progress)
         except CallFailed as error:
             if error.details.get("upstreamCode") != METHOD_NOT_FOUND or self.method not in EMPTY_RESULTS:
                 raise
@@ -124,11 +205,13 @@ class UpstreamAction(Action):
         return 0.0 if self.operation.tier == "read" else time.monotonic() - _FRESH_SECONDS
 
     def _redacting(self, report: Progress) -> Progress:
+        style = replace(self.marks.style, known=self.marks.secrets)
+
         async def relay(progress: float, total: float | None, message: str | None) -> None:
             if message:
                 # A long one is left out: redacting it would hold the event loop, and a cut could halve a secret.
                 is_short = len(message) <= _LONGEST_PROGRESS_MESSAGE
-                message = self.redactor.text(message, self.style) if is_short else TRUNCATED
+                message = self.redactor.text(message, style) if is_short else TRUNCATED
             await report(progress, total, message)
 
         return relay

@@ -48,6 +48,9 @@ class CallTargets(NamedTuple):
         return None
 
 
+NO_TARGETS = CallTargets({}, (), (), {})
+
+
 def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTargets:
     """`chosen_key` is the argument that the operator named in `targets`. A grant then binds to that alone."""
     is_move = not _FROM_NAMES.isdisjoint(arguments) and not _TO_NAMES.isdisjoint(arguments)
@@ -94,9 +97,13 @@ def may_be_same_file(one: str, other: str) -> bool:
     return one == other or longer.endswith("/" + shorter.removeprefix("~/"))
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
 @lru_cache(maxsize=1024)
 def _role_of(key: str) -> str | None:
-    name = "_".join(_WORD.findall(key)).lower()
+    name = "_".join(words_of(key))
     if _BASE_NAME.fullmatch(name):
         return "base"
     if _PATH_NAME.fullmatch(name):

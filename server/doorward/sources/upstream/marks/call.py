@@ -1,0 +1,172 @@
+"""One call's dealings with marks, from its arguments to its result."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from doorward.api.messages import JsonObject, Tier
+from doorward.errors import DoorwardError
+from doorward.redaction import SECRETS_ONLY, WHOLE_BOUNDS, Cleaned, RedactionStyle, Redactor
+from doorward.redaction.limits import all_texts
+from doorward.redaction.marks import TAGGED_MARK
+from doorward.sources.upstream.calls.targets import NO_TARGETS, CallTargets, find_targets, words_of
+from doorward.sources.upstream.marks.masking import ResultMasker, with_escaped_forms
+from doorward.sources.upstream.marks.memory import LastRead, MarkMemory
+from doorward.sources.upstream.marks.restoring import Restorer, check_other_marks
+from doorward.sources.upstream.marks.writes import WriteReview, WriteReviewer
+from doorward.words import phrase
+
+# A tool with such a word in its name tells something about a file, and does not give its text.
+_ABOUT_A_FILE = re.compile(
+    r"\b(?:info|stat|stats|status|metadata|exists|size|list|ls|tree|search|find|grep|glob|diff|log|blame|query)\b"
+)
+_PART_OF_A_FILE = re.compile(r"(?i)head|tail|offset|limit|length|line|range|start|page")
+_MOST_FILES_NOTED = 256
+
+
+@dataclass(slots=True)
+class MarkedCall:
+    redactor: Redactor
+    memory: MarkMemory
+    client: str
+    style: RedactionStyle
+    tool: str
+    tier: Tier
+    marked: JsonObject  # the arguments with addresses and folders put back, and secrets still as marks
+    sent: JsonObject  # with the secrets too
+    targets: CallTargets = NO_TARGETS
+    restorer: Restorer | None = None  # only if the arguments held marks
+    review: WriteReview | None = None
+
+    @property
+    def written_file(self) -> str | None:
+        """A command has none: it could do anything with a secret."""
+        if self.tier in ("write", "dangerous"):
+            return self.targets.only_file
+        return None
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Those that were masked in its targets before, or that it puts back."""
+        known = self.memory.secrets_of(self.targets.files)
+        if self.restorer is not None:
+            known += with_escaped_forms(tuple(value for value, is_secret in self.restorer.values.items() if is_secret))
+        return known
+
+    def put_back(self, chosen_key: str | None) -> None:
+        """Also finds the targets. Raises `Refusal`."""
+        if not TAGGED_MARK.search("\n".join(all_texts(self.marked))):
+            self.targets = find_targets(self.marked, chosen_key)
+            return
+        self.restorer = Restorer(self.memory, self.client)
+        self.marked = self.restorer.restore_places(self.marked)
+        self.targets = find_targets(self.marked, chosen_key)
+        last_read = self.last_read()
+        in_file = set(TAGGED_MARK.findall(last_read.text)) if last_read and last_read.text else set()
+        self.sent = self.restorer.restore_secrets(self.marked, self.written_file, in_file)
+
+    def last_read(self) -> LastRead | None:
+        """Of the file that it writes."""
+        if self.written_file is None:
+            return None
+        return self.memory.last_read(self.client, self.written_file)
+
+    async def review_write(self) -> WriteReview:
+        """Raises `Refusal`."""
+        last_read = self.last_read()
+        searched = [self.sent, last_read.text if last_read else None]
+        self.review = await self.redactor.run(self.client, searched, lambda: self._review(last_read))
+        return self.review
+
+    def before_sending(self) -> None:
+        """Without its name, a secret could be read through any other server, so it is masked everywhere from now."""
+        for secret in self.review.uncovered if self.review else ():
+            self.redactor.add_secret(secret)
+
+    def clean(self, result: JsonObject) -> Cleaned:
+        masker = self.masker()
+        cleaned = masker.clean(result)
+        if self.targets.files and not result.get("isError"):
+            if self.tier == "read":
+                self.note_read(result, masker, is_cut=cleaned.cut)
+            else:
+                self._note_written()
+        return cleaned
+
+    def masker(self) -> ResultMasker:
+        return ResultMasker(self.redactor, self.memory, self.client, self.style, self.targets.only_file, self.secrets)
+
+    async def mask_error(self, error: DoorwardError) -> None:
+        """In place. The gate masks it again, but only by what the detectors find."""
+        known = self.secrets
+        if known:
+            style = replace(SECRETS_ONLY, known=known)
+            cleaned = await self.redactor.clean_async(self.client, [error.message, error.details], WHOLE_BOUNDS, style)
+            error.message, error.details = cleaned.value
+
+    def note_read(self, result: JsonObject, masker: ResultMasker, *, is_cut: bool) -> None:
+        if not _gives_text(self.tool):
+            return
+        file = self.targets.only_file
+        if file is not None:
+            text = None if is_cut else text_of(result)
+            is_part = any(value and _PART_OF_A_FILE.search(key) for key, value in self.sent.items())
+            masked = masker.masked_texts() if masker.meanings else {}
+            read = LastRead(self.tool, self.sent, text, masked, masker.has_secrets, not is_cut and not is_part)
+            self.memory.note_read(self.client, file, read)
+            return
+        # Nothing tells which part of the result came from which file.
+        for file in self.targets.files[:_MOST_FILES_NOTED]:
+            self.memory.note_read(self.client, file, LastRead(self.tool, {}, None, {}, masker.has_secrets, not is_cut))
+
+    def note_result_cut(self) -> None:
+        for file in self.targets.files[:_MOST_FILES_NOTED] if self.tier == "read" and _gives_text(self.tool) else ():
+            read = self.memory.last_read(self.client, file)
+            if read is not None:
+                self.memory.replace_read(self.client, file, replace(read, is_whole=False))
+
+    def _review(self, last_read: LastRead | None) -> WriteReview:
+        review = WriteReview()
+        if self.written_file is not None:
+            restorer = self.restorer or Restorer(self.memory, self.client)
+            reviewer = WriteReviewer(self.redactor, restorer, last_read, self.memory.secrets_of([self.written_file]))
+            review = reviewer.review(self.tool, self.marked, self.sent)
+        file_text = (last_read and last_read.text) or ""
+        if check_other_marks("\n".join(all_texts(self.sent)), file_text):
+            warning = phrase("It holds a text such as [REDACTED], which stands for nothing and is sent as it is.")
+            review.warn(warning, needs_operator=True)
+        if self.restorer is not None and self.restorer.secret_marks:
+            warning = phrase("It puts secrets back where the client read them. The client has seen only their marks.")
+            review.warn(warning, needs_operator=True)
+        return review
+
+    def _note_written(self) -> None:
+        review, file = self.review, self.written_file
+        if review is None or review.last_read is None or file is None or _is_dry_run(self.sent):
+            return
+        earlier = review.last_read
+        masked = {value: is_secret for value, is_secret in earlier.masked.items() if value not in review.dropped}
+        is_whole = earlier.is_whole or review.content_key is not None
+        written = replace(earlier, text=review.text_after, masked=masked, is_whole=is_whole, is_own_write=True)
+        self.memory.replace_read(self.client, file, written)
+
+
+def text_of(result: JsonObject) -> str | None:
+    """The text of the one file in a result."""
+    blocks: list[Any] = result.get("content") or result.get("contents") or []
+    if len(blocks) > 1:  # such as a remark, and then the file as a resource
+        blocks = [block for block in blocks if "resource" in block]
+    if len(blocks) != 1:
+        return None
+    text = blocks[0].get("resource", blocks[0]).get("text")
+    return text if isinstance(text, str) else None
+
+
+@lru_cache(maxsize=1024)
+def _gives_text(tool: str) -> bool:
+    return not _ABOUT_A_FILE.search(" ".join(words_of(tool.rpartition("__")[2])))
+
+
+def _is_dry_run(arguments: JsonObject) -> bool:
+    return bool(arguments.get("dryRun") or arguments.get("dry_run"))

@@ -1,0 +1,127 @@
+"""What one upstream's marks stand for, and what each client last read of its files."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from posixpath import basename
+from typing import Generic, NamedTuple, TypeVar
+
+from doorward.api.messages import JsonObject
+from doorward.redaction import MaskedValue
+from doorward.sources.upstream.calls.targets import may_be_same_file
+
+T = TypeVar("T")
+
+MOST_SECRETS_OF_A_FILE = 512  # each is searched for in every later result from that file
+
+# In characters. Each client has shares of its own, so it cannot push out another's marks.
+_MARKS_OF_A_CLIENT = 16 << 20  # more than the largest result can show
+_READS_OF_A_CLIENT = 8 << 20
+_SECRETS_OF_ALL_FILES = 4 << 20
+_COST_OF_A_VALUE = 256
+_COST_OF_A_FILE = 4096
+
+
+class Meaning(NamedTuple):
+    """What a mark stands for."""
+
+    masked: MaskedValue
+    file: str | None  # where a secret was read; None for an address or a folder
+
+
+@dataclass(frozen=True, slots=True)
+class LastRead:
+    """A file as one client knows it."""
+
+    tool: str
+    arguments: JsonObject  # with `tool`, they repeat the read
+    text: str | None  # unmasked; None if it is not known
+    masked: Mapping[str, bool]  # each masked text, and whether it is a secret
+    has_secrets: bool
+    is_whole: bool
+    is_own_write: bool = False  # the client has written it since, and `text` is what that left
+
+
+class _BoundedDict(Generic[T]):
+    """Forgets what was put longest ago. Safe on any thread."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._entries: OrderedDict[str, tuple[T, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def get(self, key: str) -> T | None:
+        entry = self._entries.get(key)
+        return None if entry is None else entry[0]
+
+    def put(self, key: str, value: T, size: int) -> None:
+        with self._lock:
+            if key in self._entries:
+                self._room += self._entries.pop(key)[1]
+            self._entries[key] = value, size
+            self._room -= size
+            while self._room < 0:
+                _, (_, freed) = self._entries.popitem(last=False)
+                self._room += freed
+
+    def for_files(self, files: Iterable[str]) -> list[T]:
+        """Under any spelling of their paths, the latest last."""
+        by_name = defaultdict(list)
+        for file in files:
+            by_name[basename(file)].append(file)
+        with self._lock:
+            alike = [(key, entry[0]) for key, entry in self._entries.items() if key.rpartition("/")[2] in by_name]
+        return [value for key, value in alike if any(may_be_same_file(key, file) for file in by_name[basename(key)])]
+
+
+class MarkMemory:
+    def __init__(self) -> None:
+        self._marks: dict[str, _BoundedDict[Meaning]] = defaultdict(lambda: _BoundedDict(_MARKS_OF_A_CLIENT))
+        self._reads: dict[str, _BoundedDict[LastRead]] = defaultdict(lambda: _BoundedDict(_READS_OF_A_CLIENT))
+        # Shared by all clients: what was masked for one must not be shown to the next.
+        self._secrets: _BoundedDict[tuple[str, ...]] = _BoundedDict(_SECRETS_OF_ALL_FILES)
+
+    def meaning(self, client: str, mark: str) -> Meaning | None:
+        return self._marks[client].get(mark)
+
+    def add_marks(self, client: str, meanings: Mapping[str, Meaning]) -> None:
+        marks = self._marks[client]
+        for mark, meaning in meanings.items():
+            marks.put(mark, meaning, _COST_OF_A_VALUE + len(str(meaning.masked.value)) + len(meaning.file or ""))
+
+    def last_read(self, client: str, file: str) -> LastRead | None:
+        """Of exactly this path, or else of one that may lead to the same file."""
+        reads = self._reads[client]
+        return reads.get(file) or next(reversed(reads.for_files([file])), None)
+
+    def note_read(self, client: str, file: str, read: LastRead) -> None:
+        """A read of a part, or of several files at once, does not replace what is known of the whole."""
+        if not read.is_whole or read.text is None:
+            earlier = self._reads[client].get(file)
+            if earlier and earlier.is_whole and earlier.text is not None:
+                return
+        self.replace_read(client, file, read)
+
+    def replace_read(self, client: str, file: str, read: LastRead) -> None:
+        size = _COST_OF_A_FILE + len(file) + len(read.text or "") + len(str(read.arguments))
+        self._reads[client].put(file, read, size + _size_of(read.masked))
+
+    def secrets_of(self, files: Iterable[str]) -> tuple[str, ...]:
+        """The secrets that have been masked in these files."""
+        if not self._secrets:
+            return ()
+        found = (secret for secrets in self._secrets.for_files(files) for secret in secrets)
+        return tuple(dict.fromkeys(found))
+
+    def add_secrets(self, file: str, secrets: Iterable[str]) -> None:
+        """The earliest stay, so that filling a file with made-up secrets does not uncover its real ones."""
+        kept = tuple(dict.fromkeys((*(self._secrets.get(file) or ()), *secrets)))[:MOST_SECRETS_OF_A_FILE]
+        self._secrets.put(file, kept, _COST_OF_A_FILE + len(file) + _size_of(kept))
+
+
+def _size_of(values: Iterable[str]) -> int:
+    return sum(_COST_OF_A_VALUE + len(value) for value in values)
