@@ -129,7 +129,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.failure = None
         self._script = script
-        self._is_started = False
+        self.is_started = False
         self._one_at_a_time = threading.Lock()
 
     def __enter__(self):
@@ -157,8 +157,8 @@ class ScriptedModel(ThreadingHTTPServer):
         return api.call(next((name for name in offered if name.endswith(tool)), tool), arguments)
 
     def _last_result(self, api, request):
-        if not self._is_started:
-            self._is_started = True
+        if not self.is_started:
+            self.is_started = True
             return None
         return texts_in(api.results(request)[-1])
 

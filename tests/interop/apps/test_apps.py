@@ -21,7 +21,7 @@ pytestmark = pytest.mark.timeout(900)
 HELD_SECONDS = 65  # Cline's usual time-out is 60
 LOCKDOWN_SECONDS = 45  # apps retry a lost stream for up to half a minute; Gemini waits 60 for its model
 RETRIES, RETRY_SECONDS = 12, 5
-SCENARIOS = ["read", "long page", "approved while held", "denied", "restart", "lockdown", "approved after the turn"]
+SCENARIOS = ["read", "long pages", "approved while held", "denied", "restart", "lockdown", "approved after the turn"]
 
 
 class Script:
@@ -37,7 +37,7 @@ class Script:
 
     def play(self):
         self.passed["read"] = yield from self.read()
-        self.passed["long page"] = yield from self.long_page()
+        self.passed["long pages"] = (yield from self.page_of_members()) and (yield from self.page_of_log())
         self.passed["approved while held"] = yield from self.approved_while_held()
         self.passed["denied"] = yield from self.denied()
         self.passed["restart"] = yield from self.restart()
@@ -53,14 +53,20 @@ class Script:
     def read(self):
         return "示例开发群" in (yield from self.call("get_group_list", {}))
 
-    def long_page(self):
+    def page_of_members(self):
+        """The model must see as many members as the offset of the next page passes over."""
+        shown = yield from self.call("get_group_member_list", {"group_id": "30003", "limit": 200})
+        next_offset = int(re.search(r"next_offset\W+(\d+)", shown)[1])
+        return shown.count("user_id") in (next_offset, 2 * next_offset)  # Cline shows two copies
+
+    def page_of_log(self):
         """The model must see every line from the page's first to the log's last."""
         shown = yield from self.call("read_logs", {"lines": 200})
         numbers = [int(number) for number in re.findall(r"line-(\d+)-", shown)]
         if not numbers:
             return False
         page = list(range(numbers[0], 200))
-        return numbers in (page, page * 2)  # Cline shows two copies
+        return numbers in (page, page * 2)
 
     def approved_while_held(self):
         message = send("30001")
@@ -122,8 +128,8 @@ class Script:
             self.passed["approved after the turn"] = wait_until(lambda: self.scene.times_sent(self.queued)) == 1
 
 
-def printed_config(daemon, app, form):
-    token = json.loads(daemon.cli("--json", "client", "add", "ai", "--app", app).stdout)["token"]
+def printed_config(daemon, app, form, *options):
+    token = json.loads(daemon.cli("--json", "client", "add", "ai", "--app", app, *options).stdout)["token"]
     snippet = json.loads(daemon.cli("--json", "client", "config", "ai", "--app", app, "--form", form).stdout)
     return snippet | {"text": snippet["text"].replace(TOKEN_PLACEHOLDER, token)}
 
@@ -137,6 +143,7 @@ def scene(tmp_path):
         Simulator() as unused_bot,
         Daemon(tmp_path / "data", bots={"main": bot_config(bot, log_file=str(log))}, policy=OPEN) as daemon,
     ):
+        bot.add_members(30003, 300)
         yield Scene(daemon.wait_for_sources(), bot, unused_bot)
 
 
@@ -168,3 +175,15 @@ def test_an_app_can_be_started_before_the_daemon(scene, app, tmp_path):
     with ScriptedModel(script.start_late()) as model:
         LAUNCHERS[app](home, snippet, model.url)
     check(f"{app} over stdio", script, model, home)
+
+
+@pytest.mark.parametrize("app", ["codex", "gemini", "opencode"])
+def test_in_token_mode_the_app_does_not_call_without_its_user(scene, app, tmp_path):
+    """With no screen there is nobody to ask, so an app that would ask sends nothing."""
+    script = Script(scene, "http")
+    snippet = printed_config(scene.daemon, app, "http", "--confirm", "token")
+    with ScriptedModel(script.call("send_message", send("30001"))) as model:
+        LAUNCHERS[app](AppHome(tmp_path / "home"), snippet, model.url)
+    assert model.is_started
+    assert scene.api.permissions()["clients"][0]["last_used_at"]
+    assert scene.api.history({"kinds": ["call"]}) == []

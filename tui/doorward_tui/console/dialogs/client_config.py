@@ -34,9 +34,9 @@ class ClientConfigDialog(Dialog[None]):
     def draw(self, width: int, height: int) -> list[Line]:
         top: list[Line] = []
         for choice in self._program, self._form:
-            first, *others = choice.draw(width - _LABEL_WIDTH, False)
+            first, *others = choice.draw(width - _LABEL_WIDTH - 1, False)
             top.append([*cell(choice.label, _LABEL_WIDTH, "muted"), *first])
-            top += [[Span(" " * _LABEL_WIDTH), *line] for line in others]
+            top += [[*cell("", _LABEL_WIDTH), *line] for line in others]
         if self._is_only_copy and self._has_token:
             top.append([Span("▲ " + _("This is the only time the token can be had. Copy it now."), "warn")])
         elif self._form.value == "http" and not self._issued["token"]:
