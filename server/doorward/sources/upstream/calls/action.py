@@ -37,6 +37,7 @@ _READY_SECONDS = 15
 _FRESH_SECONDS = 1
 _LONGEST_PROGRESS_MESSAGE = 1024
 _MOST_USUAL_FIELDS = 8
+_MOST_SUBJECTS = 16  # paths under which the history finds a call that has several
 
 
 @dataclass(eq=False, kw_only=True)
@@ -64,6 +65,8 @@ class UpstreamAction(Action):
             self.arguments_to_record = marks.marked
         self.summary = call_summary(self.name, self.supervisor.name, marks.marked, targets, self.redactor)
         self.target, self.targets, self.targets_owner = targets.name, targets.paths, targets.owners
+        if len(targets.paths) > 1:
+            self.subjects = targets.paths[:_MOST_SUBJECTS]
         self.like = {key: value for key, value in targets.arguments.items() if value is marks.marked[key]}
 
     async def finish_checking(self) -> None:

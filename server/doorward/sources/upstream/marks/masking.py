@@ -13,12 +13,14 @@ from doorward.redaction.marks import TAG_BYTES, TAGGED_MARK, tagged_mark
 from doorward.sources.upstream.marks.memory import MOST_SECRETS_OF_A_FILE, MarkMemory, Meaning
 
 # With a key, a tag confirms no guess. Each start has a new one, so a tag from before means nothing.
-_KEY = secrets.token_bytes(32)
+_KEYED = hashlib.blake2s(key=secrets.token_bytes(32))
 _SHORTEST_UNUSUAL = 8
 
 
-def keyed_digest(text: str, size: int = 16) -> str:
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), key=_KEY, digest_size=size).hexdigest()
+def keyed_digest(text: str) -> str:
+    digest = _KEYED.copy()
+    digest.update(text.encode(errors="surrogatepass"))
+    return digest.hexdigest()
 
 
 @dataclass(slots=True)
@@ -56,15 +58,17 @@ class ResultMasker:
             if file is None:
                 # A guess may stand beside the real value, so no two of these tags are alike.
                 return tagged_mark(masked.kind, secrets.token_hex(TAG_BYTES))
-        mark = tagged_mark(masked.kind, keyed_digest(repr((self.client, file, masked.value, masked.quote)), TAG_BYTES))
+        digest = keyed_digest(f"{self.client!r} {file!r} {masked.value!r} {masked.quote}")
+        mark = tagged_mark(masked.kind, digest[: 2 * TAG_BYTES])
         self.meanings[mark] = Meaning(masked, file)
         return mark
 
     def _learn_secrets(self, file: str, cleaned: Cleaned) -> bool:
         """Says whether one of them also stands in the result without a name, and so has yet to be masked there."""
         known = set(self.known)
+        room = max(MOST_SECRETS_OF_A_FILE - len(known), 0)
         found = [value for value, is_secret in self.masked_texts().items() if is_secret]
-        new = list(islice((value for value in found if value not in known), MOST_SECRETS_OF_A_FILE))
+        new = list(islice((value for value in found if value not in known), room))
         if new:
             shown = TAGGED_MARK.sub("\0", "\0".join(set(all_texts(cleaned.value))))
             unmasked = {value for value in new if value in shown}

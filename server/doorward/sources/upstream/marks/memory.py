@@ -58,6 +58,14 @@ class _BoundedDict(Generic[T]):
         entry = self._entries.get(key)
         return None if entry is None else entry[0]
 
+    def renew(self, key: str) -> bool:
+        """As if it had just been put. False if it is not there."""
+        with self._lock:
+            if key not in self._entries:
+                return False
+            self._entries.move_to_end(key)
+            return True
+
     def put(self, key: str, value: T, size: int) -> None:
         with self._lock:
             if key in self._entries:
@@ -91,7 +99,8 @@ class MarkMemory:
     def add_marks(self, client: str, meanings: Mapping[str, Meaning]) -> None:
         marks = self._marks[client]
         for mark, meaning in meanings.items():
-            marks.put(mark, meaning, _COST_OF_A_VALUE + len(str(meaning.masked.value)) + len(meaning.file or ""))
+            if not marks.renew(mark):
+                marks.put(mark, meaning, _COST_OF_A_VALUE + len(str(meaning.masked.value)) + len(meaning.file or ""))
 
     def last_read(self, client: str, file: str) -> LastRead | None:
         """Of exactly this path, or else of one that may lead to the same file."""
