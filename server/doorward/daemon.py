@@ -139,9 +139,9 @@ class Daemon:
             self._source_manager.follow(self._settings.config)
         cleanup.push_async_callback(self._source_manager.stop)
         cleanup.callback(self._gate.challenges.forget_all)  # so that stopping the sources voids no stored call
+        self._components.phones.start(is_temporary=self._mode.is_temporary)  # first, to hear what the restore reports
         if self._mode is not Mode.READING:
             await self._gate.restore_queue(is_temporary=self._mode.is_temporary)
-        self._components.phones.start(is_temporary=self._mode.is_temporary)
         if not self._mode.is_temporary:
             await self._endpoint.start()
             cleanup.push_async_callback(self._endpoint.stop)

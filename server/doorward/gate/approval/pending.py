@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 from doorward.api.messages import JsonObject
 from doorward.gate.caller import Caller
 
+GIVEN_AHEAD = "rules"  # who approved a batch that had no card; each of its rows names its own rule
+
 
 class EarlierRun(NamedTuple):
     """An identical call that was sent before, and why it matters."""
@@ -33,6 +35,7 @@ class PendingPart:
     binding: str  # a digest of the tool and of where its source is: the call was judged for these
     earlier_run: EarlierRun | None = None
     facts: JsonObject | None = None  # from `Action.note_facts`
+    rule: str | None = None  # the count key of the allow rule that approved it, in a batch that had no card
     is_unticked: bool = False
     call_id: int | None = None  # set just before it is sent
     is_done: bool = False

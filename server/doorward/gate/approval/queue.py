@@ -91,6 +91,11 @@ class ChallengeQueue:
 
     def add(self, checked: CheckedCall, *, needs_operator: bool) -> None:
         """Raises `RecordError`, and then nothing is queued."""
+        challenge = self.make_challenge(checked, needs_operator=needs_operator)
+        self.recorder.write(checked.call, Step("pending", note=challenge_note(challenge.id)))
+        self.enter(challenge)
+
+    def make_challenge(self, checked: CheckedCall, *, needs_operator: bool) -> LiveChallenge:
         call = checked.call
         parts = {
             position: PendingPart(part.key, part.source.name, self.binding_of(part), self.repeats.doubt(part))
@@ -107,8 +112,7 @@ class ChallengeQueue:
             # A command must not run when nobody watches it, and the workbench shows its own result.
             needs_caller=checked.tier == "exec" or checked.client == OPERATOR,
         )
-        self.recorder.write(call, Step("pending", note=challenge_note(pending.id)))
-        self.enter(LiveChallenge(pending, checked, Deadline(self.lifetime_of(pending))))
+        return LiveChallenge(pending, checked, Deadline(self.lifetime_of(pending)))
 
     def enter(self, challenge: LiveChallenge) -> None:
         """For a new call, or one that was stored before this start."""
@@ -208,12 +212,15 @@ class ChallengeQueue:
 
         def note_result(saving: asyncio.Future[bool]) -> None:
             if not saving.cancelled() and not saving.result():
-                challenge.is_stored = False
-                self.store.erase_call(challenge.id, at_once=True)
+                self.stop_storing(challenge)
                 self.revise(challenge)
 
         challenge.saving = self.store.save_call(challenge.pending)
         challenge.saving.add_done_callback(note_result)
+
+    def stop_storing(self, challenge: LiveChallenge) -> None:
+        challenge.is_stored = False
+        self.store.erase_call(challenge.id, at_once=True)
 
     # Going out
 

@@ -9,6 +9,7 @@ from doorward.api.messages import JsonObject
 from doorward.audit import Step
 from doorward.config.model import OPERATOR
 from doorward.errors import Refusal
+from doorward.gate.approval.pending import challenge_note
 from doorward.gate.call import Call, CallState, CheckedCall, RefusedRow, unknown_reply
 from doorward.gate.caller import Reply
 from doorward.gate.execution.run import Postponed, Run
@@ -45,12 +46,12 @@ class BatchSender:
                 raise Postponed from None
             recorder.refuse(call, refusal, "cancelled" if refusal.code == "cancelled" else "voided")
             return
-        recorder.write_if_possible(call, Step("running", batch.decided_by))
+        self._record_start(batch)
         call.move_to(CallState.SENT)
         for position, row in enumerate(batch.checked.rows):
             if position in batch.row_outcomes:  # from before a pause
                 continue
-            if batch.challenge is not None and batch.interruption:
+            if batch.must_pause:
                 _pause(batch)
             if isinstance(row, CheckedCall):
                 row.max_result_chars = _share_of_row(batch)
@@ -59,6 +60,17 @@ class BatchSender:
             if batch.challenge is not None and position in batch.challenge.pending.parts:
                 batch.challenge.pending.parts[position].is_done = True
         self._conclude(batch)
+
+    def _record_start(self, batch: Run) -> None:
+        step = Step("running", batch.decided_by)
+        if batch.challenge is None or batch.is_from_queue:
+            self.sender.recorder.write_if_possible(batch.checked.call, step)
+            return
+        # Its first step, by which a later start finds it.
+        self.sender.recorder.write_if_possible(
+            batch.checked.call, step._replace(note=challenge_note(batch.challenge.id))
+        )
+        self.sender.save_progress(batch.challenge)
 
     async def _answer_row(self, batch: Run, position: int, row: CheckedCall | RefusedRow) -> Call:
         """Gives the call that holds the row's reply."""
@@ -75,7 +87,7 @@ class BatchSender:
             await self.sender.send(_run_of_row(batch, position, row))
         else:
             run = await self.run_row(_run_of_row(batch, position, row))
-            if batch.challenge is not None and run.refusal and (run.interruption or run.waits_for_source):
+            if run.refusal and run.is_row and (run.must_pause or run.waits_for_source):
                 _pause(batch)
             batch.sent += run.sent
             return run.checked.call
@@ -132,6 +144,7 @@ def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
         decided_by=batch.deciders[position],
         deciders=batch.deciders,
         challenge=batch.challenge,
+        is_from_queue=batch.is_from_queue,
         is_row=True,
         part=batch.challenge.pending.parts[position] if batch.challenge else None,
         known_runs=batch.known_runs,

@@ -2,26 +2,33 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from doorward.errors import CallFailed, DoorwardError, Refusal
+from doorward.config.model import OPERATOR
+from doorward.errors import CallFailed, DoorwardError, Refusal, StorageError
 from doorward.gate.approval.challenge import LiveChallenge, with_progress
 from doorward.gate.approval.grants import Cover, Grants, LiveGrant
 from doorward.gate.approval.outcomes import BATCH_OUTCOME_SECONDS, UnheardOutcomes
-from doorward.gate.approval.pending import UnheardOutcome
+from doorward.gate.approval.pending import GIVEN_AHEAD, GivenApproval, UnheardOutcome
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.review import Reviewer
-from doorward.gate.call import Call, CallState, CheckedCall
+from doorward.gate.approval.rule_counts import CountedUse
+from doorward.gate.call import Call, CallState, CheckedCall, unknown_reply
 from doorward.gate.caller import LiveRequest, Progress, Reply
 from doorward.gate.execution.batches import BatchSender
 from doorward.gate.execution.limits import MOST_UNASKED_BATCHES, busy
 from doorward.gate.execution.run import Postponed, Run
 from doorward.gate.execution.sender import INTERNAL_ERROR, Sender
+from doorward.gate.policy.rules import CompiledRule
 from doorward.gate.refusals import Refusals
 
 log = logging.getLogger(__name__)
+
+_GOING_ON_SECONDS = 900
 
 
 @dataclass
@@ -58,6 +65,7 @@ class Executor:
         run = Run(checked, request.progress, deciders=deciders, after=after, needs_caller=True)
         if checked.rows:
             self._check_room_for_batch(checked.client)
+            run.challenge = self._make_storable(checked, cover)
         else:
             run.decided_by = deciders[0]
             if not after:
@@ -93,6 +101,8 @@ class Executor:
         for run in self.sender.active:
             if is_hit(run):
                 run.interrupt(cause)
+                if run.challenge is not None and not run.must_pause:  # a crash must not bring its unsent rows back
+                    self.queue.stop_storing(run.challenge)
 
     def stop_runs_of(self, decider: str, cause: Refusal) -> None:
         self.interrupt(lambda run: decider in run.deciders.values() and not run.is_with_source, cause)
@@ -125,9 +135,20 @@ class Executor:
         return run.task
 
     async def _send_covered(self, run: Run) -> None:
-        await self._send(run)
-        self.sender.allow_rules.take_back_unsent(run.checked)
         call = run.checked.call
+        if run.challenge is not None:
+            with suppress(StorageError):  # each row that needs the counts is then refused
+                await self.sender.allow_rules.counts.save()
+        try:
+            await self._send(run)
+        except Postponed:
+            assert run.challenge is not None
+            self.queue.save(run.challenge)
+            call.end(unknown_reply("The daemon is stopping, and the rest of the batch goes on when it starts again."))
+            return
+        if run.challenge is not None:
+            self.queue.store.erase_call(run.challenge.id, at_once=False)
+        self.sender.allow_rules.take_back_unsent(run.checked)
         outcome = UnheardOutcome(call.caller, call.tool, run.checked.key, run.sent)
         if run.checked.rows:
             outcome.answers_same_call_seconds = BATCH_OUTCOME_SECONDS
@@ -147,7 +168,7 @@ class Executor:
         """Ends the call, unless it raises `Postponed`."""
         key = run.checked.key
         try:
-            if run.challenge is not None and not run.is_row:
+            if run.challenge is not None and run.is_from_queue and not run.is_row:
                 await self._check_again(run, run.challenge)
             if run.checked.rows:
                 await self._batches.send(run)
@@ -175,9 +196,40 @@ class Executor:
             if run.can_wait(refusal):
                 raise Postponed from None
             raise
+        run.checked = challenge.checked
+        if run.decided_by == GIVEN_AHEAD:
+            self._find_rules_again(run, challenge)
         if not challenge.is_approval_current:
             raise Postponed
-        run.checked = challenge.checked
+
+    def _make_storable(self, batch: CheckedCall, cover: Cover) -> LiveChallenge | None:
+        """So that its unsent rows go on after a restart, as those of a batch with a card do."""
+        if batch.tier == "read" or batch.client == OPERATOR or batch.call.has_secret:
+            return None
+        challenge = self.queue.make_challenge(batch, needs_operator=True)
+        challenge.is_stored = True
+        challenge.pending.approval = GivenApproval(GIVEN_AHEAD)
+        for position, by in cover.items():
+            if isinstance(by, CompiledRule):
+                challenge.pending.parts[position].rule = by.count_key
+        return challenge
+
+    def _find_rules_again(self, run: Run, challenge: LiveChallenge) -> None:
+        """Its uses were counted when it began, so it goes on only soon after that. Otherwise the rest gets a card."""
+        pending, rows = challenge.pending, run.checked.parts
+        is_recent = 0 <= time.time() - pending.created_at < _GOING_ON_SECONDS
+        run.decided_by = None
+        for position, part in pending.open_parts.items():
+            row = rows[position]
+            rule = next((each for each in row.ruling.allowing if each.count_key == part.rule), None)
+            if row.is_plain_read:
+                run.deciders[position] = None
+            elif rule is None or row.is_asked or not is_recent:
+                pending.approval = None
+            else:
+                run.deciders[position] = rule.name
+                if rule.config.limit is not None:
+                    row.counted_use = CountedUse(rule.count_key, 0)
 
     async def _run_row(self, row: Run) -> Run:
         """Gives the run that answered the row: its own, or that of an identical call which was already running."""
@@ -213,6 +265,7 @@ def _run_of(challenge: LiveChallenge) -> Run:
         decided_by=approval.decided_by,
         deciders=dict.fromkeys(pending.open_parts, approval.decided_by),
         challenge=challenge,
+        is_from_queue=True,
         known_runs=approval.known_runs,
         needs_caller=challenge.needs_caller,
         sent=challenge.sent,

@@ -24,7 +24,8 @@ class Run:
     # On whose word it runs.
     decided_by: str | None = None
     deciders: dict[int, str | None] = field(default_factory=dict)  # of each confirmed part; None for a plain read
-    challenge: LiveChallenge | None = None  # if it comes from the queue, also as a row of a batch
+    challenge: LiveChallenge | None = None  # what is stored of it; a row has its batch's
+    is_from_queue: bool = False  # False for a batch that had no card, which is stored only to outlive a restart
     part: PendingPart | None = None  # what the queue knows of this call or row
     is_row: bool = False
     known_runs: Sequence[int] = ()  # earlier identical calls that the decider was told of
@@ -56,9 +57,16 @@ class Run:
 
     @property
     def waits_for_source(self) -> bool:
-        if self.challenge is None or self.challenge.is_confirmed_by_replay:
+        if self.challenge is None or not self.is_from_queue or self.challenge.is_confirmed_by_replay:
             return False
         return not all(part.source.is_up for part in self.checked.parts.values())
+
+    @property
+    def must_pause(self) -> bool:
+        """Whether it was interrupted, and its batch will go on later."""
+        if self.challenge is None or self.interruption is None:
+            return False
+        return self.is_from_queue or (self.interruption.code == "stopping" and self.challenge.is_stored)
 
     def interrupt(self, cause: Refusal) -> None:
         self.interruption = self.interruption or cause
@@ -73,7 +81,7 @@ class Run:
 
     def can_wait(self, refusal: Refusal) -> bool:
         """Whether a refusal is no reason to spend the approval. The queue then decides what becomes of the call."""
-        if self.challenge is None or self.is_row:
+        if not self.is_from_queue or self.is_row:
             return False
         is_passing = refusal.code in ("cancelled", "repeat", "source_down")
         return is_passing or self.interruption is not None or self.waits_for_source
