@@ -84,6 +84,8 @@ class Daemon:
         self._mode = mode
         temporary = mode.is_temporary
         self._settings = settings
+        self._redactor = redactor
+        redactor.use_patterns(settings.config.redaction.patterns, settings.config.redaction.exceptions)
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
         changes: Signal[Topic] = Signal()
@@ -173,6 +175,7 @@ class Daemon:
 
     def _apply_config_change(self, change: Change) -> None:
         config = self._settings.config
+        self._redactor.use_patterns(config.redaction.patterns, config.redaction.exceptions)
         if change.keys:
             lines = describe(change, config)
             summary = phrase("{cause}: {changes}", cause=change.cause, changes=joined("; ", lines[:5]))

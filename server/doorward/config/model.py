@@ -24,6 +24,7 @@ from pydantic import (
 from doorward import defaults
 from doorward.api.messages import TIERS, Tier
 from doorward.errors import InvalidInput
+from doorward.redaction.detectors.custom import compile_pattern
 from doorward.times import parse_duration
 from doorward.words import phrase
 
@@ -189,7 +190,7 @@ class UpstreamConfig(ToolLists):
     )
     targets: dict[Word, Word] = Field(default={}, description="For a tool, the argument that a grant is bound to.")
     redact: Annotated[Literal["text", "code"], Keyword] = Field(
-        default="text", description="`code` masks literals, not `password=password`."
+        default="text", description="`code` keeps addresses and paths."
     )
     show_paths: Names = Field(default=(), description="Folders whose paths stay whole, besides those in `args`.")
     timeout_seconds: float = Field(default=75, gt=0, le=86400, description="How long a call may take.")
@@ -341,6 +342,23 @@ class OperatorConfig(Section):
     chats: Chats | None = Field(default=None, description="Only calls in these chats. Unset: all calls.")
 
 
+def _regular_expression(typed: str) -> str:
+    compile_pattern(typed)
+    return typed
+
+
+RegularExpressions = Annotated[tuple[Annotated[str, AfterValidator(_regular_expression)], ...], OneOrMore]
+
+
+class RedactionConfig(Section):
+    patterns: RegularExpressions = Field(
+        default=(), description="Regular expressions (RE2) to mask as secrets: the first group, or the whole match."
+    )
+    exceptions: RegularExpressions = Field(
+        default=(), description="A value that one of these matches whole is not masked, unless Doorward holds it."
+    )
+
+
 class Config(Section):
     server: ServerConfig = ServerConfig()
     policy: PolicyConfig = PolicyConfig()
@@ -349,6 +367,7 @@ class Config(Section):
     clients: dict[Name, ClientConfig] = {}
     rules: tuple[RuleConfig, ...] = ()
     alerts: AlertsConfig = AlertsConfig()
+    redaction: RedactionConfig = RedactionConfig()
     operators: dict[Name, OperatorConfig] = {}
 
     @cached_property

@@ -26,7 +26,13 @@ _SECTIONS = {
     },
     phrase("Permissions"): {"set": "permissions", "lockdown": "permissions", "policy": "permissions"},
     phrase("Deciding"): {"pending": "decisions", "approve": "decisions", "deny": "decisions", "grant": "decisions"},
-    phrase("The record"): {"report": "reports", "history": "record", "audit": "record", "logs": "logs"},
+    phrase("The record"): {
+        "report": "reports",
+        "history": "record",
+        "audit": "record",
+        "logs": "logs",
+        "redact": "redact",
+    },
     phrase("Acting as a client"): {"mcp": "bridge", "call": "call"},
     phrase("This host"): {"doctor": "doctor", "service": "service", "metrics": "reports", "completion": "completion"},
 }

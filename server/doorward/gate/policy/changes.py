@@ -13,6 +13,7 @@ from doorward.config.model import (
     ClientConfig,
     Config,
     OperatorConfig,
+    RedactionConfig,
     RuleConfig,
     RuleLimit,
     ToolLists,
@@ -82,6 +83,7 @@ def compare(old: Config, new: Config) -> Change:
     # These two could hide what happens, so they count as loosening although no client gains.
     change.amount("server.retention_days", (), -(old.server.retention_days or inf), -(new.server.retention_days or inf))
     change.mark("alerts", (), looser=old.alerts != new.alerts, tighter=False)
+    _compare_redaction(change, old.redaction, new.redaction)
     for name in {**old.sources, **new.sources}:
         if old.sources.get(name) is not new.sources.get(name):
             users = {OPERATOR, *(client for client, scope in old.clients.items() if scope.may_use(name))}
@@ -92,6 +94,12 @@ def compare(old: Config, new: Config) -> Change:
         _compare_operator(change, f"operators.{name}", old.operators.get(name), new.operators.get(name))
     _compare_rules(change, everyone, old, new)
     return change
+
+
+def _compare_redaction(change: Change, old: RedactionConfig, new: RedactionConfig) -> None:
+    """Marked as one key, which the record only names: a pattern may spell out a secret."""
+    masks_less = not _within(old.patterns, new.patterns) or not _within(new.exceptions, old.exceptions)
+    change.mark("redaction", (), looser=masks_less, tighter=old != new)
 
 
 def _compare_rules(change: Change, everyone: set[str], old: Config, new: Config) -> None:
