@@ -160,10 +160,8 @@ class PhoneConversation:
     def _needs_card(self, challenge: LiveChallenge) -> bool:
         if not may_decide(self.operator, challenge):
             return False
-        if challenge.looking_up is not None and not challenge.looking_up.done():
+        if not challenge.is_card_complete:
             return False  # its names and warnings are still to come
-        if not all(part.action.is_ready for part in challenge.checked.parts.values()):
-            return False  # so are they if its source is still connecting
         ticket = self._tickets.of(challenge)
         if ticket is None:
             return self._is_listing or not self._gate.presence.is_attended(challenge)

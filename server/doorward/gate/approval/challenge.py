@@ -11,6 +11,8 @@ from doorward.gate.approval.pending import PendingCall, SentCall
 from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
 from doorward.times import Deadline
 
+_CONNECTING_SECONDS = 10
+
 
 class Ending(NamedTuple):
     """Why a call leaves the queue without running."""
@@ -39,6 +41,7 @@ class LiveChallenge:
     described: dict[int, CardRow] = field(default_factory=dict)  # each part, by position
     preparing: asyncio.Task[None] | None = None  # until it has its first card and is stored
     looking_up: asyncio.Task[None] | None = None  # names and context, which the first card does not wait for
+    waits_for_names: Deadline = field(default_factory=lambda: Deadline(_CONNECTING_SECONDS))
     revision: int = 0  # rises with every change of the card
     warned_revision: int = 0  # the latest that changed what an approval would mean
     shown_revision: int = 0  # the latest that went out to an operator
@@ -86,6 +89,13 @@ class LiveChallenge:
     def is_waiting(self) -> bool:
         """False once the executor has it."""
         return self.call.state in (CallState.PENDING, CallState.APPROVED)
+
+    @property
+    def is_card_complete(self) -> bool:
+        """Whether its look-ups are over. Those of a stored call wait for its source, but not for long."""
+        if any(task is not None and not task.done() for task in (self.looking_up, self.reviewing)):
+            return False
+        return bool(self.reviewed_at) or self.waits_for_names.passed
 
     @cached_property
     def size(self) -> int:
