@@ -102,6 +102,8 @@ class Reviewer:
         return checked
 
     async def _review(self, challenge: LiveChallenge) -> None:
+        if challenge.preparing is not None:
+            await asyncio.wait([challenge.preparing])  # or its first card would overwrite what is looked up here
         async with self._turns:
             await asyncio.sleep(0)
             while challenge.is_review_due and challenge.is_waiting and self.are_sources_up(challenge):
