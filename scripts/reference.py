@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from doorward.api.messages import JsonObject
+from doorward.api.messages import BOT_EXTRAS, JsonObject
 from doorward.config import model
 from doorward.gate.source import Tool
 from doorward.sources.bots import BOT_TOOLS
@@ -98,7 +98,7 @@ def tool_row(tool: Tool) -> list[str]:
 
 def tools_page() -> str:
     def protocols(tool: Tool) -> str:
-        everything = {"allow_upload": True}
+        everything = {"allow_upload": True, "extras": BOT_EXTRAS, "image_folder": "images"}
         configs = (model.BotConfig(protocol=protocol, **everything) for protocol in (11, 12))
         return ", ".join(str(config.protocol) for config in configs if tool.name in tool_set_for(config).tools)
 

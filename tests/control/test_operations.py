@@ -53,6 +53,7 @@ NEEDS_NOTHING = {
     "sign_out": {"name": "none"},
     "review": {"name": "none"},
     "workbench_tools": {},
+    "bot_extras": {"name": "main"},
     "saved_requests": {},
     "delete_request": {"id": "none"},
     "revoke": {"name": "ai"},
@@ -89,6 +90,10 @@ NEEDS_PASSPHRASE_TO_LOOSEN = {
         {"client": "ai", "tool": "send_message", "allowed": False},
     ),
     "add_rule": ({"rule": ALLOW}, {"rule": {"tool": "get_group_list", "then": "deny"}}),
+    "set_bot_extras": (
+        {"name": "main", "extras": ["notices"], "image_folder": None},
+        {"name": "main", "extras": [], "image_folder": None},
+    ),
     "remove_rule": ({"rule": DENY}, {"rule": ALLOW}),
     "remove_source": (None, {"name": "second"}),  # none of today's removals loosens
 }

@@ -205,6 +205,12 @@ class OperatorApi(ControlConnection):
     def set_bot_token(self, name: str, token: str, *, check: bool = True) -> m.SourceAdded:
         return cast(m.SourceAdded, self._call("set_bot_token", name=name, token=token, check=check))
 
+    def bot_extras(self, name: str) -> m.BotExtras:
+        return cast(m.BotExtras, self._call("bot_extras", name=name))
+
+    def set_bot_extras(self, name: str, extras: list[m.BotExtra], image_folder: str | None) -> m.BotExtras:
+        return cast(m.BotExtras, self._call("set_bot_extras", name=name, extras=extras, image_folder=image_folder))
+
     def import_bots(self, path: str) -> m.Imported:
         """`path` is absolute: the daemon reads it."""
         return cast(m.Imported, self._call("import_bots", path=path))

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from doorward import defaults
-from doorward.api.messages import TIERS, Tier
+from doorward.api.messages import TIERS, BotExtra, Tier
 from doorward.errors import InvalidInput
 from doorward.redaction.detectors.custom import compile_pattern
 from doorward.times import parse_duration
@@ -65,7 +65,7 @@ def _chat(typed: str) -> str:
     kind, _, chat_id = (part.strip() for part in typed.partition(":"))
     kind = "private" if kind.lower() == "friend" else kind.lower()
     if kind not in ("group", "private", "channel") or not is_one_id(chat_id):
-        raise ValueError(phrase('a chat is written like "group:30001", "private:20002" or "channel:ID"'))
+        raise ValueError(phrase('a chat is written like "group:30001", "private:20002", "channel:ID" or "group:*"'))
     return f"{kind}:{chat_id}"
 
 
@@ -164,6 +164,12 @@ class BotConfig(ToolLists):
         default=None, description="The bot's log: a file, or a pattern whose newest match is read."
     )
     allow_upload: bool = Field(default=False, description="Offer `upload_file`.")
+    extras: Annotated[tuple[Annotated[BotExtra, Keyword], ...], OneOrMore] = Field(
+        default=(), description="Further tools: `notices`, `essence`, `reactions`, `mutes`, `images`."
+    )
+    image_folder: Word | None = Field(
+        default=None, description="The pictures that `send_image` may send, relative to the data folder."
+    )
     budget: BudgetConfig = BudgetConfig()
 
     @property
@@ -228,7 +234,7 @@ class ClientConfig(ToolLists):
     sources: Names | None = Field(default=None, description="Only these bots and upstreams. Unset: all.")
     tiers: Tiers = Field(default=TIERS, description="Only tools of these tiers.")
     chats: Chats | None = Field(
-        default=None, description='Only these chats: `"group:30001"`, `"private:20002"`. Unset: all.'
+        default=None, description='Only these chats: `"group:30001"`, `"private:20002"`, `"group:*"`. Unset: all.'
     )
     confirm: Annotated[Literal["operator", "token"], Keyword] = Field(
         default=defaults.CONFIRM, description="`token`: the client asks its own user."

@@ -17,6 +17,7 @@ from doorward.control.outbox import Outbox
 from doorward.control.phone.ntfy import NTFY_MESSAGE_BYTES
 from doorward.control.unattended import UnattendedRuns, report_lines
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError
+from doorward.gate.policy.chats import is_among
 from doorward.gate.recorder import Note
 from doorward.times import Deadline
 from doorward.words import ENGLISH, phrase
@@ -114,7 +115,9 @@ class Alerts:
         bots = self._daemon.settings.config.bots
         for conversation in self._daemon.phones.conversations.values():
             chats = conversation.operator.chats
-            theirs = [row for row in rows if chats is None or (row["source"] in bots and row["target"] in chats)]
+            theirs = [
+                row for row in rows if chats is None or (row["source"] in bots and is_among(row["target"], chats))
+            ]
             for line in report_lines(theirs):
                 conversation.alerts.add(line)
 

@@ -24,3 +24,13 @@ def test_bots_are_imported_from_a_relative_path(cli, bot, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     [added] = cli.json("bot", "import", ".")["added"]
     assert list(cli.config()["bots"]) == [added["name"]]
+
+
+def test_extras_are_shown_and_switched(cli, tmp_path):
+    assert "post one" in cli.ok("bot", "extras", "main").stdout
+    cli.ok("bot", "extras", "main", "--on", "images", "--on", "notices", "--image-folder", str(tmp_path))
+    assert cli.json("bot", "extras", "main", "--off", "notices")["extras"] == ["images"]
+    assert cli.config()["bots"]["main"]["image_folder"] == str(tmp_path)
+    assert "not a folder" in cli.fails("bot", "extras", "main", "--image-folder", str(tmp_path / "missing"))
+    cli.ok("bot", "extras", "main", "--off", "images", "--image-folder", "")
+    assert cli.config()["bots"]["main"].keys().isdisjoint({"extras", "image_folder"})

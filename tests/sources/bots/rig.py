@@ -26,9 +26,12 @@ class Client:
     def tools(self):
         return {tool.name: tool for tool in self._portal.call(self._session.list_tools).tools}
 
-    def ask(self, tool, /, **arguments):
+    def result(self, tool, /, **arguments):
         chosen = {"bot": self._bot} if self._bot else {}
-        return self._portal.call(self._session.call_tool, tool, chosen | arguments).structured_content
+        return self._portal.call(self._session.call_tool, tool, chosen | arguments)
+
+    def ask(self, tool, /, **arguments):
+        return self.result(tool, **arguments).structured_content
 
     def call(self, tool, /, **arguments):
         reply = self.ask(tool, **arguments)

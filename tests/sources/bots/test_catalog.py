@@ -7,7 +7,7 @@ from doorward.sources.bots.dialects.implementations import IMPLEMENTATIONS
 def test_the_dialects_and_the_catalog_name_the_same_operations():
     dialects = [*STANDARD_DIALECTS.values(), *IMPLEMENTATIONS]
     named = {name for dialect in dialects for name in dialect.actions}
-    assert named >= {spec.name for spec in CATALOG}
+    assert named == {spec.name for spec in CATALOG}
 
 
 def test_rules_are_told_the_default_of_each_optional_argument():

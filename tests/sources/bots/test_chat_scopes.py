@@ -1,5 +1,7 @@
 import pytest
 
+from doorward.config.parse import parse_config
+from doorward.gate.policy.changes import compare
 from tests.sources.bots.rig import FORWARD_ID, ONEBOT_11
 from tests.support import wait_until
 
@@ -93,3 +95,27 @@ def test_channels(rig):
     assert [row["channel_id"] for row in ai.data("get_channel_list", guild_id="guild-1")] == ["channel-1"]
     assert ai.call("get_guild_info", guild_id="guild-2")["error"] == "out_of_scope"
     assert ai.call("get_channel_member_list", channel_id="channel-2")["error"] == "out_of_scope"
+
+
+def test_a_scope_of_every_group_has_no_private_chat(rig):
+    bot = rig.bot("every-group")
+    scope = {"chats": ["group:*"], "confirm": "token"}
+    rig.apply(clients={"ai": scope}, rules=[{"when": {"group_id": 30003}, "then": "deny"}])
+    ai = rig.client()
+    assert [group["group_id"] for group in ai.data("get_group_list")] == ["30001", "30002"]
+    assert ai.data("get_friend_list") == []
+    assert "data" in ai.call("send_message", scene_type="group", scene_id=30002, message="hello")
+    assert ai.call("get_message_history", scene_type="private", scene_id=20002)["error"] == "out_of_scope"
+    assert ai.call("get_message", message_id=bot.world.history(user_id=20002)[0].id)["error"] == "out_of_scope"
+    bot.world.meet(20099)
+    assert ["data" in ai.call("get_user_info", user_id=user_id) for user_id in (20008, 20099)] == [True, False]
+    subscription = ai.ask("subscribe_events", chats=["group:*"])["subscriptionId"]
+    for group_id in None, 30003, 30001:
+        bot.say(20002, f"in {group_id}", group_id=group_id)
+    assert [event["raw_message"] for event in ai.events(subscription, 1)] == ["in 30001"]
+
+
+def test_one_group_is_a_tightening_of_every_group():
+    every, one = (parse_config({"clients": {"ai": {"chats": [chat]}}}) for chat in ("group:*", "group:30001"))
+    assert (compare(every, one).loosens, compare(every, one).tightened) == (False, {"ai"})
+    assert (compare(one, every).loosens, compare(one, every).tightened) == (True, set())

@@ -13,8 +13,10 @@ from doorward.api.messages.approvals import (
     GrantTerms,
 )
 from doorward.api.messages.basics import (
+    BOT_EXTRAS,
     SWITCHES,
     TIERS,
+    BotExtra,
     JsonObject,
     Switch,
     Tier,
@@ -64,6 +66,7 @@ from doorward.api.messages.reports import (
     UnusedAccess,
 )
 from doorward.api.messages.sources import (
+    BotExtras,
     BotSetup,
     Imported,
     SharedChange,
@@ -86,12 +89,15 @@ from doorward.api.messages.workbench import (
 )
 
 __all__ = [
+    "BOT_EXTRAS",
     "SWITCHES",
     "TIERS",
     "Absence",
     "Activity",
     "Alert",
     "Approval",
+    "BotExtra",
+    "BotExtras",
     "BotSetup",
     "Card",
     "CardField",

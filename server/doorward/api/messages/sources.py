@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from doorward.api.messages.basics import Tier
+from doorward.api.messages.basics import BotExtra, Tier
 
 
 class BotSetup(TypedDict, total=False):
@@ -14,6 +14,12 @@ class BotSetup(TypedDict, total=False):
     token: str
     platform: str
     log_file: str
+
+
+class BotExtras(TypedDict):
+    extras: list[BotExtra]  # those that are on
+    image_folder: str | None
+    served: list[BotExtra]  # all that this bot is not known to lack
 
 
 class SourceAdded(TypedDict):

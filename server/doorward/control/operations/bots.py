@@ -1,11 +1,11 @@
-"""Adding bots, and replacing their tokens."""
+"""Adding bots, replacing their tokens, and turning their extras on."""
 
 import asyncio
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from doorward.api.messages import BotSetup, Imported, JsonObject, SourceAdded
+from doorward.api.messages import BOT_EXTRAS, BotExtra, BotExtras, BotSetup, Imported, JsonObject, SourceAdded
 from doorward.config.file import Edit
 from doorward.config.model import BotConfig, SecretReference
 from doorward.config.parse import parse_config
@@ -13,8 +13,10 @@ from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.registry import operation
 from doorward.errors import DoorwardError, InvalidInput, NotFound, suggestion
+from doorward.sources.bots import BotSource
 from doorward.sources.bots.connection import LinkTestResult, try_link
 from doorward.sources.bots.dialects.config_files import name_of, read_bot_configs
+from doorward.sources.bots.pictures import folder_in
 from doorward.sources.bots.transports.address import split_token
 from doorward.sources.bots.transports.frames import LinkDown, WrongToken
 from doorward.words import phrase
@@ -51,6 +53,34 @@ async def set_bot_token(daemon: Components, actor: Actor, name: str, token: str,
     if all(bot.token != old.token for bot in daemon.settings.config.bots.values()):
         await daemon.services.secrets.discard(old.token)
     return {"name": name, "detail": detail, "secret_store": place}
+
+
+@operation(Needs.NOTHING)
+async def bot_extras(daemon: Components, actor: Actor, name: str) -> BotExtras:
+    config = _configured(daemon, name)
+    source = daemon.source_manager.get(name)
+    assert isinstance(source, BotSource)
+    served = [extra for extra in BOT_EXTRAS if source.can_serve(extra)]
+    return {"extras": list(config.extras), "image_folder": config.image_folder, "served": served}
+
+
+@operation(Needs.PASSPHRASE_TO_LOOSEN)
+async def set_bot_extras(
+    daemon: Components, actor: Actor, name: str, extras: list[BotExtra], image_folder: str | None
+) -> BotExtras:
+    old = _configured(daemon, name)
+    if (
+        image_folder
+        and image_folder != old.image_folder
+        and not folder_in(daemon.services.paths.root, image_folder).is_dir()
+    ):
+        raise InvalidInput(phrase("{path} is not a folder.", path=image_folder))
+    edits = [
+        Edit(("bots", name, "extras"), [extra for extra in BOT_EXTRAS if extra in extras] or None),
+        Edit(("bots", name, "image_folder"), image_folder or None),
+    ]
+    daemon.settings.edit(edits, actor.require_passphrase)
+    return await bot_extras(daemon, actor, name)
 
 
 @operation(Needs.PASSPHRASE)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from doorward.config.model import OPERATOR, OperatorConfig
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.call import CallState
+from doorward.gate.policy.chats import is_among
 
 
 @dataclass(eq=False)
@@ -69,6 +70,6 @@ def may_decide(operator: OperatorConfig, challenge: LiveChallenge) -> bool:
             return False
         # An upstream's target is any argument, which a client could write to look like a chat.
         chat = part.action.target if part.source.selector else None
-        if operator.chats is not None and chat not in operator.chats:
+        if operator.chats is not None and not is_among(chat, operator.chats):
             return False
     return True

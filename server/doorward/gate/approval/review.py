@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from doorward.errors import DoorwardError, Refusal
 from doorward.gate.approval.challenge import LiveChallenge
@@ -71,6 +72,8 @@ class Reviewer:
     def start_due(self) -> None:
         """A call is judged only while its sources are up: a look-up that fails would tell nothing."""
         for challenge in self.queue:
+            if challenge.reviewed_at and not self.are_sources_up(challenge):
+                challenge.reviewed_at = -inf  # however short an outage is, anything may have changed during it
             is_idle = challenge.reviewing is None or challenge.reviewing.done()
             if challenge.is_review_due and challenge.is_waiting and is_idle and self.are_sources_up(challenge):
                 challenge.reviewing = asyncio.create_task(self._review(challenge))

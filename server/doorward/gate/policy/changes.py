@@ -19,6 +19,7 @@ from doorward.config.model import (
     ToolLists,
     UpstreamConfig,
 )
+from doorward.gate.policy.chats import is_among
 from doorward.words import phrase
 
 
@@ -48,6 +49,11 @@ class Change:
         """For a list of what is permitted, where None permits all."""
         self.mark(key, clients, looser=not _within(new, old), tighter=not _within(old, new))
 
+    def chats(
+        self, key: str, clients: Collection[str], old: Collection[str] | None, new: Collection[str] | None
+    ) -> None:
+        self.mark(key, clients, looser=not _chats_within(new, old), tighter=not _chats_within(old, new))
+
     def lists(self, key: str, clients: Collection[str], old: ToolLists, new: ToolLists) -> None:
         self.members(f"{key}.tools_whitelist", clients, old.tools_whitelist or None, new.tools_whitelist or None)
         self.members(f"{key}.tools_blacklist", clients, new.tools_blacklist, old.tools_blacklist)
@@ -55,6 +61,10 @@ class Change:
 
 def _within(inner: Iterable[str] | None, outer: Iterable[str] | None) -> bool:
     return outer is None or (inner is not None and set(inner) <= set(outer))
+
+
+def _chats_within(inner: Collection[str] | None, outer: Collection[str] | None) -> bool:
+    return outer is None or (inner is not None and all(is_among(chat, outer) for chat in inner))
 
 
 def have_same_rules(old: Config, new: Config) -> bool:
@@ -151,6 +161,9 @@ def _compare_source(
     if isinstance(old, BotConfig) and isinstance(new, BotConfig):
         key, moved = f"bots.{name}", old.address != new.address
         change.amount(f"{key}.allow_upload", users, old.allow_upload, new.allow_upload)
+        change.members(f"{key}.extras", users, old.extras, new.extras)
+        if old.image_folder != new.image_folder:
+            change.mark(f"{key}.image_folder", users, looser=bool(new.image_folder), tighter=bool(old.image_folder))
         change.amount(f"{key}.budget.per_minute", users, old.budget.per_minute, new.budget.per_minute)
         change.amount(f"{key}.budget.per_chat", users, old.budget.per_chat, new.budget.per_chat)
         gaps = old.budget.moderation_gap_seconds, new.budget.moderation_gap_seconds
@@ -180,7 +193,7 @@ def _compare_operator(change: Change, key: str, old: OperatorConfig | None, new:
     moved = (old.bot, old.user_id, old.ntfy, old.token) != (new.bot, new.user_id, new.ntfy, new.token)
     change.mark(key, (), looser=moved, tighter=moved)
     change.members(f"{key}.tiers", (), old.tiers, new.tiers)
-    change.members(f"{key}.chats", (), old.chats, new.chats)
+    change.chats(f"{key}.chats", (), old.chats, new.chats)
 
 
 def _ease_of_use(upstream: UpstreamConfig, tool: str) -> int:
@@ -199,7 +212,7 @@ def _compare_client(change: Change, name: str, before: Config, after: Config) ->
     change.lists(key, who, old, new)
     change.members(f"{key}.sources", who, old.sources, new.sources)
     change.members(f"{key}.tiers", who, old.tiers, new.tiers)
-    change.members(f"{key}.chats", who, old.chats, new.chats)
+    change.chats(f"{key}.chats", who, old.chats, new.chats)
     change.amount(f"{key}.confirm", who, old.confirm == "token", new.confirm == "token")
     change.amount(f"{key}.push_events", who, old.push_events, new.push_events)
     change.amount(f"{key}.revoked", who, not old.revoked, not new.revoked)

@@ -1,6 +1,6 @@
 """The chats that a client may see and act in on one bot. Every route to a chat asks this one type."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from doorward.api.messages import JsonObject
@@ -26,6 +26,11 @@ def _is_about_chats(target: Condition) -> bool:
     if isinstance(target, Glob):
         return target.glob.casefold().startswith(CHAT_PREFIXES)
     return isinstance(target, Regex) and any(prefix[:-1] in target.regex.casefold() for prefix in CHAT_PREFIXES)
+
+
+def is_among(chat: str | None, listed: Collection[str]) -> bool:
+    """In a list of chats, "group:*" stands for every group, and likewise for the other kinds."""
+    return chat is not None and (chat in listed or f"{chat.partition(':')[0]}:*" in listed)
 
 
 class ChatScope:
@@ -59,7 +64,7 @@ class ChatScope:
 
     def allows(self, chat: str | None, guild_id: str | None = None) -> bool:
         """None stands for what belongs to no chat, which only a list of `chats` or a closed guild keeps out."""
-        if self.listed is not None and chat not in self.listed:
+        if self.listed is not None and not is_among(chat, self.listed):
             return False
         if chat in self.operator_chats:
             return False

@@ -16,6 +16,7 @@ from doorward.config.parse import parse_config
 from doorward.config.unsaved import UnsavedChanges
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, StorageError
 from doorward.gate.policy.changes import Change, compare
+from doorward.gate.policy.chats import is_among
 from doorward.gate.policy.config_check import ConfigCheck
 from doorward.signals import Signal
 from doorward.times import Deadline
@@ -236,6 +237,9 @@ def _no_wider(edit: Edit, values: JsonObject) -> Edit:
         return edit
     if edit.path[-1] == "tools_blacklist":
         return edit._replace(value=list(dict.fromkeys([*present, *edit.value])))
-    if edit.path[-1] in ("sources", "tiers", "chats", "tools_whitelist"):
+    if edit.path[-1] == "chats":
+        in_both = [chat for chat in (*edit.value, *present) if is_among(chat, present) and is_among(chat, edit.value)]
+        return edit._replace(value=list(dict.fromkeys(in_both)))
+    if edit.path[-1] in ("sources", "tiers", "extras", "tools_whitelist"):
         return edit._replace(value=[item for item in edit.value if item in present])
     return edit

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from doorward.api.messages import JsonObject, SourceStatus
+from doorward.api.messages import BotExtra, JsonObject, SourceStatus
 from doorward.config.model import BotConfig, UpstreamConfig
 from doorward.errors import DoorwardError, NotFound
 from doorward.gate.caller import Caller
@@ -14,8 +14,9 @@ from doorward.gate.source import Action, Tool
 from doorward.logs import resolve_log
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.cache import BotCache
-from doorward.sources.bots.catalog.tools import tool_set_for
+from doorward.sources.bots.catalog.tools import specs_served, tool_set_for
 from doorward.sources.bots.connection import BotConnection
+from doorward.sources.bots.dialects import Dialect
 from doorward.sources.bots.events import BotEventReader
 from doorward.sources.bots.outages import OutageRecorder
 from doorward.sources.bots.request_checks import refresh_requests
@@ -109,6 +110,14 @@ class BotSource(ManagedSource):
         if kind == "group" and is_its_kind_of_id and self._connection.state == "online":
             await self._bot.learn_name(kind, key)
 
+    def can_serve(self, extra: BotExtra) -> bool:
+        return any(spec.extra == extra for spec in specs_served(self._bot.config.protocol, self._known_dialect))
+
+    @property
+    def _known_dialect(self) -> Dialect | None:
+        """None until the bot has answered. Till then it is offered all that any implementation could serve."""
+        return self._connection.dialect if self._connection.identity.account else None
+
     def log_path(self) -> Path:
         pattern = self._bot.config.log_file
         if not pattern:
@@ -166,9 +175,9 @@ class BotSource(ManagedSource):
         self._services.status_changed()
 
     def _choose_tools(self) -> bool:
-        """Until a bot has answered, it is offered all that any implementation could serve. True if they changed."""
-        connection, before = self._connection, self._tool_set
-        self._tool_set = tool_set_for(self._bot.config, connection.dialect if connection.identity.account else None)
+        """True if they have changed."""
+        before = self._tool_set
+        self._tool_set = tool_set_for(self._bot.config, self._known_dialect)
         return self._tool_set is not before
 
 

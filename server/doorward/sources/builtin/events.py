@@ -18,7 +18,7 @@ from doorward.gate.caller import AccessLoss, Caller
 from doorward.gate.execution.limits import has_room
 from doorward.gate.gate import Gate
 from doorward.gate.policy.access import Policy
-from doorward.gate.policy.chats import ChatScope
+from doorward.gate.policy.chats import ChatScope, is_among
 from doorward.gate.recorder import EventRecorder
 from doorward.gate.source import Operation
 from doorward.redaction import TOOL_BOUNDS, Bounds
@@ -74,7 +74,7 @@ class Subscription:
         return (
             self.bot in (None, event.bot)
             and (self.kinds is None or event.kind in self.kinds)
-            and (self.chats is None or event.chat in self.chats)
+            and (self.chats is None or is_among(event.chat, self.chats))
         )
 
     def put(self, event: MeasuredEvent) -> None:

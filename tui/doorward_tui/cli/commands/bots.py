@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 
 from doorward import defaults
-from doorward.api.messages import BotSetup
+from doorward.api.messages import BOT_EXTRAS, BotExtra, BotSetup
 from doorward.errors import DoorwardError
 from doorward.words import _, translate
 from doorward_tui.cli.advice import name_next_step
@@ -21,13 +21,15 @@ from doorward_tui.cli.commands.sources import (
 )
 from doorward_tui.cli.connection import any_daemon
 from doorward_tui.cli.options import SubcommandGroup, has_terminal
-from doorward_tui.cli.output import report
+from doorward_tui.cli.output import remark, report, report_table
 from doorward_tui.cli.parameters import configured
 from doorward_tui.cli.questions import ask_secret, read_secret
+from doorward_tui.text.extras import extra_descriptions
 from doorward_tui.text.wording import sentences
 
 F = TypeVar("F", bound=Callable[..., None])
 
+_EXTRA = click.Choice(BOT_EXTRAS, case_sensitive=False)
 _known_name = click.argument("name", shell_complete=configured("bots"))
 
 
@@ -100,7 +102,7 @@ def add(
 @bot.command("import")
 @click.argument("path", type=click.Path(exists=True, resolve_path=True))
 def import_bots(path: str) -> None:
-    """Add the bots in NapCat's config file or folder."""
+    """Add the bots in NapCat's or SnowLuma's config file or folder."""
     with any_daemon() as api:
         name_next_step(api, new_sources=report_imported(api.import_bots(path)))
 
@@ -109,6 +111,38 @@ def import_bots(path: str) -> None:
 def list_bots() -> None:
     """List the bots and the state of their links."""
     list_sources("bot")
+
+
+@bot.command()
+@_known_name
+@click.option("--on", "turned_on", multiple=True, type=_EXTRA, help="Turn this extra on. May be repeated.")
+@click.option("--off", "turned_off", multiple=True, type=_EXTRA, help="Turn this extra off. May be repeated.")
+@click.option("--image-folder", metavar="FOLDER", help="The pictures that send_image may send; '' for none.")
+def extras(
+    name: str, turned_on: tuple[BotExtra, ...], turned_off: tuple[BotExtra, ...], image_folder: str | None
+) -> None:
+    """Show a bot's everyday extras, or turn them on and off.
+
+    \b
+    Example:
+      doorward bot extras main --on notices --on images --image-folder ~/posters
+    """
+    with any_daemon() as api:
+        require_source(api, "bot", name)
+        current = api.bot_extras(name)
+        if turned_on or turned_off or image_folder is not None:
+            wanted = [extra for extra in (*current["extras"], *turned_on) if extra not in turned_off]
+            folder = current["image_folder"]
+            if image_folder is not None:
+                folder = image_folder and str(Path(image_folder).expanduser().absolute())
+            current = api.set_bot_extras(name, wanted, folder)
+    rows = []
+    for extra, (_label, description) in extra_descriptions().items():
+        state = _("on") if extra in current["extras"] else _("off")
+        rows.append([extra, state, description if extra in current["served"] else _("This bot cannot serve it.")])
+    report_table(current, [_("EXTRA"), _("STATE"), _("WHAT CLIENTS CAN DO")], rows, empty="")
+    if "images" in current["extras"]:
+        remark(_("Image folder: {path}").format(path=current["image_folder"] or _("none")))
 
 
 @bot.command("set-token")

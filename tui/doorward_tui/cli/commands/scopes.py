@@ -41,7 +41,7 @@ def scope_options(command: F) -> F:
         list_option("--tiers", help="Only tools of these tiers: read, write, dangerous, exec."),
         list_option("--tools", "tools_whitelist", help="Only these tools and actions."),
         list_option("--deny-tools", "tools_blacklist", help="Never these tools and actions."),
-        list_option("--chats", help="Only these chats, like group:30001,private:20002."),
+        list_option("--chats", help="Only these chats, like group:30001,private:20002; 'group:*' is every group."),
         click.option(
             "--expires", type=ParsedValue("time", _expiry), help="End its access then: 8h, 2027-01-31 or never."
         ),

@@ -40,7 +40,7 @@ class ScopeFields:
             _("Chats"),
             ", ".join(scope.get("chats") or ()),
             example=_("all"),
-            hint=_("Confine it to some, like group:30001, private:20002."),
+            hint=_("group:* is every group and no private chat. Or some: group:30001, private:20002."),
         )
         self._expires = TextField(
             _("Expires"), scope.get("expires") or "", example=_("never"), hint=_("Like 8h, 30d or 2027-01-31.")

@@ -38,9 +38,7 @@ async def add_bot(console: Console) -> None:
         example=_("none"),
         hint=_("The access token set in the bot. It is not put in config.toml."),
     )
-    protocol = ChoiceField(
-        "OneBot", ["11", "12"], str(PROTOCOL), hint=_("NapCat, LLOneBot, Lagrange and go-cqhttp speak 11.")
-    )
+    protocol = ChoiceField("OneBot", ["11", "12"], str(PROTOCOL), hint=_("NapCat, SnowLuma and LLOneBot speak 11."))
     log_file = TextField(
         _("Log file"), example=_("none"), hint=_("A file, or a glob whose newest match is read, for the log panel.")
     )
@@ -117,9 +115,11 @@ async def add_upstream(console: Console) -> None:
 
 
 async def import_sources(console: Console) -> None:
-    hint = _("NapCat's config file or folder, or the MCP config of an AI app such as Claude, Cursor or Codex.")
+    hint = _(
+        "NapCat's or SnowLuma's config file or folder, or the MCP config of an AI app such as Claude, Cursor or Codex."
+    )
     path = TextField(_("Path"), required=True, hint=hint)
-    kind = ChoiceField(_("It holds"), [_("NapCat bots"), _("MCP servers")], hint=hint)
+    kind = ChoiceField(_("It holds"), [_("bots"), _("MCP servers")], hint=hint)
 
     async def submit() -> Imported:
         return await console.call(

@@ -68,6 +68,10 @@ def saved_fields(saved: SavedRequest, indent: int | None = 2) -> list[CardField]
 
 
 async def run(console: Console, source: str, tool: str, arguments: JsonObject) -> None:
+    await _show_result(console, await run_with_confirmation(console, source, tool, arguments))
+
+
+async def run_with_confirmation(console: Console, source: str, tool: str, arguments: JsonObject) -> WorkbenchResult:
     api = console.api
     result = await console.call(api.run, source, tool, arguments)
     while result["card"]:
@@ -80,7 +84,7 @@ async def run(console: Console, source: str, tool: str, arguments: JsonObject) -
                 await console.call(api.deny, card["id"], _REASON)
             raise
         result = await console.call(api.run, source, tool, arguments)
-    await _show_result(console, result)
+    return result
 
 
 async def _show_result(console: Console, result: WorkbenchResult) -> None:

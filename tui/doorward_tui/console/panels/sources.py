@@ -5,6 +5,7 @@ from functools import partial
 from doorward.api.messages import SourceStatus
 from doorward.words import _, ngettext
 from doorward_tui.console.cards import field_lines, text_field, warning_lines
+from doorward_tui.console.dialogs.bots import edit_extras, show_requests
 from doorward_tui.console.dialogs.sign_in import sign_in
 from doorward_tui.console.dialogs.sources import add_bot, add_upstream, import_sources, replace_bot_token
 from doorward_tui.console.dialogs.trust import review_upstream
@@ -87,9 +88,28 @@ class SourcesPanel(Panel):
                 partial(sign_in, console, name),
                 kind == "upstream",
             ),
+            Key(
+                "enter",
+                _("requests"),
+                _("Accept or refuse a bot's friend and join requests"),
+                partial(show_requests, console, name),
+                kind == "bot",
+            ),
+            Key(
+                "e",
+                _("extras"),
+                _("Turn a bot's notices, reactions or images on or off"),
+                partial(edit_extras, console, name),
+                kind == "bot",
+            ),
             Key("n", _("new bot"), _("Add a bot"), partial(add_bot, console)),
             Key("u", _("new upstream"), _("Add an MCP server"), partial(add_upstream, console)),
-            Key("i", _("import"), _("Import from NapCat, Claude, Cursor or Cline"), partial(import_sources, console)),
+            Key(
+                "i",
+                _("import"),
+                _("Import from NapCat, SnowLuma, Claude, Cursor or Cline"),
+                partial(import_sources, console),
+            ),
             Key("r", _("token"), _("Replace a bot's token"), partial(replace_bot_token, console, name), kind == "bot"),
             Key("x", _("remove"), _("Remove this source"), partial(self._remove_source, name), bool(source)),
             *movement(self._rows.move, self.page),

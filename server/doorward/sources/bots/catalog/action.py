@@ -10,6 +10,7 @@ from doorward.gate.source import Action, Context, Description
 from doorward.redaction import Cleaned, Redactor
 from doorward.sources.bots.catalog import changes
 from doorward.sources.bots.catalog.cards import FREE_TEXT_LABELS, BotCardWriter
+from doorward.sources.bots.catalog.images import SEND_IMAGE, read_image
 from doorward.sources.bots.catalog.locations import (
     CallLocation,
     location_for_rules,
@@ -44,6 +45,10 @@ class BotAction(Action):
         self._bot = call.bot
         self._card = BotCardWriter(spec, call.bot, arguments)
         self._set_summary_and_target(stated_location(arguments), with_names=False)
+
+    async def finish_checking(self) -> None:
+        if self._call.spec is SEND_IMAGE:
+            await read_image(self._call)
 
     async def confine(self, chats: ChatScope) -> None:
         await check_inside(self._bot, self.operation.name, self.arguments, chats)

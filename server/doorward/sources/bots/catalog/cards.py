@@ -7,6 +7,8 @@ from doorward.api.messages import CardField, JsonObject
 from doorward.errors import CallFailed, DoorwardError
 from doorward.gate.source import Description
 from doorward.sources.bots.bot import Bot
+from doorward.sources.bots.catalog.extras import SEND_NOTICE
+from doorward.sources.bots.catalog.images import SEND_IMAGE, image_folder_of
 from doorward.sources.bots.catalog.locations import (
     CallLocation,
     is_request_open,
@@ -15,12 +17,14 @@ from doorward.sources.bots.catalog.locations import (
     request_of,
     stated_location,
 )
+from doorward.sources.bots.catalog.results import time_text
 from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.catalog.specs import OperationSpec
 from doorward.sources.bots.catalog.summaries import SummaryWords
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import as_text
 from doorward.sources.bots.messages import ChatMessage, ids_in
+from doorward.sources.bots.pictures import find_picture
 from doorward.sources.bots.received import as_words
 from doorward.sources.bots.request_checks import refresh_requests
 from doorward.words import joined, phrase
@@ -73,6 +77,10 @@ class BotCardWriter:
             fields += self._message_fields()
         if self._spec is UPLOAD_FILE:
             fields += self._file_fields()
+        if self._spec is SEND_NOTICE:
+            fields.append(_field(phrase("Notice"), arguments["content"]))
+        if self._spec is SEND_IMAGE:
+            fields += self._image_fields()
         if "flag" in arguments:
             fields += self._request_fields()
         return fields
@@ -94,6 +102,15 @@ class BotCardWriter:
             return [size, _field(phrase("Content"), content.decode())]
         except UnicodeDecodeError:
             return [size, _field(phrase("Content, as base64"), self._arguments["content"])]
+
+    def _image_fields(self) -> list[CardField]:
+        folder = image_folder_of(self._bot)
+        fields = [_field(phrase("Folder"), str(folder))]
+        picture = find_picture(folder, self._arguments["name"])
+        if picture is not None and picture.version == self._arguments["file_version"]:
+            fields.append(_field(phrase("Size"), phrase("{size} bytes", size=f"{picture.size:,}")))
+            fields.append(_field(phrase("Last changed"), time_text(int(picture.modified))))
+        return fields
 
     def _request_fields(self) -> list[CardField]:
         fields = []

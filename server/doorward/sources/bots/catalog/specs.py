@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from doorward.api.messages import JsonObject, Tier
-from doorward.api.messages.basics import BotExtra
+from doorward.api.messages import BotExtra, JsonObject, Tier
 from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import Operation
 from doorward.sources.bots.bot import Bot

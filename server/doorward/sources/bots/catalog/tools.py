@@ -13,16 +13,18 @@ from doorward.gate.source import Action, Context, Operation, Tool
 from doorward.sources.bots.bot import ACTION_SECONDS, Bot
 from doorward.sources.bots.catalog.action import BotAction
 from doorward.sources.bots.catalog.arguments import OBJECT, STRING, ArgumentSignature, ArgumentSpec, choice, integer
+from doorward.sources.bots.catalog.extras import EXTRAS
 from doorward.sources.bots.catalog.history import GET_HISTORY
+from doorward.sources.bots.catalog.images import IMAGES, LIST_IMAGES, SEND_IMAGE
 from doorward.sources.bots.catalog.reads import READS
 from doorward.sources.bots.catalog.sending import SEND_MESSAGE
 from doorward.sources.bots.catalog.specs import SCENES, STRANGERS, BotCall, OperationSpec
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE
 from doorward.sources.bots.catalog.writes import WRITES
-from doorward.sources.bots.dialects import Dialect, dialects_of
+from doorward.sources.bots.dialects import Dialect, dialect_for, dialects_of
 from doorward.words import phrase
 
-CATALOG = (*READS, GET_HISTORY, SEND_MESSAGE, *WRITES, UPLOAD_FILE)
+CATALOG = (*READS, GET_HISTORY, SEND_MESSAGE, *WRITES, UPLOAD_FILE, *EXTRAS, *IMAGES)
 ACTIONS = {action: spec for spec in CATALOG for action in spec.forms}
 
 _ACTION = ArgumentSpec(STRING)
@@ -180,18 +182,24 @@ def _action(spec: OperationSpec, bot: Bot, values: JsonObject, *, native: bool, 
     return BotAction(call)
 
 
+def specs_served(protocol: int, known_dialect: Dialect | None) -> list[OperationSpec]:
+    """Without a dialect: all that any bot of that protocol could serve."""
+    dialects = [known_dialect] if known_dialect else dialects_of(protocol)
+    return [spec for spec in CATALOG if any(spec.name in dialect.actions for dialect in dialects)]
+
+
 def tool_set_for(config: BotConfig, known_dialect: Dialect | None = None) -> BotToolSet:
-    """The same object for the same tools. Without a dialect: all that any bot of that protocol could serve."""
-    dialects = [known_dialect] if known_dialect else dialects_of(config.protocol)
-    served = {name for dialect in dialects for name in dialect.actions}
-    specs = tuple(spec for spec in CATALOG if spec.name in served and _is_turned_on(spec, config))
-    return _shared_tool_set(specs, dialects[0].chat_kinds)
+    """The same object for the same tools."""
+    specs = tuple(spec for spec in specs_served(config.protocol, known_dialect) if _is_turned_on(spec, config))
+    return _shared_tool_set(specs, dialect_for(config.protocol).chat_kinds)
 
 
 def _is_turned_on(spec: OperationSpec, config: BotConfig) -> bool:
     if spec is UPLOAD_FILE:
         return config.allow_upload
-    return True
+    if spec in (LIST_IMAGES, SEND_IMAGE) and not config.image_folder:
+        return False
+    return spec.extra is None or spec.extra in config.extras
 
 
 _shared_tool_set = lru_cache(maxsize=64)(BotToolSet)

@@ -34,7 +34,7 @@ class OneBot11Dialect(Dialect):
     polls_events = False
     events_need_identity = False
     has_temporary_chats = True
-    media_hosts = frozenset({"multimedia.nt.qq.com.cn", "gchat.qpic.cn", "c2cpicdw.qpic.cn", "gxh.vip.qq.com"})
+    media_hosts = frozenset({"multimedia.nt.qq.com.cn", "gchat.qpic.cn", "gxh.vip.qq.com"})
     actions: ClassVar[dict[str, str | None]] = {
         "get_login_info": "get_login_info",
         "get_status": "get_status",
