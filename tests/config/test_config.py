@@ -296,3 +296,32 @@ def test_a_lockdown_is_saved_in_any_layout_and_changes_nothing_else(path, text):
     saved = load(path).config
     assert saved == settings.config
     assert (saved.server.enabled, saved.policy.read_only, saved.policy.allow_dangerous) == (False, True, False)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_rules_are_edited_in_place_and_comments_stay(path, line_end):
+    more = '[[rules]]\ntool = "send_like"\nthen = "deny"\n[rules.when]\nuser_id = 20002\n\n# about the policy\n[policy]'
+    path.write_bytes(f"{CLEAN}\n{more}".replace("\n", line_end).encode())
+    settings = load(path)
+    first, second = settings.values["rules"]
+    added = {"tool": "send_message", "when": {"message": {"regex": r"\[a\]"}}, "then": "ask"}
+    edits = [Edit(("rules",), second, "remove"), Edit(("rules",), added, "add")]
+    asyncio.run(settings.edit_rules(edits, allow))
+    settings.edit([Edit(("clients", "ai", "tools_blacklist"), "send_like", "add")], allow)
+    assert load(path).config == settings.config and settings.values["rules"] == [first, added]
+    saved = path.read_bytes().decode()
+    assert "# about the policy" in saved and saved.count(line_end) == saved.count("\n")
+
+
+def test_a_lockdown_during_a_reload_is_not_undone(path):
+    settings = load(path)
+    read = settings.in_thread
+
+    async def read_and_lock_down(job):
+        found = await read(job)
+        settings.lock_down()
+        return found
+
+    settings.in_thread = read_and_lock_down
+    asyncio.run(settings.reload(allow))
+    assert not settings.config.server.enabled
