@@ -5,7 +5,7 @@ import time
 import httpx
 import pytest
 
-from tests.endpoint.wire import Http
+from tests.endpoint.wire import Http, request
 from tests.support import Daemon
 from tests.support.scene import body
 
@@ -40,7 +40,9 @@ def test_pushed_events_are_on_record_before_they_are_sent(scene):
     scene.set(ai={"push_events": True})
     since = time.time()
     with Http(scene.daemon, None) as http:
-        stream, _ = http.open_sse()
+        stream, address = http.open_sse()
+        http.post(request("ping"), address)
+        assert "result" in stream.event()  # by now the session listens for events
         for user_id in 20004, 20004, 20005:
             scene.bot.say(user_id, "hello")
             assert stream.event()["method"] == "notifications/message"
