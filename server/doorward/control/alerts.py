@@ -109,16 +109,18 @@ class Alerts:
         rows = []
         with suppress(RecordError):  # the status says what is wrong with the record
             rows = await self._unattended.take_when_quiet()
+        config = self._daemon.settings.config
+        bots = config.bots
         for outbox in self._alert_outboxes():
-            for line in report_lines(rows):
+            # An upstream's summary quotes its arguments, which these channels never get. A bot's only says to whom.
+            for line in report_lines(rows, bots):
                 outbox.add(line)
-        bots = self._daemon.settings.config.bots
         for conversation in self._daemon.phones.conversations.values():
             chats = conversation.operator.chats
             theirs = [
                 row for row in rows if chats is None or (row["source"] in bots and is_among(row["target"], chats))
             ]
-            for line in report_lines(theirs):
+            for line in report_lines(theirs, config.sources):
                 conversation.alerts.add(line)
 
     def _alert_outboxes(self) -> Iterator[Outbox]:

@@ -4,9 +4,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 
+from doorward.sources.bots.messages import HEADING
 from doorward.words import phrase, translate
 
-HEADING = "Doorward:"
 _MOST_LINES = 60
 _LONGEST_LINE = 300
 _HIDING_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
 from doorward.api.messages import HistoryQuery, HistoryRow
@@ -66,8 +67,8 @@ def _is_news(row: HistoryRow) -> bool:
     return row["outcome"] in ("ok", "unknown") and row["decided_by"] != "token"
 
 
-def report_lines(rows: list[HistoryRow]) -> list[str]:
-    """The totals come first, since a long report is cut at its end. A summary says to whom, and never what."""
+def report_lines(rows: list[HistoryRow], named_sources: Collection[str]) -> list[str]:
+    """The totals come first, since a long report is cut at its end. Calls to `named_sources` are then listed."""
     totals = Counter((row["client"], row["operation"], row["decided_by"]) for row in rows)
     lines: list[str] = [
         plural_phrase(
@@ -80,6 +81,7 @@ def report_lines(rows: list[HistoryRow]) -> list[str]:
         )
         for (client, tool, decider), count in totals.items()
     ]
+    rows = [row for row in rows if row["source"] in named_sources]
     lines += [phrase("· Outcome unknown: {call}", call=row["summary"]) for row in rows if row["outcome"] == "unknown"]
     lines += [phrase("· {call}", call=row["summary"]) for row in rows if row["outcome"] == "ok"]
     return lines

@@ -197,6 +197,11 @@ def test_no_client_sees_or_writes_in_the_operators_chat_or_learns_a_code(tmp_pat
             reply_id = str(phone.say("y AAAA1111"))
             with log.open("a") as file:  # as a bot that logs every line of a message
                 file.write(f"01-04 10:00:00 [info] 发送 -> 私聊 (20001) {phone.message_with(code)}\n")
+            own = {"user_id": bot.world.account}
+            bot.emit(private_event(phone.message_with(code), post_type="message_sent", sender=own, **own))
+            bot.world.forwards["77"] = [bot.world.message(int(card_id)), *bot.world.history(group_id=30002)]
+            forward = ask(daemon, "call_action", action="get_forward_msg", params={"id": "77"})
+            assert "The backup finished" in json.dumps(forward) and "Doorward" not in json.dumps(forward)
             bot.say(20002, f"what is {code.lower()}?", group_id=30001)
             chat = {"scene_type": "private", "scene_id": 20001}
             quoting = [{"type": "reply", "data": {"id": card_id}}, {"type": "text", "data": {"text": "see"}}]
@@ -240,6 +245,20 @@ def test_after_a_kill_the_card_comes_again_and_only_its_new_code_counts(tmp_path
             phone.say(f"y {new}")
             phone.message_with("Done")
             assert daemon.api.history_detail(queued["callId"])["row"]["decided_by"] == "operator:lin"
+
+
+def test_an_approval_waits_for_its_source_and_ends_with_its_operator(scene):
+    phone, message = with_phone(scene, two_bots=True), send(bot="second")
+    queued, code = queue(scene, phone, message)
+    try:
+        scene.second_bot.stop()
+        wait_until(lambda: scene.api.status()["sources"][1]["state"] == "down")
+        phone.say(f"y {code}")
+        wait_until(lambda: row_of(scene, queued)["outcome"] == "approved")
+        scene.api.remove_operator("lin")
+        assert row_of(scene, queued)["outcome"] == "voided"
+    finally:
+        scene.second_bot.start()
 
 
 def test_a_guarded_bots_account_cannot_be_an_operator(scene):

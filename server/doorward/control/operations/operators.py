@@ -10,11 +10,11 @@ from doorward.config.parse import parse_config
 from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.registry import operation
-from doorward.control.outbox import HEADING
 from doorward.control.phone.bot_chat import BotChat, own_account_fault
 from doorward.control.phone.channel import PhoneChannel
 from doorward.control.phone.ntfy import NtfyChannel
 from doorward.errors import CallFailed, DoorwardError, InvalidInput, NotFound, suggestion
+from doorward.sources.bots.messages import HEADING
 from doorward.times import Deadline
 from doorward.words import phrase
 

@@ -13,6 +13,7 @@ from doorward.redaction.marks import REDACTED
 from doorward.times import describe_duration
 from doorward.words import phrase, translate
 
+_MARK_START = REDACTED.removesuffix("]")  # also that of a mark with a tag
 _BAR = "│ "
 _LONGEST_SCANNED = 16_000  # characters: far more than any channel takes, so a secret at the cut is still seen whole
 _SHOWN_OF_LONG_CARD = 500
@@ -38,7 +39,7 @@ class PhoneCardWriter:
         can_fit = len(body) < _LONGEST_SCANNED
         # Paths and addresses stay: they are the operator's own, and part of what is approved.
         body = _masked(body, await self._redactor.secret_spans_async(card["client"], body))
-        is_masked = challenge.has_secret or REDACTED in body
+        is_masked = challenge.has_secret or _MARK_START in body
         if can_fit and not is_masked:
             text = self._framed(head, body, card, _how_to_decide(typed_code))
             if self._fits(text):

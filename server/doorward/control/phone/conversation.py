@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from doorward.api.messages import Card
 from doorward.config.model import OPERATOR, OperatorConfig
-from doorward.control.outbox import HEADING, Outbox
+from doorward.control.outbox import Outbox
 from doorward.control.phone.cards import PhoneCardWriter
 from doorward.control.phone.channel import PhoneButton, PhoneChannel
 from doorward.control.phone.codes import CodeMaker
@@ -21,6 +21,7 @@ from doorward.gate.approval.decisions import Decider
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
 from doorward.gate.recorder import EventRecorder
+from doorward.sources.bots.messages import HEADING
 from doorward.times import Deadline
 from doorward.words import ENGLISH, phrase, plural_phrase, translate
 

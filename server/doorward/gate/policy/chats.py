@@ -66,7 +66,7 @@ class ChatScope:
         """None stands for what belongs to no chat, which only a list of `chats` or a closed guild keeps out."""
         if self.listed is not None and not is_among(chat, self.listed):
             return False
-        if chat in self.operator_chats:
+        if chat is not None and self.operator_chats and self._is_operators(chat):
             return False
         if chat is None:
             return guild_id is None or not self.closes_guild(guild_id)
@@ -83,6 +83,11 @@ class ChatScope:
         if self.listed is None:
             return None
         return sorted(filter(self.allows, self.listed))
+
+    def _is_operators(self, chat: str) -> bool:
+        """OneBot 12's ids are free text, which a bot may still read as a number."""
+        kind, _, chat_id = chat.partition(":")
+        return chat in self.operator_chats or f"{kind}:{chat_id.lstrip('+0')}" in self.operator_chats
 
     def _find_closing_rule(self, chat: str, guild_id: str | None) -> CompiledRule | None:
         kind, _, chat_id = chat.partition(":")

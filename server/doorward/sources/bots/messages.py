@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
 
+HEADING = "Doorward:"  # the first line of every card, answer and alert that an operator gets
+
 
 class Chat(NamedTuple):
     kind: str  # "group", "private" or "channel"

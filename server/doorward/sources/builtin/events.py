@@ -189,7 +189,7 @@ class EventSubscriptions:
         receivers = [
             subscription
             for subscription, chats in self._audience(event.bot)
-            if subscription.wants(event) and (chats is None or chats.allows(event.chat, event.guild_id))
+            if subscription.wants(event) and (chats is None or _is_inside(event, chats))
         ]
         if receivers:
             redacted = self._gate.redactor.clean(event.data, _EVENT_BOUNDS).value
@@ -236,6 +236,13 @@ class EventSubscriptions:
                 if _may_hear(policy, subscription, bot)
             ]
         return self._audiences[bot]
+
+
+def _is_inside(event: BotEvent, chats: ChatScope) -> bool:
+    # Some bots report their own private message without saying whom it went to, and it could be a card.
+    if event.kind == "message" and event.chat is None and chats.operator_chats:
+        return False
+    return chats.allows(event.chat, event.guild_id)
 
 
 def _may_hear(policy: Policy, subscription: Subscription, bot: str) -> bool:
