@@ -69,6 +69,7 @@ SECTIONS: list[tuple[str, type[BaseModel], str]] = [
     ("`[clients.NAME]`", model.ClientConfig, ""),
     ("`[[rules]]`", model.RuleConfig, ""),
     ("`[alerts]`", model.AlertsConfig, ""),
+    ("`[operators.NAME]`", model.OperatorConfig, ""),
     ("`[redaction]`", model.RedactionConfig, ""),
     ("Secrets", model.SecretReference, "A token, webhook, header or `env` value is a string, or a table with one key."),
 ]
