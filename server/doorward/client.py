@@ -31,6 +31,7 @@ __all__ = ["Challenge", "Connection", "Outcome", "connect_http", "connect_stdio"
 T = TypeVar("T")
 
 _REPLAY_SECONDS = 1  # the least time between replays, for when the daemon does not hold them
+_WITHDRAW_SECONDS = 2
 _LONGEST_REPLY = 64 * 1024 * 1024
 
 
@@ -120,11 +121,22 @@ class Connection:
         challenge = _challenge(tool, arguments, outcome)
         if challenge is None:
             return outcome
+        if challenge.confirmed_by == "operator" and not wait:
+            return outcome
+        try:
+            return await self._follow(challenge, outcome, on_pending)
+        except anyio.get_cancelled_exc_class():
+            # Between two replays no request is open for a cancel to reach, and the call would stay queued.
+            with anyio.move_on_after(_WITHDRAW_SECONDS, shield=True), suppress(OutcomeUnknown):
+                await self._send("cancel_call", {"id": outcome.body["callId"]})
+            raise
+
+    async def _follow(self, challenge: Challenge, outcome: Outcome, on_pending: OnPending | None) -> Outcome:
+        """Replays the call until it has ended."""
+        tool, arguments = challenge.tool, challenge.arguments
         if challenge.confirmed_by == "token":
             if self._confirm is None or await _awaited(self._confirm(challenge)) is not True:
                 return _refused("not_confirmed", "Nothing ran: the call needs confirmation, and it was not given.")
-        elif not wait:
-            return outcome
         elif on_pending is not None:
             await _awaited(on_pending(challenge))
         replay = {**arguments, "confirm_token": outcome.body["confirmToken"]}

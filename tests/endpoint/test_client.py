@@ -43,6 +43,7 @@ async def test_a_call_waits_for_the_operators_decision(scene, connect):
     approved, denied, told = send(), send(), []
     async with connect(confirm=lambda _: pytest.fail("it is not for the client to confirm")) as doorward:
         waiting = asyncio.create_task(doorward.call("send_message", approved, told.append))
+        await eventually(lambda: told)
         scene.api.approve((await scene.daemon.card(waiting=True))["id"])
         assert (await waiting).ok
         assert [(each.confirmed_by, each.arguments) for each in told] == [("operator", approved)]
@@ -63,12 +64,23 @@ async def test_a_token_is_replayed_only_when_the_callback_agrees(scene, connect)
         assert (outcome.error, scene.times_sent(arguments)) == (None if runs else "not_confirmed", runs)
 
 
+async def cancel_own_task(_):
+    asyncio.current_task().cancel()
+    await asyncio.sleep(0)
+
+
 async def test_cancelling_the_task_withdraws_the_challenge(scene, connect):
     async with connect() as doorward:
-        waiting = asyncio.create_task(doorward.call("send_message", send()))
+        told = []
+        waiting = asyncio.create_task(doorward.call("send_message", send(), told.append))
+        await eventually(lambda: told)
         await scene.daemon.card(waiting=True)
         waiting.cancel()
         await eventually(lambda: not scene.api.pending())
+        # No request is open while this callback runs.
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.create_task(doorward.call("send_message", send(), cancel_own_task))
+        assert not scene.api.pending()
         assert (await doorward.call("get_status")).ok
 
 
