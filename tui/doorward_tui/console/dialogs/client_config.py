@@ -26,7 +26,7 @@ class ClientConfigDialog(Dialog[None]):
         super().__init__(console, _("Connect {name}").format(name=issued["name"]))
         self._issued = issued
         guess = next((app for app in APPS if app in issued["name"].lower()), None)
-        self._program = ChoiceField(_("App"), list(APPS), guess)
+        self._program = ChoiceField(_("App"), {app: profile.title for app, profile in APPS.items()}, guess)
         self._form = ChoiceField(_("Over"), FORMS, "http" if issued["url"] else "stdio")
         self._pager = Pager()
         self._is_only_copy = is_new and not issued["in_keyring"]
