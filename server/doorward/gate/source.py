@@ -1,11 +1,12 @@
 """The one interface through which a source offers tools to the gate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from doorward.api.messages import CardField, JsonObject, Tier
+from doorward.config.model import BotConfig, UpstreamConfig
 from doorward.errors import Refusal
 from doorward.gate.caller import Caller, Progress
 from doorward.gate.policy.chats import ChatScope
@@ -39,6 +40,8 @@ class Tool:
     operations: tuple[Operation, ...]
     listed: bool = True  # False for what stands in for another MCP method, such as `resources/read`
     holds_calls: bool = False  # it counts as a read, but the calls in its arguments can need confirmation
+    # For a built-in tool about other sources: it is listed only to a client that has a source which passes this.
+    works_on: Callable[[BotConfig | UpstreamConfig], bool] | None = None
 
 
 class Context(NamedTuple):

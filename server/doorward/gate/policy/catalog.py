@@ -21,10 +21,7 @@ from doorward.turns import TimeSlice, Turns
 from doorward.words import joined, phrase
 
 _MOST_PROBLEMS = 10
-_CONFIRM_TOKEN_SCHEMA = {
-    "type": "string",
-    "description": "Omit at first. If the reply has requireConfirmation, repeat the call with its confirmToken.",
-}
+_CONFIRM_TOKEN_SCHEMA = {"type": "string", "description": "Omit at first."}  # the reply that gives one explains it
 
 
 class UsableTool(NamedTuple):
@@ -136,7 +133,7 @@ class ToolCatalog:
                 return
             yield
             usable = self._find_usable(caller, name)
-            if usable and usable[0].tool.listed:
+            if usable and self._is_listed(caller, usable[0].tool):
                 listing.append(self._definition(caller, usable))
         self._shared_listings.setdefault(view, listing)
 
@@ -145,6 +142,15 @@ class ToolCatalog:
         scope = self.policy.known(caller.name)
         asked_by = self.policy.rule_book.asks_naming(caller.name)
         return scope.sources, scope.tiers, scope.whitelisted, scope.blacklisted, asked_by, caller.only_source
+
+    def _is_listed(self, caller: Caller, tool: Tool) -> bool:
+        if tool.works_on is None:
+            return tool.listed
+        scope = self.policy.known(caller.name)
+        return any(
+            scope.may_use(name) and caller.only_source in (None, name) and tool.works_on(config)
+            for name, config in self.policy.config.sources.items()
+        )
 
     def choose(self, caller: Caller, name: str, arguments: JsonObject) -> tuple[UsableTool, JsonObject]:
         """The tool and source that a call means, and its arguments without the one that picked the source."""
@@ -234,10 +240,8 @@ class ToolCatalog:
         if key not in self._definitions:
             schema = dict(tool.definition["inputSchema"])
             schema["properties"] = properties = dict(schema.get("properties", {}))
-            if source.selector:
-                description = f"Which {source.selector}."
-                properties[source.selector] = {"type": "string", "enum": list(choices), "description": description}
-            if must_choose:
+            if source.selector and must_choose:  # with one source it is still accepted, but not worth a model's reading
+                properties[source.selector] = {"type": "string", "enum": list(choices)}
                 schema["required"] = [*schema.get("required", ()), source.selector]
             if takes_token:
                 properties[CONFIRM_TOKEN] = _CONFIRM_TOKEN_SCHEMA

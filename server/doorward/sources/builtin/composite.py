@@ -16,8 +16,8 @@ from doorward.sources.builtin.tool import BuiltinParts, BuiltinTool, number, own
 from doorward.times import iso_time
 from doorward.words import phrase
 
-_TOOL = text("The tool's name.")
-_ARGUMENTS = {"type": "object", "description": "Its arguments, as in a call of its own."}
+_TOOL = text()
+_ARGUMENTS = {"type": "object", "additionalProperties": True}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -132,7 +132,7 @@ SAVE_REQUEST = BuiltinTool(
         "name": text("Replaces this client's saved request of the same name.", minLength=1),
         "tool": _TOOL,
         "arguments": _ARGUMENTS,
-        "favourite": {"type": "boolean", "description": "Keep it as a favourite.", "default": False},
+        "favourite": {"type": "boolean", "default": False},
     },
     required=("name", "tool"),
     tier="write",
@@ -150,7 +150,7 @@ CALL_BATCH = BuiltinTool(
             "type": "array",
             "minItems": 1,
             "maxItems": MOST_BATCH_ROWS,
-            "description": "The calls, none of which may run commands or code.",
+            "description": "None may run commands or code.",
             "items": {
                 "type": "object",
                 "properties": {"tool": _TOOL, "arguments": _ARGUMENTS},
@@ -168,8 +168,8 @@ TOOLS = (
         name="list_saved_requests",
         description="The drafts and favourites that this client has saved.",
         properties={
-            "offset": number("How many to skip.", 0, default=0),
-            "limit": number("How many.", 1, 100, default=20),
+            "offset": number("", 0, default=0),
+            "limit": number("", 1, 100, default=20),
         },
         prepare=reads(_list_saved, phrase("List its saved requests"), _fit_saved),
     ),

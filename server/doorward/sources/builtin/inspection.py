@@ -5,7 +5,7 @@ import platform
 
 from doorward import __version__
 from doorward.api.messages import JsonObject, Tier
-from doorward.config.model import OPERATOR
+from doorward.config.model import OPERATOR, BotConfig
 from doorward.errors import CallFailed, NotFound, Refusal, StorageError
 from doorward.gate.caller import Caller
 from doorward.gate.execution import limits
@@ -14,6 +14,7 @@ from doorward.gate.policy.chats import ChatScope
 from doorward.gate.source import CALL_SECONDS, MOST_BATCH_ROWS, Action, Context
 from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
+from doorward.sources.bots.catalog.specs import STRANGERS
 from doorward.sources.bots.catalog.tools import ACTIONS
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import (
@@ -160,10 +161,11 @@ TOOLS = (
     ),
     BuiltinTool(
         name="read_logs",
-        description="The last lines of a bot's log or an upstream's stderr, redacted. Strangers can write into logs.",
+        description=f"The last lines of a bot's log or an upstream's stderr, redacted. {STRANGERS}",
+        works_on=lambda source: not isinstance(source, BotConfig) or bool(source.log_file),
         properties={
             "source": text("The bot or upstream. Needed when there are several."),
-            "lines": number("How many lines.", 1, 200, default=100),
+            "lines": number("", 1, 200, default=100),
             "contains": text("Only lines with this text, in any case."),
         },
         prepare=_prepare_log_read,

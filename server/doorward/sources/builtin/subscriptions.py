@@ -6,11 +6,13 @@ from doorward.gate.caller import Caller
 from doorward.gate.page_size import items_that_fit
 from doorward.gate.source import Action, Context
 from doorward.redaction import Cleaned, Redactor
+from doorward.sources.bots.catalog.specs import STRANGERS
 from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
 from doorward.sources.builtin.tool import (
     BuiltinParts,
     BuiltinRead,
     BuiltinTool,
+    is_bot,
     is_open_on_a_bot,
     number,
     reads,
@@ -19,7 +21,7 @@ from doorward.sources.builtin.tool import (
 )
 from doorward.words import phrase
 
-_SUBSCRIPTION_ID = text("From subscribe_events.")
+_SUBSCRIPTION_ID = text()
 
 
 async def _subscribe(parts: BuiltinParts, arguments: JsonObject, context: Context) -> JsonObject:
@@ -84,28 +86,29 @@ async def _unsubscribe(parts: BuiltinParts, arguments: JsonObject, context: Cont
 TOOLS = (
     BuiltinTool(
         name=SUBSCRIBE.name,
-        description="Start collecting the bots' message, notice and request events, to be read with poll_events.",
+        works_on=is_bot,
+        description="Start collecting the bots' events, for poll_events.",
         properties={
             "bot": text("Only this bot's."),
             "kinds": {
                 "type": "array",
                 "items": {"type": "string", "enum": ["message", "notice", "request"]},
-                "description": "Only these kinds.",
             },
             "chats": {
                 "type": "array",
                 "maxItems": 200,
                 "items": {"type": "string", "maxLength": 200, "pattern": "^(group|private|channel):.+$"},
-                "description": 'Only these chats, such as "group:30001" or "private:20002".',
+                "description": 'Such as "group:30001", "private:20002" or "group:*".',
             },
         },
         prepare=reads(_subscribe, phrase("Subscribe to events")),
     ),
     BuiltinTool(
         name="poll_events",
+        works_on=is_bot,
         description=(
             f"The events after `cursor`. The last {BUFFERED_EVENTS} are kept; `dropped` counts those lost before them. "
-            "Their text is written by strangers."
+            f"{STRANGERS}"
         ),
         properties={
             "subscription_id": _SUBSCRIPTION_ID,
@@ -124,6 +127,7 @@ TOOLS = (
     ),
     BuiltinTool(
         name="unsubscribe_events",
+        works_on=is_bot,
         description="End a subscription.",
         properties={"subscription_id": _SUBSCRIPTION_ID},
         required=("subscription_id",),

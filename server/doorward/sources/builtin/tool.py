@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from doorward.api.messages import JsonObject, Tier
-from doorward.config.model import BUILTIN_SOURCE
+from doorward.config.model import BUILTIN_SOURCE, BotConfig, UpstreamConfig
 from doorward.errors import Refusal
 from doorward.gate.arguments import ArgumentCheck
 from doorward.gate.caller import Caller
@@ -18,6 +18,10 @@ from doorward.redaction.limits import UNLIMITED
 from doorward.sources.builtin.events import EventSubscriptions
 from doorward.sources.builtin.saved_requests import SavedRequests
 from doorward.sources.manager import SourceManager
+
+_LONGEST_TEXT = 200
+_LARGEST_NUMBER = 2**53
+_SAFETY_LIMITS = (("maxLength", _LONGEST_TEXT), ("maximum", _LARGEST_NUMBER), ("additionalProperties", False))
 
 
 @dataclass(frozen=True)
@@ -63,22 +67,27 @@ class BuiltinTool:
     required: tuple[str, ...] = ()
     tier: Tier = "read"
     holds_calls: bool = False
+    works_on: Callable[[BotConfig | UpstreamConfig], bool] | None = None
     also_named: tuple[str, ...] = ()
     prepare: Callable[["BuiltinTool", BuiltinParts, JsonObject, Caller], Action]
 
     @cached_property
-    def tool(self) -> Tool:
-        names = frozenset({self.name, *self.also_named})
+    def _schema(self) -> JsonObject:
         schema: JsonObject = {"type": "object", "properties": dict(self.properties), "additionalProperties": False}
         if self.required:
             schema["required"] = list(self.required)
+        return schema
+
+    @cached_property
+    def tool(self) -> Tool:
+        names = frozenset({self.name, *self.also_named})
         definition = {
             "description": self.description,
-            "inputSchema": schema,
+            "inputSchema": _without_safety_limits(self._schema),
             "annotations": {"readOnlyHint": self.tier == "read" and not self.holds_calls},
         }
         operation = Operation(self.name, self.tier, names, self.properties)
-        return Tool(self.name, definition, (operation,), holds_calls=self.holds_calls)
+        return Tool(self.name, definition, (operation,), holds_calls=self.holds_calls, works_on=self.works_on)
 
     @property
     def operation(self) -> Operation:
@@ -90,7 +99,20 @@ class BuiltinTool:
 
     @cached_property
     def check(self) -> ArgumentCheck:
-        return ArgumentCheck(self.tool.definition["inputSchema"])
+        return ArgumentCheck(self._schema)
+
+
+def _without_safety_limits(schema: JsonObject) -> JsonObject:
+    """For the listing, which a model pays for on every turn. They are still checked, and a refusal names them."""
+    return {
+        key: _without_safety_limits(value) if isinstance(value, dict) else value
+        for key, value in schema.items()
+        if (key, value) not in _SAFETY_LIMITS
+    }
+
+
+def is_bot(source: BotConfig | UpstreamConfig) -> bool:
+    return isinstance(source, BotConfig)
 
 
 def reads(
@@ -110,12 +132,18 @@ def reads(
     return prepare
 
 
-def text(description: str, **more: object) -> JsonObject:
-    return {"type": "string", "maxLength": 200, "description": description, **more}
+def text(description: str = "", **more: object) -> JsonObject:
+    return _described({"type": "string", "maxLength": _LONGEST_TEXT, **more}, description)
 
 
-def number(description: str, minimum: int, maximum: int = 2**53, **more: object) -> JsonObject:
-    return {"type": "integer", "minimum": minimum, "maximum": maximum, "description": description, **more}
+def number(description: str, minimum: int, maximum: int = _LARGEST_NUMBER, **more: object) -> JsonObject:
+    return _described({"type": "integer", "minimum": minimum, "maximum": maximum, **more}, description)
+
+
+def _described(schema: JsonObject, description: str) -> JsonObject:
+    if description:
+        schema["description"] = description
+    return schema
 
 
 def own_sources(policy: Policy, caller: Caller) -> list[str]:

@@ -31,7 +31,7 @@ from doorward.sources.bots.requests import OpenRequest
 from doorward.times import iso_time
 from doorward.words import phrase
 
-_NO_CACHE = {"no_cache": ArgumentSpec(SWITCH, "Fresher, but slower.").optional()}
+_NO_CACHE = {"no_cache": ArgumentSpec(SWITCH, "Slower.").optional()}
 _FORWARD_ID = ArgumentSpec(OPAQUE_ID, "The id in a forward segment, as a string.")
 
 _Read = Callable[[BotCall], Awaitable[JsonObject]]

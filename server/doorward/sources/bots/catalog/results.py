@@ -28,7 +28,7 @@ _SEARCHED_KEYS = (
     *("group_id", "group_name", "guild_id", "guild_name", "channel_id", "channel_name", "comment", "name"),
 )
 
-OFFSET = ArgumentSpec(integer(0, 10_000_000), "The last `next_offset`.").optional(0)
+OFFSET = ArgumentSpec(integer(0, 10_000_000), "From next_offset.").optional(0)
 PAGING = {
     "query": ArgumentSpec(STRING, "Part of an id, name or role.").optional(),
     "offset": OFFSET,

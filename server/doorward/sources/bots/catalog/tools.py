@@ -128,16 +128,15 @@ class BotToolSet:
         return f" Did you mean {meant}?" if meant else ""
 
     def _add_named_tool(self, spec: OperationSpec, chat_kinds: tuple[str, ...]) -> None:
-        arguments = {**spec.arguments, **spec.ignored}
+        arguments = dict(spec.arguments)
         if spec.scenes:
             scenes = [scene for scene in spec.scenes if scene in chat_kinds]
             arguments["scene_type"] = replace(arguments["scene_type"], kind=choice(*scenes))
             operations = [spec.operations[scene] for scene in scenes]
         else:
             operations = [spec.operations[None]]
-        signature = ArgumentSignature(arguments)
-        self._named[spec.name] = spec, signature
-        self._add_tool(spec.name, spec.about, signature, operations)
+        self._named[spec.name] = spec, ArgumentSignature({**arguments, **spec.ignored})
+        self._add_tool(spec.name, spec.about, ArgumentSignature(arguments), operations)
 
     def _add_call_action(self, specs: tuple[OperationSpec, ...]) -> None:
         operations = []
