@@ -60,7 +60,7 @@ def test_all_help_is_translated(fresh, marked):
         # Click words this one itself, once a process, so an earlier test may have fixed it in English.
         body = body.replace("Show this message and exit.", "")
         assert unmarked(body) == [], line
-    assert "«Deny a pending call.»" in fresh.ok("--help").stdout
+    assert "«Print metrics for Prometheus" in fresh.ok("--help").stdout
 
 
 def test_output_questions_and_errors_are_translated(cli, marked):

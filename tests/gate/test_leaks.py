@@ -41,8 +41,9 @@ def test_pushed_events_are_on_record_before_they_are_sent(scene):
     since = time.time()
     with Http(scene.daemon, None) as http:
         stream, address = http.open_sse()
-        http.post(request("ping"), address)
-        assert "result" in stream.event()  # by now the session listens for events
+        for _ in range(2):  # the first reply makes the session start to listen for events
+            http.post(request("ping"), address)
+            assert "result" in stream.event()
         for user_id in 20004, 20004, 20005:
             scene.bot.say(user_id, "hello")
             assert stream.event()["method"] == "notifications/message"

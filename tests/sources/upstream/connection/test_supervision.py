@@ -36,7 +36,7 @@ async def test_log_messages_go_to_the_operator_and_a_flood_is_cut(daemon, rough)
     serve(daemon, up=rough.config())
     async with daemon.client() as client:
         await client.call_tool("up__look", {"do": "log", "value": "3000"})
-    assert '[info] {"line": ' in log_of(daemon) and "Further log messages" in log_of(daemon)
+    await eventually(lambda: '[info] {"line": ' in log_of(daemon) and "Further log messages" in log_of(daemon))
 
 
 def test_a_server_that_dies_of_the_newer_eras_probe_is_started_without_it(daemon, rough, notes):

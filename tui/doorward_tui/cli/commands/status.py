@@ -119,9 +119,11 @@ def _saved_status(paths: Paths) -> Status:
 
     problems = []
     try:
-        server, policy, clients = (saved_table(paths, name) for name in ("server", "policy", "clients"))
+        server, policy, clients, operators = (
+            saved_table(paths, name) for name in ("server", "policy", "clients", "operators")
+        )
     except ConfigError as error:
-        server, policy, clients, problems = {}, {}, {}, [error.message]
+        server, policy, clients, operators, problems = {}, {}, {}, {}, [error.message]
     secrets = str(server.get("secrets", defaults.SECRETS)).strip().lower()
     saved: JsonObject = {
         "running": False,
@@ -131,7 +133,8 @@ def _saved_status(paths: Paths) -> Status:
         "enabled": _is_true(server.get("enabled", defaults.ENABLED)),
         "read_only": _is_true(policy.get("read_only", defaults.READ_ONLY)),
         "allow_dangerous": _is_true(policy.get("allow_dangerous", defaults.ALLOW_DANGEROUS)),
-        "pending": 0,
+        "pending": len(list(paths.pending.glob("call-*.json"))),
+        "operators": len(operators),
         "unlocks": {},
         "sources": [],
         "clients": sum(isinstance(scope, dict) and not _is_true(scope.get("revoked")) for scope in clients.values()),
