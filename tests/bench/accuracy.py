@@ -75,13 +75,14 @@ def masked_rates(redactor, show):
     for path in sorted(Path(__file__).with_name("support").glob("secret_corpus*.py")):
         corpus = importlib.import_module(f"tests.bench.support.{path.stem}")
         results = {name: [] for name in STYLES}
+        lists_misses = show and not getattr(corpus, "IS_UNSEEN", False)
         for seed in range(ROUNDS):
             for place, text, secrets in corpus.samples(random.Random(seed)):
                 for name, style in STYLES.items():
                     masked = redactor.text(text, style)
                     for secret in secrets:
                         results[name].append(is_masked(secret, masked))
-                        if show and name == "text" and not results[name][-1]:
+                        if lists_misses and name == "text" and not results[name][-1]:
                             at = text.find(secret)
                             print(f"  {place}: {text[max(at - 40, 0) : at]!r} «{secret[:60]}»")
         rates = [share(flags) for flags in results.values()]
