@@ -25,6 +25,7 @@ from doorward.control.app import ControlApp
 from doorward.control.components import ClientPort, Components
 from doorward.control.passphrase import Passphrase
 from doorward.control.phone.phones import Phones
+from doorward.control.undo import Undoer
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
 from doorward.errors import DoorwardError, StorageError
@@ -117,6 +118,7 @@ class Daemon:
             passphrase=passphrase,
             alerts=Signal[Alert](),
             phones=Phones(gate, settings, self._source_manager, services),
+            undoer=Undoer(gate, self._record, self._source_manager),
             keyring=keyring,
             port=self._port,
             problems=self._problems,

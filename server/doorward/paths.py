@@ -93,10 +93,15 @@ def write_private(path: Path, text: str) -> None:
         except OSError:
             draft.unlink(missing_ok=True)
             raise
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(path.parent)
     except OSError as error:
         raise StorageError(phrase("Cannot save {file}: {cause}.", file=path.name, cause=str(error.strerror))) from error
+
+
+def sync_folder(path: Path) -> None:
+    """Makes the renaming of a file in it survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -48,6 +48,7 @@ NEEDS_NOTHING = {
     "history_detail": {"id": 1},
     "export": {"query": {}, "form": "csv"},
     "verify": {},
+    "plan_undo": {"ids": [1]},
     "logs": {},
     "follow_logs": {},
     "sign_out": {"name": "none"},
@@ -76,6 +77,8 @@ NEEDS_PASSPHRASE = {
     "finish_sign_in": {"name": "none", "address": ""},
     "trust": {"name": "none", "launch_digest": "", "tools": {}},
     "run": CALL,
+    "undo": {"id": 1},
+    "begin_backup": {"path": "none"},
     "save_request": {**CALL, "name": "mine", "favourite": False},
 }
 # A request that loosens, and one that does not. Two need more set-up to loosen: `reload` is tried at the end of the

@@ -188,6 +188,17 @@ class OperatorApi(ControlConnection):
     def verify(self, against: str | None = None) -> m.Verification:
         return cast(m.Verification, self._call("verify", None, against=against))
 
+    def plan_undo(self, ids: list[int]) -> list[m.UndoPlan]:
+        """Changes nothing. Undo them in the order of the answer, where a batch is replaced by its rows."""
+        return cast(list[m.UndoPlan], self._call("plan_undo", None, ids=ids))
+
+    def undo(self, id: int) -> m.UndoResult:
+        return cast(m.UndoResult, self._call("undo", None, id=id))
+
+    def begin_backup(self, path: str) -> None:
+        """Only puts it on record. `doorward backup` makes the archive."""
+        self._call("begin_backup", path=path)
+
     def logs(self, source: str | None = None, *, lines: int = 200, contains: str = "", level: str = "") -> m.LogTail:
         """Without a source, the daemon's own log. `level` is the lowest to show."""
         return cast(m.LogTail, self._call("logs", source=source, lines=lines, contains=contains, level=level))

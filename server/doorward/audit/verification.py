@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 from doorward.api.messages import Verification
 from doorward.audit.chain import Chain
-from doorward.audit.database import Readers, read_floor, read_head, transaction
+from doorward.audit.database import FORMAT, Readers, RecordDamaged, read_floor, read_head, transaction
 from doorward.audit.entries import ORIGIN, OUTCOME_COLUMN, UNFINISHED, ChainHead
 from doorward.audit.search.bitmaps import BLOCK
 from doorward.audit.search.index import SearchIndex, rebuild
@@ -41,6 +42,35 @@ def verify(chain: Chain, readers: Readers, index: SearchIndex, against: str | No
         _check_index(readers, index, floor.position)
     except RecordError as error:
         fault = error.message
+    return {"ok": fault is None, "entries": head.position - floor.position, "head": str(head), "fault": fault}
+
+
+def verify_copy(path: Path, heads: list[str]) -> Verification:
+    """For a file that nothing writes to and that has no search index, as in a backup. It must hold all of `heads`."""
+    earlier = [_parse_head(each) for each in heads]
+    readers = Readers(path)
+    floor = head = ORIGIN
+    fault: str | None = None
+    try:
+        with readers.lend() as reader:
+            (readers.format,) = reader.execute("PRAGMA user_version").fetchone()
+            if readers.format > FORMAT:
+                raise _RecordAltered(phrase("It is from a newer Doorward. Upgrade Doorward to use it."))
+            # A trigger could change or drop each entry that is written later.
+            if reader.execute("SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index')").fetchall():
+                raise _RecordAltered(phrase("It holds a trigger or a view, which Doorward never makes."))
+            readers.check(reader, "integrity_check")
+            floor, head = read_floor(reader), read_head(reader)
+            unfinished = dict(reader.execute("SELECT id, outcome FROM unfinished"))
+        _check_chain(readers, floor, head, unfinished)
+        for known in earlier:
+            _check_head(readers, floor, head, known)
+    except RecordDamaged:
+        fault = phrase("Its file is damaged.")
+    except RecordError as error:
+        fault = error.message
+    finally:
+        readers.close()
     return {"ok": fault is None, "entries": head.position - floor.position, "head": str(head), "fault": fault}
 
 

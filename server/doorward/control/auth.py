@@ -32,6 +32,12 @@ class Actor:
     ssh_address: str | None  # as the console or command reports it, so it is a note and no proof
     require_passphrase: Callable[[], None] = field(repr=False)  # raises `PassphraseRequired`
 
+    @property
+    def place(self) -> dict[str, str]:
+        """For the record: as much as is known of where the request came from."""
+        place = {"unix_user": self.unix_user, "ssh_address": self.ssh_address}
+        return {name: value for name, value in place.items() if value}
+
 
 def admit(request: Request, needs: Needs, passphrase: Passphrase) -> Actor:
     """Raises `PassphraseRequired`."""

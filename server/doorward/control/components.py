@@ -9,6 +9,7 @@ from doorward.api.messages import Alert
 from doorward.control.metrics import CallCounters
 from doorward.control.passphrase import Passphrase
 from doorward.control.phone.phones import Phones
+from doorward.control.undo import Undoer
 from doorward.credentials import Keyring
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
@@ -44,6 +45,7 @@ class Components:
     passphrase: Passphrase
     alerts: Signal[Alert]
     phones: Phones
+    undoer: Undoer
     keyring: Keyring
     port: ClientPort
     problems: Callable[[], list[str]]

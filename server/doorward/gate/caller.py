@@ -13,7 +13,7 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 class Caller(NamedTuple):
     name: str
-    transport: str  # "http", "sse", "stdio" or "workbench"
+    transport: str  # "http", "sse", "stdio", "workbench" or "undo"
     fingerprint: str | None = None  # of the token used
     only_source: str | None = None  # a connection narrowed to one bot; the built-in tools stay
 

@@ -14,6 +14,7 @@ from doorward.gate.approval.outcomes import UnheardOutcomes
 from doorward.gate.approval.preparation import Preparation
 from doorward.gate.approval.presence import Presence
 from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.approval.recent_reads import RecentReadFinder
 from doorward.gate.approval.repeats import Repeats
 from doorward.gate.approval.restore import QueueRestorer
 from doorward.gate.approval.review import Reviewer, tool_changed
@@ -81,7 +82,7 @@ class Gate:
         self.challenges = queue = ChallengeQueue(
             policy, recorder, refusals, repeats, outcomes, store, lambda: changes.emit("pending")
         )
-        preparation = Preparation(queue, self.cards)
+        preparation = Preparation(queue, self.cards, RecentReadFinder(events.record, lambda: self._catalog.sources))
         queue.added.listen(preparation.start)
         self.reviewer = reviewer = Reviewer(self.checker, queue, preparation, lambda: self._catalog.sources)
         self._restorer = QueueRestorer(queue, reviewer, recorder, events)
@@ -90,7 +91,7 @@ class Gate:
         self.budgets = Budgets()
         slots = Slots(lambda: settings.config)
         sender = Sender(recorder, redactor, repeats, slots, self.budgets, allow_rules, self._end_lapsed, queue.save)
-        self._executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
+        self.executor = executor = Executor(sender, queue, reviewer, self.grants, outcomes, refusals)
 
         # The two ways in: a client's call, and the operator's decision
         self.consent = Consent(policy, queue, executor, outcomes, repeats, self.grants, allow_rules, self.budgets)
@@ -107,7 +108,7 @@ class Gate:
 
     async def restore_queue(self, *, is_temporary: bool = False) -> None:
         """Once the sources are set. The temporary daemon of a command lists and decides calls, but runs none."""
-        self._executor.is_stopped = self.decisions.is_temporary = is_temporary
+        self.executor.is_stopped = self.decisions.is_temporary = is_temporary
         await self._restorer.restore()
         self._resume_queue()
 
@@ -116,7 +117,7 @@ class Gate:
         self.changes.emit("status")
 
     def _resume_queue(self) -> None:
-        self._executor.start_approved()
+        self.executor.start_approved()
         self.reviewer.start_due()
 
     @property
@@ -143,7 +144,7 @@ class Gate:
 
         self.challenges.void(lambda challenge: is_stale(challenge.checked), tool_changed())
         self.grants.end(lambda grant: is_stale(grant.first_call))
-        self._executor.interrupt(lambda run: not run.is_with_source and is_stale(run.checked), tool_changed())
+        self.executor.interrupt(lambda run: not run.is_with_source and is_stale(run.checked), tool_changed())
         self.listings_changed.emit(None)
         self.changes.emit("status")
 
@@ -177,7 +178,7 @@ class Gate:
     async def stop(self) -> None:
         self.checker.is_stopping = True
         self.challenges.void(lambda challenge: not challenge.is_stored, stopping())
-        await self._executor.stop(stopping())
+        await self.executor.stop(stopping())
         await self.challenges.store.flush()
         for challenge in self.challenges:
             challenge.call.wake_callers()  # held ones are told that their call stays queued
@@ -234,7 +235,7 @@ class Gate:
             elif loss.hits(challenge.pending.caller):
                 self.challenges.end(challenge, cause, "voided")
         self.grants.end(lambda grant: loss.hits(grant.caller))
-        self._executor.interrupt(is_hit, cause)
+        self.executor.interrupt(is_hit, cause)
         if not spare_sent:
             self.outcomes.forget_results(loss.client)
 

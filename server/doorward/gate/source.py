@@ -145,6 +145,10 @@ class Action(ABC):
         """A warning for each way in which things no longer stand so. One that the approved card lacked stops it."""
         return []
 
+    async def facts_for_undo(self) -> JsonObject:
+        """For a non-read's record: how things stand just before it is sent. Redacted, and it never raises."""
+        return {}
+
     def origin_of(self, result: JsonObject) -> JsonObject:
         """For a read's record: the chats that it `gave` besides its target, and the other sources that it is `from`."""
         return {"from": [self.reads_from]} if self.reads_from else {}
@@ -176,6 +180,10 @@ class Source(ABC):
     def is_up(self) -> bool:
         """An approved call waits in the queue while its source is not."""
         return True
+
+    def name_of(self, target: str) -> str | None:
+        """Of a chat or member such as "group:30001", masked and quoted, if it is known already."""
+        return None
 
     @property
     @abstractmethod

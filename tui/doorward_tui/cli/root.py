@@ -29,12 +29,20 @@ _SECTIONS = {
     phrase("The record"): {
         "report": "reports",
         "history": "record",
+        "undo": "undo",
         "audit": "record",
         "logs": "logs",
         "redact": "redact",
     },
     phrase("Acting as a client"): {"mcp": "bridge", "call": "call"},
-    phrase("This host"): {"doctor": "doctor", "service": "service", "metrics": "reports", "completion": "completion"},
+    phrase("This host"): {
+        "doctor": "doctor",
+        "backup": "backup",
+        "restore": "backup",
+        "service": "service",
+        "metrics": "reports",
+        "completion": "completion",
+    },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _NOT_UTF8 = phrase("What was typed is not UTF-8. Set the terminal, or the SSH client, to UTF-8.")

@@ -24,6 +24,7 @@ from doorward_tui.console.toolkit.document import (
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
 from doorward_tui.text.folds import has_folds
+from doorward_tui.text.recent_reads import ordinary_reads, other_chats_read
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, as_json, listed
 
@@ -44,7 +45,8 @@ def card_heading(card: Card) -> list[Span]:
 
 def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int | None = None) -> Document:
     summary = wrapped(card["summary"], width, "bold", [Span("┃ ", TIER_TONES[card["tier"]])])
-    warnings = warning_lines(card["warnings"], width)
+    other_chats = other_chats_read(card)
+    warnings = warning_lines([*card["warnings"], other_chats] if other_chats else card["warnings"], width)
     opening = stack(summary, warnings)
     if len(first_lines(summary, _SHORT_SUMMARY_ROWS + 1)) > _SHORT_SUMMARY_ROWS:
         opening = stack(warnings, summary)  # nothing pushes a warning out of sight
@@ -53,7 +55,8 @@ def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int
     call = _("{tool} · over {transport} · id {id}").format(
         tool=card["tool"], transport=card["transport"], id=card["id"]
     )
-    return stack(opening, gap, rows, field_lines(card["fields"], width), [BLANK], wrapped(call, width, "muted", []))
+    notes = for_each([*ordinary_reads(card), call], lambda text: wrapped(text, width, "muted", []))
+    return stack(opening, gap, rows, field_lines(card["fields"], width), [BLANK], notes)
 
 
 def fold_key(card: Card | None, is_unfolded: bool, toggle: Callable[[], None]) -> Key:

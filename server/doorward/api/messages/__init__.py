@@ -11,6 +11,7 @@ from doorward.api.messages.approvals import (
     CardField,
     CardRow,
     GrantTerms,
+    RecentReads,
 )
 from doorward.api.messages.basics import (
     BOT_EXTRAS,
@@ -32,6 +33,8 @@ from doorward.api.messages.history import (
     LogLine,
     LogTail,
     Outcome,
+    UndoPlan,
+    UndoResult,
     Verification,
 )
 from doorward.api.messages.operators import OperatorContact, OperatorInfo, OperatorSetup
@@ -128,6 +131,7 @@ __all__ = [
     "Outcome",
     "Permissions",
     "Ranking",
+    "RecentReads",
     "RefusalCount",
     "ReplayDifference",
     "ReplayReason",
@@ -151,6 +155,8 @@ __all__ = [
     "ToolReview",
     "Topic",
     "TrustedTool",
+    "UndoPlan",
+    "UndoResult",
     "UnusedAccess",
     "UpstreamReview",
     "UpstreamSetup",

@@ -27,6 +27,19 @@ class CardRow(TypedDict):
     warnings: list[str]
 
 
+class RecentReads(TypedDict):
+    """What a client read just before it asked. Each list holds only the first few."""
+
+    seconds: int  # how far back
+    other_chats: list[str]  # than the one that the call acts on; private ones first, then the most read
+    other_chat_count: int
+    private_chat_count: int  # among those
+    names: dict[str, str]  # of the listed chats, where known
+    own_chat: bool
+    files: list[str]  # and any other target of an upstream
+    file_count: int
+
+
 class Card(TypedDict):
     """A call in the queue. Nothing in it is masked."""
 
@@ -43,6 +56,7 @@ class Card(TypedDict):
     fields: list[CardField]  # the whole of what will be sent, and what was looked up about it
     warnings: list[str]
     rows: list[CardRow]
+    recent_reads: NotRequired[RecentReads | None]
     call_id: int | None  # its row of the record
     approved_by: str | None  # set if it is approved and cannot run yet; denying it takes the approval back
     waiting: bool  # a caller is held now

@@ -77,6 +77,23 @@ class HistoryDetail(TypedDict):
     steps: list[HistoryStep]
 
 
+class UndoPlan(TypedDict):
+    """What undoing one row would do. It has either `undo` or `refusal`."""
+
+    id: int
+    summary: str
+    undo: str | None  # the summary of the call that reverses it
+    warnings: list[str]
+    refusal: str | None
+
+
+class UndoResult(TypedDict):
+    id: int
+    outcome: Outcome  # "ok", "refused", "failed" or "unknown"
+    call_id: int | None  # the undo's own row
+    message: str  # what was done, or why not
+
+
 class Verification(TypedDict):
     ok: bool
     entries: int

@@ -18,6 +18,7 @@ from doorward.control.operations import (  # noqa: F401
     operators,
     permissions,
     records,
+    recovery,
     replay,
     reports,
     unused,

@@ -41,5 +41,4 @@ async def revoke_grant(daemon: Components, actor: Actor, id: str) -> None:
 
 
 def _decider(actor: Actor) -> Decider:
-    place = {"unix_user": actor.unix_user, "ssh_address": actor.ssh_address}
-    return Decider(actor.name, {name: value for name, value in place.items() if value} or None)
+    return Decider(actor.name, actor.place or None)

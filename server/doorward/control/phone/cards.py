@@ -66,6 +66,7 @@ class PhoneCardWriter:
         # A secret that only its key gives away, as in {"password": ...}, would not be found in a field's text.
         with_fields = not challenge.has_secret
         lines = self._part_lines(card, with_fields)
+        lines[1:1] = [f"⚠ {self._say(warning)}" for warning in _other_chats_read(card)]
         size = 0
         has_several_sources = len(_sources_of(card)) > 1
         for number, row in enumerate(card["rows"], 1):
@@ -104,6 +105,16 @@ class PhoneCardWriter:
 
     def _say(self, text: str) -> str:
         return translate(text, self._language)
+
+
+def _other_chats_read(card: Card) -> list[str]:
+    """Without their names, since an operator may be limited to some chats."""
+    reads = card.get("recent_reads")
+    if not reads or not reads["other_chats"]:
+        return []
+    if reads["private_chat_count"]:
+        return [phrase("Just before it asked, it read another chat, a private one.")]
+    return [phrase("Just before it asked, it read another chat.")]
 
 
 def _sources_of(card: Card) -> list[str]:

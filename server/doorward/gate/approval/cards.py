@@ -90,6 +90,7 @@ class Cards:
             "fields": fields,
             "warnings": warnings,
             "rows": rows,
+            "recent_reads": challenge.recent_reads,
             "call_id": challenge.call.record_id,
             "approved_by": pending.approval.decided_by if pending.approval else None,
             "waiting": challenge.waiters > 0,

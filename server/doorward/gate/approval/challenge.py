@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doorward.api.messages import CardRow, JsonObject, Outcome
+from doorward.api.messages import CardRow, JsonObject, Outcome, RecentReads
 from doorward.errors import Refusal
 from doorward.gate.approval.pending import PendingCall, SentCall
 from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
@@ -39,6 +39,8 @@ class LiveChallenge:
 
     # Its card, which is made in the background.
     described: dict[int, CardRow] = field(default_factory=dict)  # each part, by position
+    recent_reads: RecentReads | None = None
+    finding_reads: asyncio.Task[None] | None = None
     preparing: asyncio.Task[None] | None = None  # until it has its first card and is stored
     looking_up: asyncio.Task[None] | None = None  # names and context, which the first card does not wait for
     waits_for_names: Deadline = field(default_factory=lambda: Deadline(_CONNECTING_SECONDS))
@@ -93,7 +95,7 @@ class LiveChallenge:
     @property
     def is_card_complete(self) -> bool:
         """Whether its look-ups are over. Those of a stored call wait for its source, but not for long."""
-        if any(task is not None and not task.done() for task in (self.looking_up, self.reviewing)):
+        if any(task is not None and not task.done() for task in (self.looking_up, self.finding_reads, self.reviewing)):
             return False
         return bool(self.reviewed_at) or self.waits_for_names.passed
 

@@ -9,6 +9,7 @@ from doorward.errors import DoorwardError
 from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.queue import ChallengeQueue
+from doorward.gate.approval.recent_reads import RecentReadFinder
 from doorward.gate.call import CheckedCall
 
 
@@ -16,9 +17,17 @@ from doorward.gate.call import CheckedCall
 class Preparation:
     queue: ChallengeQueue
     cards: Cards
+    read_finder: RecentReadFinder
 
     def start(self, challenge: LiveChallenge) -> None:
         challenge.preparing = asyncio.create_task(self._prepare(challenge))
+        if challenge.client != OPERATOR:
+            challenge.finding_reads = asyncio.create_task(self._find_reads(challenge))
+
+    async def _find_reads(self, challenge: LiveChallenge) -> None:
+        challenge.recent_reads = await self.read_finder.find(challenge)
+        if challenge.recent_reads is not None:
+            self.queue.revise(challenge)
 
     async def _prepare(self, challenge: LiveChallenge) -> None:
         is_new = not challenge.is_stored

@@ -58,6 +58,18 @@ class Executor:
         checked.call.move_to(CallState.STARTED)
         return await self.sender.send(run)
 
+    async def run_undo(self, run: Run) -> Reply:
+        """The operator's own act, which no policy governs. It is recorded, paced and sent once like any call."""
+        if run.checked.key in self._by_key:
+            raise busy()
+        # An undo has its own guard against a second run. The same arguments before were the undo of another call.
+        earlier = self.sender.repeats.doubt(run.checked)
+        run.known_runs = [earlier.call_id] if earlier else []
+        await asyncio.wait([self._start(run, self._send(run))])
+        self.sender.repeats.note_heard(run.sent)
+        assert run.checked.call.reply is not None
+        return run.checked.call.reply
+
     def start_covered(self, checked: CheckedCall, cover: Cover, request: LiveRequest) -> None:
         """For a call that grants and rules approve ahead. Raises `Refusal`."""
         after = [turn for turn in request.ahead if not turn.done()]

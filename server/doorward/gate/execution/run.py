@@ -1,7 +1,7 @@
 """One attempt to send one confirmed call."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from doorward.api.messages import JsonObject
@@ -30,10 +30,12 @@ class Run:
     is_row: bool = False
     known_runs: Sequence[int] = ()  # earlier identical calls that the decider was told of
     note: str | None = None  # for the record
+    facts: JsonObject = field(default_factory=dict)  # likewise
 
     # What it waits for before it is sent.
     after: Sequence[asyncio.Future[None]] = ()  # calls that must go first
     needs_caller: bool = False  # it is dropped if every caller leaves first
+    last_check: Callable[[], Awaitable[object]] | None = None  # made after all waiting; it may raise
     has_slot: bool = False
     has_spent_budget: bool = False
 

@@ -94,12 +94,15 @@ class Sender:
             await self.slots.wait_and_take(checked)
             run.has_slot = True
         await checked.action.ready()
+        facts = {} if run.is_read else await checked.action.facts_for_undo()
+        if run.last_check is not None:
+            await run.last_check()
         if checked.counted_use is not None:
             await self.allow_rules.check_before_sending(checked)
         if not run.is_read:
             run.check_is_wanted()
             self._check_is_no_repeat(run)
-            self.recorder.write(checked.call, Step("running", run.decided_by, note=run.note))
+            self.recorder.write(checked.call, Step("running", run.decided_by, note=run.note, facts=facts | run.facts))
             await self._sync(run)
             await checked.action.ready()  # the source may have changed while the disk was busy
         self.end_lapsed()

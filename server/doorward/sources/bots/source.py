@@ -51,6 +51,10 @@ class BotSource(ManagedSource):
         return self._tool_set.tools
 
     @property
+    def bot(self) -> Bot:
+        return self._bot
+
+    @property
     def account(self) -> str:
         """The last one that it was logged in to. Empty until it has connected."""
         return self._account

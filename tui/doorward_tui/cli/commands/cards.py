@@ -6,6 +6,7 @@ import time
 from doorward.api.messages import Card, CardField, CardRow
 from doorward.words import _, translate
 from doorward_tui.cli.output import labelled, say, say_quoted
+from doorward_tui.text.recent_reads import ordinary_reads, other_chats_read
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import in_minutes, time_left
 
@@ -19,6 +20,11 @@ def print_card(card: Card, skipped_rows: list[int]) -> None:
     if card["rows"]:
         say()
     _print_details(card, "  ")
+    other_chats = other_chats_read(card)
+    if other_chats:
+        say(f"  {other_chats}", colour="yellow")
+    for sentence in ordinary_reads(card):
+        say(f"  {sentence}")
 
 
 def _print_facts(card: Card) -> None:

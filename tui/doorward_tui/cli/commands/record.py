@@ -243,6 +243,8 @@ def _outcome(row: HistoryRow) -> str:
 
 def _what(row: HistoryRow) -> str:
     summary = translate(row["summary"])
+    if "undone_by" in row.get("facts", {}):
+        return _("{summary} [undone by call {id}]").format(summary=summary, id=row["facts"]["undone_by"])
     if row["decided_by"] and row["outcome"] in ("ok", "denied"):
         return _("{summary} [by {decider}]").format(summary=summary, decider=row["decided_by"])
     if row.get("facts", {}).get("gave"):

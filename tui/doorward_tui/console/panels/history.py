@@ -1,7 +1,7 @@
 """The record, newest first. Only the rows near the cursor are held, so its size makes no difference."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from doorward.api.messages import HistoryQuery, HistoryRow, Topic
@@ -28,6 +28,7 @@ class HistoryPanel(Panel):
         self._criteria: dict[str, str] = {}  # as typed
         self._narrowing: HistoryQuery = {}
         self._rows: RowList[HistoryRow] = RowList(lambda row: row["id"])
+        self._ticked: set[int] = set()  # rows to undo together
         self._terms = ""  # the filter that the rows in hand were read with
         self._is_following = True  # the cursor stays on the newest row
         self._wants_oldest = False  # G was pressed, and the oldest rows are not in hand yet
@@ -82,19 +83,23 @@ class HistoryPanel(Panel):
         state = (
             Span("● " + _("following"), "good") if self._is_following else Span("‖ " + _("paused, g follows"), "warn")
         )
+        if self._ticked:
+            state = Span(_("{count} ticked, u undoes").format(count=len(self._ticked)), "accent")
         top.append(spread(titles, [state], width))
-        render = partial(_history_row, widths=list(widths.values()))
+        render = partial(_history_row, widths=list(widths.values()), ticked=self._ticked)
         return [*top, *self._rows.window(render, width, height - len(top), active=self.is_current, scroll_bar=False)]
 
     def key_map(self) -> list[Key]:
         row = self._rows.selected
+        is_change = row is not None and row["kind"] == "call" and row["outcome"] in ("ok", "unknown")
         return [
+            Key("escape", _("untick"), _("Untick all rows"), self._ticked.clear, bool(self._ticked)),
             Key(
                 "escape",
                 _("clear filter"),
                 _("Clear the search and the filters"),
                 self._clear,
-                bool(self.filter or self._criteria),
+                bool(self.filter or self._criteria) and not self._ticked,
             ),
             Key("enter", _("details"), _("Show this call's details and timeline"), self._show_details, row is not None),
             Key("/", _("search"), _("Search the text of all calls"), self.type_filter),
@@ -103,6 +108,9 @@ class HistoryPanel(Panel):
             ),
             Key("e", _("export"), _("Export what matches, as JSON Lines or CSV"), self._export),
             Key("v", _("verify"), _("Verify the record's hash chain"), self._verify),
+            Key("u", _("undo"), _("Undo this call, or the ticked ones"), self._undo, is_change or bool(self._ticked)),
+            Key("space", "", _("Tick this row, to undo several together"), self._tick_row, is_change),
+            Key("B", "", _("Back up the config, the record and the secrets"), self._back_up),
             *movement(self._move, self.page),
         ]
 
@@ -208,6 +216,22 @@ class HistoryPanel(Panel):
 
         await export(self.console, self._whole_query)
 
+    def _tick_row(self) -> None:
+        self._ticked ^= {self._rows.items[self._rows.at]["id"]}
+        self._move(1)
+
+    async def _undo(self) -> None:
+        ids = sorted(self._ticked) or [self._rows.items[self._rows.at]["id"]]
+        from doorward_tui.console.dialogs.recovery import undo
+
+        await undo(self.console, ids)
+        self._ticked.clear()
+
+    async def _back_up(self) -> None:
+        from doorward_tui.console.dialogs.recovery import back_up
+
+        await back_up(self.console)
+
     async def _verify(self) -> None:
         self.console.say(_("Verifying the record…"), "busy")
         found = await self.console.call(self.api.verify)
@@ -229,7 +253,7 @@ def open_history(console: Console, query: HistoryQuery) -> None:
     panel.show_only(query)
 
 
-def _history_row(row: HistoryRow, widths: list[int]) -> Line:
+def _history_row(row: HistoryRow, widths: list[int], ticked: Collection[int]) -> Line:
     outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     columns = [
         muted(wording.clock(row["time"], seconds=True)),
@@ -241,6 +265,10 @@ def _history_row(row: HistoryRow, widths: list[int]) -> Line:
     spans = []
     for column, width in zip(columns, widths, strict=True):
         spans += cell(column.text, width, column.tone)
+    if row["id"] in ticked:
+        spans.append(Span("[x] ", "accent bold"))
+    if "undone_by" in row.get("facts", {}):
+        spans.append(Span(_("(undone)") + " ", "warn"))
     spans.append(Span(row["summary"] or row["tool"] or "", "" if row["kind"] == "call" else "muted"))
     if row.get("facts", {}).get("gave"):
         spans.append(muted(f" · {wording.listed(row['facts']['gave'])}"))

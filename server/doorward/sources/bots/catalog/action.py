@@ -23,6 +23,7 @@ from doorward.sources.bots.catalog.sending import outgoing_segments
 from doorward.sources.bots.catalog.specs import BotCall
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import objects
+from doorward.sources.bots.undo import facts_for_undo
 
 # Controls other than tab and line breaks, and Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(
@@ -112,6 +113,9 @@ class BotAction(Action):
         if look is not None and not self._has_looked_before_sending:
             await look(self._call)
             self._has_looked_before_sending = True
+
+    async def facts_for_undo(self) -> JsonObject:
+        return await facts_for_undo(self._bot, self.operation.name, self.arguments)
 
     async def run(self, context: Context) -> JsonObject:
         call = self._call._replace(chats=context.chats)

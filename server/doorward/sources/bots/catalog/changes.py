@@ -102,12 +102,12 @@ async def _why_member_is_spared(bot: Bot, arguments: JsonObject, operators: froz
         return phrase("It would act on an owner or admin of the group.")
     if member.get("role") != "member":
         return phrase("The bot does not say what this person's role in the group is.")
-    if "duration" in arguments and await _muted_until(bot, group_id, member) > time.time() + arguments["duration"]:
+    if "duration" in arguments and await muted_until(bot, group_id, member) > time.time() + arguments["duration"]:
         return phrase("It would shorten a mute.")
     return None
 
 
-async def _muted_until(bot: Bot, group_id: str, member: JsonObject) -> int:
+async def muted_until(bot: Bot, group_id: str, member: JsonObject) -> int:
     """0 if the bot reports no mute."""
     if "shut_up_timestamp" in member or "get_muted_members" not in bot.dialect.actions:
         return as_number(member.get("shut_up_timestamp"))
