@@ -140,6 +140,10 @@ class CheckedCall:
         return self.ruling.asking is not None or self.action.needs_operator
 
     @property
+    def is_any_part_asked(self) -> bool:
+        return self.is_asked or any(part.is_asked for part in self.parts.values())
+
+    @property
     def is_plain_read(self) -> bool:
         return self.action.operation.tier == "read" and not self.is_asked and not self.rows
 

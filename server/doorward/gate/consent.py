@@ -133,6 +133,5 @@ class Consent:
 
     def _needs_operator(self, checked: CheckedCall) -> bool:
         """A client that asks its own user still needs the operator for `exec` calls and those that are asked."""
-        if self.policy().known(checked.client).confirm == "operator" or checked.tier == "exec":
-            return True
-        return checked.is_asked or any(part.is_asked for part in checked.parts.values())
+        asks_own_user = self.policy().known(checked.client).confirm == "token"
+        return not asks_own_user or checked.tier == "exec" or checked.is_any_part_asked

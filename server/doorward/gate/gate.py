@@ -1,5 +1,6 @@
 """Joins the gate's parts, and applies each change of permissions to the calls that are on their way."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 
 from doorward.api.messages import JsonObject, Topic
@@ -110,6 +111,9 @@ class Gate:
         """Once the sources are set. The temporary daemon of a command lists and decides calls, but runs none."""
         self.executor.is_stopped = self.decisions.is_temporary = is_temporary
         await self._restorer.restore()
+        cards = [each.preparing for each in self.challenges if each.preparing is not None]
+        if is_temporary and cards:  # the command asks at once, and only once
+            await asyncio.wait(cards)
         self._resume_queue()
 
     def source_status_changed(self) -> None:

@@ -120,10 +120,10 @@ class WaitingCallers:
 
     def _cancel(self, call: Call, challenge: LiveChallenge | None) -> None:
         """Its last caller has cancelled it."""
-        if challenge is not None and call.state is not CallState.SENT:
+        # Also for one that is with its source: if that sends nothing after all, it must not return to the queue.
+        if challenge is not None and not (challenge.pending.is_batch and call.state is CallState.SENT):
             self.queue.end(challenge, _cancelled(), "cancelled")
-        else:
-            self.executor.cancel(call, _cancelled())
+        self.executor.cancel(call, _cancelled())
 
 
 def _cancelled() -> Refusal:

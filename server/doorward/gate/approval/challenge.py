@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import CardRow, JsonObject, Outcome, RecentReads
 from doorward.errors import Refusal
+from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import PendingCall, SentCall
 from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
 from doorward.times import Deadline
@@ -115,6 +116,8 @@ class LiveChallenge:
         """Whether the approved card said everything that the card says now."""
         approval = self.pending.approval
         if approval is None:
+            return False
+        if approval.is_by_grant and not is_grantable(self.checked):  # say, a rule that asks was added during an outage
             return False
         knows_runs = all(run.call_id in approval.known_runs for run in self.pending.repeats)
         return knows_runs and set(self.open_changes) <= set(approval.known_changes)

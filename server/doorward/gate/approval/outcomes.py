@@ -42,7 +42,7 @@ class UnheardOutcomes:
     def note_heard(self, call: Call) -> None:
         outcome = self._just_ended.pop(call, None)
         if outcome is not None:
-            self._repeats.note_heard(outcome.sent)
+            self._repeats.note_heard(outcome.caller.name, outcome.sent)
 
     def keep_if_unheard(self, call: Call) -> None:
         """Once it has ended and its last caller has left, it is known that nobody got the answer."""
@@ -79,7 +79,7 @@ class UnheardOutcomes:
         call = self._call_of(outcome)
         assert call.reply is not None
         self._forget(outcome)
-        self._repeats.note_heard(outcome.sent)
+        self._repeats.note_heard(outcome.caller.name, outcome.sent)
         self._recorder.note_collected(call)
         return call.reply
 
@@ -87,7 +87,7 @@ class UnheardOutcomes:
         """The client has read the call's row, so the same call is no longer a sign that it missed the answer."""
         for outcome in self._kept[client]:
             if outcome.record_id == call_id and outcome.sent:
-                self._repeats.note_heard(outcome.sent)
+                self._repeats.note_heard(outcome.caller.name, outcome.sent)
                 self._set_sent(outcome, [sent for sent in outcome.sent if sent.run.cause != "ran"])
 
     def forget_results(self, client: str) -> None:
@@ -116,7 +116,7 @@ class UnheardOutcomes:
         kept = self._kept[outcome.caller.name]
         kept.append(outcome)
         if outcome.token:
-            self._repeats.note_unheard(outcome.sent)
+            self._repeats.note_unheard(outcome.caller.name, outcome.sent)
         if len(kept) > _MOST_KEPT:
             self._forget(kept[0])
         whole = [each for each in kept if each in self._ended_calls]

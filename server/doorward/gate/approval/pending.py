@@ -59,6 +59,10 @@ class GivenApproval:
     known_runs: list[int] = field(default_factory=list)  # the earlier runs that the card warned of
     known_changes: list[str] = field(default_factory=list)
 
+    @property
+    def is_by_grant(self) -> bool:
+        return self.decided_by.startswith("grant:")
+
 
 @dataclass
 class PendingCall:

@@ -1,16 +1,19 @@
 """The slow work on a call that enters the queue: making its card, storing it, and looking up names and facts."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass
 
 from doorward.config.model import OPERATOR
-from doorward.errors import DoorwardError
+from doorward.errors import DoorwardError, Refusal
 from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.recent_reads import RecentReadFinder
 from doorward.gate.call import CheckedCall
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -33,10 +36,16 @@ class Preparation:
         is_new = not challenge.is_stored
         if is_new:
             challenge.has_secret = challenge.call.has_secret
-        described = {}
-        for position, part in challenge.checked.parts.items():
-            described[position] = await self.cards.describe(part, part.action.describe())
-        challenge.described = described
+        try:
+            challenge.described = {
+                position: await self.cards.describe(part, part.action.describe())
+                for position, part in challenge.checked.parts.items()
+            }
+        except Exception:  # without a card, nobody could ever decide it
+            log.exception("A card could not be made")
+            cause = Refusal("Its card could not be made; the operator can see why in the log.", code="internal")
+            self.queue.end(challenge, cause, "voided")
+            return
         # A token-mode challenge and the workbench's own call are over within minutes.
         if is_new and challenge.needs_operator and challenge.client != OPERATOR and not challenge.has_secret:
             challenge.is_stored = True

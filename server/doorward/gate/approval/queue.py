@@ -297,7 +297,7 @@ class ChallengeQueue:
         if challenge.pending.needs_caller:
             seconds = self.lifetime_of(challenge.pending)
             if challenge.call.waiting:
-                seconds += self.policy().config.policy.hold_seconds
+                seconds += self.policy().config.hold_seconds(challenge.client)
             challenge.deadline = Deadline(seconds)
         self.revise(challenge)
 

@@ -1,6 +1,7 @@
 """Remembers which non-reads were sent, so that none runs twice unless a person was told."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -25,8 +26,9 @@ class Repeats:
     def __init__(self, recorder: CallRecorder) -> None:
         self.sent: Signal[SentCall] = Signal()
         self._recorder = recorder
-        self._doubts: ExpiringDict[EarlierRun] = ExpiringDict(_DOUBT_SECONDS)
-        self._unheard: ExpiringDict[EarlierRun] = ExpiringDict(UNHEARD_SECONDS)
+        # By client, so that one client's calls cannot push out another's.
+        self._doubts: dict[str, ExpiringDict[EarlierRun]] = defaultdict(lambda: ExpiringDict(_DOUBT_SECONDS))
+        self._unheard: dict[str, ExpiringDict[EarlierRun]] = defaultdict(lambda: ExpiringDict(UNHEARD_SECONDS))
         self._last_ran: ExpiringDict[float] = ExpiringDict(_RECENT_SECONDS)
         # From before this start. The record has no keys, so these go by what it shows of a call.
         self._recorded_doubts: ExpiringDict[EarlierRun] = ExpiringDict(_DOUBT_SECONDS)
@@ -40,7 +42,7 @@ class Repeats:
             return None
         if not self._has_read_record:
             self._read_record()
-        found = [self._doubts.get(checked.key), self._unheard.get(checked.key)]
+        found = [self._doubts[checked.client].get(checked.key), self._unheard[checked.client].get(checked.key)]
         if self._recorded_doubts:
             found.append(self._recorded_doubts.get(self._recorded_key(checked)))
         return max(filter(None, found), key=lambda run: run.call_id, default=None)
@@ -51,8 +53,8 @@ class Repeats:
     def note_sent(self, checked: CheckedCall, *, is_known: bool) -> SentCall:
         """Even one that is known to have run stays in doubt until the client has heard so."""
         call_id = checked.call.record_id or 0
-        self._doubts.put(checked.key, EarlierRun(call_id, "unanswered" if is_known else "unknown"))
-        self._unheard.forget(checked.key)
+        self._doubts[checked.client].put(checked.key, EarlierRun(call_id, "unanswered" if is_known else "unknown"))
+        self._unheard[checked.client].forget(checked.key)
         if is_known:
             self._last_ran.put(checked.key, time.time())
         if self._recorded_doubts:
@@ -61,16 +63,16 @@ class Repeats:
         self.sent.emit(sent)
         return sent
 
-    def note_heard(self, calls: Iterable[SentCall]) -> None:
+    def note_heard(self, client: str, calls: Iterable[SentCall]) -> None:
         for key, run in calls:
-            for doubts in self._doubts, self._unheard:
+            for doubts in self._doubts[client], self._unheard[client]:
                 if doubts.get(key) == (run.call_id, "unanswered"):
                     doubts.forget(key)
 
-    def note_unheard(self, calls: Iterable[SentCall]) -> None:
+    def note_unheard(self, client: str, calls: Iterable[SentCall]) -> None:
         """They ran from the queue, with no caller there, so the client may come back much later."""
         for key, run in calls:
-            self._unheard.put(key, EarlierRun(run.call_id, "unanswered" if run.cause == "ran" else "unknown"))
+            self._unheard[client].put(key, EarlierRun(run.call_id, "unanswered" if run.cause == "ran" else "unknown"))
 
     def _recorded_key(self, checked: CheckedCall) -> str:
         call = checked.call

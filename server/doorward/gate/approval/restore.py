@@ -47,6 +47,7 @@ class QueueRestorer:
                 call, Step("pending", note="Doorward stopped before the approval was saved.")
             )
         row_outcomes, sent = self._read_sent_rows(pending)
+        stored_parts = len(pending.parts)
         try:
             checked = self.reviewer.check_stored(call, pending)
             seconds = min(pending.expires_at - time.time(), self.queue.lifetime_of(pending))
@@ -60,6 +61,10 @@ class QueueRestorer:
             return self._remove(call, pending, sent)
         challenge = LiveChallenge(pending, checked, Deadline(seconds), None, row_outcomes, sent, is_stored=True)
         challenge.is_review_due = True
+        # An operator may still be looking at a card from before this start, so revisions go on above any of those.
+        challenge.revision = time.time_ns() // 1_000_000
+        if pending.repeats or len(pending.open_parts) < stored_parts:  # that card may not have said so
+            challenge.warned_revision = challenge.revision
         self.queue.enter(challenge)
         return None if steps else self.queue.save(challenge)
 

@@ -41,6 +41,9 @@ class Reviewer:
         if self.waits_for_source(challenge):  # a batch's rows were then refused for that reason only
             raise Refusal("Its source is down.", code="source_down")
         self._adopt(challenge, checked)
+        if challenge.is_confirmed_by_replay and checked.is_any_part_asked:
+            message = "Not sent: it now needs the operator. Call again without confirm_token."
+            raise Refusal(message, code="needs_operator")
         if time.monotonic() - challenge.reviewed_at > JUST_REVIEWED_SECONDS:
             await self._look_for_changes(challenge)
 

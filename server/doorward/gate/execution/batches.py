@@ -1,6 +1,5 @@
 """Sends the rows of a confirmed batch in order, each with its own outcome and record."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NoReturn
@@ -35,19 +34,10 @@ class BatchSender:
     run_row: Callable[[Run], Awaitable[Run]]
 
     async def send(self, batch: Run) -> None:
-        """Ends the batch, unless it raises `Postponed`."""
-        call, recorder = batch.checked.call, self.sender.recorder
-        if batch.after:
-            await asyncio.wait(batch.after)
-        try:
-            batch.check_is_wanted()
-        except Refusal as refusal:
-            if batch.can_wait(refusal):
-                raise Postponed from None
-            recorder.refuse(call, refusal, "cancelled" if refusal.code == "cancelled" else "voided")
-            return
+        """Ends the batch, unless it raises `Refusal` before its first row, or `Postponed`."""
+        await batch.wait_for_turn()
         self._record_start(batch)
-        call.move_to(CallState.SENT)
+        batch.checked.call.move_to(CallState.SENT)
         for position, row in enumerate(batch.checked.rows):
             if position in batch.row_outcomes:  # from before a pause
                 continue
@@ -132,7 +122,7 @@ def _pause(batch: Run) -> NoReturn:
     """A queued batch goes on when it can, after new checks. Its reads are then made again, under the new policy."""
     assert batch.challenge is not None
     for position, row in batch.checked.parts.items():
-        if row.is_plain_read and position in batch.row_outcomes:
+        if row.tier == "read" and position in batch.row_outcomes:
             del batch.row_outcomes[position]
             batch.challenge.pending.parts[position].is_done = False
     raise Postponed

@@ -98,9 +98,13 @@ class Executor:
             self._drop_approval_of_ended_grant(challenge)
             if self._can_start(challenge):
                 run, place = _run_of(challenge), (challenge.client, challenge.checked.action.target)
+                # Its connection may have it wait for a later call of the queue, which must then not wait for it.
+                can_be_followed = not run.after
                 if place in last_for:  # calls that waited together keep their order
                     run.after = [*run.after, last_for[place]]
-                last_for[place] = self._start(run, self._send_approved(run, challenge))
+                task = self._start(run, self._send_approved(run, challenge))
+                if can_be_followed:
+                    last_for[place] = task
 
     def cancel(self, call: Call, cause: Refusal) -> None:
         """A batch goes on. So does a call that is with its source, to learn its outcome, unless the source can stop."""
@@ -135,7 +139,7 @@ class Executor:
 
     def _drop_approval_of_ended_grant(self, challenge: LiveChallenge) -> None:
         approval = challenge.pending.approval
-        if approval and approval.decided_by.startswith("grant:") and not self.grants.is_in_force(approval.decided_by):
+        if approval and approval.is_by_grant and not self.grants.is_in_force(approval.decided_by):
             challenge.pending.approval = None
             self.queue.ask_again_if_outdated(challenge)
 
@@ -188,9 +192,12 @@ class Executor:
                 await self.sender.send(run)
         except Postponed:
             raise
+        except Refusal as refusal:
+            if run.can_wait(refusal):
+                raise Postponed from None
+            cause = with_progress(refusal, run.row_outcomes, run.sent)
+            self.sender.recorder.refuse(run.checked.call, cause, "cancelled" if cause.code == "cancelled" else "voided")
         except DoorwardError as error:
-            if isinstance(error, Refusal):
-                error = with_progress(error, run.row_outcomes, run.sent)
             self.sender.recorder.refuse(run.checked.call, error, "voided")
         except Exception:
             log.exception("A call failed unexpectedly")
@@ -201,13 +208,8 @@ class Executor:
 
     async def _check_again(self, run: Run, challenge: LiveChallenge) -> None:
         """Time has passed since the card was made, so every check is made again."""
-        try:
-            run.check_is_wanted()
-            await self.reviewer.check_before_running(challenge)
-        except Refusal as refusal:
-            if run.can_wait(refusal):
-                raise Postponed from None
-            raise
+        run.check_is_wanted()
+        await self.reviewer.check_before_running(challenge)
         run.checked = challenge.checked
         if run.decided_by == GIVEN_AHEAD:
             self._find_rules_again(run, challenge)
@@ -249,6 +251,7 @@ class Executor:
         if run is None:
             run = row
             self._start(row, self._send(row))
+        run.stop_waiting_for_turn()  # it has the row's turn now, and may have been waiting for this very batch
         call, batch = run.checked.call, LiveRequest()
         call.waiting.append(batch)  # so that no other caller's cancel stops it
         assert run.task is not None

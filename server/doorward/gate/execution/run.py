@@ -34,6 +34,7 @@ class Run:
 
     # What it waits for before it is sent.
     after: Sequence[asyncio.Future[None]] = ()  # calls that must go first
+    _turn: asyncio.Future[object] | None = None  # while it waits for those
     needs_caller: bool = False  # it is dropped if every caller leaves first
     last_check: Callable[[], Awaitable[object]] | None = None  # made after all waiting; it may raise
     has_slot: bool = False
@@ -70,8 +71,21 @@ class Run:
             return False
         return self.is_from_queue or (self.interruption.code == "stopping" and self.challenge.is_stored)
 
+    async def wait_for_turn(self) -> None:
+        """Raises `Refusal` if it is no longer wanted by then."""
+        if self.after:
+            self._turn = asyncio.ensure_future(asyncio.wait(self.after))
+            await asyncio.wait([self._turn])
+        self.check_is_wanted()
+
+    def stop_waiting_for_turn(self) -> None:
+        self.after = ()
+        if self._turn is not None:
+            self._turn.cancel()
+
     def interrupt(self, cause: Refusal) -> None:
         self.interruption = self.interruption or cause
+        self.stop_waiting_for_turn()
         if self.timer is not None and not self.timer.expired():
             self.timer.reschedule(0)  # ends whatever it is waiting for
 

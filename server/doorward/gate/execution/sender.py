@@ -86,8 +86,7 @@ class Sender:
 
     async def _get_ready(self, run: Run) -> None:
         checked = run.checked
-        if run.after:
-            await asyncio.wait(run.after)
+        await run.wait_for_turn()
         if not run.is_read and not run.has_spent_budget:
             await self.budgets.wait_and_spend(checked)
         if not run.has_slot and checked.action.occupies:
