@@ -66,7 +66,7 @@ class Executor:
         earlier = self.sender.repeats.doubt(run.checked)
         run.known_runs = [earlier.call_id] if earlier else []
         await asyncio.wait([self._start(run, self._send(run))])
-        self.sender.repeats.note_heard(run.sent)
+        self.sender.repeats.note_heard(run.checked.client, run.sent)
         assert run.checked.call.reply is not None
         return run.checked.call.reply
 

@@ -34,7 +34,7 @@ class Run:
 
     # What it waits for before it is sent.
     after: Sequence[asyncio.Future[None]] = ()  # calls that must go first
-    _turn: asyncio.Future[object] | None = None  # while it waits for those
+    _turn: asyncio.Task[object] | None = None  # while it waits for those
     needs_caller: bool = False  # it is dropped if every caller leaves first
     last_check: Callable[[], Awaitable[object]] | None = None  # made after all waiting; it may raise
     has_slot: bool = False
@@ -74,7 +74,7 @@ class Run:
     async def wait_for_turn(self) -> None:
         """Raises `Refusal` if it is no longer wanted by then."""
         if self.after:
-            self._turn = asyncio.ensure_future(asyncio.wait(self.after))
+            self._turn = asyncio.create_task(asyncio.wait(self.after))
             await asyncio.wait([self._turn])
         self.check_is_wanted()
 
