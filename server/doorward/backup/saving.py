@@ -24,6 +24,8 @@ from doorward.stored import StoredFile
 from doorward.words import phrase
 
 _MOST_TRIES = 200
+_PAGES_PER_STEP = 512
+_PAUSE_SECONDS = 0.01
 _LOWEST_PRIORITY = 19
 
 
@@ -99,15 +101,26 @@ def _snapshot(paths: Paths, record_copy: Path) -> dict[str, bytes]:
     """The small files and the record as they all were at one moment. The daemon's writes never wait for it."""
     make_private(record_copy)
     with closing(connect(paths.record, "ro")) as reader, closing(connect(record_copy, "rw")) as writer:
-        writer.execute("PRAGMA synchronous = OFF")  # only the archive need outlive a power cut
+        writer.execute("PRAGMA synchronous = OFF")
         for _ in range(_MOST_TRIES):
             files = _small_files(paths)
             with transaction(reader):
                 read_head(reader)  # the first read fixes what the transaction sees
                 if _small_files(paths) == files:
-                    reader.backup(writer)
+                    _copy_in_steps(reader, writer, record_copy)
                     return files
     raise StorageError(phrase("The data folder kept changing, so no backup was made. Try again."))
+
+
+def _copy_in_steps(reader: sqlite3.Connection, writer: sqlite3.Connection, copy: Path) -> None:
+    """Each step goes to disk before the next, or the daemon's own syncs would wait behind the whole copy."""
+    with copy.open("rb") as file:
+
+        def finish_step(*_progress: int) -> None:
+            os.fsync(file.fileno())
+            time.sleep(_PAUSE_SECONDS)
+
+        reader.backup(writer, pages=_PAGES_PER_STEP, progress=finish_step)
 
 
 def _small_files(paths: Paths) -> dict[str, bytes]:
