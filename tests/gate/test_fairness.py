@@ -74,12 +74,13 @@ async def test_one_clients_slow_reads_leave_room_on_the_source(scene):
     scene.set(clients={"other": {}})
     held, before = scene.bot.hold("get_group_info"), len(scene.bot.calls("get_group_info"))
     async with scene.client() as client, scene.client("other") as other:
-        reads = [asyncio.create_task(client.call_tool("get_group_info", {"group_id": 30001})) for _ in range(12)]
-        await eventually(lambda: sum(read.done() for read in reads) == 3)
+        reads = [asyncio.create_task(client.call_tool("get_group_info", {"group_id": 30001})) for _ in range(13)]
+        await eventually(lambda: any(read.done() for read in reads))
         await eventually(lambda: len(scene.bot.calls("get_group_info")) == before + 9)
         assert "data" in await body(other, "get_friend_list")
         held.release()
-        await asyncio.gather(*reads, return_exceptions=True)
+        results = await asyncio.gather(*reads, return_exceptions=True)
+    assert sum(not isinstance(result, Exception) and not result.is_error for result in results) == 12
 
 
 def test_among_many_clients_one_can_still_use_half_of_a_limit():

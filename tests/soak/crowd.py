@@ -114,7 +114,7 @@ class Operator:
                 try:
                     self._decide(card)
                 except DoorwardError as error:
-                    if error.code != "not_found":
+                    if error.code not in ("not_found", "card_changed"):
                         raise
             time.sleep(0.01)
 

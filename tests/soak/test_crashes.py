@@ -152,6 +152,10 @@ async def test_crashes_lose_nothing_repeat_nothing_and_loosen_nothing(site, upst
     measured(f"{len(killer.descendants):,} upstream processes lost their daemon, and none is left")
 
     killer.restart()
+    site.api.lock_down()  # which ends the calls that are still queued
+    wait_until(lambda: not site.api.history({"outcome": "running"}))
+    site.daemon.stop()  # so that whatever was sent has arrived
+    site.daemon.start()
     received = texts_sent(site.bot) + Counter(
         call["arguments"]["value"] for upstream in upstreams for call in upstream.calls if call["name"] == "change"
     )

@@ -96,7 +96,7 @@ async def one_round(site, url, number, counts):
     visit_by_streams(site, counts)
     # A tightening is what ends the challenges and subscriptions that were left behind.
     for allowed in False, True:
-        site.api.set_tool_access("job", "leave_group", allowed)
+        site.api.set_tool_access("job", "send_message", allowed)
     site.bot.received.clear()
     return report
 

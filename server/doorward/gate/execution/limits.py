@@ -49,10 +49,17 @@ class Slots:
         self._on_source: dict[str, Counter[str]] = defaultdict(Counter)
         self._waiting: list[tuple[CheckedCall, asyncio.Future[None]]] = []
 
-    def take(self, checked: CheckedCall) -> None:
-        if not self._is_free(checked):
+    def take(self, checked: CheckedCall) -> bool:
+        """False if only slots that are set aside for other clients are free: it then waits. Raises `Refusal`."""
+        if self._is_free(checked):
+            self._count(checked, 1)
+            return True
+        own = [waiting.source.name for waiting, _ in self._waiting if waiting.client == checked.client]
+        in_all = self._in_all.total() + len(own)
+        on_source = self._on_source[checked.source.name].total() + own.count(checked.source.name)
+        if in_all >= MOST_AT_WORK or on_source >= MOST_ON_ONE_SOURCE:
             raise busy()
-        self._count(checked, 1)
+        return False
 
     async def wait_and_take(self, checked: CheckedCall) -> None:
         if self._is_free(checked):

@@ -41,8 +41,7 @@ class Sender:
     def reserve(self, run: Run) -> None:
         """Takes now what `send` would otherwise wait for, so that a burst cannot all pass the same check."""
         if run.checked.action.occupies:
-            self.slots.take(run.checked)
-            run.has_slot = True
+            run.has_slot = self.slots.take(run.checked)
         if run.checked.action.operation.tier == "write":
             self.budgets.spend(run.checked)
             run.has_spent_budget = True
