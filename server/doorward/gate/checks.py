@@ -119,11 +119,11 @@ class Checker:
         turns = self._slow_clients.get(client) if self._slow_clients else None
         if turns is not None:
             await turns.take()
-        began = time.monotonic()
+        began = time.thread_time()  # by the clock, a busy machine would make every check slow
         try:
             return self.check_locally(call)
         finally:
-            if time.monotonic() - began > _SLOW_CHECK_SECONDS:
+            if time.thread_time() - began > _SLOW_CHECK_SECONDS:
                 self._slow_clients.put(client, turns or Turns())
 
     async def _check_row(self, call: Call) -> CheckedCall | RefusedRow:

@@ -1,22 +1,45 @@
-"""A stdio MCP server of both eras with one tool, `echo`. It uses no SDK, so that it is never the bottleneck."""
+"""A stdio MCP server of both eras with three tools. It uses no SDK and no disk, so that it is never the bottleneck."""
 
+import argparse
 import json
 import os
 import sys
+from pathlib import Path
 
 MODERN = "2026-07-28"
 SERVER = {"name": "echo", "version": "1"}
 CAPABILITIES = {"tools": {}}
-SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
-TOOLS = [{"name": "echo", "description": "Gives its text back.", "inputSchema": SCHEMA}]
 CACHING = {"ttlMs": 3_600_000, "cacheScope": "public"}
+SOURCE_FILE = Path(argparse.__file__).read_text(encoding="utf-8")[: 64 << 10]
+
+
+def tool(name, description, *arguments):
+    properties = {argument: {"type": "string"} for argument in arguments}
+    schema = {"type": "object", "properties": properties, "required": list(arguments)}
+    return {"name": name, "description": description, "inputSchema": schema}
+
+
+TOOLS = [
+    tool("echo", "Gives its text back.", "text"),
+    tool("read_file", "Gives 64 KiB of Python, whatever the path.", "path"),
+    tool("write_file", "Writes nothing.", "path", "content"),
+]
+
+
+def text_for(name, arguments):
+    if name == "read_file":
+        return SOURCE_FILE
+    if name == "write_file":
+        return f"Wrote {arguments['path']}"
+    return arguments["text"]
 
 
 def result_of(method, params, is_modern):
     caching = CACHING if is_modern else {}
     match method:
         case "tools/call":
-            return {"content": [{"type": "text", "text": params["arguments"]["text"]}], "isError": False}
+            text = text_for(params["name"], params["arguments"])
+            return {"content": [{"type": "text", "text": text}], "isError": False}
         case "tools/list":
             return {"tools": TOOLS, **caching}
         case "initialize":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 
 from doorward.errors import CallFailed, Refusal
 
@@ -54,21 +54,21 @@ async def fetch_picture(url: str, hosts: Collection[str]) -> bytes:
     try:
         async with (
             asyncio.timeout(_FETCH_SECONDS),
-            httpx.AsyncClient(verify=certificates, timeout=None, follow_redirects=False) as client,
+            httpx2.AsyncClient(verify=certificates, timeout=None, follow_redirects=False) as client,
             client.stream("GET", secure_url, headers={"Accept-Encoding": "identity"}) as response,
         ):
             return await _read_body(response)
-    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         raise CallFailed(f"The picture could not be fetched ({type(error).__name__}).", code="no_image") from None
 
 
 @cache
 def _trusted_certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    return httpx2.create_ssl_context()
 
 
-async def _read_body(response: httpx.Response) -> bytes:
-    if response.status_code != httpx.codes.OK:
+async def _read_body(response: httpx2.Response) -> bytes:
+    if response.status_code != httpx2.codes.OK:
         raise CallFailed(
             f"The picture's host answered HTTP {response.status_code}. It may have expired.", code="no_image"
         )
