@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import pytest
 
 from doorward.config.file import Edit
-from doorward.errors import DoorwardError, OutcomeUnknown, Refusal
+from doorward.errors import DoorwardError, OutcomeUnknown, RecordError, Refusal
 from doorward.gate.call import Call, CallState
-from doorward.gate.caller import Caller, CallOrder, LiveRequest
+from doorward.gate.caller import WORKBENCH, Caller, CallOrder, LiveRequest
 from doorward.times import Deadline
 from tests.support import OPEN, eventually
 from tests.support.bare_gate import Noted, NotingSource, bare_gate
@@ -278,3 +278,89 @@ async def test_a_temporary_daemon_lists_the_stored_queue_at_once_and_runs_nothin
         assert not arrivals
     async with running(tmp_path) as rig:
         await eventually(lambda: rig.arrivals)
+
+
+async def test_a_secret_in_any_row_keeps_a_batch_off_the_disk(tmp_path):
+    key = "ghp_" + "aB3dE5gH7j" * 3 + "kL9mN1"
+    async with running(tmp_path) as rig:
+        for tool in "post", "look", "no_such_tool":
+            await rig.queue("call_batch", batch(("post", POST), (tool, {"chat": 2, "text": key})))
+        assert len(rig.gate.challenges.listed()) == 3
+        await rig.gate.challenges.store.flush()
+        assert not list(tmp_path.glob("pending/*"))
+
+
+async def test_an_approved_call_is_not_sent_if_the_record_cannot_be_synced(tmp_path, monkeypatch):
+    async with running(tmp_path) as rig:
+        challenge = await rig.queue("post", POST)
+
+        async def fail():
+            raise RecordError("The disk is full.")
+
+        monkeypatch.setattr(rig.gate.checker.recorder.record, "sync", fail)
+        assert "disk is full" in (await rig.gate.decisions.approve(challenge.id))["failure"]
+        assert not rig.arrivals
+
+
+async def test_a_batch_under_a_capped_rule_goes_on_after_a_stop_and_stays_counted(tmp_path):
+    allow = {"tool": "post", "then": "allow", "limit": "3/1h"}
+    async with running(tmp_path, {**BARE, "rules": [allow]}) as rig:
+        rig.source.may_go_on.clear()
+        caller = rig.start("call_batch", batch(*[("post", {"chat": chat}) for chat in (1, 2, 3)]))
+        await eventually(lambda: rig.source.running)
+    assert (await caller)["interrupted"]
+    async with running(tmp_path, {**BARE, "rules": [allow]}) as rig:
+        await eventually(lambda: not list(rig.gate.challenges))
+        assert [arguments["chat"] for *_, arguments in rig.arrivals] == [2, 3]
+        assert (await rig.call("post", {"chat": 4}))["requireConfirmation"]
+
+
+async def test_a_workbench_call_runs_only_inside_its_request(tmp_path):
+    async with running(tmp_path) as rig:
+        token = (await rig.call("post", POST, caller=WORKBENCH))["confirmToken"]
+        assert "confirmToken" in await rig.call("post", POST)
+        assert (await rig.call("post", POST, token))["error"] == "invalid_confirm_token"
+        own = rig.gate.challenges.pending()[0]
+        assert (await rig.gate.decisions.approve(own.id))["waits_for"] == "caller"
+        rig.gate.sweep()
+        assert not rig.arrivals
+        assert await rig.call("post", POST, token, caller=WORKBENCH) == {"data": "done"}
+        assert (await rig.call("post", POST, token, caller=WORKBENCH))["error"] == "invalid_confirm_token"
+
+
+async def test_an_unlock_right_after_a_lockdown_does_not_bring_a_batch_back(tmp_path):
+    async with running(tmp_path) as rig:
+        challenge = await rig.queue("call_batch", batch(("post", POST), ("post", {"chat": 2})))
+        rig.source.may_go_on.clear()
+        await rig.gate.decisions.approve(challenge.id)
+        await eventually(lambda: rig.source.running)
+        rig.settings.lock_down()
+        rig.settings.set_switches({"enabled": True, "read_only": False}, lambda: None)
+        rig.source.may_go_on.set()
+        await eventually(lambda: challenge.call.reply)
+        assert challenge.call.reply.body["error"] == "permissions_changed"
+        assert {"chat": 2} not in [arguments for *_, arguments in rig.arrivals]
+
+
+async def test_an_unticked_row_stays_unticked_on_a_second_card(tmp_path):
+    async with running(tmp_path) as rig:
+        challenge = await rig.queue("call_batch", batch(*[("post", {"chat": chat}) for chat in (1, 2, 3)]))
+        rig.set_up(False)
+        await rig.gate.decisions.approve(challenge.id, skip_rows=[1])
+    async with running(tmp_path, changes=["The member has left."]) as rig:
+        (challenge,) = await eventually(rig.gate.challenges.pending)
+        card = rig.gate.cards.show(challenge)
+        assert len(card["rows"]) == 2
+        await rig.gate.decisions.approve(card["id"], revision=card["revision"])
+        await eventually(lambda: challenge.call.reply)
+        assert [arguments["chat"] for *_, arguments in rig.arrivals] == [1, 3]
+
+
+async def test_another_client_can_neither_replay_nor_cancel_a_call(tmp_path):
+    async with running(tmp_path, {**BARE, "clients": {"ai": {}, "other": {}}}) as rig:
+        challenge = await rig.queue("post", POST)
+        other = Caller("other", "stdio")
+        assert (await rig.call("post", POST, challenge.token, caller=other))["error"] == "invalid_confirm_token"
+        with pytest.raises(DoorwardError):
+            rig.gate.callers.cancel_by_id("other", challenge.call.record_id)
+        assert rig.gate.challenges.pending() == [challenge]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from doorward.api.messages import CardRow, JsonObject, Outcome, RecentReads
 from doorward.errors import Refusal
 from doorward.gate.approval.grants import is_grantable
-from doorward.gate.approval.pending import PendingCall, SentCall
+from doorward.gate.approval.pending import GIVEN_BY_REPLAY, PendingCall, SentCall
 from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
 from doorward.times import Deadline
 
@@ -78,7 +78,7 @@ class LiveChallenge:
     @property
     def is_confirmed_by_replay(self) -> bool:
         """That holds only for the replay itself: it waits neither for another caller nor for a source that is down."""
-        return self.pending.approval is not None and self.pending.approval.decided_by == "token"
+        return self.pending.approval is not None and self.pending.approval.decided_by == GIVEN_BY_REPLAY
 
     @property
     def needs_caller(self) -> bool:

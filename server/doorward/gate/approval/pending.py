@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from doorward.api.messages import JsonObject
 from doorward.gate.caller import Caller
 
+GIVEN_BY_REPLAY = "token"  # who approved a call whose client asks its own user
 GIVEN_AHEAD = "rules"  # who approved a batch that had no card; each of its rows names its own rule
 
 

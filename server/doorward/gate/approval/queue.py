@@ -13,6 +13,7 @@ from doorward.errors import RecordError, Refusal
 from doorward.gate.approval.challenge import Ending, LiveChallenge, with_progress
 from doorward.gate.approval.outcomes import BATCH_OUTCOME_SECONDS, UnheardOutcomes
 from doorward.gate.approval.pending import (
+    GIVEN_BY_REPLAY,
     EarlierRun,
     GivenApproval,
     PendingCall,
@@ -156,7 +157,7 @@ class ChallengeQueue:
 
     def note_caller_came(self, challenge: LiveChallenge, *, is_replay: bool) -> None:
         if is_replay and not challenge.needs_operator and challenge.call.state is CallState.PENDING:
-            self.approve(challenge, "token")  # the client's own user has confirmed it
+            self.approve(challenge, GIVEN_BY_REPLAY)
         self._follow_callers(challenge)
         if challenge.call.state is CallState.APPROVED:
             self.may_start.emit(None)

@@ -60,13 +60,14 @@ class Run:
 
     @property
     def waits_for_source(self) -> bool:
+        """Whether a source is down, and the call may wait in the queue until it is back."""
         if self.challenge is None or not self.is_from_queue or self.challenge.is_confirmed_by_replay:
             return False
         return not all(part.source.is_up for part in self.checked.parts.values())
 
     @property
     def must_pause(self) -> bool:
-        """Whether it was interrupted, and its batch will go on later."""
+        """Whether it was interrupted, and what is unsent goes back to the queue, or is stored for the next start."""
         if self.challenge is None or self.interruption is None:
             return False
         return self.is_from_queue or (self.interruption.code == "stopping" and self.challenge.is_stored)
