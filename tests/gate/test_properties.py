@@ -123,8 +123,8 @@ class History:
             yeses = [Yes("token", call, "", moment, moment, "possibleRepeat" in body, ends) for call in calls]
             self.token_yeses.setdefault(body["confirmToken"], yeses)
         outcomes = body["data"]["outcomes"] if "data" in body and tool == "call_batch" else [{"ok": "data" in body}]
-        for call, outcome in zip(calls, body.get("outcomes") or outcomes, strict=False):
-            if call in model.last_arrival and (outcome["ok"] or "outcomes" in body):
+        for call, outcome in zip(calls, outcomes, strict=False):
+            if call in model.last_arrival and outcome["ok"]:
                 model.last_arrival[call].is_heard = True
         return body
 

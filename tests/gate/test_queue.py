@@ -108,6 +108,21 @@ def test_a_batch_loses_the_rows_that_a_change_refuses_and_must_be_seen_again(sce
     assert (scene.times_sent(kept), scene.times_sent(closed)) == (1, 0)
 
 
+def test_the_rows_of_a_batch_that_ended_early_stay_in_doubt(scene):
+    scene.set(main={"budget": {"per_minute": 1}})
+    calls = batch(first := send(), send())
+    queued = ask(scene, "call_batch", calls)
+    (card,) = scene.api.pending()
+    scene.api.approve(card["id"])
+    wait_until(
+        lambda: scene.api.history({"tool": "send_message", "limit": 1, "after": queued["callId"], "outcome": "ok"})
+    )
+    scene.api.deny(card["id"])  # while its second row waits for the budget
+    reply = ask(scene, "call_batch", calls, confirm_token=queued["confirmToken"])
+    assert (reply["error"], [row["ok"] for row in reply["outcomes"]]) == ("denied", [True])
+    assert ask(scene, "call_batch", calls)["possibleRepeat"] and scene.times_sent(first) == 1
+
+
 def test_the_end_of_an_overlap_keeps_a_call_and_a_rotation_without_one_voids_it(scene):
     queued = ask(scene, "send_message", send())
     scene.api.rotate("ai", overlap_seconds=60)

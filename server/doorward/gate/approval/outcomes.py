@@ -42,7 +42,7 @@ class UnheardOutcomes:
     def note_heard(self, call: Call) -> None:
         outcome = self._just_ended.pop(call, None)
         if outcome is not None:
-            self._repeats.note_heard(outcome.caller.name, outcome.sent)
+            self._note_told(call, outcome)
 
     def keep_if_unheard(self, call: Call) -> None:
         """Once it has ended and its last caller has left, it is known that nobody got the answer."""
@@ -52,7 +52,7 @@ class UnheardOutcomes:
         if outcome.is_stored:
             self._store.save_outcome(outcome)
         else:
-            self._note_undelivered(call, outcome)
+            self._note_undelivered(call, outcome, "The caller had left.")
         if outcome.token or outcome.answers_same_call_seconds:
             if call.reply is not None:
                 self._ended_calls[outcome] = call.without_arguments()
@@ -79,7 +79,7 @@ class UnheardOutcomes:
         call = self._call_of(outcome)
         assert call.reply is not None
         self._forget(outcome)
-        self._repeats.note_heard(outcome.caller.name, outcome.sent)
+        self._note_told(call, outcome)
         self._recorder.note_collected(call)
         return call.reply
 
@@ -134,11 +134,18 @@ class UnheardOutcomes:
         if outcome.token is None:  # nothing else could ask for it
             self._forget(outcome)
 
-    def _note_undelivered(self, call: Call, outcome: UnheardOutcome) -> None:
+    def _note_told(self, call: Call, outcome: UnheardOutcome) -> None:
+        """A batch that ended early is answered with an error, which invites a repeat. So its rows stay in doubt."""
+        if call.reply is not None and call.reply.is_error:
+            self._note_undelivered(call, outcome, "Its batch ended early.")
+        else:
+            self._repeats.note_heard(outcome.caller.name, outcome.sent)
+
+    def _note_undelivered(self, call: Call, outcome: UnheardOutcome, note: str) -> None:
         """The record then carries the doubt across a restart."""
         for _, run in outcome.sent:
             if run.cause == "ran":
-                step = Step("ok", error=UNDELIVERED, note="The caller had left.")
+                step = Step("ok", error=UNDELIVERED, note=note)
                 self._recorder.add_step(run.call_id, call.record_edition, step)
 
     def _call_of(self, outcome: UnheardOutcome) -> Call:
