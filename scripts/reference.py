@@ -14,13 +14,13 @@ from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.bots.catalog.tools import ACTIONS, tool_set_for
 from doorward.sources.builtin import BUILTIN_TOOLS
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs" / "reference"
 NOTICE = "<!-- Made by scripts/reference. Change the code, not this page. -->"
 
 TOOLS_INTRO = """\
 A bot tool also takes `bot`, which is needed when the client sees several. Any call that can be challenged also takes
 `confirm_token`. Arguments in **bold** are required, and an unknown one is refused. An upstream's tools are its own: see
-[Upstreams](upstreams.md).
+[Upstreams](../guides/upstreams.md).
 
 ## Replies
 
@@ -33,7 +33,7 @@ A bot tool also takes `bot`, which is needed when the client sees several. Any c
 | Refused or failed | `error` (a stable code) and `message`; `retryAfterSec` where waiting helps |
 | Outcome unknown | `interrupted`, `executionMayHaveStarted`, `retrySafe: false`, `message` |
 
-[Policy](policy.md#refusals) lists the gate's codes."""
+[Policy](../guides/rules.md#refusals) lists the gate's codes."""
 
 CONFIG_INTRO = """\
 `config.toml` is in the data folder: `--data-dir`, else `DOORWARD_DATA_DIR`, else `~/.local/share/doorward` on Linux and

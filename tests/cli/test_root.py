@@ -51,7 +51,7 @@ def test_a_command_runs_with_the_garbage_collector_on(fresh):
 
 
 def test_every_command_has_help_and_is_in_the_manual(fresh):
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text()
     for line in every_command():
         assert "--data-dir" in fresh.ok(*line, "--help").stdout
         assert f"`{' '.join(line)}" in manual

@@ -1,4 +1,4 @@
-"""The AI apps that Doorward can configure, and what is known of each. docs/clients.md has the same facts."""
+"""The AI apps that Doorward can configure, and what is known of each. docs/guides/clients.md has the same facts."""
 
 from typing import NamedTuple
 
