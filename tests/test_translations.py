@@ -1,13 +1,14 @@
-"""Every operator-facing text can be extracted, and filled in whatever its translation."""
+"""Every operator-facing text can be extracted, is translated, and can be filled in whatever its translation."""
 
 import ast
+import re
+import shutil
 
 import click
 import pytest
-from babel.messages.pofile import write_po
 
 from doorward import words
-from scripts.translations import KEYWORDS, places, template, update
+from scripts.translations import KEYWORDS, faults, forms, places, po_file, read_catalog, template, update
 from tests.support.source import modules
 
 # These look up keys that were written elsewhere.
@@ -171,11 +172,52 @@ def test_the_check_finds(line, fault):
     assert fault in found
 
 
-def test_a_translation_with_an_unknown_place_is_not_compiled(keys, tmp_path, monkeypatch):
-    monkeypatch.setattr(words, "CATALOGS", tmp_path)
-    catalog = update("zh", keys)
-    catalog["Wrote {path}."].string = "已写入 {file}。"
-    with (tmp_path / "zh/LC_MESSAGES/doorward.po").open("wb") as file:
-        write_po(file, catalog)
+def test_the_chinese_catalog_is_whole_and_compiled(keys):
+    assert words.translated_languages() == ["zh"]
+    assert list(faults("zh", keys)) == [], "Run scripts/translations, translate what it lists, and run it again."
+
+
+def test_chinese_keeps_each_command_and_option_that_the_english_names():
+    names = re.compile(r"`[^`]+`|(?<![\w-])--[a-z][a-z-]+", re.ASCII)
+    for message in read_catalog("zh"):
+        key, translation = forms(message.id)[-1], forms(message.string)[0]
+        if translation:
+            assert [name for name in names.findall(key) if name not in translation] == [], key
+
+
+WROTE = 'msgid "Wrote {path}."\nmsgstr "已写入 {path}。"\n'
+
+
+@pytest.fixture
+def rewrite_entry(keys, tmp_path, monkeypatch):
+    """Replaces one entry in a copy of the catalog."""
+    shutil.copytree(words.CATALOGS, tmp_path / "locale")
+    monkeypatch.setattr(words, "CATALOGS", tmp_path / "locale")
+
+    def rewrite(entry):
+        text = po_file("zh").read_text(encoding="utf-8")
+        assert WROTE in text
+        po_file("zh").write_text(text.replace(WROTE, entry), encoding="utf-8")
+
+    return rewrite
+
+
+@pytest.mark.parametrize(
+    ("entry", "fault"),
+    [
+        (WROTE.replace("已写入 {path}。", ""), "Not translated: 'Wrote {path}.'"),
+        ("#, fuzzy\n" + WROTE, "Not translated: 'Wrote {path}.'"),
+        (WROTE.replace("已写入 {path}", "已写入"), "Wrong places: 'Wrote {path}.'"),
+        (WROTE + '\nmsgid "Gone."\nmsgstr "没了。"\n', "No longer in the code: 'Gone.'"),
+        (WROTE.replace("写入", "保存"), "Out of date: doorward.mo"),
+    ],
+)
+def test_the_catalog_check_finds(keys, rewrite_entry, entry, fault):
+    rewrite_entry(entry)
+    assert fault in faults("zh", keys)
+
+
+def test_a_translation_with_an_unknown_place_is_not_compiled(keys, rewrite_entry):
+    rewrite_entry(WROTE.replace("已写入 {path}", "已写入 {path} {file}"))
     with pytest.raises(click.ClickException, match="Wrote"):
         update("zh", keys)

@@ -105,6 +105,10 @@ def current_language() -> str:
     return _language
 
 
+def translated_languages() -> list[str]:
+    return sorted(catalog.parts[-3] for catalog in CATALOGS.glob(f"*/LC_MESSAGES/{DOMAIN}.po"))
+
+
 def language_of_environment() -> str:
     """The language that DOORWARD_LANG names, or else the locale. English if there is no catalog for it."""
     for variable in ("DOORWARD_LANG", "LC_ALL", "LC_MESSAGES", "LANG"):

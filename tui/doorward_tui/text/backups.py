@@ -1,9 +1,9 @@
 """What the command and the console both say of a backup."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from doorward.words import _
+from doorward.words import _, translate
 from doorward_tui.text.wording import listed
 
 
@@ -15,18 +15,25 @@ def backup_lines(saved: Mapping[str, Any]) -> list[str]:
         _("Head: {head}").format(head=saved["head"]),
     ]
     if saved["fault"]:
-        lines.insert(
-            0, _("The record fails its check, so `restore` will refuse this backup. {fault}").format_map(saved)
+        warning = _("The record fails its check, so `restore` will refuse this backup. {fault}")
+        lines.insert(0, warning.format(fault=translate(saved["fault"])))
+    return [*lines, *_left_out_lines({kind: listed(names) for kind, names in saved["left_out"].items()})]
+
+
+def _left_out_lines(names: Mapping[str, str]) -> Iterator[str]:
+    if names["keyring"]:
+        yield _("Left out, since they are in the keyring: {names}").format(names=names["keyring"])
+    if names["keyring_tokens"]:
+        yield _("Left out, the keyring's copies of these clients' tokens, which work without: {names}").format(
+            names=names["keyring_tokens"]
         )
-    sentences = {
-        "keyring": _("Left out, since they are in the keyring: {names}"),
-        "keyring_tokens": _("Left out, the keyring's copies of these clients' tokens, which work without: {names}"),
-        "environment": _("Left out, since they are in the environment: {names}"),
-        "secret_files": _("Left out, since they are in files elsewhere: {names}"),
-        "sign_ins": _("Left out, the sign-ins of these upstreams; sign in again after a restore: {names}"),
-        "other_files": _("Left out, since they are not Doorward's own: {names}"),
-    }
-    for kind, sentence in sentences.items():
-        if saved["left_out"][kind]:
-            lines.append(sentence.format(names=listed(saved["left_out"][kind])))
-    return lines
+    if names["environment"]:
+        yield _("Left out, since they are in the environment: {names}").format(names=names["environment"])
+    if names["secret_files"]:
+        yield _("Left out, since they are in files elsewhere: {names}").format(names=names["secret_files"])
+    if names["sign_ins"]:
+        yield _("Left out, the sign-ins of these upstreams; sign in again after a restore: {names}").format(
+            names=names["sign_ins"]
+        )
+    if names["other_files"]:
+        yield _("Left out, since they are not Doorward's own: {names}").format(names=names["other_files"])

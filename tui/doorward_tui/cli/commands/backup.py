@@ -105,10 +105,11 @@ def restore(
             with suppress(OSError):
                 paths.root.rmdir()  # only if it stayed empty
     revived = _("Revived clients: {clients}; operators: {operators}; allow rules: {rules}")
+    revived_names = {kind: listed(map(str, names)) or "-" for kind, names in revival._asdict().items()}
     report(
         {**listing, "folder": str(paths.root), "revived": revival._asdict()},
         _("Restored into {folder}. It is locked down, with no pending calls.").format(folder=paths.root),
-        revived.format_map({kind: listed(map(str, names)) or "-" for kind, names in revival._asdict().items()}),
+        revived.format(**revived_names),
     )
     remark(_("Tokens, scopes and deny rules are as they were then. Look them over, then run `doorward start`."))
 
