@@ -19,7 +19,6 @@ CELL_WIDTH, CELL_HEIGHT, MARGIN = 10, 20, 8
 SVG = "http://www.w3.org/2000/svg"
 FONT = 'font-family="DejaVu Sans Mono, Noto Sans Mono CJK SC, Noto Color Emoji" font-size="16.6"'
 SETTLING_SECONDS = 0.8
-SCENES_WITH_CARDS = 6
 
 # For each picture, the keys that lead to it from the one before.
 TOUR = {
@@ -93,13 +92,17 @@ async def _dress(api: OperatorApi) -> None:
     announcement = {"scene_type": "group", "scene_id": 30001, "message": "新版本已发布。The release is out."}
     api.save_request("Announce a release", "main", "send_message", announcement, True)
     api.save_request("Members of the main group", "main", "get_group_member_list", {"group_id": 30001}, False)
-    await _until(lambda: len(api.pending()) == SCENES_WITH_CARDS)
+    await _until(lambda: _is_pending(api, "notes__run_command"))  # the last scenario
     cards = {card["tool"]: card["id"] for card in api.pending()}
     api.approve(cards["notes__write_note"], grant={"seconds": 900})
     api.approve(cards["handle_group_request"])
     api.approve(cards["send_message"])
     api.deny(cards["notes__run_command"], "Not that note.")
-    await _until(lambda: len(api.pending()) == SCENES_WITH_CARDS - 1)
+    await _until(lambda: _is_pending(api, "notes__run_command"))  # once more
+
+
+def _is_pending(api: OperatorApi, tool: str) -> bool:
+    return any(card["tool"] == tool for card in api.pending())
 
 
 async def _walk(pilot: Pilot[None], app: ConsoleApp, tour: dict[str, str], folder: Path) -> None:

@@ -127,6 +127,9 @@ class ConsoleApp(App[None], inherit_bindings=False):
 
 
 def run_console(paths: Paths) -> int:
+    # Python prefers these to the terminal's real size, and they do not follow a resize.
+    os.environ.pop("COLUMNS", None)
+    os.environ.pop("LINES", None)
     app = ConsoleApp(paths)
     app.run()
     return app.return_code or 0

@@ -8,7 +8,9 @@ from textual.timer import Timer
 from doorward.api.messages import SourceStatus, Status, Topic
 from doorward.words import _, translate
 from doorward_tui.console.toolkit.document import Document, brief, for_each, wrapped
+from doorward_tui.console.toolkit.keys import shown_name
 from doorward_tui.console.toolkit.lines import Line, Span, joined, muted, spread, toned, width_of
+from doorward_tui.console.toolkit.scrolling import padded
 from doorward_tui.console.toolkit.view import Console, NoticeKind, View
 from doorward_tui.text import wording
 
@@ -50,7 +52,9 @@ class HeaderBar(Bar):
         mode = wording.mode(status)
         left.append(Span(f" {mode.text} ", f"{mode.tone} badge", self.going_to("permissions")))
         if status["unlocks"]:
-            time_left = _("{time} left").format(time=self.countdown(min(status["unlocks"].values())))
+            time_left = self.countdown(min(status["unlocks"].values()))
+            if not self.is_on_phone:
+                time_left = _("{time} left").format(time=time_left)
             left.append(Span(f" {time_left}", f"{mode.tone} bold"))
         right = toned([self._pending_count()], "", self.going_to("pending"))
         left += self._address_and_sources(status, width - width_of([*left, *right]) - 1)
@@ -63,21 +67,29 @@ class HeaderBar(Bar):
         return muted(text)
 
     def _address_and_sources(self, status: Status, room: int) -> Line:
-        """The fullest form that fits."""
+        """The fullest form that fits. The address goes first, since the sources' health matters more."""
+        sources = status["sources"]
         url = status["url"] or _("no endpoint")
         short_url = url.removeprefix("http://").removesuffix("/mcp")
-        by_name = joined(([wording.source_sign(each), Span(f" {_health(each)}")] for each in status["sources"]), "  ")
-        for address, sources in [(url, by_name), (short_url, by_name), (short_url, _sources_up(status["sources"]))]:
-            spans = [muted(f"  {address}  "), *toned(sources, "", self.going_to("sources"))]
+        by_name = joined(([wording.source_sign(each), Span(f" {_health(each)}")] for each in sources), "  ")
+        forms = [
+            (f"  {url}  ", by_name),
+            (f"  {short_url}  ", by_name),
+            ("  ", by_name),
+            ("  ", _sources_up(sources, _("{online}/{total} up"))),
+            (" ", _sources_up(sources, "{online}/{total}")),
+        ]
+        for address, health in forms:
+            spans = [muted(address), *toned(health, "", self.going_to("sources"))]
             if width_of(spans) <= room:
                 break
         return spans
 
 
-def _sources_up(sources: list[SourceStatus]) -> Line:
+def _sources_up(sources: list[SourceStatus], template: str) -> Line:
     online = sum(source["state"] == "online" for source in sources)
     sign = Span("● ", "good") if online == len(sources) else Span("✕ ", "bad")
-    return [sign, Span(_("{online}/{total} up").format(online=online, total=len(sources)))]
+    return [sign, Span(template.format(online=online, total=len(sources)))]
 
 
 def _health(source: SourceStatus) -> str:
@@ -143,11 +155,19 @@ class FooterBar(Bar):
         if self.console.dialogs and self.console.dialogs[-1].IS_INLINE:
             return self.console.active.draw(width, 1)
         if self._notice:
-            return brief(_notice(*self._notice, width), _MOST_ROWS)
-        return [self._key_hints(width)]
+            return padded(brief(_notice(*self._notice, width), _MOST_ROWS), 2 if self.is_on_phone else 1)
+        if self.is_on_phone:
+            return self._two_rows_of_hints(width)
+        return [self._key_hints(self._own_hints(), width)]
 
-    def _key_hints(self, width: int) -> Line:
+    def _two_rows_of_hints(self, width: int) -> list[Line]:
         hints = self._own_hints()
+        first: list[Line] = []
+        while hints and width_of(joined([*first, hints[0]], "  ")) <= width:
+            first.append(hints.pop(0))
+        return [joined(first, "  "), self._key_hints(hints, width)]
+
+    def _key_hints(self, hints: list[Line], width: int) -> Line:
         general = {}
         if not self.console.dialogs:
             labels = {"!": _("all off"), ":": _("commands"), "?": _("help"), "q": _("quit")}
@@ -168,8 +188,9 @@ class FooterBar(Bar):
         taken: set[str] = set()  # of two keys with one name, only the first works
         for key in self.console.key_map():
             if key.hint and key.shown[0] not in taken:
-                shown = "←→" if key.shown[0] == "→" else key.shown[0]
-                hints.append(self._hint(key.names.split()[0], shown, Span(key.hint)))
+                name = key.phone_name if self.is_on_phone else key.names.split()[0]
+                shown = {"right": "←→", "l": "h l"}.get(name, shown_name(name))
+                hints += [self._hint(name, shown, Span(key.hint))] if name else []
             taken.update(key.shown)
         return hints
 

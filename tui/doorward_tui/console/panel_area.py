@@ -63,6 +63,7 @@ class PanelArea(Widget):
         self._grid.set_class(self.is_wide, "framed")
         for name in shown:
             self._load(name)
+        self.set_class(self.current.is_on_phone, "phone")
         for number, entry in enumerate(self.console.panel_entries(), 1):
             if entry.name in self.loaded:
                 panel = self.loaded[entry.name]

@@ -101,6 +101,8 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
 
     def key_map(self) -> list[Key]:
         keys = [*self.active.key_map(), *general_keys(self, self._panels)]
+        if not self.active.TAKES_TEXT:  # a phone has no Esc, so Backspace goes back too
+            keys = [key._replace(names=f"{key.names} backspace") if "escape" in key.names else key for key in keys]
         return [key for key in keys if key.when]
 
     async def take_input(self, event: events.Key | events.Paste) -> None:

@@ -34,6 +34,7 @@ class CommandPalette(Dialog[Key]):
             Key("down tab ctrl+n", _("next"), "", lambda: self._rows.move(1)),
             Key("up shift+tab ctrl+p", "", "", lambda: self._rows.move(-1)),
             self.leave_key(),
+            Key("backspace", _("cancel") if self.is_on_phone else "", "", self.dismiss, when=not self._editor.text),
         ]
 
     def typed(self, name: str) -> None:

@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 _SHOWN = {
     "escape": "esc", "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "pgup", "pagedown": "pgdn",
+    "backspace": "⌫",
 }  # fmt: skip
+
+
+def shown_name(name: str) -> str:
+    return _SHOWN.get(name, name)
 
 
 class Key(NamedTuple):
@@ -19,12 +24,18 @@ class Key(NamedTuple):
 
     @property
     def shown(self) -> list[str]:
-        return [_SHOWN.get(name, name) for name in self.names.split()]
+        return [shown_name(name) for name in self.names.split()]
+
+    @property
+    def phone_name(self) -> str:
+        """The first of its names that a phone's keyboard has, or "" if it has none."""
+        names = self.names.split()
+        return next((name for name in names if len(name) == 1 or name in ("enter", "space", "backspace")), "")
 
 
 FAR = 10**9  # as a step: all the way
 
 
 def movement(move: Callable[[int], object], page: int) -> list[Key]:
-    steps = {"j down": 1, "k up": -1, "g home": -FAR, "G end": FAR, "pagedown ctrl+f": page, "pageup ctrl+b": -page}
+    steps = {"j down": 1, "k up": -1, "g home": -FAR, "G end": FAR, "pagedown ctrl+f J": page, "pageup ctrl+b K": -page}
     return [Key(names, "", "", partial(move, step)) for names, step in steps.items()]

@@ -18,19 +18,25 @@ class InlinePrompt(Dialog[str]):
     ) -> None:
         super().__init__(console, "")
         self._label = Span(f"{label} ", "accent bold")
-        self._hint = muted(f" {hint}")
+        self._hint = hint.replace("esc", "⌫") if self.is_on_phone else hint
         self._changed = changed
         self._editor = LineEditor(text)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        entry = self._editor.draw(width - width_of([self._label, self._hint]))
-        return [[self._label, *entry, self._hint]]
+        if self.is_on_phone:
+            return [[self._label, *self._editor.draw(width - width_of([self._label]))], [muted(self._hint)]]
+        hint = muted(f" {self._hint}")
+        return [[self._label, *self._editor.draw(width - width_of([self._label, hint])), hint]]
 
     def redraw(self) -> None:
         self.console.redraw_footer()
 
     def key_map(self) -> list[Key]:
-        return [Key("enter", "", "", lambda: self.finish(self._editor.text.strip())), self.leave_key()]
+        return [
+            Key("enter", "", "", lambda: self.finish(self._editor.text.strip())),
+            self.leave_key(),
+            Key("backspace", "", "", self.dismiss, when=not self._editor.text),
+        ]
 
     def typed(self, name: str) -> None:
         self._editor.typed(name)

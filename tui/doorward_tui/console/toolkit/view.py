@@ -28,6 +28,8 @@ T = TypeVar("T")
 # "done" and "warn" fade after a few seconds. The others stay until the next key.
 NoticeKind = Literal["done", "warn", "news", "busy", "error", "alert"]
 
+_PHONE_COLUMNS = 60  # a terminal narrower than this is taken for a phone's
+
 
 class PanelEntry(NamedTuple):
     name: str  # for `show_panel`
@@ -144,6 +146,11 @@ class View(Widget):
     @property
     def page(self) -> int:
         return max(1, self.size.height - 3)
+
+    @property
+    def is_on_phone(self) -> bool:
+        """Then room is short, and the keyboard may have no Esc, Tab, Ctrl or arrows."""
+        return self.app.size.width < _PHONE_COLUMNS
 
     @property
     def is_dimmed(self) -> bool:
