@@ -17,7 +17,7 @@ from doorward_tui.demo import Demo, running_demo
 
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 10, 20, 8
 SVG = "http://www.w3.org/2000/svg"
-FONT = 'font-family="DejaVu Sans Mono, Noto Sans Mono CJK SC, Noto Color Emoji" font-size="16.6"'
+FONT = 'font-family="DejaVu Sans Mono, Noto Sans Mono CJK SC" font-size="16.6"'
 SETTLING_SECONDS = 0.8
 
 # For each picture, the keys that lead to it from the one before.

@@ -54,6 +54,14 @@ def tmux(scene):
     server("kill-server")
 
 
+async def test_a_resize_is_followed_although_columns_and_lines_are_exported(tmux):
+    tmux("new-session", "-d", "-s", "console", "-x", "100", "-y", "40", f"COLUMNS=100 LINES=40 exec {DOORWARD}")
+    await tmux.sees("7 Workbench")
+    tmux("resize-window", "-t", "console", "-x", "45", "-y", "20")
+    await tmux.sees("1 Pending  2  3  4  5  6  7")
+    await tmux.sees("? help")
+
+
 async def test_a_journey_in_tmux(scene, tmux):
     first, second = send(), send()
     console = tmux.open()

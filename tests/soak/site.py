@@ -96,4 +96,4 @@ class Site(ExitStack):
         assert self.api.verify()["fault"] is None
         assert max(texts_sent(self.bot).values()) == 1
         noted = "\n".join(self.summaries("token", "permission"))
-        assert "job was revoked" in noted and "server.enabled = false" in noted
+        assert "job was revoked" in noted and "Doorward is off" in noted

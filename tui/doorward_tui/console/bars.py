@@ -189,8 +189,9 @@ class FooterBar(Bar):
         for key in self.console.key_map():
             if key.hint and key.shown[0] not in taken:
                 name = key.phone_name if self.is_on_phone else key.names.split()[0]
-                shown = {"right": "←→", "l": "h l"}.get(name, shown_name(name))
-                hints += [self._hint(name, shown, Span(key.hint))] if name else []
+                shown = {"right": "←→", "h": "h l", "l": "h l"}.get(name, shown_name(name))
+                if name:
+                    hints.append(self._hint(name, shown, Span(key.hint)))
             taken.update(key.shown)
         return hints
 

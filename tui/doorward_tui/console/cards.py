@@ -1,13 +1,14 @@
 """A card as a document, and the labelled fields and warnings that other views show in the same way.
 
-Nothing is cut, and every line of outside text stands behind a bar, so that none can pose as the console's own.
+Nothing is cut but a folded row, which opens. Every line of outside text stands behind a bar, so that none can
+pose as the console's own.
 """
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from doorward.api.messages import Card, CardField, JsonObject
+from doorward.api.messages import Card, CardField, JsonObject, Tier
 from doorward.words import _, ngettext
 from doorward_tui.console.toolkit.document import (
     Document,
@@ -22,8 +23,8 @@ from doorward_tui.console.toolkit.document import (
     wrapped,
 )
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, muted, width_of, wrap
-from doorward_tui.text.folds import has_folds
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, fit, muted, width_of, wrap
+from doorward_tui.text.folds import folded_card, has_folds
 from doorward_tui.text.recent_reads import ordinary_reads, other_chats_read
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, as_json, listed
@@ -31,6 +32,7 @@ from doorward_tui.text.wording import TIER_TONES, as_json, listed
 _LONGEST_LABEL = 16  # cells; a longer label gets rows of its own
 _MEASURED_LABELS = 100  # the first so many set the width of the column
 _SHORT_SUMMARY_ROWS = 3
+_NARROW_COLUMNS = 60
 _LONG_FIELD_CHARACTERS = 4000
 _LONG_FIELD_LINES = 100
 _ROWS_SECTION = 2  # where `card_body` puts the rows of a batch
@@ -43,7 +45,24 @@ def card_heading(card: Card) -> list[Span]:
     return [badge, Span(" "), Span(card["client"], "bold"), muted(" → "), Span(listed(_sources(card)))]
 
 
-def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int | None = None) -> Document:
+def card_body(
+    card: Card, width: int, height: int, skipped: Collection[int], *, is_unfolded: bool, cursor: int | None = None
+) -> Document:
+    """Unless `is_unfolded`, unchanged lines of a diff are folded, and so are the rows of a batch that does not fit."""
+    if not is_unfolded:
+        card = folded_card(card)
+    whole = _body(card, width, skipped, cursor, folds_rows=False)
+    if is_unfolded or not card["rows"] or len(first_lines(whole, height + 1)) <= height:
+        return whole
+    return _body(card, width, skipped, cursor, folds_rows=True)
+
+
+def _body(card: Card, width: int, skipped: Collection[int], cursor: int | None, *, folds_rows: bool) -> Document:
+    def batch_row(at: int) -> Document:
+        start = _row_start(card, at, width, at not in skipped, at == cursor)
+        lay_out = _folded_row if folds_rows and at != cursor else _whole_row
+        return lay_out(card, at, start, "muted" if at in skipped else "", width)
+
     summary = wrapped(card["summary"], width, "bold", [Span("┃ ", TIER_TONES[card["tier"]])])
     other_chats = other_chats_read(card)
     warnings = warning_lines([*card["warnings"], other_chats] if other_chats else card["warnings"], width)
@@ -51,7 +70,9 @@ def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int
     if len(first_lines(summary, _SHORT_SUMMARY_ROWS + 1)) > _SHORT_SUMMARY_ROWS:
         opening = stack(warnings, summary)  # nothing pushes a warning out of sight
     gap = [BLANK] if card["rows"] or card["fields"] else []
-    rows = Sections(len(card["rows"]), lambda at: _batch_row(card, at, width, at not in skipped, at == cursor))
+    if folds_rows:
+        gap = [[Span(_("Rows are shortened; u shows all."), "warn")]]
+    rows = Sections(len(card["rows"]), batch_row)
     call = _("{tool} · over {transport} · id {id}").format(
         tool=card["tool"], transport=card["transport"], id=card["id"]
     )
@@ -61,7 +82,8 @@ def card_body(card: Card, width: int, skipped: Collection[int] = (), cursor: int
 
 def fold_key(card: Card | None, is_unfolded: bool, toggle: Callable[[], None]) -> Key:
     name = _("fold") if is_unfolded else _("unfold")
-    return Key("u", name, _("Show or fold the unchanged lines of a diff"), toggle, card is not None and has_folds(card))
+    can_fold = card is not None and (bool(card["rows"]) or has_folds(card))
+    return Key("u", name, _("Unfold a batch's rows and a diff's unchanged lines, or fold them"), toggle, can_fold)
 
 
 def batch_row_place(at: int) -> Place:
@@ -73,6 +95,11 @@ def batch_row_at(place: Place) -> int | None:
     if len(place) > 1 and place[0] == _ROWS_SECTION:
         return place[1]
     return None
+
+
+def tier_sign(tier: Tier) -> Span:
+    """In place of the tier's name, where room is short."""
+    return Span("! " if tier in ("dangerous", "exec") else "  ", "bad bold")
 
 
 def text_field(label: str, text: str) -> CardField:
@@ -95,8 +122,9 @@ def warning_lines(warnings: Sequence[str], width: int) -> Document:
 
 def field_lines(fields: Sequence[CardField], width: int) -> Document:
     labels = [field["label"] for field in fields[:_MEASURED_LABELS]]
-    short_labels = [label for label in labels if _fits(label, _LONGEST_LABEL)]
-    label_width = column_width(short_labels, _LONGEST_LABEL, least=1)
+    longest = min(_LONGEST_LABEL, width // 4 + 2)
+    short_labels = [label for label in labels if _fits(label, longest)]
+    label_width = column_width(short_labels, longest, least=1)
     return for_each(fields, partial(_field, label_width=label_width, width=width))
 
 
@@ -167,23 +195,43 @@ def _with_secrets(text: str, start: int, end: int, tone: str, secrets: Sequence[
     return [*spans, Span(text[start:end], tone)]
 
 
-def _batch_row(card: Card, at: int, width: int, is_ticked: bool, has_cursor: bool) -> Document:
-    """A row names its tier and source only where the rows differ in them; the heading has them otherwise."""
-    row = card["rows"][at]
-    tone = TIER_TONES[row["tier"]]
+def _row_start(card: Card, at: int, width: int, is_ticked: bool, has_cursor: bool) -> Line:
+    """A row names its tier only where the rows differ in it; the heading has it otherwise."""
+    tier = card["rows"][at]["tier"]
     box = "[x]" if is_ticked else "[ ]"
     tick = Span(f"› {box}", "accent bold") if has_cursor else Span(f"  {box}")
     start = [tick, muted(f"{at + 1:>3} ")]
-    if any(other["tier"] != card["tier"] for other in card["rows"]):
-        start += cell(term(row["tier"]), 9, tone)
-    fields = row["fields"]
+    if all(row["tier"] == card["tier"] for row in card["rows"]):
+        return start
+    if width < _NARROW_COLUMNS:
+        return [*start, tier_sign(tier)]
+    return [*start, *cell(term(tier), 9, TIER_TONES[tier])]
+
+
+def _row_fields(card: Card, at: int) -> list[CardField]:
+    row = card["rows"][at]
     if len(_sources(card)) > 1:
-        fields = [*fields, text_field(_("On"), row["source"])]
-    indent = Span(" " * width_of(start))
-    bar = Span("┃ ", tone)
-    summary = wrapped(row["summary"], width, "" if is_ticked else "muted", [*start, bar], [indent, bar])
+        return [*row["fields"], text_field(_("On"), row["source"])]
+    return row["fields"]
+
+
+def _folded_row(card: Card, at: int, start: Line, tone: str, width: int) -> Document:
+    """One line, with as much of its fields as fits. A warning is never folded away."""
+    row = card["rows"][at]
+    line = [*start, Span("┃ ", TIER_TONES[row["tier"]]), Span(row["summary"][:width], tone)]
+    for field in _row_fields(card, at)[:width]:
+        line.append(muted(f" · {field['text'][:width]}"))
+    indent = [Span("    ")]
+    return stack([fit(line, width)], indented(warning_lines(row["warnings"], width - 4), indent))
+
+
+def _whole_row(card: Card, at: int, start: Line, tone: str, width: int) -> Document:
+    row = card["rows"][at]
+    bar = Span("┃ ", TIER_TONES[row["tier"]])
+    indent = Span(" " * (4 if width < _NARROW_COLUMNS else width_of(start)))
+    summary = wrapped(row["summary"], width, tone, [*start, bar], [indent, bar])
     room = width - len(indent.text) - 2
-    details = stack(warning_lines(row["warnings"], room), field_lines(fields, room))
+    details = stack(warning_lines(row["warnings"], room), field_lines(_row_fields(card, at), room))
     return stack(summary, indented(details, [indent, Span("  ")]))
 
 

@@ -90,11 +90,19 @@ def _write_config(paths: Paths, bot: Simulator) -> None:
         "args": ["-P", "-m", "doorward.simulator.notes"],
         "targets": {"read_note": "title", "write_note": "title"},
     }
+    greeting = {
+        "client": "moderator",
+        "tool": "send_message",
+        "when": {"scene_type": "group", "scene_id": 30001},
+        "then": "allow",
+        "limit": "5/1h",
+    }
     config = {
         "server": {"enabled": True, "secrets": "none"},
         "policy": {"read_only": False, "allow_dangerous": True},
         "bots": {"main": main},
         "upstreams": {"notes": notes},
+        "rules": [greeting],
     }
     write_private(paths.config, tomlkit.dumps(config))
 

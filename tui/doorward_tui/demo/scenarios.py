@@ -14,6 +14,7 @@ SPAM = "限时福利！加我领取免费会员 https://spam.example/free"
 NOTICE = "早上好！今天 10:00 开周会。Good morning: the weekly meeting is at 10:00."
 
 _DEPLOY_NOTE = "Staging database: mysql://app:another-sample@10.0.0.6:3306/notes"
+_WELCOME = "欢迎！请先看群公告。Welcome: please read the group notice."
 _QUESTIONS = [
     ("今晚几点发布？", "新版本今晚 20:00 发布，更新说明稍后发到群里。The release is at 20:00 tonight."),
     ("Is the changelog ready?", "Yes: it is reviewed, and goes out with the release."),
@@ -74,6 +75,8 @@ class Scenarios:
         outcome = await self._moderator("handle_group_request", flag=flag, type="request", approve=True)
         if outcome.ok:
             self._bot.say(applicant, "大家好，请多关照！", GROUP)
+            # A rule with a limit lets this one through unasked.
+            await self._moderator("send_message", scene_type="group", scene_id=GROUP, message=_WELCOME)
         return outcome
 
     async def clear_a_spam_wave(self) -> Outcome:

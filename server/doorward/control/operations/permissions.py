@@ -11,6 +11,7 @@ from doorward.control.operations.registry import operation
 from doorward.control.views import permissions_of, status_of
 from doorward.errors import ConfigError, DoorwardError, InvalidInput, NotFound
 from doorward.gate import explain as explaining
+from doorward.gate.policy.changes import describe_switch
 from doorward.gate.policy.settings import LOOSE
 from doorward.gate.source import Operation
 from doorward.sources.upstream.connection.sign_in import forget_tokens
@@ -34,7 +35,7 @@ async def set_switch(
             if was_timed and value == LOOSE[key]:
                 daemon.services.recorder.note(
                     "permission",
-                    phrase("{switch} now stays {value}, with no time limit", switch=key, value=str(value).lower()),
+                    phrase("With no time limit now, {state}", state=describe_switch(key, value)),
                 )
         elif value != LOOSE[key] or seconds <= 0:
             raise InvalidInput(phrase("Only a loosening can be timed: a tightening that undid itself would be a trap."))
@@ -42,12 +43,7 @@ async def set_switch(
             daemon.settings.unlock(key, seconds, actor.require_passphrase)
             daemon.services.recorder.note(
                 "permission",
-                phrase(
-                    "{switch} is {value} for {time}",
-                    switch=key,
-                    value=str(value).lower(),
-                    time=describe_duration(seconds),
-                ),
+                phrase("For {time}, {state}", time=describe_duration(seconds), state=describe_switch(key, value)),
             )
     finally:
         await daemon.port.settle()

@@ -1,12 +1,13 @@
 """What a change of config means: whether it loosens anything, and for whom it tightens."""
 
 import json
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from doorward.api.messages import TIERS
+from doorward.api.messages import TIERS, Switch
 from doorward.config.model import (
     OPERATOR,
     BotConfig,
@@ -21,6 +22,12 @@ from doorward.config.model import (
 )
 from doorward.gate.policy.chats import is_among
 from doorward.words import phrase
+
+_SWITCH_KEYS: dict[str, Switch] = {
+    "server.enabled": "enabled",
+    "policy.read_only": "read_only",
+    "policy.allow_dangerous": "allow_dangerous",
+}
 
 
 @dataclass
@@ -126,12 +133,12 @@ def _compare_rules(change: Change, everyone: set[str], old: Config, new: Config)
         if text not in after:
             is_looser = rule.then != "allow" or allows_more(rule)
             change.mark("rules", rule.client or everyone, looser=is_looser, tighter=rule.then == "allow")
-            change.rules.append(phrase("rule removed {rule}", rule=text))
+            change.rules.append(phrase("rule removed ({rule})", rule=_settings_text(text)))
     for text, rule in after.items():
         if text not in before:
             is_looser = rule.then == "allow" and allows_more(rule)
             change.mark("rules", rule.client or everyone, looser=is_looser, tighter=not is_looser)
-            change.rules.append(phrase("rule added {rule}", rule=text))
+            change.rules.append(phrase("rule added ({rule})", rule=_settings_text(text)))
 
 
 def _limits_by_coverage(config: Config) -> dict[str, list[RuleLimit | None]]:
@@ -234,17 +241,42 @@ def describe(change: Change, config: Config) -> list[str]:
         value: Any = values
         for part in key.split(".", 3):  # the fourth part is a tool's name, which may hold dots
             value = value.get(part) if isinstance(value, dict) else None
-        if value is None:
+        if key in _SWITCH_KEYS:
+            lines.append(describe_switch(_SWITCH_KEYS[key], value))
+        elif value is None:
             lines.append(phrase("{key} removed", key=key))
         elif not isinstance(value, dict):
-            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+            lines.append(f"{key} = {_value_text(value)}")
         elif key.startswith("clients."):
-            scope = config.clients[key.removeprefix("clients.")]
-            lines.append(phrase("{key} added: {scope}", key=key, scope=scope.model_dump_json(exclude_defaults=True)))
+            scope = config.clients[key.removeprefix("clients.")].model_dump_json(exclude_defaults=True)
+            lines.append(phrase("{key} added: {scope}", key=key, scope=_settings_text(scope) or phrase("no limits")))
         elif key.startswith("operators."):
             operator = config.operators[key.removeprefix("operators.")]
             setup = operator.model_dump_json(exclude={"token"}, exclude_none=True)
-            lines.append(phrase("{key} set: {setup}", key=key, setup=setup))
+            lines.append(phrase("{key} set: {setup}", key=key, setup=_settings_text(setup)))
         else:
             lines.append(phrase("{key} set", key=key))
     return lines + change.rules
+
+
+def describe_switch(switch: Switch, value: bool) -> str:
+    if switch == "enabled":
+        return phrase("Doorward is on") if value else phrase("Doorward is off")
+    if switch == "read_only":
+        return phrase("writes are refused") if value else phrase("writes are allowed")
+    return phrase("dangerous calls are allowed") if value else phrase("dangerous calls are refused")
+
+
+def _settings_text(as_json: str) -> str:
+    """A table of the config as the operator reads it, such as `tool = send_message, then = allow`."""
+    return _value_text(json.loads(as_json))[1:-1]
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{_value_text(key)} = {_value_text(each)}" for key, each in value.items()) + ")"
+    if isinstance(value, list):
+        return _value_text(value[0]) if len(value) == 1 else "[" + ", ".join(map(_value_text, value)) + "]"
+    if isinstance(value, str) and re.fullmatch(r"[\w:/*.-]+", value):
+        return value
+    return json.dumps(value, ensure_ascii=False)

@@ -13,7 +13,7 @@ from doorward_tui.console.toolkit.document import first_lines, paragraphs
 from doorward_tui.console.toolkit.fields import ChoiceField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, cell, muted
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.scrolling import RowList, padded
 from doorward_tui.console.toolkit.view import Console
@@ -52,6 +52,8 @@ class RequestsDialog(Dialog[None]):
         column = (width - 14) // 3
 
         def render(each: JsonObject) -> Line:
+            if self.is_on_phone:
+                return [*cell(_who(each), width // 2, "bold"), Span(_wish(each))]
             return [
                 *cell(clock(each["time"]), 12, "muted"),
                 *cell(_who(each), column, "bold"),
@@ -82,7 +84,7 @@ class RequestsDialog(Dialog[None]):
         if request["request_type"] == "group":
             arguments["type"] = request["type"]
             if not approve:
-                prompt = InlinePrompt(self.console, _("Refuse. Reason shown to them:"), "", _("enter goes on"))
+                prompt = InlinePrompt(self.console, _("Reason, shown to them:"), "", _("refuse"))
                 arguments["reason"] = await prompt.ask()
         try:
             await self._call(f"handle_{request['request_type']}_request", arguments)

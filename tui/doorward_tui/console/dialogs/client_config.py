@@ -6,8 +6,9 @@ from doorward.api.messages import ClientScope, IssuedToken
 from doorward.errors import InvalidInput
 from doorward.words import _, translate
 from doorward_tui.console import terminal
+from doorward_tui.console.cards import warning_lines
 from doorward_tui.console.toolkit.dialog import ConfirmDialog, Dialog
-from doorward_tui.console.toolkit.document import paragraphs, stack
+from doorward_tui.console.toolkit.document import brief, paragraphs, stack
 from doorward_tui.console.toolkit.fields import ChoiceField
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell
@@ -38,9 +39,10 @@ class ClientConfigDialog(Dialog[None]):
             top.append([*cell(choice.label, _LABEL_WIDTH, "muted"), *first])
             top += [[*cell("", _LABEL_WIDTH), *line] for line in others]
         if self._is_only_copy and self._has_token:
-            top.append([Span("▲ " + _("This is the only time the token can be had. Copy it now."), "warn")])
+            top += brief(warning_lines([_("Copy it now: this is the only time the token is given.")], width), 2)
         elif self._form.value == "http" and not self._issued["token"]:
-            top.append([Span("▲ " + _("The token is not kept. Fill it in, or close this and rotate with r."), "warn")])
+            warning = _("The token is not kept. Fill it in, or close this and rotate with r.")
+            top += brief(warning_lines([warning], width), 2)
         try:
             snippet = self._snippet(_MASK if self._issued["token"] else "")
             text = paragraphs(snippet.text, width, "accent", [Span("  ")])
@@ -58,7 +60,7 @@ class ClientConfigDialog(Dialog[None]):
             Key("v", _("reveal"), "", self._reveal),
             Key("right l", _("app"), "", partial(self._choose, self._program, "right")),
             Key("left h", "", "", partial(self._choose, self._program, "left")),
-            Key("tab down j", _("http/stdio/ssh"), "", partial(self._choose, self._form, "right")),
+            Key("tab down j", _("transport"), "", partial(self._choose, self._form, "right")),
             Key("shift+tab up k", "", "", partial(self._choose, self._form, "left")),
             Key("space pagedown", "", "", partial(self._pager.turn, 1)),
             Key("b pageup", "", "", partial(self._pager.turn, -1)),

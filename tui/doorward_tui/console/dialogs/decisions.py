@@ -10,12 +10,13 @@ from doorward_tui.console.cards import card_body, card_heading, fold_key, warnin
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
 from doorward_tui.console.toolkit.document import Document, first_lines, stack
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import Line
+from doorward_tui.console.toolkit.lines import Line, wrap
 from doorward_tui.console.toolkit.prompt import InlinePrompt
 from doorward_tui.console.toolkit.view import Console
-from doorward_tui.text.folds import folded_card
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import approval_wait, sentences
+
+_FRAME_ROWS = 5  # the border, the heading and the buttons
 
 
 class CardDialog(ConfirmDialog):
@@ -61,8 +62,9 @@ class CardDialog(ConfirmDialog):
             self.body.cache_clear()
 
     def _card_lines(self, width: int) -> Document:
-        card = self._card if self._is_unfolded else folded_card(self._card)
-        return stack([card_heading(card)], card_body(card, width, self._skipped))
+        height = self.console.panel_height - _FRAME_ROWS
+        body = card_body(self._card, width, height, self._skipped, is_unfolded=self._is_unfolded)
+        return stack(wrap(card_heading(self._card), width), body)
 
 
 async def approve(console: Console, card: Card, skipped: Collection[int]) -> Rule | None:
@@ -128,7 +130,7 @@ def _reaches(card: Card) -> dict[str, str]:
 
 
 async def deny(console: Console, card: Card) -> None:
-    reason = await InlinePrompt(console, _("Deny. Reason:"), "", _("enter denies · esc cancels")).ask()
+    reason = await InlinePrompt(console, _("Deny. Reason:"), "", _("deny")).ask()
     await console.call(console.api.deny, card["id"], reason)
     console.say(_("Denied."))
 

@@ -22,6 +22,7 @@ from doorward_tui.console.toolkit.form import FormDialog
 from doorward_tui.console.toolkit.lines import BLANK, Span, cell, muted, rule
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text import wording
+from doorward_tui.text.events import event_details
 from doorward_tui.text.operators import decision_place
 from doorward_tui.text.rows import fingerprint_of, read_facts
 from doorward_tui.text.terms import term
@@ -39,7 +40,11 @@ _SHOWN: dict[str, HistoryQuery] = {
 async def show_details(console: Console, id: int) -> None:
     detail = await console.call(console.api.history_detail, id)
     # In a thread, since indenting a large value is slow.
-    arguments = await in_thread(partial(_as_fields, [detail["row"]["arguments"]]))
+    if detail["row"]["kind"] == "call":
+        arguments = await in_thread(partial(_as_fields, [detail["row"]["arguments"]]))
+    else:
+        described = await in_thread(partial(event_details, detail["row"]["arguments"] or {}))
+        arguments = [text_field(label, text) for label, text in described]
     results = await in_thread(partial(_as_fields, [step["result"] for step in detail["steps"]]))
     title = _("Call {id}") if detail["row"]["kind"] == "call" else _("Event {id}")
     await WidePageDialog(console, title.format(id=id), partial(_details, detail, arguments, results)).ask()

@@ -59,9 +59,9 @@ class RuleEditor(FormDialog[None]):
         below = padded(brief(paragraphs(text, width, tone), 2), 2)
         return [*super().draw(width, height - len(below)), *below]
 
-    def key_map(self) -> list[Key]:
+    def actions(self) -> list[Key]:
         has_calls = bool(self._report and self._report["differences"])
-        return [*super().key_map(), Key("ctrl+r", _("those calls"), "", self._show_calls, has_calls)]
+        return [*super().actions(), Key("ctrl+r", _("those calls"), "", self._show_calls, has_calls)]
 
     async def _save(self) -> None:
         await self.console.call(self.api.add_rule, self._typed_rule(), replacing=self._replacing)

@@ -33,9 +33,8 @@ class ToolListDialog(Dialog[list[str]]):
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        name_width = column_width((tool["tool"] for tool in self.tools), 36)
-
-        source_width = column_width((tool["source"] for tool in self.tools), 12)
+        name_width = column_width((tool["tool"] for tool in self.tools), min(36, width - 18))
+        source_width = column_width((tool["source"] for tool in self.tools), 0 if self.is_on_phone else 12)
 
         def render(tool: ToolAccess) -> Line:
             tick = Span("[x] ", "good") if tool["allowed"] else muted("[ ] ")
@@ -45,7 +44,7 @@ class ToolListDialog(Dialog[list[str]]):
                 *name,
                 *cell(term(tool["tier"]), 9, TIER_TONES[tool["tier"]]),
                 *cell(tool["source"], source_width, "muted"),
-                Span(self._use_text(tool)),
+                Span("" if self.is_on_phone else self._use_text(tool)),
             ]
 
         ticked = _("{count} of {total} ticked").format(
@@ -53,6 +52,8 @@ class ToolListDialog(Dialog[list[str]]):
         )
         blocker = self.rows.selected and self.rows.selected["blocked_by"]
         note = muted(_("Uses are of the last 7 days."))
+        if self.is_on_phone and self.rows.selected:  # what its row has no room for
+            note = muted(f"{self.rows.selected['source']}  {self._use_text(self.rows.selected)}")
         if blocker:
             note = muted(_("Closed by {blocker}").format(blocker=blocker))
         elif self.filter:
@@ -71,12 +72,12 @@ class ToolListDialog(Dialog[list[str]]):
             Key("/", _("filter"), "", self._type_filter),
             Key("enter", _("done"), "", self._finish_with_ticked),
             Key("escape", _("clear filter"), "", partial(self.refill, ""), bool(self.filter)),
-            self.leave_key(""),
+            self.leave_key(_("close")),
             *movement(self.rows.move, self.page),
         ]
 
     async def _type_filter(self) -> None:
-        await InlinePrompt(self.console, "/", self.filter, _("enter keeps"), self.refill).ask()
+        await InlinePrompt(self.console, "/", self.filter, _("keep"), self.refill).ask()
 
     def _finish_with_ticked(self) -> None:
         self.finish(sorted({tool["tool"] for tool in self.tools if tool["allowed"]}))

@@ -55,7 +55,7 @@ class TrustDialog(Dialog[None]):
 
     def draw(self, width: int, height: int) -> list[Line]:
         tool = self._rows.selected
-        name_width = min(self._name_width, max(10, width - 48))
+        name_width = min(self._name_width, width - 29 if self.is_on_phone else max(10, width - 48))
         top = self._rows.window(partial(self._tool_row, name_width=name_width), width, max(2, height // 3))
         made_from = tool and tool["name"], width
         if made_from != self._body_of:
@@ -96,7 +96,7 @@ class TrustDialog(Dialog[None]):
             *cell(tool["name"], name_width + 1, "bold" if is_ticked else ""),
             *cell(state.text, 10, state.tone),
             *cell(term(tier), 9, TIER_TONES[tier]),
-            muted(note),
+            muted("" if self.is_on_phone else note),
         ]
 
     def _definition(self, tool: ToolReview | None, width: int) -> Document:

@@ -27,6 +27,7 @@ from doorward_tui.console.toolkit.lines import (
     spread,
     toned,
     width_of,
+    with_aside,
 )
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.text import wording
@@ -37,7 +38,7 @@ _PERIODS = (86400, 7 * 86400, 30 * 86400, 3600)
 _LEAST_PAUSE_SECONDS = 1.0
 _PAUSE_FACTOR = 20  # times as long as the daemon took, so that watching costs it little
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_METER_CELLS = 10
+_METER_CELLS = 8
 _NOTABLE: tuple[Outcome, ...] = ("refused", "denied", "expired", "failed", "unknown")
 
 
@@ -210,21 +211,19 @@ class ActivityPage:
                 line.append(span)
         if not self._grid[-1]:
             self._grid.pop()
-        axis = spread(
-            [muted(wording.clock(timeline["start_at"])), Span("  "), muted(caption)],
-            [muted(_("now"))],
-            cells * len(calls),
-        )
+        start_and_caption = [muted(wording.clock(timeline["start_at"])), Span("  "), muted(caption)]
+        axis = with_aside(start_and_caption, [muted(_("now"))], cells * len(calls))
         return [*reversed(lines), axis]
 
     def _busiest(self, activity: Activity, width: int, rows: int) -> list[Line]:
         columns = {"client": activity["clients"], "tool": activity["tools"], "target": activity["chats"]}
         widths = [width * 25 // 100, width * 36 // 100]
         widths.append(width - sum(widths) - 4)
-        titles = [
-            rule([Span(title, "bold")], its)
-            for title, its in zip((_("Clients"), _("Tools"), _("Chats")), widths, strict=True)
-        ]
+        if self._panel.is_on_phone:
+            del columns["target"]
+            widths = [width // 3, width - width // 3 - 2]
+        names = {"client": _("Clients"), "tool": _("Tools"), "target": _("Chats")}
+        titles = [rule([Span(names[key], "bold")], its) for key, its in zip(columns, widths, strict=True)]
         lines: list[Line] = [joined(titles, "  ")]
         for items in islice(zip_longest(*(ranking["top"].items() for ranking in columns.values())), rows):
             self._grid.append([])
@@ -253,7 +252,7 @@ class ActivityPage:
         if used["failed"]:
             failed = Span(f"{term('failed')} {used['failed']:,}", "bad")
             parts.append(self._figure([failed], {"source": source["name"], "outcome": "failed"}))
-        if used["latency"]:
+        if used["latency"] and not self._panel.is_on_phone:
             median, p95 = seconds_text(used["latency"]["median"]), seconds_text(used["latency"]["p95"])
             parts.append([muted(_("median {median}, p95 {p95}").format(median=median, p95=p95))])
         return [*name, *joined(parts)]
@@ -275,7 +274,7 @@ class ActivityPage:
         return [
             Span("  "),
             *cell(name, name_width),
-            *cell(kind, 10, "muted"),
+            *cell(kind, 0 if self._panel.is_on_phone else 10, "muted"),
             *self._figure(meter, query, starts_row=True),
         ]
 

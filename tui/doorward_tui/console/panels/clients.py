@@ -44,20 +44,20 @@ class ClientsPanel(Panel):
                 "A client is one AI app, with a token and scope of its own. Press n to add one and copy its config."
             )
             return [*self.filter_rows(), *self.empty(_("No clients yet."), advice, width)]
-        name_width = column_width(self.daemon.client_names, 20, least=6) + 1
+        name_width = column_width(self.daemon.client_names, min(20, width - 28), least=6) + 1
 
         def render(each: ClientInfo) -> Line:
             used_at = each["last_used_at"]
             sign, tone = _STATE_SIGNS[each["state"]]
-            used = cell(clock(used_at) if used_at else "-", 12, "muted")
             return [
                 *cell(each["name"], name_width, "bold"),
                 *cell(f"{sign} {term(each['state'])}", 10, tone),
-                *used,
-                Span(scope_text(each["scope"])),
+                *cell(clock(used_at) if used_at else "-", 11, "muted"),
+                Span("" if self.is_on_phone else f" {scope_text(each['scope'])}"),
             ]
 
-        titles = column_titles({_("CLIENT"): name_width, _("STATE"): 10, _("LAST USED"): 12}, _("SCOPE"))
+        widths = {_("CLIENT"): name_width, _("STATE"): 10, _("LAST USED"): 11}
+        titles = column_titles(widths, "" if self.is_on_phone else f" {_('SCOPE')}")
         details = field_lines(self._details(client), width)
         return self.list_over_details(titles, self._rows, render, client["name"], details, width, height)
 
@@ -95,8 +95,8 @@ class ClientsPanel(Panel):
         scope = client["scope"]
         fields = [self._token_field(token) for token in client["tokens"]]
         if client["tokens"]:
-            copy = _("in the keyring") if client["in_keyring"] else _("none is kept; only its hash")
-            fields.append(text_field(_("Copy"), copy))
+            copy = _("in the keyring") if client["in_keyring"] else _("none: only its hash is kept")
+            fields.append(text_field(_("Token copy"), copy))
         elif client["state"] == "active":
             fields.append(text_field(_("Token"), _("none: stdio and SSH need none, and r makes one")))
         fields.append(text_field(_("Scope"), scope_text(scope)))

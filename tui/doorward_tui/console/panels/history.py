@@ -7,10 +7,7 @@ from functools import partial
 from doorward.api.messages import HistoryQuery, HistoryRow, Topic
 from doorward.errors import DoorwardError
 from doorward.words import _, translate
-from doorward_tui.console.toolkit.document import (
-    brief,
-    wrapped,
-)
+from doorward_tui.console.toolkit.document import brief, wrapped
 from doorward_tui.console.toolkit.keys import FAR, Key, movement
 from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, spread
 from doorward_tui.console.toolkit.panel import Panel, column_titles, filter_heading
@@ -73,20 +70,24 @@ class HistoryPanel(Panel):
         if self._problem is None and not self._rows.items:
             return []
         if not self._rows.items and self._terms:
-            return [*top, *self.empty(_("Nothing matches the filter."), _("Esc clears it."), width)]
+            return [*top, *self.empty(_("Nothing matches the filter."), _("Esc or Backspace clears it."), width)]
         if not self._rows.items:
             advice = _("Every call appears here, redacted, with its outcome and who decided.")
             return self.empty(_("No calls yet."), advice, width)
         self._is_following &= self._rows.at == 0
         widths = _column_widths(self._rows.items, width)
         titles = column_titles(widths, _("WHAT"))
+        render = partial(_history_row, widths=list(widths.values()), ticked=self._ticked)
+        if self.is_on_phone:  # a row has room only for a sign, so the heading spells out the cursor's
+            row = self._rows.items[self._rows.at]
+            titles = [_outcome(row), Span(f" {row['client'] or ''}")]
+            render = partial(_narrow_row, ticked=self._ticked)
         state = (
             Span("● " + _("following"), "good") if self._is_following else Span("‖ " + _("paused, g follows"), "warn")
         )
         if self._ticked:
             state = Span(_("{count} ticked, u undoes").format(count=len(self._ticked)), "accent")
         top.append(spread(titles, [state], width))
-        render = partial(_history_row, widths=list(widths.values()), ticked=self._ticked)
         return [*top, *self._rows.window(render, width, height - len(top), active=self.is_current, scroll_bar=False)]
 
     def key_map(self) -> list[Key]:
@@ -253,11 +254,20 @@ def open_history(console: Console, query: HistoryQuery) -> None:
     panel.show_only(query)
 
 
+def _outcome(row: HistoryRow) -> Span:
+    return wording.outcome(row["outcome"]) if row["outcome"] else muted(f"· {term(row['kind'])}")
+
+
+def _narrow_row(row: HistoryRow, ticked: Collection[int]) -> Line:
+    outcome = _outcome(row)
+    when = wording.clock(row["time"]).split()[0]  # the time today, and otherwise the day
+    return [muted(f"{when} "), Span(outcome.text[:2], outcome.tone), *_what_happened(row, ticked)]
+
+
 def _history_row(row: HistoryRow, widths: list[int], ticked: Collection[int]) -> Line:
-    outcome = wording.outcome(row["outcome"]) if row["outcome"] else muted(term(row["kind"]))
     columns = [
         muted(wording.clock(row["time"], seconds=True)),
-        outcome,
+        _outcome(row),
         Span(row["client"] or ""),
         muted(row["source"] or ""),
         muted(row["tool"] or ""),
@@ -265,6 +275,11 @@ def _history_row(row: HistoryRow, widths: list[int], ticked: Collection[int]) ->
     spans = []
     for column, width in zip(columns, widths, strict=True):
         spans += cell(column.text, width, column.tone)
+    return [*spans, *_what_happened(row, ticked)]
+
+
+def _what_happened(row: HistoryRow, ticked: Collection[int]) -> Line:
+    spans = []
     if row["id"] in ticked:
         spans.append(Span("[x] ", "accent bold"))
     if "undone_by" in row.get("facts", {}):
@@ -285,7 +300,7 @@ def _column_widths(rows: Sequence[HistoryRow], width: int) -> dict[str, int]:
     tool = column_width((row["tool"] or "" for row in rows), 24, least=4) + 1
     return {
         _("TIME"): column_width(times, 16),
-        _("OUTCOME"): 11,
+        _("OUTCOME"): 12,
         _("CLIENT"): client,
         _("SOURCE"): source if width >= 90 else 0,
         _("TOOL"): tool if width >= 110 else 0,

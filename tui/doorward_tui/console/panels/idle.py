@@ -1,6 +1,7 @@
 """What the pending panel shows while nothing waits: the steps of a first run, or how things stand and the activity."""
 
 from collections.abc import Awaitable
+from functools import partial
 
 from doorward.api.messages import Status
 from doorward.words import _
@@ -8,7 +9,7 @@ from doorward_tui.console.dialogs.away import away_summary
 from doorward_tui.console.panels.activity import ActivityPage
 from doorward_tui.console.toolkit.document import brief, paragraphs
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted, spread
+from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, muted, with_aside
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import RowList
 from doorward_tui.text.setup import SetupStep, setup_steps
@@ -35,7 +36,7 @@ class IdlePage:
         if self._is_guiding:
             return self._guide(width)
         reminder = [] if status["passphrase"] else [muted(_("No passphrase is set; P sets one."))]
-        lines: list[Line] = [spread([Span(_("Nothing is waiting."), "bold")], reminder, width)]
+        lines: list[Line] = [with_aside([Span(_("Nothing is waiting."), "bold")], reminder, width)]
         lines += brief(paragraphs(_standing(status), width, "muted"), 2)
         if self._daemon.while_away:
             news = away_summary(self._daemon.while_away, width, cut=True)
@@ -69,7 +70,10 @@ class IdlePage:
     def _guide(self, width: int) -> list[Line]:
         about = _("It stands between AI clients and your bots: it checks each call, asks you, and keeps a record.")
         welcome = self._panel.empty(_("Welcome to Doorward."), about, width)
-        steps = self._steps.window(_step_row, min(width, 72), len(self._steps.items), active=self._panel.is_current)
+        render = partial(_step_row, says_why=not self._panel.is_on_phone)
+        steps = self._steps.window(render, min(width, 72), len(self._steps.items), active=self._panel.is_current)
+        if self._panel.is_on_phone and self._steps.selected:
+            steps += _note(self._steps.selected.why, width)
         other = _note(_("To guard an MCP server instead, or import a config, go to 6 Sources."), width)
         return [*welcome, BLANK, *steps, BLANK, *other]
 
@@ -99,10 +103,11 @@ def _standing(status: Status) -> str:
     return _("Reads run by themselves. A call that needs you will appear here.")
 
 
-def _step_row(step: SetupStep) -> Line:
+def _step_row(step: SetupStep, says_why: bool) -> Line:
+    why = muted(step.why if says_why else "")
     if step.is_done:
-        return [Span("✓ ", "good"), *cell(step.title, 18, "muted"), muted(step.why)]
-    return [muted("○ "), *cell(step.title, 18, "bold"), muted(step.why)]
+        return [Span("✓ ", "good"), *cell(step.title, 18, "muted"), why]
+    return [muted("○ "), *cell(step.title, 18, "bold"), why]
 
 
 def _note(text: str, width: int) -> list[Line]:

@@ -6,19 +6,16 @@ from typing import Literal
 
 from doorward.api.messages import Card, Rule, Topic
 from doorward.words import _, current_language
-from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading, fold_key
+from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading, fold_key, tier_sign
 from doorward_tui.console.dialogs import decisions
 from doorward_tui.console.panels.idle import IdlePage
-from doorward_tui.console.toolkit.document import (
-    Document,
-)
+from doorward_tui.console.toolkit.document import Document
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, rule, spread
+from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted, rule, spread, width_of
 from doorward_tui.console.toolkit.panel import Panel
 from doorward_tui.console.toolkit.scrolling import Pager, RowList
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.conditions import offer_caution
-from doorward_tui.text.folds import folded_card
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import TIER_TONES, in_minutes
 
@@ -40,6 +37,7 @@ class PendingPanel(Panel):
         self._is_open = False  # the card has the whole panel, and the movement keys
         self._is_unfolded = False
         self._row = 0  # the cursor, in a batch
+        self._has_row_moved = False
         self._body: Document = []
         self._body_of: object = None  # what the body was made from
 
@@ -73,10 +71,15 @@ class PendingPanel(Panel):
         if card is None:
             return self._idle_page.draw(width, height)
         if len(self._queue.items) > 1 and not self._is_open:
-            lines += self._queue_lines(width, height // 4)
-        lines.append(self._heading(card, width))
+            lines += self._queue_lines(width, height // (5 if self.is_on_phone else 4))
+        lines += self._heading(card, width)
         scroll_key = "f" if self._is_ticking else "space"
-        return [*lines, *self._pager.window(self._card_body(card, width), width, height - len(lines), scroll_key)]
+        room = height - len(lines)
+        body = self._card_body(card, width, room)
+        if self._has_row_moved:  # only now is it known how tall the row is, opened
+            self._pager.reveal(body, batch_row_place(self._row))
+            self._has_row_moved = False
+        return [*lines, *self._pager.window(body, width, room, scroll_key)]
 
     def key_map(self) -> list[Key]:
         card = self._shown
@@ -86,7 +89,7 @@ class PendingPanel(Panel):
         can_grant = can_approve and bool(card and card["grantable"])
         opening = ""
         if card and card["rows"]:
-            opening = _("tick rows")
+            opening = _("open rows")
         elif len(self._queue.items) > 1:
             opening = _("open")
         approve = partial(self._decide, "approve")
@@ -103,7 +106,13 @@ class PendingPanel(Panel):
             fold_key(card, self._is_unfolded, self._toggle_folds),
             Key("space", _("tick"), "", self._tick_row, self._is_ticking),
             Key("escape enter", _("back"), "", self._toggle_open, self._is_open),
-            Key("enter", opening, _("Give the card the whole panel; tick a batch's rows"), self._toggle_open, is_card),
+            Key(
+                "enter",
+                opening,
+                _("Open the card, to read or tick a batch's rows"),
+                self._toggle_open,
+                is_card,
+            ),
             Key("space f pagedown ctrl+f", "", _("Scroll the card down"), partial(self._turn, 1), is_card),
             Key("b pageup ctrl+b", "", _("Scroll the card up"), partial(self._turn, -1), is_card),
             *([] if is_card or self.filter else self._idle_page.key_map()),
@@ -151,27 +160,34 @@ class PendingPanel(Panel):
 
     def _queue_row(self, card: Card, client_width: int, width: int) -> Line:
         row = [*cell(term(card["tier"]), 10, TIER_TONES[card["tier"]]), *cell(card["client"], client_width)]
+        if self.is_on_phone:
+            row = [tier_sign(card["tier"])]
         if card["approved_by"]:
             row.append(Span("✓ ", "good"))
         elif card["warnings"]:
             row.append(Span("▲ ", "warn"))
         row.append(Span(card["summary"]))
+        if self.is_on_phone:
+            return row
         return spread(row, [self._time_left(card, "{time}")], width)
 
-    def _heading(self, card: Card, width: int) -> Line:
+    def _heading(self, card: Card, width: int) -> list[Line]:
         left = card_heading(card)
         skipped = self._skipped.get(card["id"])
         if skipped:
             left.append(Span(" · " + _("{count} unticked").format(count=len(skipped)), "warn"))
-        return spread(left, [_state(card), Span(" · ", "faint"), self._time_left(card, _("{time} left"))], width)
+        state = [_state(card), Span(" · ", "faint"), self._time_left(card, _("{time} left"))]
+        if width_of([*left, *state]) < width:
+            return [spread(left, state, width)]
+        return [left, state]
 
-    def _card_body(self, card: Card, width: int) -> Document:
+    def _card_body(self, card: Card, width: int, height: int) -> Document:
         """Kept from frame to frame, and with it the lines that have been laid out."""
         skipped = self._skipped.get(card["id"], frozenset())
         cursor = self._row if self._is_open else None
-        made_from = card["id"], card["revision"], width, skipped, cursor, self._is_unfolded, current_language()
+        made_from = card["id"], card["revision"], width, height, skipped, cursor, self._is_unfolded, current_language()
         if made_from != self._body_of:
-            self._body = card_body(card if self._is_unfolded else folded_card(card), width, skipped, cursor)
+            self._body = card_body(card, width, height, skipped, is_unfolded=self._is_unfolded, cursor=cursor)
             self._body_of = made_from
         return self._body
 
@@ -183,7 +199,7 @@ class PendingPanel(Panel):
         if self._shown and self._is_ticking:
             self._row = max(0, min(self._row + step, len(self._shown["rows"]) - 1))
             if self._row:
-                self._pager.reveal(batch_row_place(self._row))
+                self._has_row_moved = True
             else:
                 self._pager.rewind()  # the summary and the warnings stand above the first row
         elif self._is_open or len(self._queue.items) == 1:

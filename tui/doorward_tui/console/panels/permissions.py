@@ -8,10 +8,22 @@ from doorward.api.messages import ClientInfo, Grant, Rule, Status, Switch
 from doorward.times import parse_duration
 from doorward.words import _
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
+from doorward_tui.console.toolkit.document import brief, wrapped
 from doorward_tui.console.toolkit.keys import Key, movement
-from doorward_tui.console.toolkit.lines import BLANK, Line, Span, cell, column_width, joined, muted, rule, spread
+from doorward_tui.console.toolkit.lines import (
+    BLANK,
+    Line,
+    Span,
+    cell,
+    column_width,
+    joined,
+    muted,
+    rule,
+    spread,
+    with_aside,
+)
 from doorward_tui.console.toolkit.panel import Panel
-from doorward_tui.console.toolkit.scrolling import RowList
+from doorward_tui.console.toolkit.scrolling import RowList, padded
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.conditions import rule_text
 from doorward_tui.text.terms import term
@@ -23,16 +35,20 @@ class SwitchRow(NamedTuple):
     loose: bool  # the key's value when this is ticked
     title: str
     tone: str
+    when_on: str
+    when_off: str
 
 
 _RULE_TONES = {"deny": "bad", "ask": "warn", "allow": "good"}
 
 
 def _switches() -> list[SwitchRow]:
+    asked = _("each needs approval")
+    refused = _("all are refused")
     return [
-        SwitchRow("enabled", True, _("Let clients connect"), "good"),
-        SwitchRow("read_only", False, _("Allow writes"), "warn"),
-        SwitchRow("allow_dangerous", True, _("Allow dangerous calls"), "bad"),
+        SwitchRow("enabled", True, _("Let clients connect"), "good", _("reads just run"), _("the port is closed")),
+        SwitchRow("read_only", False, _("Allow writes"), "warn", asked, refused),
+        SwitchRow("allow_dangerous", True, _("Allow dangerous calls"), "bad", asked, refused),
     ]
 
 
@@ -58,8 +74,23 @@ class PermissionsPanel(Panel):
         self._rows.fill(self._entries())
         lines = self.filter_rows()
         render = partial(self._entry_row, status=status, width=width - 3)
-        found = self._rows.window(render, width, height - len(lines), active=self.is_current)
-        return [*lines, *(found or self.empty("", "", width))]
+        whole = self._whole_entry(width) if self.is_on_phone else []
+        room = height - len(lines) - len(whole)
+        found = self._rows.window(render, width, room, active=self.is_current)
+        return [*lines, *padded(found or self.empty("", "", width), room), *whole]
+
+    def _whole_entry(self, width: int) -> list[Line]:
+        """The grant, scope or rule under the cursor, of which a narrow row shows only the start."""
+        kind, _identity, item = self._rows.selected or PermissionRow("note", None, None)
+        if kind == "grant":
+            text = "".join(span.text for span in joined([_grant_reach(item), [Span(_grant_uses(item))]]))
+        elif kind == "rule":
+            text = rule_text(item[1])
+        elif kind == "scope":
+            text = _scope_note(item)
+        else:
+            return []
+        return [rule([], width), *brief(wrapped(text, width, "", []), 3)]
 
     def key_map(self) -> list[Key]:
         kind, _identity, item = self._rows.selected or PermissionRow("note", None, None)
@@ -131,21 +162,22 @@ class PermissionsPanel(Panel):
             return self._rule_row(item[0], item[1], width)
         if kind == "scope":
             name = self._client_cell(item["name"] if item else _("All clients"))
-            return [*name, muted(scope_text(item["scope"]) if item else _("tools closed here are closed to all"))]
+            return [*name, muted(_scope_note(item))]
         return list(item)
 
     def _client_cell(self, name: str) -> Line:
-        return cell(name, column_width(self.daemon.client_names, 20, least=11) + 1)
+        return cell(
+            name, column_width([*self.daemon.client_names, _("All clients")], 12 if self.is_on_phone else 20) + 1
+        )
 
     def _switch_row(self, switch: SwitchRow, status: Status, width: int) -> Line:
         is_on = status[switch.key] == switch.loose
-        state = cell("[x] " + _("on"), 7, f"{switch.tone} bold") if is_on else cell("[ ] " + _("off"), 7, "muted")
-        state.append(Span(f" {switch.title}"))
+        state = [Span("[x] ", f"{switch.tone} bold") if is_on else muted("[ ] "), Span(switch.title)]
         if switch.key in status["unlocks"]:
             return spread(state, [Span(self._time_left(status["unlocks"][switch.key]), "warn bold")], width)
         if is_on and switch.key == "allow_dangerous" and status["read_only"]:
             return spread(state, [Span(_("needs writes too"), "warn")], width)
-        return spread(state, [muted(f"{switch.key} = {as_json(status[switch.key])}")], width)
+        return with_aside(state, [muted(switch.when_on if is_on else switch.when_off)], width)
 
     def _rule_row(self, number: int, written: Rule, width: int) -> Line:
         effect = cell(term(written["then"]), 5, _RULE_TONES[written["then"]])
@@ -157,18 +189,12 @@ class PermissionsPanel(Panel):
         return line
 
     def _grant_row(self, grant: Grant, width: int) -> Line:
-        if grant["uses_left"] is None:
-            uses = _("used {count}").format(count=grant["used"])
-        else:
-            uses = _("used {count}/{total}").format(count=grant["used"], total=grant["used"] + grant["uses_left"])
-        target = muted(grant["target"]) if grant["target"] else Span(_("any target"), "warn")
-        if grant["folder"]:
-            target = muted(_("inside {folder}").format(folder=grant["folder"]))
-        what = [
-            *self._client_cell(grant["client"]),
-            *joined([[muted(grant["tool"] or _("every write"))], [target], [muted(grant["source"])]]),
-        ]
-        return spread(what, [muted(f"{uses} · "), Span(self._time_left(grant["expires_at"]), "warn")], width)
+        what = [*self._client_cell(grant["client"]), *_grant_reach(grant)]
+        if self.is_on_phone:
+            return spread(what, [Span(self.countdown(grant["expires_at"]), "warn")], width)
+        return spread(
+            what, [muted(f"{_grant_uses(grant)} · "), Span(self._time_left(grant["expires_at"]), "warn")], width
+        )
 
     def _time_left(self, end: float) -> str:
         return _("{time} left").format(time=self.countdown(end))
@@ -238,3 +264,20 @@ class PermissionsPanel(Panel):
         from doorward_tui.console.dialogs.rules import explain_call
 
         await explain_call(self.console)
+
+
+def _scope_note(client: ClientInfo | None) -> str:
+    return scope_text(client["scope"]) if client else _("tools closed here are closed to all")
+
+
+def _grant_reach(grant: Grant) -> Line:
+    target = muted(grant["target"]) if grant["target"] else Span(_("any target"), "warn")
+    if grant["folder"]:
+        target = muted(_("inside {folder}").format(folder=grant["folder"]))
+    return joined([[muted(grant["tool"] or _("every write"))], [target], [muted(grant["source"])]])
+
+
+def _grant_uses(grant: Grant) -> str:
+    if grant["uses_left"] is None:
+        return _("used {count}").format(count=grant["used"])
+    return _("used {count}/{total}").format(count=grant["used"], total=grant["used"] + grant["uses_left"])

@@ -10,9 +10,7 @@ from doorward_tui.console.dialogs.sign_in import sign_in
 from doorward_tui.console.dialogs.sources import add_bot, add_upstream, import_sources, replace_bot_token
 from doorward_tui.console.dialogs.trust import review_upstream
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
-from doorward_tui.console.toolkit.document import (
-    stack,
-)
+from doorward_tui.console.toolkit.document import stack
 from doorward_tui.console.toolkit.keys import Key, movement
 from doorward_tui.console.toolkit.lines import Line, Span, cell, column_width, muted
 from doorward_tui.console.toolkit.panel import Panel, column_titles
@@ -40,7 +38,8 @@ class SourcesPanel(Panel):
                 " or i to import a config."
             )
             return [*self.filter_rows(), *self.empty(_("No sources yet."), advice, width)]
-        name_width = column_width(self.daemon.source_names, 20, least=6) + 1
+        name_width = column_width(self.daemon.source_names, min(20, width - 30), least=6) + 1
+        kind_width = 0 if self.is_on_phone else 9
 
         def render(each: SourceStatus) -> Line:
             sign = wording.source_sign(each)
@@ -48,20 +47,22 @@ class SourcesPanel(Panel):
             note = muted(each["detail"])
             if each["withheld"]:
                 note = Span("▲ " + _("{count} to review").format(count=each["withheld"]), "warn")
+            if self.is_on_phone:  # the details below say it
+                note = Span("▲" if each["withheld"] else "", "warn")
             return [
                 *cell(each["name"], name_width, "bold"),
-                *cell(term(each["kind"]), 9),
+                *cell(term(each["kind"]), kind_width),
                 *state,
                 Span(f"{each['tools']:>5}  "),
                 note,
             ]
 
-        titles = column_titles({_("SOURCE"): name_width, _("KIND"): 9, _("STATE"): 16}, _("TOOLS"))
+        titles = column_titles({_("SOURCE"): name_width, _("KIND"): kind_width, _("STATE"): 16}, _("TOOLS"))
         warnings = []
         if source["withheld"]:
             withheld = ngettext(
-                "Withheld until you review them: {count:,} tool. Press Enter.",
-                "Withheld until you review them: {count:,} tools. Press Enter.",
+                "{count:,} tool is withheld until you review it. Press Enter.",
+                "{count:,} tools are withheld until you review them. Press Enter.",
                 source["withheld"],
             )
             warnings.append(withheld.format(count=source["withheld"]))

@@ -79,7 +79,8 @@ class WorkbenchPanel(Panel):
             return [*top, *self.empty(_("No tools to run."), advice, width)]
         below = min(height // 4 + 1, 8)
         names = [*(tool["tool"] for tool in self._tools or ()), *(saved["name"] for saved in self._saved)]
-        render = partial(_entry_row, name_width=column_width(names, width // 3 + 4) + 1, width=width - 1)
+        longest = width - 17 if self.is_on_phone else width // 3 + 4
+        render = partial(_entry_row, name_width=column_width(names, longest) + 1, width=width - 1)
         top += self._rows.window(render, width, height - below - len(top))
         fields = saved_fields(entry.saved, indent=None) if entry.saved else []
         if entry.tool:
@@ -97,7 +98,7 @@ class WorkbenchPanel(Panel):
             Key(
                 "enter",
                 _("fill in"),
-                _("Fill in this tool's form; ctrl+s there saves it"),
+                _("Fill in this tool's form, to run or save it"),
                 lambda: tool and fill_in(self.console, tool),
                 bool(tool),
             ),
@@ -156,19 +157,17 @@ class WorkbenchPanel(Panel):
 
 def _entry_row(entry: WorkbenchRow, name_width: int, width: int) -> Line:
     _heading, tool, saved = entry
+    has_notes = width - name_width > 24
     if saved:
         row = cell(saved["name"], name_width)
-        if saved["favourite"]:
-            row += cell("★ " + _("favourite"), 12, "warn")
-        else:
-            row += cell(_("draft"), 12, "muted")
+        kind = Span("★ " + _("favourite"), "warn") if saved["favourite"] else muted(_("draft"))
+        if not has_notes:
+            return [*row, kind]
+        row += cell(kind.text, 12, kind.tone)
         if saved["author"] != OPERATOR:
             row += [Span(_("by {author}").format(author=saved["author"]), "warn"), Span(" ")]
         return [*row, muted(_("{tool} on {source}").format(tool=saved["tool"], source=saved["source"]))]
     if tool:
-        return [
-            *cell(tool["tool"], name_width),
-            *cell(term(tool["tier"]), 12, TIER_TONES[tool["tier"]]),
-            muted(tool["description"]),
-        ]
+        row = [*cell(tool["tool"], name_width), *cell(term(tool["tier"]), 9, TIER_TONES[tool["tier"]])]
+        return [*row, muted(f"   {tool['description']}")] if has_notes else row
     return rule([Span(entry.heading, "bold")], width)

@@ -71,6 +71,11 @@ def spread(left: Line, right: Line, width: int) -> list[Span]:
     return [*fit(left, width - width_of(right) - 1), Span(" "), *right] if right else list(left)
 
 
+def with_aside(left: Line, right: Line, width: int) -> list[Span]:
+    """As `spread`, but `left` matters more: `right` is left out unless both fit."""
+    return spread(left, right if width_of([*left, *right]) + 2 <= width else [], width)
+
+
 def rule(title: Line, width: int) -> list[Span]:
     start = [*title, Span(" ")] if title else []
     return [*start, Span("─" * (width - width_of(start)), "faint")]

@@ -81,7 +81,7 @@ class Panel(View):
         """What stands in for a list with no rows. If the filter has emptied it, this says that instead."""
         if self.filter:
             title = _("Nothing matches the filter.")
-            advice = _("Esc clears it.")
+            advice = _("Esc or Backspace clears it.")
         margin = [Span("  ")]
         return [BLANK, [*margin, Span(title, "bold")], *brief(paragraphs(advice, min(width, 76), "muted", margin), 8)]
 
@@ -100,7 +100,7 @@ class Panel(View):
         return [*top, *brief(details, height - len(top))]
 
     async def type_filter(self) -> None:
-        await InlinePrompt(self.console, "/", self.filter, _("enter keeps · esc clears"), changed=self.set_filter).ask()
+        await InlinePrompt(self.console, "/", self.filter, _("keep"), changed=self.set_filter).ask()
 
 
 def filter_heading(terms: str) -> list[Line]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from doorward.words import _
 from doorward_tui.console.toolkit.dialog import Dialog
 from doorward_tui.console.toolkit.editor import LineEditor
 from doorward_tui.console.toolkit.keys import Key
-from doorward_tui.console.toolkit.lines import Line, Span, muted, width_of
+from doorward_tui.console.toolkit.lines import Line, Span, width_of
 from doorward_tui.console.toolkit.view import Console
 
 
@@ -14,19 +15,24 @@ class InlinePrompt(Dialog[str]):
     TAKES_TEXT = True
 
     def __init__(
-        self, console: Console, label: str, text: str, hint: str, changed: Callable[[str], None] = lambda text: None
+        self, console: Console, label: str, text: str, verb: str, changed: Callable[[str], None] = lambda text: None
     ) -> None:
         super().__init__(console, "")
         self._label = Span(f"{label} ", "accent bold")
-        self._hint = hint.replace("esc", "⌫") if self.is_on_phone else hint
+        self._verb = verb
         self._changed = changed
         self._editor = LineEditor(text)
 
     def draw(self, width: int, height: int) -> list[Line]:
+        room = width - width_of([self._label])
         if self.is_on_phone:
-            return [[self._label, *self._editor.draw(width - width_of([self._label]))], [muted(self._hint)]]
-        hint = muted(f" {self._hint}")
-        return [[self._label, *self._editor.draw(width - width_of([self._label, hint])), hint]]
+            return [[self._label, *self._editor.draw(room)], self._hints("⌫")]
+        hints = [Span(" "), *self._hints("esc")]
+        return [[self._label, *self._editor.draw(room - width_of(hints)), *hints]]
+
+    def _hints(self, leaving_key: str) -> Line:
+        finish = [Span("enter ", "accent bold"), Span(self._verb)]
+        return [*finish, Span(f"  {leaving_key} ", "accent bold"), Span(_("cancel"))]
 
     def redraw(self) -> None:
         self.console.redraw_footer()

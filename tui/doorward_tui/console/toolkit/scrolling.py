@@ -38,9 +38,9 @@ class Pager:
     def turn(self, pages: int) -> None:
         self.move(pages * max(1, self._rows - 1))
 
-    def reveal(self, section: Place) -> None:
+    def reveal(self, document: Document, section: Place) -> None:
         """Scrolls as little as it takes to show a whole section, or its start if it does not fit."""
-        ending_there = take(self._document, self._rows, section, backwards=True)
+        ending_there = take(document, self._rows, section, backwards=True)
         if ending_there:
             self.top = min(max(self.top, ending_there[-1][0]), section)
 
