@@ -126,7 +126,7 @@ async def test_no_color_sends_no_colour(scene, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with console(scene.daemon) as person:
         await person.press("2")
-        await person.sees("› [x] on")
+        await person.sees("› [x] Let clients connect")
         styles = [segment.style for strip in person.app.screen._compositor.render_strips() for segment in strip]
         assert all(
             colour is None or colour.is_default for style in styles if style for colour in (style.color, style.bgcolor)
@@ -170,7 +170,7 @@ async def test_hostile_text_in_every_field_of_every_panel(scene):
     app.daemon._store = lambda topic, news: real_store(topic, poisoned(news, filler))
     tour = {
         "1": "WRITE", "2": "Switches", "G k": "Scopes", "enter": "ticked", "escape 3": "OUTCOME",
-        "g enter": "lines below", "escape 4": "daemon", "5": "CLIENT", "e": "Sources", "escape 6": "SOURCE",
+        "g enter": "lines below", "escape 4 right": "‹", "5": "CLIENT", "e": "Sources", "escape 6": "SOURCE",
         "G enter": "Says",
         "escape 7": "Saved", "g e": "scene_id", "escape x": "Delete",
     }  # fmt: skip

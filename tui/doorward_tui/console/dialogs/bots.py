@@ -84,7 +84,7 @@ class RequestsDialog(Dialog[None]):
         if request["request_type"] == "group":
             arguments["type"] = request["type"]
             if not approve:
-                prompt = InlinePrompt(self.console, _("Reason, shown to them:"), "", _("refuse"))
+                prompt = InlinePrompt(self.console, _("Reason shown to them:"), "", _("refuse"))
                 arguments["reason"] = await prompt.ask()
         try:
             await self._call(f"handle_{request['request_type']}_request", arguments)

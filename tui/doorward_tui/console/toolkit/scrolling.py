@@ -22,12 +22,15 @@ class Pager:
     def __init__(self) -> None:
         self.top: Place = ()
         self._document: Document = ()  # the one last drawn
+        self._is_at_end = False  # after G, until the next move: a card can grow while it is read
         self._rows = 1  # how many of its lines were shown
 
     def rewind(self) -> None:
         self.top = ()
+        self._is_at_end = False
 
     def move(self, step: int) -> None:
+        self._is_at_end = step == FAR
         if step == -FAR:
             self.rewind()
         elif step == FAR:
@@ -40,6 +43,7 @@ class Pager:
 
     def reveal(self, document: Document, section: Place) -> None:
         """Scrolls as little as it takes to show a whole section, or its start if it does not fit."""
+        self._is_at_end = False
         ending_there = take(document, self._rows, section, backwards=True)
         if ending_there:
             self.top = min(max(self.top, ending_there[-1][0]), section)
@@ -53,7 +57,7 @@ class Pager:
             return [line for _place, line in opening]
         wanted = self._rows + _MOST_COUNTED + 1
         onward = take(document, wanted, self.top)
-        if len(onward) < self._rows:  # scrolled past the last full page
+        if self._is_at_end or len(onward) < self._rows:  # scrolled past the last full page
             onward = take(document, self._rows, backwards=True)[::-1]
         self.top = onward[0][0]
         above = len(take(document, _MOST_COUNTED + 2, self.top, backwards=True)) - 1
