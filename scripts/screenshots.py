@@ -1,4 +1,4 @@
-"""Plays the demo, walks through the console at two sizes, and saves a PNG of each panel."""
+"""Plays the demo, walks through the console at three sizes and in both languages, and saves a PNG of each panel."""
 
 import asyncio
 import subprocess
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rich.cells import cell_len
 from rich.segment import Segment
-from textual.pilot import Pilot
 
 from doorward.api.client import OperatorApi
+from doorward.words import ENGLISH, use_language
 from doorward_tui.console.app import ConsoleApp
 from doorward_tui.demo import Demo, running_demo
 
@@ -23,14 +23,17 @@ SETTLING_SECONDS = 0.8
 # For each picture, the keys that lead to it from the one before.
 TOUR = {
     "call": "3 / r e l e a s e space t o n i g h t enter . j enter",
-    "pending": "escape escape 1 j j",
-    "batch": "k enter j space",
-    "second-step": "escape g . a",
+    "undo": "escape escape / A c c e p t enter . G u",
+    "pending": "escape escape 1 / r u n _ c o enter escape",
+    "batch": "/ b a t c h enter escape enter j space",
+    "second-step": "escape / M u t e enter escape . a",
     "permissions": "escape 2",
-    "logs": "4 right",
+    "rule": "G k k e . .",
+    "logs": "escape 4 right",
     "clients": "5",
     "connect": "y right",
-    "sources": "escape 6 j",
+    "requests": "escape 6 enter",
+    "sources": "escape j",
     "trust": "enter",
     "workbench": "escape 7",
     "form": "g e",
@@ -46,6 +49,12 @@ WIDE_TOUR = {
     "clients": "5",
     "sources": "6 j",
     "workbench": "7",
+}
+PHONE_TOUR = {"phone": "/ b a t c h enter escape enter", "phone-history": "escape 3", "phone-form": "2 n"}
+CHINESE_TOURS = {
+    (160, 48): {"zh-overview": "4 right 1 j"},
+    (80, 24): {"zh-pending": "", "zh-permissions": "2"},
+    (45, 20): {"zh-phone": PHONE_TOUR["phone"]},
 }
 
 
@@ -105,23 +114,38 @@ def _is_pending(api: OperatorApi, tool: str) -> bool:
     return any(card["tool"] == tool for card in api.pending())
 
 
-async def _walk(pilot: Pilot[None], app: ConsoleApp, tour: dict[str, str], folder: Path) -> None:
-    await _until(lambda: app.daemon.cards)
-    for name, keys in tour.items():
-        for key in [*keys.split(), "."]:
-            await (pilot.pause(SETTLING_SECONDS) if key == "." else pilot.press(key))
-        app.main_screen.clear_notice()
-        await pilot.pause()
-        save_png(app, folder / f"{name}-{app.size.width}x{app.size.height}.png")
+async def _walk(demo: Demo, size: tuple[int, int], tour: dict[str, str], folder: Path) -> None:
+    app = ConsoleApp(demo.paths)
+    async with app.run_test(size=size) as pilot:
+        await _until(lambda: app.daemon.status)
+        await pilot.pause(SETTLING_SECONDS)
+        app.daemon.while_away = None  # the time between two tours is no absence
+        for name, keys in tour.items():
+            for key in [*keys.split(), "."]:
+                await (pilot.pause(SETTLING_SECONDS) if key == "." else pilot.press(key))
+            app.main_screen.clear_notice()
+            app.main_screen.redraw()
+            await pilot.pause()
+            save_png(app, folder / f"{name}-{size[0]}x{size[1]}.png")
 
 
 async def _shoot(demo: Demo, folder: Path) -> None:
     with OperatorApi(demo.paths) as api:
         await _dress(api)
-    for size, tour in (((80, 24), {"history": "3"}), ((160, 48), WIDE_TOUR), ((80, 24), TOUR)):
-        app = ConsoleApp(demo.paths)
-        async with app.run_test(size=size) as pilot:
-            await _walk(pilot, app, tour, folder)
+        for size, tour in (
+            ((80, 24), {"history": "3"}),
+            ((160, 48), WIDE_TOUR),
+            ((80, 24), TOUR),
+            ((45, 20), PHONE_TOUR),
+        ):
+            await _walk(demo, size, tour, folder)
+        use_language("zh")
+        for size, tour in CHINESE_TOURS.items():
+            await _walk(demo, size, tour, folder)
+        use_language(ENGLISH)
+        # Activity shows while no card waits. With writes refused, the clients raise no more.
+        api.set_switch("read_only", True)
+        await _walk(demo, (80, 24), {"activity": ". .", "report": "s"}, folder)
 
 
 if __name__ == "__main__":

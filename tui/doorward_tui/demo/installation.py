@@ -13,7 +13,7 @@ from pathlib import Path
 import tomlkit
 
 from doorward.api.client import OperatorApi
-from doorward.api.messages import Tier, TrustedTool
+from doorward.api.messages import Rule, Tier, TrustedTool
 from doorward.errors import DoorwardError
 from doorward.paths import Paths, write_private
 from doorward.simulator import Simulator
@@ -21,6 +21,13 @@ from doorward.words import _, translate
 from doorward_tui.text.wording import sentences
 
 _NOTE_TIERS: dict[str, Tier] = {"read_note": "read", "write_note": "write", "run_command": "exec"}
+_GREETINGS: Rule = {
+    "client": "moderator",
+    "tool": "send_message",
+    "when": {"scene_type": "group", "scene_id": 30001},
+    "then": "allow",
+    "limit": "5/1h",
+}
 _CONNECTING_SECONDS = 60
 _POLL_SECONDS = 0.05
 
@@ -52,6 +59,7 @@ def demo_installation() -> Iterator[Demo]:
         issued = api.add_client("assistant", {"tools_blacklist": ["leave_group"]})
         api.add_client("moderator", {"sources": ["main"], "chats": ["group:30001"]})
         api.add_client("scheduler", {"sources": ["main"], "tools_whitelist": ["send_message"], "hold_seconds": 0})
+        api.add_rule(_GREETINGS)
         _wait_for_sources(api)
         yield Demo(paths, bot, issued["url"] or "", issued["token"])
 
@@ -90,19 +98,11 @@ def _write_config(paths: Paths, bot: Simulator) -> None:
         "args": ["-P", "-m", "doorward.simulator.notes"],
         "targets": {"read_note": "title", "write_note": "title"},
     }
-    greeting = {
-        "client": "moderator",
-        "tool": "send_message",
-        "when": {"scene_type": "group", "scene_id": 30001},
-        "then": "allow",
-        "limit": "5/1h",
-    }
     config = {
         "server": {"enabled": True, "secrets": "none"},
         "policy": {"read_only": False, "allow_dangerous": True},
         "bots": {"main": main},
         "upstreams": {"notes": notes},
-        "rules": [greeting],
     }
     write_private(paths.config, tomlkit.dumps(config))
 
