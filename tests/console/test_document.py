@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from doorward_tui.console.cards import field_lines
 from doorward_tui.console.toolkit.document import paragraphs, stack, walk, wrapped
+from doorward_tui.console.toolkit.lines import Span, wrap
 from doorward_tui.console.toolkit.scrolling import Pager
 from doorward_tui.text.sanitiser import one_line
 
@@ -56,3 +57,12 @@ def test_turning_the_pages_shows_every_line(count):
         assert status.startswith(f" ▼ {'over 100' if left > 100 else left} more" if left else "End")
         pager.turn(1)
     assert seen == set(map(str, range(count)))
+
+
+def test_chinese_fills_its_lines_and_keeps_names_and_punctuation_whole():
+    def rows(text):
+        return ["".join(span.text for span in line) for line in wrap([Span(text)], 20)]
+
+    assert rows("执行命令的 AI 客户端可以批准") == ["执行命令的 AI 客户端", "可以批准"]
+    assert rows("get_group_list、get_status") == ["get_group_list、", "get_status"]
+    assert rows("一二三四五六七八九十。完") == ["一二三四五六七八九", "十。完"]

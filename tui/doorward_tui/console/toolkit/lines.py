@@ -11,6 +11,8 @@ Line = Sequence[Span]
 BLANK: Line = ()
 
 _LONGEST_MEASURED = 1024  # characters; a longer span is wider than any screen
+_NEVER_FIRST = ' ，。、；：？！）”"'  # on a line
+_NEVER_LAST = '（“"'
 
 
 def muted(text: str) -> Span:
@@ -96,12 +98,22 @@ def wrap(spans: Line, width: int, gutter: Line = (), later: Line | None = None) 
     start = 0
     end = _fitting(text, start, max(2, width - width_of(gutter)))
     while end < len(text):
-        # Break after a space if the second half of the line has one.
-        start = text.rfind(" ", (start + end) // 2, end) + 1 or end
+        start = _break_before(text, (start + end) // 2, end)
         ends.append(start)
         end = _fitting(text, start, later_room)
     first, *others = _slices(clean, [*ends, len(text)])
     return [[*gutter, *first], *([*later, *part] for part in others)]
+
+
+def _break_before(text: str, earliest: int, end: int) -> int:
+    """The last place to break a line: after a space, or beside a Chinese character. `end` if there is none."""
+    after_space = text.rfind(" ", earliest, end) + 1
+    if not text[earliest : end + 1].isascii():
+        for at in range(end, max(earliest, after_space), -1):
+            is_beside_wide = 2 in (get_character_cell_size(text[at - 1]), get_character_cell_size(text[at]))
+            if is_beside_wide and text[at] not in _NEVER_FIRST and text[at - 1] not in _NEVER_LAST:
+                return at
+    return after_space or end
 
 
 def _clean(spans: Iterable[Span]) -> list[Span]:
