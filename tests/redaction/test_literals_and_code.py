@@ -12,6 +12,31 @@ R = "[REDACTED]"
 
 # One case a line, with ¶ for a line break. What stands between « and » is masked, and the rest stays.
 CASES = r"""
+AUTH «hunter2x»
+127.0.0.1:6379> auth default «harb0r*42»
+1735689600.1 [0 127.0.0.1:50412] "AUTH" "«tiger123»"
+250-AUTH PLAIN LOGIN
+sentinel auth-pass main «tiger123»
+java -Djavax.net.ssl.keyStorePassword=«tiger123» -jar app.jar
+db_read_password: «tiger123»
+<property name="hibernate.connection.password">«HarborMaple3»</property>
+var signKey = []byte("«U1M0aoBD0lKIPacfzMUP»")
+new Sequelize('shop', 'root', '«coffee826»', { dialect: 'mysql' })
+red:auth("«falcon187»")
+app.auth("basic")
+Client("AC0123456789abcdef0123456789abcdef", "«236078566501e51802b878b8a8083b1c»")
+AccessKey Secret «ZLeKoAmjrgi819QIgXmwlypMj16Pqt»
++  "admin_password": {¶+    "value": "«tiger123»",
+A temporary password is generated for root@localhost: «Z!tkl#rbpuw*»
+Log in with the password `«maple_tiger7»`.
+Password for user postgres: required
+password    «34143698»
+routing_key: «7250ea472423d83b7f1170e5e70121aa»
+routing_key: orders.created.v2
+secret: db-credentials
+fetch("/data/items/42")
+The parser stopped at token 3f2a9c1d
+password=[REDACTED]«!hunter2xx»
 POSTGRES_PASSWORD: «correcthorse»
   password: "«correct horse battery staple»"
   password: «correct horse battery staple»
@@ -261,6 +286,14 @@ def test_a_text_too_dense_to_judge_loses_its_rest_and_other_texts_do_not(redacto
 def test_thousands_of_real_secrets_are_each_masked_alone(redactor, head, row):
     text = head + row.replace("«»", "0a1b2c3d4e5f0a1b2c3d4e5f") * 10_000
     assert redactor.text(text) == head + row.replace("«»", R) * 10_000
+
+
+@pytest.mark.parametrize(
+    "line", ["--- PASS: TestA1 (0.00s)", "PASS src/a1.test.js", "12:00:01 invalid token: expired", "input_tokens=12 ok"]
+)
+def test_a_long_log_with_a_sensitive_word_on_every_line_is_unchanged(redactor, line):
+    log = f"{line}\n" * 15_000
+    assert redactor.text(log).count(line) == 15_000
 
 
 def test_a_long_program_with_sensitive_names_on_every_line_is_unchanged(redactor):

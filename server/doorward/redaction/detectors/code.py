@@ -61,6 +61,8 @@ def is_expression(scan: Scan, name: bytes, separator: bytes, before: bytes, at: 
     is_variable = name.isupper() and separator == b"="  # as a shell sets one
     is_dotted = b"." in word or b"::" in word or b"->" in word
 
+    if data.startswith(b".<span", end):
+        return True  # highlighted code in a web page
     if _CALL.match(data, end):
         if is_generated(word) and len(word) > 12 and not is_dotted and b"_" not in word:
             return False

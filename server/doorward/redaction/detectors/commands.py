@@ -1,7 +1,7 @@
 """Passwords known by where they stand in a command, a statement, a call or a file of logins."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from doorward.redaction.detectors.detector import (
     BLANK,
@@ -14,7 +14,7 @@ from doorward.redaction.detectors.detector import (
     Scan,
     confirmed_by,
 )
-from doorward.redaction.detectors.literals import is_stand_in
+from doorward.redaction.detectors.literals import is_long_and_random, is_stand_in, may_be_chosen
 
 _SAME_COMMAND = r"(?:[^\n|;&\\\xff]|\\\r?\n|\\[^n\xff]){0,300}?"
 _ARGUMENT = rf"""(?:{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}|([^\s"'`\\\xff-][^\s"'`\\\xff]{{0,256}}+))"""
@@ -23,6 +23,8 @@ _IN_SQL = r"""'((?:[^\s,)'\xff]|'')(?:[^\n'\xff]|''){0,256}+)'"""
 _STRING = rf"""{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}"""
 _BY_PASSWORD = rf"(?i:(?:with \w++ )?by ++)(?:{_IN_SQL}|{_STRING})"
 _FIRST_ARGUMENT = r"[^\n,()\xff]{1,120}+, *+"
+_ANY_ARGUMENT = r"(?:\{[^\n{}\xff]{0,120}+\}|[^\n,(){}\xff]{1,120}+)"
+_USER = r"""[\\"]*+[a-z][\w.-]{0,40}+[\\"]*+"""
 _EXAMPLE = re.compile(rb"(?i)(?:my|the)?[_-]?(?:pass(?:word|wd)?|secret|token)")
 
 
@@ -34,6 +36,11 @@ def is_password_itself(value: bytes) -> bool:
 def _command(start: str, rest: str, cost: int = 25) -> Detector:
     """`start` is the trigger, and `rest` has the password as its last group."""
     return Detector(WORD_START + start, confirmed_by(start + rest, is_password_itself), Evidence.CONTEXT, cost)
+
+
+def _likely(start: str, rest: str, judge: Callable[[bytes], bool] = may_be_chosen, cost: int = 14) -> Detector:
+    """For a place that holds other things too, so that the value itself must look like a secret."""
+    return Detector(start, confirmed_by(start + rest, judge), Evidence.CONTEXT, cost)
 
 
 def _option(command: str, option: str) -> Detector:
@@ -90,6 +97,21 @@ COMMAND_DETECTORS = (
     _command(r"(?:(?:HTTP)?(?:Basic|Digest)Auth|NetworkCredential|PlainTextAuthProvider)\(", _FIRST_ARGUMENT + _STRING),
     _command(r"(?:auth ?= ?|login)\(", _FIRST_ARGUMENT + _STRING),
     _command(r"(?:getConnection|mysqli_connect|mysqli|PDO)\(", _FIRST_ARGUMENT * 2 + _STRING),
+    # Redis, as typed, as MONITOR prints it and in Sentinel's settings
+    _likely(r"""(?:\bAUTH(?:\\*")?|> auth) """, rf"(?!PLAIN |LOGIN )(?:{_USER} )?{_ARGUMENT}(?= *+(?:[\r\n\\\"]|\Z))"),
+    _command("auth-pass ", rf"\S++ {_ARGUMENT}", cost=10),
+    # The last of the strings that a call to log in or to sign starts with
+    _likely(
+        r"(?:[:.]auth|[Aa]uthenticate|Auth|Credentials?|Sequelize|[._]bind_s|jwt\.(?:sign|verify|encode|decode))\(",
+        rf"(?:{_ANY_ARGUMENT}, *+){{0,2}}{_STRING}(?=[,)])",
+    ),
+    # A secret that follows the id of its key
+    _likely(
+        r"\b(?:LTAI|AKID|AKIA|AKLT|AC[0-9a-f]{8})",
+        rf"""\w{{12,60}}+(?:{BLANK}|[\\"',:|]){{1,24}}+([\w+/=-]{{28,64}}+)""",
+        is_long_and_random,
+    ),
+    _likely(r"\b(?:acme_)?dns ", r"[a-z]{3,20}+ ([\w-]{20,128}+)", is_long_and_random),  # Caddy
     Detector(r":(?:\d\d\d\d+|\*):[A-Za-z_*][\w*-]*:[A-Za-z_*]", _pgpass, Evidence.CONTEXT, cost=20),
     # Whoever opens this link logs the bot in.
     Detector("二维码解码URL", confirmed_by(r"""二维码解码URL(?::|：) *+([^\s"\\\xff]++)""")),

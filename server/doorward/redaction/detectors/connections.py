@@ -12,7 +12,7 @@ _DATABASES = (
 )
 _TRIGGER = rf"""(?i:{_DATABASES})(?:\+\w+)?://|://[^\s/"<>]*@"""
 _REST = re.compile(rb"""(?:[^\s"\\:\xff]++|:(?!//)|\\[^nr"\xff])*+""")
-_HOST = r"(?:\[[\w:.%]++\]|[\w.%-]++)"
+_HOST = r"(?:\[[\w:.%]++\]|(?:[\w.%-]|[\xc3-\xdf][\x80-\xbf])++)"
 _HOSTS = re.compile(rf"{_HOST}(?:(?::\d++)?,{_HOST}(?=[:/]))*+".encode())
 _QUERY_WITHOUT_LOGIN = re.compile(rf"{_HOST}(?::\d{{1,5}})?(?:/[^?#@]*+)?[?#][\w.%\[\]-]++=".encode())  # a:80?to=b@c
 _BEFORE_GO_LOGIN = re.compile(rf"\A(?:{GREPPED})?(?:\w++=)?".encode())

@@ -37,6 +37,7 @@ _WITHIN_ENTRY = re.compile(rb"""[:=] ?(\\*+["'])[^\n\xff]*?(?<!\\)\1|\{[^{}\xff]
 _ENTRY_END = re.compile(rb"[{}<>\xff](?<!=>)|\n\s*+- |\n\r?\n|:\r?\n")
 _NEW_LINE = re.compile(NEW_LINE.encode())
 _CHANGED_VALUE = re.compile(rb"[\\\"',]{0,4}+(?:\r?\n|\\n)\+[ \\\"]{1,80}+")
+_TAG_END = re.compile(rf"{QUOTE}>(?=[^\s<])".encode())
 _LONGEST_GAP = 512
 
 _BLOCK = rf"(?:variable|output) +{ANY_QUOTE}[\w-]*{ENDING}{ANY_QUOTE} *\{{"
@@ -60,6 +61,11 @@ def _entry(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     if not label or not names_a_secret(scan, name):
         return ()
     scan.spend(25)
+    tag_end = _TAG_END.match(data, label.end())
+    if tag_end:  # <property name="db.password">x</property>
+        spans = NamedValue(scan, start, tag_end.end(), name, b"", b">").text_of_element()
+        if spans:
+            return spans
     after = _VALUE_FIELD.search(data, label.end(), label.end() + _LONGEST_GAP)
     if after and _is_one_entry(scan, label.end(), after.start()):
         spans = _value(scan, after, name)

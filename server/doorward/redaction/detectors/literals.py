@@ -10,7 +10,7 @@ _PLAIN_TOKEN = re.compile(rb"[A-Za-z_-]++[1-9][\w+=-]{2,}+|[1-9][\w+=-]{3,}+")
 _TEMPLATE = re.compile(
     rb"""[$\#]?\{\{?[ \w.$][^{}]{0,120}+(?:\}\}?|\Z) | \{\} | \$\(.* | <%.* | \{%.* | \\\(\w++\)
        | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*+|[a-z_][A-Za-z_]*+|\d)(?![\w$])
-       | %(?:\(\w++\))?[sdrvq](?!\w) | %[A-Za-z_]++% | <[^<>]{1,60}+> | @@?[A-Za-z_.]++@@? | __[A-Z_]+__
+       | %(?:\(\w++\))?[sdrvq](?!\w) | %[A-Za-z_]++% | <[^<>]{1,60}+> | &(?:lt|\#x3C);.* | @@?[A-Za-z_.]++@@? | __[A-Z_]+__
     """,
     re.VERBOSE,
 )
@@ -63,6 +63,7 @@ _SUFFIX = re.compile(
     rb"(?:[st]ion|[ae]nt|[ae]nce|ed|ing|ly|ity|[aio]ry|ier|[zt]er|tor|al|ive|[ai]ble|ate|ure|ic|[^s]s)\Z"
 )
 _LABEL = re.compile(rb"[A-Z][a-z]++(?: [a-z]++){1,2}[.:!?]?")
+_SYMBOL_IN_A_WORD = re.compile(rb"[A-Za-z0-9][!@#$%^*+]++[A-Za-z0-9]|[a-z]\d++\Z")
 _OPAQUE = re.compile(rb"[\w+/=.~-]{20,}")
 _PLAIN_PARTS = re.compile(rb"(?:^|[/._-])[A-Za-z]?[a-z]{3,}+(?=[/._-]|\Z)")
 
@@ -89,6 +90,13 @@ def _has_long_parts(value: bytes) -> bool:
 def is_unlike_a_word(value: bytes) -> bool:
     """Generated, or words run together as in `correcthorse`. A single long word mostly ends in a suffix."""
     return is_generated(value) or bool(_RUN_TOGETHER.fullmatch(value) and not _SUFFIX.search(value))
+
+
+def may_be_chosen(value: bytes) -> bool:
+    """Whether a person may have chosen it as a password, and would not write it in a sentence."""
+    has_symbol = len(value) >= 6 and _SYMBOL_IN_A_WORD.search(value)
+    has_random_case = len(value) >= 10 and value.isalpha() and not _has_long_parts(value)
+    return bool(has_symbol or has_random_case or is_unlike_a_word(value)) and not is_stand_in(value)
 
 
 def is_long_and_random(value: bytes) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 _KEY_KINDS = (
     "api|access|secret|private|signing|encryption|encrypt|master|session|client|app|auth|license|account|ssh|aes"
-    "|preshared|shared|hmac|consumer|subscription|admin|deploy|role|mch|v3|unseal|webhook|security"
+    "|preshared|shared|hmac|consumer|subscription|admin|deploy|role|mch|v3|unseal|webhook|security|jwt|fernet"
 )
 _PASS_OWNERS = (
     "db|user|smtp|mail|admin|root|mysql|mongo|redis|pg|ftp|ssh|proxy|auth|store|key|bind|default|sql|rabbit|ldap|vpn"
@@ -22,7 +22,7 @@ DESCRIBING_FIELDS = ("type", "$ref", "anyOf", "description", "title", "label", "
 
 _WORD = (
     rf"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credential|authorization|cookie|(?:{_KEY_KINDS})[_. -]?key"
-    r"|[rs]key|bkn|csrf|jwt|psk|mnemonic|sess(?:ion)?id|(?:root|bind|db|admin|user|_)pw|secret[_-]?key[_-]?base"
+    r"|[rs]key|authtok|bkn|csrf|jwt|psk|mnemonic|sess(?:ion)?id|(?:root|bind|db|admin|user|_)pw|secret[_-]?key[_-]?base"
     r"|(?:password|secret|token|key)[_-]?(?:b64|base64)|(?:password|secret|token)[_-]?(?:value|hash|digest|string|data)"
     rf"|(?:client|private)[_-]?key[_-]?data|{'|'.join(CHINESE_NAMES)})s?"
 )
@@ -41,7 +41,8 @@ _HARMLESS = re.compile(
       | [a-z](?<!p)[rs](?<!aes)(?<!master)(?<!consumer)keys?
       | (?<!j)(?<!php)sessionids?
       | token_?(?:hash|string|data)
-      | (?:^|_)(?:no|ask|prompt|show|hide|forgot|reset|change|get|read|check|store|save)_?(?:password|passwd|cookie)s?
+      | (?:^|_)(?:no|ask|prompt|show|hide|forgot|reset|change|get|check|save)_?(?:password|passwd|cookie)s?
+      | ^_*(?:read_?(?:password|passwd|cookie)|store_?cookie)s?
       | (?:^|_)(?:allow|with|include)_credentials | old_?pwd | image_pull_secrets | existing_secret
     )\Z""",
     re.VERBOSE,
@@ -95,6 +96,8 @@ def is_password(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def _is_vague(name: str) -> bool:
     words = _WORD_BREAK.sub("_", name).lower()
+    if words.endswith("routing_key"):
+        return True  # a broker's is made of words, and PagerDuty's is a credential
     is_harmless = _HARMLESS_VARIABLE.search(words.upper()) or _NOT_A_CREDENTIAL.search(words)
     return bool(_VAGUE.search(words)) and not is_harmless
 

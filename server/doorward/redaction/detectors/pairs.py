@@ -27,6 +27,7 @@ from doorward.redaction.detectors.literals import (
     is_secret_string,
     is_stand_in,
     is_unlike_a_word,
+    may_be_chosen,
 )
 from doorward.redaction.detectors.names import (
     CHINESE_NAMES,
@@ -37,7 +38,7 @@ from doorward.redaction.detectors.names import (
     is_sensitive,
     may_be_sensitive,
 )
-from doorward.redaction.detectors.values import WHOLE_LINE_NAMES, NamedValue
+from doorward.redaction.detectors.values import OUTCOME, WHOLE_LINE_NAMES, NamedValue
 
 ENDING = f"(?i:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
 ANY_QUOTE = r"""\\*["']"""  # for triggers, where a counted repeat would cost states
@@ -56,6 +57,7 @@ _PLAINLY_CODE = re.compile(
     rb"""(?:None|null|str|string|(?:self|this)\.[a-z_]{1,64}+|os\.environ\[["']\w{1,64}+["']\]|([a-z_]{3,64}+))"""
     rb"[,)](?:[\s:;,)]|\Z)"
 )
+_PLAINLY_AN_OUTCOME = re.compile(rb"""["']?([A-Za-z]{2,12}+)["']?(?:[\r\n]|\\n|\Z)""")
 _PLAIN_SEPARATORS = (b"=", b" = ", b":", b": ", "：".encode())
 _PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they hardly do in a name
     rb"""(\\?"|'|)(?=[A-Z]?[a-z]{0,8}+\d++[a-z]{1,8}+\d)([A-Za-z0-9]{8,200}+)\1(?=[\r\n]|\\n|\Z| [^=]|(?<=["'])[,}])"""
@@ -65,6 +67,13 @@ _VERB = rf"(?:{_GAP}(?:[为是]|改[为成]|设置?[为成])[:：]?| (?:is|was)(
 _SAID = f"{ENDING}{_VERB}{_GAP}"
 _IN_CHINESE = rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*\w"
 _SAID_WORD = re.compile(r"""(?:\\*+["'`]|“|「)?+([!#-&(-+\--\[\]-_a-~]{1,256}+)""".encode())
+
+_HOST_OR_FILE = re.compile(rb"\.[a-z]{2,5}\Z|\.\d++\.\d|/.*/")
+# "The password for root is x", "with the password `x`"
+_DESCRIBED = r"(?i:password|passphrase)(?: (?:is generated )?(?:for|of) | [`“])"
+_DESCRIBED_VALUE = re.compile(
+    r"""\w++(?: (?:`|“)|[^\n\xff]{1,80}?(?::| is) ++(?:\\*+["'`])?+)([!#-&*+\--Z^_a-z~]{6,128}+)(?![(\[])""".encode()
+)
 
 # After a name and a space comes a secret only if the name is a flag's or a directive's, or if it looks like one.
 _SPACED = rf"{ENDING}(?:{ANY_QUOTE})?(?:(?:[ \t]|\\t)+[^\s=:]|,\w)"
@@ -83,7 +92,10 @@ _LAST_WORD = re.compile(
     rf"""(?:{QUOTE})?([^\s"'`;,|<>\\\x80-\xff]{{6,512}}+)(?:{QUOTE})?;? *+(?:{LINE_BREAK}|[|#"]|\Z)""".encode()
 )
 # A call, a pair, a duration, a link or a date
-_OTHER_WORD = re.compile(rb"[\w.]++[(\[]|\w++=\w|.*[)\]}:]\Z|\d+[a-z]{1,3}\Z|\w++://|[\d.:T/-]++Z?\Z")
+_OTHER_WORD = re.compile(rb"[\w.]++[(\[]|\w++=\w|.*[)\]}:]\Z|\d+[a-z]{1,3}\Z|\w++://|\d++[.:/-][\d.:T/-]++Z?\Z")
+_TEST_THAT_PASSED = re.compile(rb"(?:PASS|pass) ++(?:[\w.-]{1,80}+[/:]|[Tt]est|[\w-]{1,80}+\.(?:test|spec)\.)")
+_ID_IN_A_SENTENCE = re.compile(rb"[a-z] token [0-9a-f]{6,16}+\b")
+_STARTS_A_SETTING = re.compile(rb"(?:\A|\n|\\n|\d[:\t-]|[|>:])[ \t+-]*+\Z")
 
 # A name and its value as neighbours in a list, or as the arguments of a call.
 _LISTED = (
@@ -103,8 +115,10 @@ _IN_YAML_LIST = rf"--[\w-]*{ENDING}(?:{ANY_QUOTE})? *(?:\r?\n|\\+[rn])"
 _NEXT_ITEM = re.compile(rf"(--[\w-]*+)(?:{QUOTE})? *+{NEW_LINE} *+- ++".encode())
 
 _SHELL_DEFAULT = rf"\$\{{[\w.-]*{ENDING}:?[-=:]"
-_VAGUE_PAIR = rf"(?i:{VAGUE_ENDING})(?:{ANY_QUOTE}\]?)? *(?:=>|:=|[:=]) *(?:{ANY_QUOTE})?[\w+/.~-]{{12}}"
-_VAGUE_PARTS = re.compile(rb"""[A-Za-z]++()[^\w+/.~-]++([\w+/.~-]{19,512}+=*+)(?![(\[\w])""")
+_VAGUE_PAIR = (
+    rf"(?i:{VAGUE_ENDING})(?:{ANY_QUOTE}\]?)? *(?:=>|:=|[:=]) *(?:\[\]byte\()?(?:b?{ANY_QUOTE})?[\w+/.~-]{{12}}"
+)
+_VAGUE_PARTS = re.compile(rb"""[A-Za-z]++()[^\w+/.~-]++(?:b(?:yte\()?\\*+["'])?([\w+/.~-]{19,512}+=*+)(?![(\[\w])""")
 
 
 def name_start(scan: Scan, position: int) -> int:
@@ -140,6 +154,11 @@ def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         return ()  # a variable in braces is left to `_shell_default`
     if data.endswith(b"[REDACTED:", 0, start) and _TAG.match(data, end):
         return ()  # the kind and tag of a mark
+    # A log may have one of these on every line.
+    outcome = _PLAINLY_AN_OUTCOME.match(data, end)
+    if head.startswith(b"PASS:") or (outcome and OUTCOME.fullmatch(outcome[1])):
+        return ()
+    scan.spend(1)
     # A program may have several of these on every line.
     code = _PLAINLY_CODE.match(data, end)
     if code and (not code[1] or parts[0].endswith(code[1])):
@@ -169,14 +188,28 @@ def _said(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     return ()
 
 
+def _described(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
+    found = _DESCRIBED_VALUE.match(scan.data, start)
+    if not found:
+        return ()
+    value = found[1].rstrip(b".")
+    scan.spend(12 + len(value) // 4)
+    if may_be_chosen(value) and not _OTHER_WORD.match(value) and not _HOST_OR_FILE.search(value):
+        return [(found.start(1), found.start(1) + len(value), SECRET, b"")]
+    return ()
+
+
 def _after_chinese_name(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     return _generated_word(scan, end - 1)
 
 
 def _spaced(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     data = scan.data
+    if _TEST_THAT_PASSED.match(data, start) and data[start - 1 : start] in b" \n":
+        return ()
+    scan.spend(6)
     parts = _SPACED_PARTS.match(data, start, end + 80)
-    if not parts:
+    if not parts or _ID_IN_A_SENTENCE.match(data, max(start - 2, 0)):
         return ()
     start, at = name_start(scan, start), parts.end()
     name = data[start : parts.start(1)]
@@ -193,12 +226,17 @@ def _spaced(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         if is_sure or is_generated(word):
             return NamedValue(scan, start, at, name, b"", b"=").on_this_line()
         return ()
+    second_name = _SPACED_PARTS.match(data, at, at + 100)  # AccessKey Secret x
+    if second_name:
+        parts, at, name = second_name, second_name.end(), data[at : second_name.start(1)]
     last = _LAST_WORD.match(data, at)
     if not last or _OTHER_WORD.match(last[1]):
         return ()
     scan.spend(8 + (len(last[1]) >> 3))
     is_setting = b"_" in name or b"|" in parts[0]  # and so no word of a sentence
     looks_secret = is_unlike_a_word(last[1]) if is_setting else is_generated(last[1])
+    if not looks_secret and is_password(name.decode(errors="replace")):
+        looks_secret = _STARTS_A_SETTING.search(scan.before(start, 24)) is not None and may_be_chosen(last[1])
     if looks_secret and names_a_secret(scan, name) and not is_stand_in(last[1]):
         return [(*last.span(1), SECRET, b"")]
     return ()
@@ -256,10 +294,11 @@ def _vague_pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 
 PAIR_DETECTORS = (
-    Detector(_PAIR, _pair, Evidence.NAME, cost=5),
+    Detector(_PAIR, _pair, Evidence.NAME, cost=4),
     Detector(_SAID, _said, Evidence.NAME, cost=16),
+    Detector(_DESCRIBED, _described, Evidence.NAME, cost=5),
     Detector(_IN_CHINESE, _after_chinese_name, Evidence.NAME, cost=14),
-    Detector(_SPACED, _spaced, Evidence.NAME, cost=9),
+    Detector(_SPACED, _spaced, Evidence.NAME, cost=3),
     Detector(_LISTED, _listed, Evidence.NAME, cost=5),
     Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.NAME, cost=16),
     Detector(_SHELL_DEFAULT, _shell_default, Evidence.NAME, cost=12),

@@ -23,6 +23,12 @@ _BEFORE_ROUTE = re.compile(
          [ (]?\\*["']?\Z""",
     re.VERBOSE,
 )
+# /data/items/42, /media/photos/{id}, /home/index.js
+_ROUTE_OR_FILE = re.compile(
+    rb"""/(?:data|media|work|workspaces?)/[a-z]{2,40}s/(?:\d{1,20}+(?![\w./-])|[:{<]\w)
+       | /home/\w{1,40}+\.(?:[jt]sx?|html|vue|php|css)\b""",
+    re.VERBOSE,
+)
 _LINK_BEFORE = re.compile(rb"""https?://[^\s"'<>,;]*+\Z""")
 _WINDOWS_TRIGGER = r"[A-Z]:(?:\\+|/)Users(?:\\|/)|\b[D-Z]:\\+[^\s\\]"
 _WINDOWS_PATH = re.compile(rf"[A-Z]:(?:\\++|/)(?:(Users)(?:\\++|/))?+({_NAME})(\\|/)?".encode())
@@ -91,7 +97,7 @@ def _folder(scan: Scan, path: re.Match[bytes]) -> Sequence[ByteSpan]:
 
 def _posix_path(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     path = _POSIX_PATH.match(scan.data, start)
-    if not path:
+    if not path or _ROUTE_OR_FILE.match(scan.data, start):
         return ()
     before = scan.before(start, 12)
     if before and not before.endswith(b"\n"):

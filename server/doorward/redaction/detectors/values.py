@@ -33,10 +33,12 @@ _NUMBER = re.compile(rb"-?\d[\d.]{3,99}+(?=\s{0,99}+[,}\]]|\\+n)")
 _JSON_CONTAINER = re.compile(rf"(?:[\[{{]{BLANK}{{0,99}}+){{1,9}}+(?:{QUOTE}|\d{{4}})".encode())
 _DESCRIBING_FIELD = re.compile(rf"{QUOTE}(?:{'|'.join(map(re.escape, DESCRIBING_FIELDS))}){QUOTE} ?:".encode())
 _HOLDING_FIELD = re.compile(rf"{QUOTE}(?:value|default){QUOTE} ?: ?{QUOTE}\w".encode())
+_VALUE_FIELD_BELOW = re.compile(rf"\{{{NEW_LINE} *+{QUOTE}(?:value|default){QUOTE}: ?".encode())
 _TEXT_OF_ELEMENT = re.compile(rb"(?:<!\[CDATA\[([^\n\xff]{1,512}?)\]\]>|([^<\n\xff]{1,8192}+))</")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|bot|apikey|negotiate|ntlm) +(?=[^\s=])")
 _TYPE_AND_EQUALS = re.compile(rb"[A-Za-z&][\w.\[\]<>|?&' ]{1,40}? = ")
 _MARKS = re.compile(rb"(?:\[REDACTED[\w:]{0,40}+\]){1,64}+")
+_JOINED_TO_A_MARK = re.compile(rb"[!@$%^*_+=~-]{0,8}+[A-Za-z0-9]")
 _SHELL_DEFAULT = re.compile(rb"""\$\{[\w.-]{1,80}+:?[-=:]([^{}\s\xff]{1,256}+)\}""")
 _FALLBACK = re.compile(
     r"[^\n;\xff]{0,120}?(?:\|\||\?\?|\?:| or|default ?[=(]?|(?i:env|environ\.get|env\.fetch)\([^,()\n\xff]{1,60},)"
@@ -57,13 +59,14 @@ _FIELD_BELOW = re.compile(
 )
 _LINE_START = re.compile(rb'(?:\A|\n|\\n|"|\d[:\t-]|\\t|\xe2\x86\x92)[ +-]*+\Z')
 WHOLE_LINE_NAMES = (b"cookie", b"cookies", b"authorization", b"passphrase", b"mnemonic")
-_OUTCOME = re.compile(
+OUTCOME = re.compile(
     rb"""(?i)expired|invalid|missing|required|optional|revoked|unknown|empty|unset|set|valid|ok|failed|error|denied
       |incorrect|wrong|changed|updated|enabled|disabled|present|absent|mismatch|malformed|unauthorized|include|omit
       |same-origin|inherit|read|write|auto|default|always|never|bearer|basic|value|string|object|function|\.\.\.""",
     re.VERBOSE,
 )
 _EXAMPLE = re.compile(rb"(?:my|test|example|dummy|fake|sample|some)[_-](?:[a-z]++[_-])?(?:secret|password|key|token)")
+_NAME_OF_A_SECRET = re.compile(rb"(?:[a-z]++[_-])++(?:credentials?|creds|tls|certs?|auth|config)")  # kept elsewhere
 _COMPLAINT = re.compile(rb"(?i)(?:unexpected|invalid|unknown|bad|illegal|expected|unrecognized|next|current|param) \Z")
 _MORE_WORDS = re.compile(rb"[,.:;]? {1,2}[A-Za-z(`'\"\[-]")
 
@@ -111,8 +114,9 @@ class NamedValue:
 
     def _element(self) -> list[ByteSpan]:
         opens = self.scan.before(self.start, 24).rstrip(b"abcdefghijklmnopqrstuvwxyz:").endswith(b"<")
-        if not opens:
-            return []
+        return self.text_of_element() if opens else []
+
+    def text_of_element(self) -> list[ByteSpan]:
         self.scan.spend(10)
         text = _TEXT_OF_ELEMENT.match(self.data, self.at)
         if text and text.lastindex and is_secret_string(self.name, text[text.lastindex]):
@@ -126,7 +130,9 @@ class NamedValue:
         if number and self.name.lower() != b"pass":
             return [(at, number.end(), SECRET, self.quote)]
         if not _JSON_CONTAINER.match(data, at):
-            return []
+            # With a diff's sign or a number before each line, only a field can be masked, and not the whole object.
+            field = _VALUE_FIELD_BELOW.match(data, at)
+            return self._string_at(field.end()) if field else []
         self.scan.spend(10)
         head = self.scan.after(at, 2 * ENOUGH_TO_JUDGE).partition(b"}")[0]
         if data.startswith(b"{", at) and _DESCRIBING_FIELD.search(head) and not _HOLDING_FIELD.search(head):
@@ -177,7 +183,7 @@ class NamedValue:
         return spans
 
     def _is_secret_word_in_quotes(self, value: bytes) -> bool:
-        if _OUTCOME.fullmatch(value):
+        if OUTCOME.fullmatch(value):
             return False
         name = self.name.decode(errors="replace")
         if is_password(name) and name != "pass":
@@ -200,7 +206,7 @@ class NamedValue:
         marks = _MARKS.match(data, at)
         if marks:  # what an edit has joined to a mark is still part of the value
             rest = marks.end()
-            if data[rest : rest + 1].isalnum():
+            if _JOINED_TO_A_MARK.match(data, rest):
                 return [(rest, extents.value_end(scan, extents.BARE, rest, keeps_punctuation=False), SECRET, b"")]
             return []
         if data.startswith(b"${", at):
@@ -250,7 +256,9 @@ class NamedValue:
             return not is_secret_string(self.name, value)
         if is_generated(value):
             return False
-        if _OUTCOME.fullmatch(value) or repeats_name(self.name, value):
+        if OUTCOME.fullmatch(value) or repeats_name(self.name, value):
+            return True
+        if self.name.lower() == b"secret" and _NAME_OF_A_SECRET.fullmatch(value):
             return True
         if b":" not in self.separator or not self.name.isascii():
             return False
