@@ -73,7 +73,7 @@ def test_a_stray_byte_does_not_hide_a_blob_of_text(redactor):
 
 
 @pytest.mark.parametrize(
-    ("content", "mime_type"), [(b"token=x", "image/png"), (b"\xff token=x", None), (b"caf\xe9", "text/plain")]
+    ("content", "mime_type"), [(b"token=x", "image/png"), (b"\xff\0 token=x", None), (b"caf\xe9", "text/plain")]
 )
 def test_other_blobs_pass_unchanged(redactor, content, mime_type):
     assert clean(redactor, blob_result(content, mime_type)) == (blob_result(content, mime_type), False, False)

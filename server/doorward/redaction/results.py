@@ -173,12 +173,16 @@ def _media_key(fields: Object) -> str | None:
 
 
 def _blob_text(blob: str, mime_type: str) -> str | None:
-    """Servers call any file they do not know application/octet-stream, so the bytes have a say too."""
+    """Servers call any file they do not know application/octet-stream, so the bytes have a say too.
+
+    A text with comments in GBK or Latin-1 is no valid UTF-8. Unlike binary data, it has no zero byte.
+    """
     is_text = _TEXT_TYPE.search(mime_type)
     if not is_text and _MEDIA_TYPE.match(mime_type):
         return None
     try:
-        return b64decode(blob + "==").decode(errors="replace" if is_text else "strict")
+        data = b64decode(blob + "==")
+        return data.decode(errors="replace" if is_text or b"\0" not in data else "strict")
     except (binascii.Error, UnicodeDecodeError):
         return None
 

@@ -21,6 +21,7 @@ from doorward.words import phrase
 _ABOUT_A_FILE = re.compile(
     r"\b(?:info|stat|stats|status|metadata|exists|size|list|ls|tree|search|find|grep|glob|diff|log|blame|query)\b"
 )
+_MOVES_A_FILE = re.compile(r"\b(?:move|mv|rename|copy|cp)\b")
 _PART_OF_A_FILE = re.compile(r"(?i)head|tail|offset|limit|length|line|range|start|page")
 _MOST_FILES_NOTED = 256
 
@@ -132,6 +133,9 @@ class MarkedCall:
             restorer = self.restorer or Restorer(self.memory, self.client)
             reviewer = WriteReviewer(self.redactor, restorer, last_read, self.memory.secrets_of([self.written_file]))
             review = reviewer.review(self.tool, self.marked, self.sent)
+        if _MOVES_A_FILE.search(" ".join(words_of(self.tool.rpartition("__")[2]))) and self._has_masked_secrets():
+            warning = phrase("It moves, copies or replaces a target in which secrets were masked.")
+            review.warn(warning, needs_operator=True)
         file_text = (last_read and last_read.text) or ""
         if check_other_marks("\n".join(all_texts(self.sent)), file_text):
             warning = phrase("It holds a text such as [REDACTED], which stands for nothing and is sent as it is.")
@@ -140,6 +144,11 @@ class MarkedCall:
             warning = phrase("It puts secrets back where the client read them. The client has seen only their marks.")
             review.warn(warning, needs_operator=True)
         return review
+
+    def _has_masked_secrets(self) -> bool:
+        files = self.targets.files[:_MOST_FILES_NOTED]
+        reads = (self.memory.last_read(self.client, file) for file in files)
+        return bool(self.memory.secrets_of(files)) or any(read.has_secrets for read in reads if read)
 
     def _note_written(self) -> None:
         review, file = self.review, self.written_file

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -15,6 +16,7 @@ from doorward.sources.upstream.marks.memory import MOST_SECRETS_OF_A_FILE, MarkM
 # With a key, a tag confirms no guess. Each start has a new one, so a tag from before means nothing.
 _KEYED = hashlib.blake2s(key=secrets.token_bytes(32))
 _SHORTEST_UNUSUAL = 8
+_LINE_OF_DATA = re.compile(r"(?m)^[ \t]*+([\w+/=-]{16,}+)\r?$")
 
 
 def keyed_digest(text: str) -> str:
@@ -48,7 +50,8 @@ class ResultMasker:
         return {masked.value: masked.kind.is_secret for masked in values if isinstance(masked.value, str)}
 
     def _clean_once(self, result: JsonObject) -> Cleaned:
-        return self.redactor.clean_result(result, replace(self.style, mark=self._mark, known=self.known))
+        known = self.known + _lines_of(self.known) if self.known else ()
+        return self.redactor.clean_result(result, replace(self.style, mark=self._mark, known=known))
 
     def _mark(self, masked: MaskedValue) -> str:
         file = None
@@ -86,6 +89,12 @@ def with_escaped_forms(values: tuple[str, ...]) -> tuple[str, ...]:
     """A server may repeat an argument inside JSON text."""
     escaped = (json.dumps(value, ensure_ascii=False)[1:-1] for value in values)
     return tuple(dict.fromkeys((*values, *escaped)))
+
+
+def _lines_of(values: tuple[str, ...]) -> tuple[str, ...]:
+    """A read of a part, or the context of a diff, may give some lines of a key without its name or its first line."""
+    lines = (line[1] for value in values if "\n" in value for line in _LINE_OF_DATA.finditer(value))
+    return tuple(islice(lines, MOST_SECRETS_OF_A_FILE))
 
 
 def _may_be_a_word(value: str) -> bool:

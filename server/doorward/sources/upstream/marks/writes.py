@@ -173,6 +173,11 @@ class WriteReviewer:
     def _warn_of_unseen(self, review: WriteReview, *, is_edit: bool) -> None:
         """For when it cannot be worked out what the write replaces."""
         last_read = self.last_read
+        if is_edit and review.text_after is None and (last_read is None or not last_read.is_whole):
+            # It could take a secret's name away, and the next read would show the secret.
+            warning = phrase("The client has not read this whole target, so it may not have seen what it edits.")
+            review.warn(warning, needs_operator=True)
+            return
         if last_read is None:
             return
         if review.content_key:
@@ -180,7 +185,7 @@ class WriteReviewer:
             risks_secrets = last_read.has_secrets
         else:
             is_unseen = review.text_after is None and (last_read.has_secrets or bool(last_read.masked))
-            risks_secrets = is_edit and bool(self.known)
+            risks_secrets = is_edit and (last_read.has_secrets or bool(self.known))
         if is_unseen:
             warning = phrase(
                 "The client last read this target masked or cut, so it may not have seen what it replaces."
