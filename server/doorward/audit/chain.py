@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,8 @@ from doorward.audit.entries import (
 from doorward.errors import RecordError
 from doorward.words import phrase
 
-INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES ({'?, ' * len(ChainEntry._fields)}?)"
+_ROW = f"({'?, ' * len(ChainEntry._fields)}?)"
+INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES {_ROW}"
 _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
 _NO_CALL = (None,) * 11  # a later step leaves the columns from `kind` to `arguments` empty
 _ESSENTIAL_EVENTS = ("permission", "token", "daemon")  # written even when the disk is low on space
@@ -53,6 +54,7 @@ _STOPPED_RUNNING = Step("unknown", note="Doorward stopped while this call was ru
 _STOPPED_WAITING = Step("expired", note="Doorward stopped before this call ran.")
 
 WillGoOn = Callable[[int, Outcome], bool]  # of an unfinished call, given its id and its last outcome
+_Content = tuple[Any, ...]  # an entry's columns from `kind` on
 
 
 class Chain:
@@ -76,15 +78,16 @@ class Chain:
         self._closed = False
 
     def add_call(self, call: RecordedCall, step: Step) -> int:
-        targets = encode(call.targets) if call.targets else None
-        about = ("call", *call[:7], targets, call.summary, encode(call.arguments))
-        if call.facts:
-            step = step._replace(facts=call.facts | (step.facts or {}))
-        return self._write(None, (*about, *_stored(step, call.summary)), essential=False)
+        return self._write(None, [_opening(call, step)], essential=False)
+
+    def add_ended_calls(self, calls: Sequence[tuple[RecordedCall, Step]]) -> range:
+        """In one commit, so all of them or none. Gives their ids."""
+        last = self._write(None, [_opening(call, step) for call, step in calls], essential=False)
+        return range(last - len(calls) + 1, last + 1)
 
     def add_step(self, call_id: int, step: Step) -> None:
         # How a call ended is always worth the space. A step towards running it is not.
-        self._write(call_id, (*_NO_CALL, *_stored(step)), essential=step.outcome not in UNFINISHED)
+        self._write(call_id, [(*_NO_CALL, *_stored(step))], essential=step.outcome not in UNFINISHED)
 
     def add_event(
         self,
@@ -100,7 +103,7 @@ class Chain:
     ) -> int:
         about = (kind, client, None, fingerprint, source, None, None, None, encode(targets), summary)
         content = (*about, encode(details or {}), None, None, None, note, None, encode_extra(summary, facts))
-        return self._write(None, content, essential=kind in _ESSENTIAL_EVENTS)
+        return self._write(None, [content], essential=kind in _ESSENTIAL_EVENTS)
 
     def mark_pruned(self, through: ChainHead, summary: str) -> None:
         """Record that entries up to `through` are pruned. From then on they count as gone, deleted yet or not."""
@@ -186,15 +189,17 @@ class Chain:
                 self._connection = None
             self._disconnect()
 
-    def _write(self, call_id: int | None, content: tuple[Any, ...], *, essential: bool) -> int:
-        """`content` is the entry's columns from `kind` on."""
-        arguments, _, _, _, _, result, extra = content[-7:]
-        size = _ENTRY_OVERHEAD_BYTES + _most_bytes(arguments) + _most_bytes(result) + _most_bytes(extra)
+    def _write(self, call_id: int | None, contents: list[_Content], *, essential: bool) -> int:
+        """Gives the last one's position. Several may be given only if each is a whole call that has ended."""
+        size = 0
+        for content in contents:
+            arguments, _, _, _, _, result, extra = content[-7:]
+            size += _ENTRY_OVERHEAD_BYTES + _most_bytes(arguments) + _most_bytes(result) + _most_bytes(extra)
         if not essential:
             self._space.claim(size)
         with self._lock:  # not `_writer`: a generator costs too much on every call's path
             try:
-                self._append(self._ready(), call_id, content)
+                self._append(self._ready(), call_id, contents)
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
             self.problem = None
@@ -209,22 +214,26 @@ class Chain:
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
 
-    def _append(self, connection: sqlite3.Connection, call_id: int | None, content: tuple[Any, ...]) -> None:
-        position = self.head.position + 1
+    def _append(self, connection: sqlite3.Connection, call_id: int | None, contents: list[_Content]) -> None:
         follows = None if call_id is None else _latest_step(connection, call_id)
-        fields = (position, call_id or position, follows, round(time.time() * 1e6), *content)
-        try:
-            head = self.head.then(fields)
-        except ValueError:  # a lone surrogate
-            fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
-            head = self.head.then(fields)
+        head, now = self.head, round(time.time() * 1e6)
+        values: list[Any] = []
+        for content in contents:
+            position = head.position + 1
+            fields = (position, call_id or position, follows, now, *content)
+            try:
+                head = head.then(fields)
+            except ValueError:  # a lone surrogate
+                fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
+                head = head.then(fields)
+            values += (*fields, head.digest)
         outcome = fields[OUTCOME_COLUMN]
         if call_id is None and outcome not in UNFINISHED:
-            # Over in one step, as a plain read is: one statement, which is its own transaction.
-            connection.execute(INSERT, (*fields, head.digest))
+            # Over in one step, as plain reads are: one statement, which is its own transaction.
+            connection.execute(INSERT + f", {_ROW}" * (len(contents) - 1), values)
         else:
             with transaction(connection):
-                connection.execute(INSERT, (*fields, head.digest))
+                connection.execute(INSERT, values)
                 if outcome in UNFINISHED:
                     connection.execute("REPLACE INTO unfinished VALUES (?, ?)", (fields[1], outcome))
                 else:
@@ -276,7 +285,7 @@ class Chain:
             if self._will_go_on(call_id, outcome):
                 continue
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
-            self._append(connection, call_id, (*_NO_CALL, *_stored(step)))
+            self._append(connection, call_id, [(*_NO_CALL, *_stored(step))])
 
     def _inspect(self) -> bool:
         """Whether the file is new. Looks through a read-only connection, which cannot change a damaged one."""
@@ -338,6 +347,13 @@ class Chain:
             found = self._path.stat()
             return found.st_ino, found.st_size, found.st_mtime_ns
         return None
+
+
+def _opening(call: RecordedCall, step: Step) -> _Content:
+    targets = encode(call.targets) if call.targets else None
+    if call.facts:
+        step = step._replace(facts=call.facts | (step.facts or {}))
+    return ("call", *call[:7], targets, call.summary, encode(call.arguments), *_stored(step, call.summary))
 
 
 def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -99,6 +99,12 @@ class Record:
         self._wake_if_due()
         return call_id
 
+    def add_ended_calls(self, calls: Sequence[tuple[RecordedCall, Step]]) -> range:
+        """In one commit, so all of them or none. Gives their ids."""
+        call_ids = self._chain.add_ended_calls(calls)
+        self._wake_if_due(len(calls))
+        return call_ids
+
     def add_step(self, call_id: int, step: Step) -> None:
         self._chain.add_step(call_id, step)
         self._wake_if_due()
@@ -183,8 +189,8 @@ class Record:
 
         return self._index.ask(with_rollups)
 
-    def _wake_if_due(self) -> None:
-        if self.position % _INDEX_EVERY_ENTRIES == 0 or self._log_is_long():
+    def _wake_if_due(self, added: int = 1) -> None:
+        if self.position % _INDEX_EVERY_ENTRIES < added or self._log_is_long():
             self._wake.set()
 
     def _log_is_long(self) -> bool:

@@ -16,7 +16,7 @@ from doorward.endpoint.service import McpService
 from doorward.endpoint.transports.admission import PassphraseCheck
 from doorward.endpoint.transports.app import PortApp
 from doorward.endpoint.transports.bridge import BridgeServer
-from doorward.endpoint.transports.connection import IDLE_SECONDS, ClientConnection
+from doorward.endpoint.transports.connection import ClientConnection
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
 from doorward.gate.caller import AccessLoss
 from doorward.gate.gate import Gate
@@ -104,8 +104,7 @@ class Endpoint:
         number = listener.getsockname()[1]
         app = PortApp(self._service, number)
         # The server cancels what outlasts its time-out, which would withdraw a held call. Those are dropped before.
-        timeouts = {"timeout_keep_alive": IDLE_SECONDS, "timeout_graceful_shutdown": _LAST_REPLY_SECONDS + 0.5}
-        server = HttpServer(app, listener, http=ClientConnection, **timeouts)
+        server = HttpServer(app, listener, http=ClientConnection, timeout_graceful_shutdown=_LAST_REPLY_SECONDS + 0.5)
         await server.open()
         self._port = _OpenPort(number, app, server)
         self._set_state(_url(number), None)

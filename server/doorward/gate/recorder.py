@@ -3,6 +3,7 @@
 The record must say what ran, so only secrets are masked in it. What a client reads back is masked like any result.
 """
 
+import asyncio
 import hashlib
 import logging
 import time
@@ -161,6 +162,7 @@ class CallRecorder:
         self._backlog = backlog
         self._redactor = redactor
         self._changes = changes
+        self._answered_reads: dict[Call, Step] = {}  # they wait for the commit that they will share
 
     async def mask_arguments(self, call: Call) -> None:
         """For a call that is recorded whole. It comes before `write`, which must not hold up the event loop."""
@@ -173,6 +175,20 @@ class CallRecorder:
         """Raises `RecordError`. The step's own texts must be redacted already."""
         self._backlog.flush()
         self._write(call, step)
+
+    async def write_read(self, call: Call, step: Step) -> None:
+        """As `write`, for how a read ended. Those of one pass of the event loop share a commit, its costliest part."""
+        if call.record_id is None:
+            self._answered_reads[call] = step
+            try:
+                await asyncio.sleep(0)
+                if call in self._answered_reads:  # it is the first to go on
+                    with suppress(RecordError):  # each is then tried alone, and gets its own error
+                        self._write_answered_reads()
+            finally:
+                self._answered_reads.pop(call, None)
+        if call.last_step is not step:
+            self.write(call, step)
 
     def write_if_possible(self, call: Call, step: Step) -> None:
         """For a step that must take effect whatever the disk does: a refusal, or the outcome of what already ran."""
@@ -252,6 +268,15 @@ class CallRecorder:
         else:
             self.record.add_step(call.record_id, step)
         call.last_step = step
+        self._changes.emit("history")
+
+    def _write_answered_reads(self) -> None:
+        reads, self._answered_reads = self._answered_reads, {}
+        self._backlog.flush()
+        edition = self.record.edition()
+        entries = [(self._entry(call, step.outcome), step) for call, step in reads.items()]
+        for call, call_id in zip(reads, self.record.add_ended_calls(entries), strict=True):
+            call.record_id, call.record_edition, call.last_step = call_id, edition, reads[call]
         self._changes.emit("history")
 
     def _entry(self, call: Call, outcome: Outcome) -> RecordedCall:

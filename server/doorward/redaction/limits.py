@@ -42,11 +42,16 @@ def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -
     while level:
         below: list[Any] = []
         for item in level:
-            if isinstance(item, str):
+            kind = type(item)
+            if kind is str:
+                texts.add(item)
+            elif kind in _SCALAR_TYPES:
+                continue
+            elif isinstance(item, str):
                 texts.add(item)
                 if isinstance(item, Phrase):
                     texts.update(outside_texts(item.wording))
-            elif type(item) is not int and isinstance(item, CONTAINERS):
+            elif isinstance(item, CONTAINERS):
                 max_nodes -= len(item)
                 if max_nodes < 0 or max_depth < 1:
                     return keys, texts, False
@@ -80,6 +85,8 @@ def all_texts(value: Any) -> list[str]:
 
 def is_within(value: Any, max_nodes: int, max_characters: int) -> bool:
     """Whether a JSON value is that small. The answer costs no more than the limits allow, whatever the value."""
+    if type(value) is str:
+        return len(value) <= max_characters
     keys, texts, is_whole = survey(value, max_nodes)
     return is_whole and sum(map(len, texts)) + sum(map(len, keys)) <= max_characters
 

@@ -21,7 +21,7 @@ def masked_phrase(phrase: Phrase, changes: Mapping[str, str]) -> str:
     A secret may be known only by the words around it, which its parameter lacks. The masked wording then says more
     than the masked English, and is dropped.
     """
-    if phrase not in changes and changes.keys().isdisjoint(outside_texts(phrase.wording)):
+    if not changes or changes.keys().isdisjoint((phrase, *outside_texts(phrase.wording))):
         return phrase
     english = changes.get(phrase, str(phrase))
     wording = _masked_wording(phrase.wording, changes)

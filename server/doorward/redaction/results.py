@@ -90,8 +90,9 @@ def bound_result(result: Object) -> bool:
     for key, value in result.items():
         if not _is_item_list(key, value):
             # A structured copy of what passed must pass too, escapes and all.
-            copy_size = max(MAX_TEXT_BYTES, budget.passed_as_json + _ENVELOPE_BYTES)
-            limit = copy_size if key == "structuredContent" else _MAX_EXTRA_BYTES
+            limit = _MAX_EXTRA_BYTES
+            if key == "structuredContent":
+                limit = max(MAX_TEXT_BYTES, budget.size_as_json() + _ENVELOPE_BYTES)
             if len(to_json(value)) > limit:
                 result[key] = fit_bytes(value, limit)
                 budget.cut = True
@@ -104,10 +105,13 @@ def bound_result(result: Object) -> bool:
 class _ResultBudget:
     def __init__(self) -> None:
         self.cut = False
-        self.passed_as_json = 0
+        self._passed: list[str] = []  # the texts and media
         self._text = MAX_TEXT_BYTES
         self._media = MAX_MEDIA_BYTES
         self._descriptions = MAX_TEXT_BYTES  # names, URIs and all else that is neither text nor media
+
+    def size_as_json(self) -> int:
+        return sum(len(to_json(body)) for body in self._passed)
 
     def items(self, key: str, items: list[Object]) -> list[Object]:
         kept = []
@@ -136,13 +140,13 @@ class _ResultBudget:
             holder["text"] = cut_to_bytes(holder["text"], self._text)
             self.cut = True
         self._text -= size
-        self.passed_as_json += len(to_json(holder["text"]))
+        self._passed.append(holder["text"])
 
     def _spend_media(self, holder: Object, key: str) -> None:
         size = len(holder[key]) * 3 // 4 - holder[key][-2:].count("=")
         if size <= self._media:
             self._media -= size
-            self.passed_as_json += len(holder[key])
+            self._passed.append(holder[key])
             return
         self.cut = True
         del holder[key]

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from doorward.endpoint.jsonrpc import Rejection
 
-IDLE_SECONDS = 60
+_IDLE_SECONDS = 60
 _MOST_CONNECTIONS = 64
 _MOST_PIPELINED = 16
 _READ_SECONDS = 10
@@ -76,7 +76,6 @@ class ClientConnection(HttpToolsProtocol):
         self.lost.set_result(None)
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         self._parse(data)
         self._framing_bytes += len(data)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
@@ -110,9 +109,14 @@ class ClientConnection(HttpToolsProtocol):
         self.flow.resume_reading()  # a large body pauses it, and then a disconnect would go unseen
 
     def on_response_complete(self) -> None:
-        if not self.pipeline and not self.cycle.more_body:
-            self._waiting_since, self._allowed_wait = monotonic(), IDLE_SECONDS
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()  # starts the next request
+            return
+        # uvicorn would set a timer here after every request. `_check_deadlines` ends an idle connection without one.
+        if not self.cycle.more_body:
+            self._waiting_since, self._allowed_wait = monotonic(), _IDLE_SECONDS
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         super().pause_writing()

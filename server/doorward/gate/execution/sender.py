@@ -135,13 +135,18 @@ class Sender:
         if has_failed or not run.is_read:
             kept = await self.redactor.clean_async(checked.client, body, _RECORDED_RESULT)
             step = step._replace(result=kept.value)
-        if not run.is_read:
-            self._record_outcome(run, step)
-        elif run.interruption:
-            raise run.interruption  # the client may no longer see what it read
+        if run.is_read:
+            await self._record_read(run, step)
         else:
-            self.recorder.write(checked.call, step)
+            self._record_outcome(run, step)
         return checked.call.end(Reply(body, has_failed, action.native))
+
+    async def _record_read(self, run: Run, step: Step) -> None:
+        """After an interruption, even one that comes while this waits, the client may no longer see what it read."""
+        if not run.interruption:
+            await self.recorder.write_read(run.checked.call, step)
+        if run.interruption:
+            raise run.interruption
 
     def _facts(self, run: Run, result: Cleaned) -> JsonObject:
         """Every plain read pays for these, so they are few and quick to find."""

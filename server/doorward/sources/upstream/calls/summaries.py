@@ -21,7 +21,10 @@ def call_summary(tool: str, upstream: str, arguments: JsonObject, targets: CallT
         return phrase("{tool} on {upstream}", tool=tool, upstream=upstream)
     if command or not targets.paths or len(detail) > _LONGEST_DETAIL or not detail.isprintable():
         # Masked first: once it is cut, or on one line behind other words, a secret may not be recognised.
-        detail = _one_line(redactor.excerpt(detail, SECRETS_ONLY).value)
+        if len(detail) > _LONGEST_DETAIL:
+            detail = _one_line(redactor.excerpt(detail, SECRETS_ONLY).value)
+        else:
+            detail = _one_line(redactor.text(detail, SECRETS_ONLY))
     return phrase("{tool} on {upstream}: {target}", tool=tool, upstream=upstream, target=detail)
 
 
@@ -36,10 +39,16 @@ def _command(arguments: JsonObject) -> str:
 
 
 def _first_text(arguments: JsonObject, keys: tuple[str, ...]) -> str:
-    return next((arguments[key] for key in keys if isinstance(arguments.get(key), str) and arguments[key]), "")
+    for key in keys:
+        value = arguments.get(key)
+        if value and isinstance(value, str):
+            return value
+    return ""
 
 
 def _one_line(text: str) -> str:
-    line = " ↵ ".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
-    shown = "".join(character if character.isprintable() else "\ufffd" for character in line[:_LONGEST_DETAIL])
+    line = " ↵ ".join([" ".join(line.split()) for line in text.split("\n") if line.strip()])
+    shown = line[:_LONGEST_DETAIL]
+    if not shown.isprintable():
+        shown = "".join(character if character.isprintable() else "\ufffd" for character in shown)
     return shown if len(line) <= _LONGEST_DETAIL else f"{shown}…"

@@ -1,0 +1,75 @@
+"""Reads that are answered in one pass of the event loop share a commit of the record."""
+
+import asyncio
+from math import inf
+
+import pytest
+
+from doorward.config.file import Edit
+from doorward.errors import RecordError
+from doorward.gate.caller import Caller, LiveRequest
+from tests.support.bare_gate import bare_gate
+
+pytestmark = pytest.mark.anyio
+CONFIG = {"server": {"enabled": True}, "clients": {"ai": {}}}
+
+
+@pytest.fixture
+def parts(tmp_path, monkeypatch):
+    # A client's calls are spread over several passes after a slow one, and the first call of all is slow.
+    monkeypatch.setattr("doorward.gate.checks._SLOW_CHECK_SECONDS", inf)
+    monkeypatch.setattr("doorward.redaction.workers._SLOW_SECONDS", inf)
+    with bare_gate(tmp_path, CONFIG) as (gate, settings, arrivals):
+        yield gate, settings, arrivals
+
+
+def start_read(gate, chat):
+    return asyncio.create_task(gate.call(Caller("ai", "stdio"), "look", {"chat": chat}, LiveRequest()))
+
+
+def rows(gate):
+    return gate.checker.recorder.record.rows({"kinds": ["call"]})
+
+
+def outcomes(gate):
+    return sorted((row["arguments"]["chat"], row["outcome"]) for row in rows(gate))
+
+
+async def test_each_read_is_on_record_before_the_first_reply(parts):
+    gate, _, _ = parts
+    reads = [start_read(gate, chat) for chat in range(5)]
+    await asyncio.wait(reads, return_when=asyncio.FIRST_COMPLETED)
+    assert outcomes(gate) == [(chat, "ok") for chat in range(5)]
+    assert len({row["time"] for row in rows(gate)}) == 1
+    assert [reply.body for reply in await asyncio.gather(*reads)] == [{"data": "done"}] * 5
+    assert gate.checker.recorder.record.verify()["ok"]
+
+
+async def test_a_read_that_is_cancelled_while_it_waits_has_one_row_and_holds_up_no_other(parts):
+    gate, _, arrivals = parts
+    reads = [start_read(gate, chat) for chat in range(3)]
+    reads[0].get_loop().call_soon(lambda: (reads[0].cancel(), reads[2].cancel()))
+    await asyncio.wait(reads)
+    assert len(arrivals) == 3
+    assert outcomes(gate) == [(0, "cancelled"), (1, "ok"), (2, "cancelled")]
+
+
+async def test_a_read_is_withheld_if_doorward_is_switched_off_while_it_waits(parts):
+    gate, settings, arrivals = parts
+    read = start_read(gate, 1)
+    read.get_loop().call_soon(settings.edit, [Edit(("server", "enabled"), False)], lambda: None)
+    assert (await read).is_error
+    assert len(arrivals) == 1
+    assert outcomes(gate) == [(1, "refused")]
+
+
+async def test_no_read_is_answered_if_the_record_cannot_be_written(parts, monkeypatch):
+    gate, _, _ = parts
+
+    def fail(*_):
+        raise RecordError("The disk is full.")
+
+    monkeypatch.setattr(gate.checker.recorder.record, "add_ended_calls", fail)
+    monkeypatch.setattr(gate.checker.recorder.record, "add_call", fail)
+    replies = await asyncio.gather(*(start_read(gate, chat) for chat in range(3)))
+    assert [reply.body["message"] for reply in replies] == ["The disk is full."] * 3
