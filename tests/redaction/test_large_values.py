@@ -43,7 +43,7 @@ def test_large_values_hold_up_neither_smaller_ones_nor_another_owners_turn(redac
 
 def test_an_owner_whose_small_value_was_slow_leaves_the_loop_to_others(monkeypatch):
     redactor, clock = Redactor(), [100.0]
-    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: clock[0], thread_time=lambda: clock[0]))
 
     def slow_job():
         clock[0] += 0.02
