@@ -20,7 +20,7 @@ NOTICE = "<!-- Made by scripts/reference. Change the code, not this page. -->"
 TOOLS_INTRO = """\
 A bot tool also takes `bot`, which is needed when the client sees several. Any call that can be challenged also takes
 `confirm_token`. Arguments in **bold** are required, and an unknown one is refused. An upstream's tools are its own: see
-[Upstreams](../guides/upstreams.md).
+[Upstreams](upstreams.md).
 
 ## Replies
 
@@ -33,7 +33,7 @@ A bot tool also takes `bot`, which is needed when the client sees several. Any c
 | Refused or failed | `error` (a stable code) and `message`; `retryAfterSec` where waiting helps |
 | Outcome unknown | `interrupted`, `executionMayHaveStarted`, `retrySafe: false`, `message` |
 
-[Policy](../guides/rules.md#refusals) lists the gate's codes."""
+[Policy](policy.md#refusals) lists the gate's codes."""
 
 CONFIG_INTRO = """\
 `config.toml` is in the data folder: `--data-dir`, else `DOORWARD_DATA_DIR`, else `~/.local/share/doorward` on Linux and

@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 SUITE = HERE / "../../.tools/interop/node_modules/@modelcontextprotocol/conformance"
 # The manual is the list, so that it cannot fall behind.
 DECLINED = re.findall(
-    r"`([a-z0-9*]+(?:-[a-z0-9*]+)+)`", (HERE / "../../docs/guides/upstreams.md").read_text().split("| Declined |")[1]
+    r"`([a-z0-9*]+(?:-[a-z0-9*]+)+)`", (HERE / "../../docs/reference/upstreams.md").read_text().split("| Declined |")[1]
 )
 
 
