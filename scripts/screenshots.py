@@ -23,7 +23,7 @@ SETTLING_SECONDS = 0.8
 # For each picture, the keys that lead to it from the one before.
 TOUR = {
     "call": "3 / r e l e a s e space t o n i g h t enter . j enter",
-    "undo": "escape escape / A c c e p t enter . G u",
+    "undo": "escape escape / M u t e enter . G u .",
     "pending": "escape escape 1 / r u n _ c o enter escape",
     "batch": "/ b a t c h enter escape enter j space",
     "second-step": "escape / M u t e enter escape . a",
@@ -106,6 +106,7 @@ async def _dress(api: OperatorApi) -> None:
     api.approve(cards["notes__write_note"], grant={"seconds": 900})
     api.approve(cards["handle_group_request"])
     api.approve(cards["send_message"])
+    api.approve(cards["mute_group_member"])
     api.deny(cards["notes__run_command"], "Not that note.")
     await _until(lambda: _is_pending(api, "notes__run_command"))  # once more
 

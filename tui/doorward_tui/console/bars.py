@@ -57,7 +57,7 @@ class HeaderBar(Bar):
                 time_left = _("{time} left").format(time=time_left)
             left.append(Span(f" {time_left}", f"{mode.tone} bold"))
         right = toned([self._pending_count()], "", self.going_to("pending"))
-        left += self._address_and_sources(status, width - width_of([*left, *right]) - 1)
+        left += self._address_and_sources(status, width - width_of([*left, *right]) - 2)
         return [spread(left, right, width)]
 
     def _pending_count(self) -> Span:

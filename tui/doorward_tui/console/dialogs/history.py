@@ -45,7 +45,7 @@ async def show_details(console: Console, id: int) -> None:
     else:
         described = await in_thread(partial(event_details, detail["row"]["arguments"] or {}))
         arguments = [text_field(label, text) for label, text in described]
-    results = await in_thread(partial(_as_fields, [step["result"] for step in detail["steps"]]))
+    results = await in_thread(partial(_as_fields, [_unwrapped(step["result"]) for step in detail["steps"]]))
     title = _("Call {id}") if detail["row"]["kind"] == "call" else _("Event {id}")
     await WidePageDialog(console, title.format(id=id), partial(_details, detail, arguments, results)).ask()
 
@@ -120,6 +120,14 @@ def _as_fields(values: list[Any]) -> list[CardField]:
         elif value is not None:
             fields += value_fields({"": value})
     return fields
+
+
+def _unwrapped(result: Any) -> Any:
+    """An upstream's result is usually one block of text, which reads better without the JSON around it."""
+    match result:
+        case {"content": [{"type": "text", "text": str(text), **rest}]} if not rest:
+            return {**result, "content": text}
+    return result
 
 
 def criteria_labels() -> dict[str, str]:

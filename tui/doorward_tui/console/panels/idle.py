@@ -73,7 +73,8 @@ class IdlePage:
         render = partial(_step_row, says_why=not self._panel.is_on_phone)
         steps = self._steps.window(render, min(width, 72), len(self._steps.items), active=self._panel.is_current)
         if self._panel.is_on_phone and self._steps.selected:
-            steps += _note(self._steps.selected.why, width)
+            step = self._steps.selected
+            steps += [BLANK, *_note(f"{step.title} · {step.why}", width)]
         other = _note(_("To guard an MCP server instead, or import a config, go to 6 Sources."), width)
         return [*welcome, BLANK, *steps, BLANK, *other]
 

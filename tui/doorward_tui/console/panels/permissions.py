@@ -20,6 +20,7 @@ from doorward_tui.console.toolkit.lines import (
     muted,
     rule,
     spread,
+    width_of,
     with_aside,
 )
 from doorward_tui.console.toolkit.panel import Panel
@@ -39,6 +40,7 @@ class SwitchRow(NamedTuple):
     when_off: str
 
 
+_BESIDE_TEXT = 28  # about the cells that a row's cursor, name and count take
 _RULE_TONES = {"deny": "bad", "ask": "warn", "allow": "good"}
 
 
@@ -74,13 +76,13 @@ class PermissionsPanel(Panel):
         self._rows.fill(self._entries())
         lines = self.filter_rows()
         render = partial(self._entry_row, status=status, width=width - 3)
-        whole = self._whole_entry(width) if self.is_on_phone else []
+        whole = self._whole_entry(width)
         room = height - len(lines) - len(whole)
         found = self._rows.window(render, width, room, active=self.is_current)
         return [*lines, *padded(found or self.empty("", "", width), room), *whole]
 
     def _whole_entry(self, width: int) -> list[Line]:
-        """The grant, scope or rule under the cursor, of which a narrow row shows only the start."""
+        """The grant, scope or rule under the cursor, if its row is too short for it."""
         kind, _identity, item = self._rows.selected or PermissionRow("note", None, None)
         if kind == "grant":
             text = "".join(span.text for span in joined([_grant_reach(item), [Span(_grant_uses(item))]]))
@@ -89,6 +91,8 @@ class PermissionsPanel(Panel):
         elif kind == "scope":
             text = _scope_note(item)
         else:
+            return []
+        if width_of([Span(text)]) + _BESIDE_TEXT <= width:
             return []
         return [rule([], width), *brief(wrapped(text, width, "", []), 3)]
 
