@@ -90,6 +90,16 @@ async def test_a_batch_of_twelve_has_a_line_for_each_row_which_opens(scene):
         assert (await call)["error"] == "denied"
 
 
+async def test_the_header_keeps_the_health_and_counts_down_only_what_is_in_effect(scene):
+    scene.api.set_switch("allow_dangerous", False)
+    scene.api.set_switch("allow_dangerous", True, 3000)
+    async with console(scene.daemon, PHONE) as person:
+        await person.sees("DANGEROUS ON  50m  ● main", no="127.0.0.1")
+        scene.api.set_switch("read_only", True)
+        await person.sees("READ-ONLY", "● main", no="50m")
+    scene.api.set_switch("allow_dangerous", False)
+
+
 async def test_the_second_step_keeps_the_warnings(scene):
     async with console(scene.daemon, PHONE) as person, scene.client() as client:
         call = asyncio.ensure_future(body(client, "leave_group", {"group_id": 30001}))

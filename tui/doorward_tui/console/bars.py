@@ -51,8 +51,9 @@ class HeaderBar(Bar):
             return [[*left, muted(_("Attaching…"))]]
         mode = wording.mode(status)
         left.append(Span(f" {mode.text} ", f"{mode.tone} badge", self.going_to("permissions")))
-        if status["unlocks"]:
-            time_left = self.countdown(min(status["unlocks"].values()))
+        mode_ends_at = _end_of_mode(status)
+        if mode_ends_at:
+            time_left = self.countdown(mode_ends_at)
             if not self.is_on_phone:
                 time_left = _("{time} left").format(time=time_left)
             left.append(Span(f" {time_left}", f"{mode.tone} bold"))
@@ -84,6 +85,15 @@ class HeaderBar(Bar):
             if width_of(spans) <= room:
                 break
         return spans
+
+
+def _end_of_mode(status: Status) -> float | None:
+    """When a timed unlock will change the mode. "READ-ONLY 5m left" must not stand for an unlock that has no effect."""
+    if not status["enabled"]:
+        return None
+    if status["read_only"]:
+        return status["unlocks"].get("enabled")
+    return min(status["unlocks"].values(), default=None)
 
 
 def _sources_up(sources: list[SourceStatus], template: str) -> Line:

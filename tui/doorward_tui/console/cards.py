@@ -228,8 +228,10 @@ def _folded_row(card: Card, at: int, start: Line, tone: str, width: int) -> Docu
 def _whole_row(card: Card, at: int, start: Line, tone: str, width: int) -> Document:
     row = card["rows"][at]
     bar = Span("┃ ", TIER_TONES[row["tier"]])
-    indent = Span(" " * (4 if width < _NARROW_COLUMNS else width_of(start)))
+    indent = Span(" " * width_of(start))
     summary = wrapped(row["summary"], width, tone, [*start, bar], [indent, bar])
+    if width < _NARROW_COLUMNS:  # the fields need the room more than the alignment
+        indent = Span("")
     room = width - len(indent.text) - 2
     details = stack(warning_lines(row["warnings"], room), field_lines(_row_fields(card, at), room))
     return stack(summary, indented(details, [indent, Span("  ")]))
