@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from doorward.errors import CallFailed, Refusal
-from doorward.simulator.content import decode_upload, outgoing
+from doorward.simulator.content import decode_upload, outgoing, to_cq
 from doorward.simulator.onebot11_extras import SimulatedExtras
 from doorward.simulator.onebot11_objects import OneBot11Objects
 from doorward.simulator.parameters import ActionParameters
@@ -95,6 +95,8 @@ class SimulatedOneBot11(SimulatedProtocol):
 
     def _history(self, params: ActionParameters, chat: SimulatedChat) -> Json:
         profile = self.profile
+        if profile.files_own_messages_under_itself and chat == SimulatedChat("private", self.world.account):
+            return self._own_private_messages()
         self.world.check_chat(chat)
         messages = self.world.chats[chat]
         size = max(1, profile.history_page or params.number("count", 20))
@@ -115,10 +117,17 @@ class SimulatedOneBot11(SimulatedProtocol):
             raise CallFailed(f"消息{anchor or 'undefined'}不存在", code="MSG_NOT_FOUND")
         if profile.history_flips and params.switch("reverseOrder", False):
             page.reverse()
-        return {"messages": [self._objects.message(message) for message in page]}
+        return {"messages": [self._objects.history_message(message) for message in page]}
+
+    def _own_private_messages(self) -> Json:
+        chats = [messages for chat, messages in self.world.chats.items() if chat.kind == "private"]
+        own = [each for messages in chats for each in messages if each.user_id == self.world.account]
+        return {"messages": [self._objects.history_message(message) for message in own]}
 
     def _send(self, params: ActionParameters, chat: SimulatedChat) -> Json:
         segments = outgoing(params.given.get("message"), params.switch("auto_escape", False), self.profile, self.world)
+        if any(word in to_cq(segments) for word in self.world.refused_words):
+            raise CallFailed("发送失败", code="SEND_MSG_REFUSED")
         return {"message_id": self.world.post(chat, self.world.account, segments).id}
 
     def _send_private(self, params: ActionParameters) -> Json:

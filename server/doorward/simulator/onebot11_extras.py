@@ -51,6 +51,8 @@ class SimulatedExtras:
             is_pinned, asks_to_confirm = params.switch("pinned", False), params.switch("confirm_required", True)
         notice = SimulatedNotice(params.text("content"), is_pinned, asks_to_confirm)
         self._world.managed_group(params.number("group_id")).notices.append(notice)
+        if self._world.loses_web_answers:
+            raise CallFailed(self._profile.lost_notice_answer, code="INTERNAL_ERROR")
 
     def _group_message(self, params: ActionParameters) -> SimulatedMessage:
         message = self._world.message(params.number("message_id"))
@@ -75,6 +77,10 @@ class SimulatedExtras:
         return None
 
     def _essence_list(self, params: ActionParameters) -> list[Json]:
+        if self._world.loses_web_answers and self._profile.hides_essence_failure:
+            return []
+        if self._world.loses_web_answers:
+            raise CallFailed("fetch failed", code="INTERNAL_ERROR")
         return [self._essence_row(message) for message in self._world.group(params.number("group_id")).essence]
 
     def _essence_row(self, message: SimulatedMessage) -> Json:

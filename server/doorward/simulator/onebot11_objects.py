@@ -85,8 +85,16 @@ class OneBot11Objects:
             event["group_name"] = group.name
         return event | {"sub_type": "normal", "group_id": chat.id}
 
+    def history_message(self, message: SimulatedMessage) -> Json:
+        row = self.message(message)
+        if self._profile.names_recipient != "always":
+            row.pop("target_id", None)
+        return row
+
     def fetched_message(self, message: SimulatedMessage) -> Json:
         event = {"real_id": message.sequence} | self.message(message)
+        if self._profile.names_recipient == "in_events":
+            event.pop("target_id", None)
         if self._profile.get_msg == "event":
             return event
         keys = ["time", "message_type", "message_id", "real_id", "message"]

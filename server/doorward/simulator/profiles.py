@@ -70,6 +70,8 @@ class ImplementationProfile:
     essence_rows: Literal["with_content", "without_content", "raw"] = "without_content"
     passes_raw_answers: bool = False  # QQ's answer to an essence or a reaction comes back under `ok`
     raw_mute_rows: bool = True
+    lost_notice_answer: str = "fetch failed"  # its failure when QQ's web API took a notice and no answer came
+    hides_essence_failure: bool = False  # behind an empty list
 
     # Messages
     cq_code: str = r"\[CQ:(\w+)((?:,\w+=[^,\]]*)*)\]"
@@ -80,6 +82,8 @@ class ImplementationProfile:
     reply_text_runs: bool = False
     sequence: Literal["true", "message_id", "absent"] = "true"
     own_post_type: str = "message_sent"
+    names_recipient: Literal["always", "in_events", "not_in_history"] = "always"  # of a private message, as `target_id`
+    files_own_messages_under_itself: bool = False  # the history of its own account has what it sent to anyone
     get_msg: Literal["event", "placed", "placeless"] = "event"
     forward: Literal["events", "contents", "nodes"] = "contents"
     history_anchor: str = "message_seq"
@@ -149,6 +153,9 @@ _NAPCAT = ImplementationProfile(
     notice_options="numbers",
     essence_rows="with_content",
     passes_raw_answers=True,
+    lost_notice_answer="设置群公告失败,错误信息:undefined",
+    hides_essence_failure=True,
+    names_recipient="in_events",
 )
 
 _LLONEBOT = ImplementationProfile(
@@ -183,6 +190,7 @@ _LLONEBOT = ImplementationProfile(
     history_flips=True,
     missing=frozenset({"set_group_reaction"}),
     notice_options="booleans",
+    names_recipient="in_events",
 )
 
 _SNOWLUMA = ImplementationProfile(
@@ -205,6 +213,10 @@ _SNOWLUMA = ImplementationProfile(
     notice_options="numbers",
     essence_rows="raw",
     raw_mute_rows=False,
+    lost_notice_answer="设置群公告失败: 未知错误(Cookie过期或权限不足)",
+    hides_essence_failure=True,
+    names_recipient="not_in_history",
+    files_own_messages_under_itself=True,
     forward="events",
     history_anchor="message_id",
     unknown_anchor_fails=False,

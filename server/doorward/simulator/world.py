@@ -92,6 +92,8 @@ class World:
         self.likes: Counter[int] = Counter()
         self.files: dict[str, SimulatedUpload] = {}
         self.files_read: list[str] = []
+        self.refused_words: list[str] = []  # QQ's spam filter refuses a message that holds one
+        self.loses_web_answers = False  # the API behind notices and essence lists acts, but its answer never comes
         self.chats: defaultdict[SimulatedChat, list[SimulatedMessage]] = defaultdict(list)
         self._profile = profile
         self._handed_out: OrderedDict[int, None] = OrderedDict()

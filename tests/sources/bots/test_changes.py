@@ -107,3 +107,18 @@ def test_a_capped_rule_spares_admins_operators_and_longer_mutes(rig, implementat
     for tool, arguments in mute(20004), mute(20005, 7200), recall(20004), ("kick_group_member", BOB), answer:
         assert "data" in ai.ask(tool, **arguments), arguments
     assert (20004 in group.members, 20009 in group.members) == (False, True)
+
+
+def test_a_capped_rule_goes_by_notices_where_the_member_list_lags(rig):
+    bot = rig.bot("main", "snowluma")
+    rule = {"client": "ai", "tool": "mute_group_member", "when": {"group_id": 30001}, "then": "allow", "limit": "9/1h"}
+    rig.apply(clients={"ai": {}}, rules=[rule])
+    ai, notice = rig.client(), {"post_type": "notice", "group_id": 30001, "operator_id": 20001}
+    subscription = ai.ask("subscribe_events")["subscriptionId"]
+    # The simulated list is left as it was, as SnowLuma's is for up to a minute.
+    bot.emit(notice | {"notice_type": "group_admin", "sub_type": "set", "user_id": 20004})
+    bot.emit(notice | {"notice_type": "group_ban", "sub_type": "ban", "user_id": 20005, "duration": 3600})
+    ai.events(subscription, 2)
+    for user_id, reason in (20004, "owner or admin"), (20005, "shorten a mute"):
+        assert ai.ask("mute_group_member", group_id=30001, user_id=user_id, duration=60).get("requireConfirmation")
+        assert reason in str(rig.api.pending()[-1]["warnings"])

@@ -59,6 +59,18 @@ class TestOnEachImplementation:
         assert ai.data("get_group_notices", group_id=30001)[-1]["text"] == text
         assert "send_group_notice instead" in ai.act("_send_group_notice")["message"]
 
+    @pytest.mark.parametrize("name", ["napcat", "llonebot", "snowluma"])
+    def test_a_lost_answer_of_qqs_web_api_is_neither_a_refusal_nor_an_empty_list(self, fleet, name):
+        bot, ai = fleet[0][name], fleet[1].on(name)
+        bot.world.loses_web_answers = True
+        try:
+            posted = ai.call("send_group_notice", group_id=30002, content="once")
+            essence = ai.call("get_essence_messages", group_id=30001)
+        finally:
+            bot.world.loses_web_answers = False
+        assert len(bot.world.groups[30002].notices) == 1 and posted.get("interrupted"), posted
+        assert "error" in essence or "when it fails" in essence["note"]
+
     @pytest.mark.parametrize("name", ONEBOT_11)
     def test_essence(self, fleet, name):
         bot, ai = fleet[0][name], fleet[1].on(name)

@@ -102,24 +102,16 @@ def time_of(bot, position):
     return bot.world.history(group_id=30002)[position].time
 
 
-def test_a_compact_day_costs_a_third(rig):
+@pytest.mark.parametrize(("mean_characters", "share"), [(4, 1 / 3), (12, 0.45)])
+def test_a_compact_day_costs_little_more_than_its_words(rig, mean_characters, share):
     bot, chance = rig.bot("main"), random.Random(1)
-    said = (
-        "收到",
-        "哈哈哈",
-        "+1",
-        "今晚几点发布？",
-        "我这边复现不了，日志发一下",
-        "ok",
-        "辛苦了！",
-        "Is the build green?",
-    )
     start, chat, last = time.time() - 86000, SimulatedChat("group", 30002), None
     bot.world.chats[chat].clear()
     for number in range(2400):
         speaker = 3000000001 + chance.randrange(40)
         bot.world.users[speaker] = f"群友{speaker % 100}"
-        segments = [text(chance.choice(said))]
+        length = max(1, round(chance.expovariate(1 / mean_characters)))
+        segments = [text("".join(chance.choices("今晚发布我这边复现不了日志", k=length)))]
         if number % 10 == 9:
             segments.insert(0, segment("reply", id=str(last.id)))
         last = bot.world.store(chat, speaker, segments, start + number * 35)
@@ -128,7 +120,7 @@ def test_a_compact_day_costs_a_third(rig):
     full, compact = (pages_of(ai, limit=500, compact=compact) for compact in (False, True))
     assert len(rows_of(full)) == sum(line[2] == ":" for line in rows_of(compact)) == 2400
     sizes = [len(json.dumps(each, ensure_ascii=False, separators=(",", ":")).encode()) for each in (full, compact)]
-    assert sizes[1] * 3 <= sizes[0], sizes
+    assert sizes[1] <= sizes[0] * share, sizes
 
 
 def test_pages_fit_a_clients_limit_and_skip_nothing(rig):

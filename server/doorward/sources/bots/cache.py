@@ -10,6 +10,7 @@ from doorward.words import phrase
 
 _NAME_SECONDS = 86400
 _MESSAGE_SECONDS = 7 * 86400
+_MEMBER_LAG_SECONDS = 90
 _MOST_REMEMBERED = 8192
 _LONGEST_QUOTE = 24
 _MOST_REDACTED_CHARACTERS = 2048
@@ -24,6 +25,9 @@ class BotCache:
         self.names: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS, _MOST_REMEMBERED)
         self.message_chats: ExpiringDict[Chat] = ExpiringDict(_MESSAGE_SECONDS, _MOST_REMEMBERED)
         self.recalled: ExpiringDict[bool] = ExpiringDict(_MESSAGE_SECONDS)  # by message id
+        # From notices, by group and user. SnowLuma answers from a member list up to a minute old, whatever it is asked.
+        self.new_admins: ExpiringDict[bool] = ExpiringDict(_MEMBER_LAG_SECONDS)
+        self.new_mute_ends: ExpiringDict[int] = ExpiringDict(_MEMBER_LAG_SECONDS)
         self.forward_chats: ExpiringDict[frozenset[Chat]] = ExpiringDict(_MESSAGE_SECONDS)
         self.channel_guilds: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS)
         self.redactor = redactor

@@ -78,10 +78,19 @@ class BotEventReader:
             self._bot.requests.close(lambda each: (is_self or each.user_id == user) and each.chat == chat)
         if kind in ("group_recall", "friend_recall", "channel_message_delete"):
             self._bot.cache.recalled.put(as_id(raw.get("message_id")), True)
+        if chat is not None and user:
+            self._remember_change_of_member(fields, (chat.id, user))
         self._publish("notice", chat, raw, fields)
         is_own_recall = kind == "group_recall" and user == operator
         if chat is not None and not is_own_recall:
             self._record_moderation(fields, chat, user, operator)
+
+    def _remember_change_of_member(self, notice: JsonObject, member: tuple[str, str]) -> None:
+        cache = self._bot.cache
+        if notice["notice_type"] == "group_admin":
+            cache.new_admins.put(member, notice.get("sub_type") != "unset")
+        elif notice["notice_type"] == "group_ban":
+            cache.new_mute_ends.put(member, int(time.time()) + notice.get("duration", 0))
 
     def _record_moderation(self, fields: JsonObject, chat: Chat, user: str, operator: str) -> None:
         label = self._bot.cache.label

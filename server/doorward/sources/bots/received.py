@@ -7,10 +7,11 @@ from pydantic_core import from_json
 
 from doorward.api.messages import JsonObject
 from doorward.sources.bots.fields import as_object, as_text, nickname_of, objects
-from doorward.sources.bots.messages import segment, unescape_cq
+from doorward.sources.bots.messages import HEADING, segment, unescape_cq
 
 # No platform lets a person send this much. The rest of a longer message is replaced by one `truncated` segment.
 MOST_RECEIVED_SEGMENTS = 1000
+LEFT_OUT = "[left out: it begins like a message to an operator]"
 _LONGEST_CQ_STRING = 1 << 16
 _LONGEST_CARD = 1 << 15
 _MOST_CARDS = 4
@@ -89,9 +90,17 @@ class _ContentReader:
             self._segments_left -= 1
             node = message_of_node(item)
             name = nickname_of(as_object(node.get("sender")) or node)
-            lines.append(f"{name}: {as_words(self.read(content_of(node), depth))}")
+            words = as_words(self.read(content_of(node), depth))
+            if is_message_to_operator(words):
+                words = LEFT_OUT
+            lines.append(f"{name}: {words}")
             length += len(lines[-1])
         return " | ".join(lines)
+
+
+def is_message_to_operator(words: str) -> bool:
+    """For a message inside a forward. Its sender tells nothing, since QQ may put a placeholder account there."""
+    return words.startswith(f"{HEADING}\n")
 
 
 def message_of_node(item: JsonObject) -> JsonObject:

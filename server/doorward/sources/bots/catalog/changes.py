@@ -98,11 +98,14 @@ async def _why_member_is_spared(bot: Bot, arguments: JsonObject, operators: froz
     if user_id == bot.account:
         return phrase("It would act on the bot itself.")
     member = await bot.fetch_member(group_id, user_id, fresh=True) or {}
-    if member.get("role") in _PRIVILEGED_ROLES:
+    if member.get("role") in _PRIVILEGED_ROLES or bot.cache.new_admins.get((group_id, user_id)):
         return phrase("It would act on an owner or admin of the group.")
     if member.get("role") != "member":
         return phrase("The bot does not say what this person's role in the group is.")
-    if "duration" in arguments and await muted_until(bot, group_id, member) > time.time() + arguments["duration"]:
+    if "duration" not in arguments:
+        return None
+    mute_end = max(await muted_until(bot, group_id, member), bot.cache.new_mute_ends.get((group_id, user_id)) or 0)
+    if mute_end > time.time() + arguments["duration"]:
         return phrase("It would shorten a mute.")
     return None
 

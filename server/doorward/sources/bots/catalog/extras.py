@@ -27,6 +27,13 @@ def _slice_of(call: BotCall, rows: list[Any]) -> list[Any]:
     return rows[start : start + call.arguments["limit"]]
 
 
+def _page_with_note(call: BotCall, rows: list[Any], total: int) -> JsonObject:
+    result = page_of(call, rows, total)
+    if not total and call.spec.name in call.bot.dialect.empty_on_failure:
+        result["note"] = "This bot also gives an empty list when it fails."
+    return result
+
+
 async def _read_notices(call: BotCall) -> JsonObject:
     notices = objects(await call.send({"group_id": call.arguments["group_id"]}))
     rows = []
@@ -63,7 +70,7 @@ async def _read_essence(call: BotCall) -> JsonObject:
     for raw in _slice_of(call, listed):
         rows.append(await _essence_row(call, call.bot.dialect.essence_row(raw)))
         await time_slice.pause_if_spent()
-    return page_of(call, rows, len(listed))
+    return _page_with_note(call, rows, len(listed))
 
 
 async def _essence_row(call: BotCall, raw: JsonObject) -> JsonObject:
@@ -131,10 +138,7 @@ async def _read_mutes(call: BotCall) -> JsonObject:
         {"user_id": each.user_id, "user_name": each.nickname, "until": time_text(each.until)}
         for each in _slice_of(call, mutes)
     ]
-    result = page_of(call, rows, len(mutes))
-    if not mutes and dialect.mute_list_hides_failures:
-        result["note"] = "This bot also gives an empty list when it fails."
-    return result
+    return _page_with_note(call, rows, len(mutes))
 
 
 def _notice_summary(words: SummaryWords) -> str:

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from doorward.api.messages import JsonObject
-from doorward.errors import CallFailed
+from doorward.errors import CallFailed, Refusal
 from doorward.sources.bots.catalog import digest
 from doorward.sources.bots.catalog.arguments import (
     ACCOUNT_ID,
@@ -46,6 +46,7 @@ class _Search(NamedTuple):
 
 
 async def _read_history(call: BotCall) -> JsonObject:
+    await _check_is_one_chat(call)
     search = await _search(call)
     shown = search.found[: call.arguments["limit"]]
     is_compact = call.arguments.get("compact")
@@ -114,6 +115,15 @@ async def _matching(call: BotCall, fetched: list[_FetchedMessage]) -> list[_Fetc
             matching.append(each)
         await time_slice.pause_if_spent()
     return matching
+
+
+async def _check_is_one_chat(call: BotCall) -> None:
+    """Such messages do not say whom they went to, and could be from a closed chat, or an operator's cards."""
+    if call.chat.kind != "private":
+        return
+    await call.bot.connection.wait_while_connecting()  # the dialect and the account are known only then
+    if call.chat.id == call.bot.account and call.bot.dialect.mixes_own_private_messages:
+        raise Refusal("This bot mixes its other private chats into the one with its own account.", code="unsupported")
 
 
 async def _check_cursor(call: BotCall, cursor: str) -> None:

@@ -53,9 +53,10 @@ def is_guild_open(guild_id: str, scope: ChatScope, listed_guilds: set[str] | Non
 
 
 async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, scope: ChatScope) -> bool:
-    # A profile and a request show no message, and only a message of that chat could give away a forward's id.
-    if scope.lacks_only_operator_chats and (operation == "get_user_info" or "flag" in arguments or "id" in arguments):
-        return True
+    if scope.lacks_only_operator_chats and (operation == "get_user_info" or "flag" in arguments):
+        return True  # a profile and a request show no message
+    if scope.lacks_only_operator_chats and "id" in arguments:
+        return not _is_forward_of_closed_chat(bot, arguments["id"], scope)
     if "guild_id" in arguments:
         return is_guild_open(arguments["guild_id"], scope, await guilds_with_open_channels(bot, scope))
     location = await verified_location(bot, arguments)
@@ -69,6 +70,15 @@ async def _is_inside(bot: Bot, operation: str, arguments: JsonObject, scope: Cha
         if not await _has_open_chat(bot, quoted, scope):
             return False
     return True
+
+
+def _is_forward_of_closed_chat(bot: Bot, forward_id: str, scope: ChatScope) -> bool:
+    """As far as is known. Bots also find a forward by the id of the message that holds it."""
+    chats = set(bot.cache.forward_chats.get(forward_id) or ())
+    holder_chat = bot.cache.message_chats.get(forward_id)
+    if holder_chat is not None:
+        chats.add(holder_chat)
+    return bool(chats) and not any(str(chat) in scope for chat in chats)
 
 
 async def _has_open_chat(bot: Bot, location: CallLocation, scope: ChatScope) -> bool:

@@ -56,10 +56,11 @@ class Dialect(ABC):
     polls_events: ClassVar[bool]  # over HTTP, events are asked for and not streamed
     events_need_identity: ClassVar[bool]  # an event may be another account's, so it waits until the own one is known
     cursor_picks_private_chat: ClassVar[bool] = False  # history comes from the cursor's chat, whichever was asked for
+    mixes_own_private_messages: ClassVar[bool] = False  # the history of its own account has what it sent to anyone
     has_temporary_chats: ClassVar[bool] = False  # a private message can go to a stranger by way of a shared group
     forgets_message_ids: ClassVar[bool] = False  # until the message is read again in its chat's history
     mixes_invitations: ClassVar[bool] = False  # a member's invitation of someone else is reported as one to the bot
-    mute_list_hides_failures: ClassVar[bool] = False  # a failure gives an empty list
+    empty_on_failure: ClassVar[tuple[str, ...]] = ()  # the operations whose failure gives an empty list
     media_hosts: ClassVar[frozenset[str]] = frozenset()  # the only ones from which a received picture is fetched
 
     @property

@@ -15,13 +15,15 @@ class NapCatDialect(OneBot11Dialect):
     app_name = "NapCat"
     actions = OneBot11Dialect.actions | EXTRA_ACTIONS
     forgets_message_ids = True  # it keeps the last 5,000 that it has handed out, in memory
-    mute_list_hides_failures = True
+    empty_on_failure = ("get_muted_members", "get_essence_messages")
     _PASSING_QQS_ANSWER = ("set_essence_msg", "delete_essence_msg", "set_msg_emoji_like")
 
     def read_reply(self, action: str, reply: JsonObject) -> Any:
         data = super().read_reply(action, reply)
         if action in self._PASSING_QQS_ANSWER:
             answer = as_object(data)
+            if answer.get("result") is True:  # as in NapCat's own example; it would read as the code 1
+                return data
             inner = as_object(answer.get("result"))
             code = as_number(answer.get("result")) or as_number(answer.get("errCode") or inner.get("errorCode"))
             if code:

@@ -15,8 +15,11 @@ _UNKNOWN_ACTION = (404, 1404, 10002)
 _NO_VERDICT = frozenset({9000, 20002, *range(33000, 34000)})
 _TIMED_OUT = re.compile(r"time-?out|timed out|超时", re.IGNORECASE)
 # Failures that can come after a write has taken effect: a broken link to the platform, go-cqhttp's missing receipt,
-# and NapCat's not seeing a new card in time.
-_UNCONFIRMED = re.compile(r"ECONNRESET|EPIPE|socket hang up|SEND_MSG_API_ERROR|未生效")
+# NapCat's not seeing a new card in time, and each bot's words for a notice to which QQ's web API gave no answer.
+_UNCONFIRMED = re.compile(
+    r"ECONNRESET|EPIPE|socket hang up|SEND_MSG_API_ERROR|未生效"
+    r"|fetch failed|HTTP error! Status: 5|设置群公告失败(?:,错误信息:undefined|: 未知错误)"
+)
 _CRASHED = 200  # with no text: Lagrange's answer to any exception, at whatever point
 _LONGEST_CAUSE = 1 << 16
 

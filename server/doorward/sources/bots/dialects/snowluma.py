@@ -26,6 +26,8 @@ class SnowLumaDialect(OneBot11Dialect):
     app_name = "SnowLuma"
     actions = OneBot11Dialect.actions | EXTRA_ACTIONS
     mixes_invitations = True
+    mixes_own_private_messages = True
+    empty_on_failure = ("get_essence_messages",)
 
     def read_reply(self, action: str, reply: JsonObject) -> Any:
         data = super().read_reply(action, reply)
