@@ -1,5 +1,6 @@
 """Lines that wait to be sent to an operator as one message."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +11,11 @@ from doorward.words import phrase, translate
 _MOST_LINES = 60
 _LONGEST_LINE = 300
 _HIDING_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
+# The rest of Unicode's default-ignorable characters. A run of variation selectors can carry any text unseen.
+_DRAWN_AS_NOTHING = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8\U000e0000-\U000e0fff]+"
+)
+_EMOJI_SELECTOR = "\ufe0f"
 
 
 class Outbox:
@@ -61,9 +67,19 @@ class Outbox:
 
 def visible(text: str) -> str:
     """On one line, with whatever a phone would hide or obey written as an escape."""
+    text = _DRAWN_AS_NOTHING.sub(_visible_run, text)
     if text.isprintable():
         return text
     return "".join(map(_visible_character, text))
+
+
+def _visible_run(run: re.Match[str]) -> str:
+    """The one selector that makes a symbol an emoji, as in a red heart, hides nothing."""
+    hidden, start = run[0], run.start()
+    follows_symbol = start > 0 and unicodedata.category(run.string[start - 1]) == "So"
+    if follows_symbol and hidden[0] == _EMOJI_SELECTOR:
+        return _EMOJI_SELECTOR + hidden[1:].encode("unicode_escape").decode()
+    return hidden.encode("unicode_escape").decode()
 
 
 def _visible_character(character: str) -> str:

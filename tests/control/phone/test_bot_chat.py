@@ -8,6 +8,7 @@ import pytest
 
 from doorward.errors import DoorwardError
 from doorward.simulator import Simulator
+from tests.endpoint.wire import Http
 from tests.support import OPEN, Daemon, wait_until
 from tests.support.daemon import bot_config
 from tests.support.phone import AT_ONCE, LIN, OperatorPhone, ask, codes_in
@@ -64,12 +65,19 @@ def test_several_cards_share_a_message_and_a_quote_decides_only_a_single_one(sce
     phone, first, second = with_phone(scene, alerts={"unseen_seconds": 600}), send(), send()
     queued = [ask(scene.daemon, "send_message", message) for message in (first, second)]
 
-    def quote(word):
-        quoted = next(each for each in reversed(scene.bot.world.history(user_id=20001)) if codes_in(each.text))
+    earlier = len(scene.bot.world.history(user_id=20001))
+
+    def quote(word, cards):
+        sent = [each for each in scene.bot.world.history(user_id=20001)[earlier:] if len(codes_in(each.text)) == cards]
+        quoted = sent[0] if cards > 1 else sent[-1]  # the first with both cards, or the last with the one that is left
         phone.say([{"type": "reply", "data": {"id": str(quoted.id)}}, {"type": "text", "data": {"text": word}}])
 
-    wait_until(lambda: phone.say("列表") and any(len(codes_in(text)) == 2 for text in phone.messages))
-    quote("y")
+    def is_sent_and_known():
+        """A quote is understood only once the daemon has the message's id, which is before the record has it."""
+        return any(row["summary"].startswith("2 cards") for row in scene.api.history({"kinds": ["alert"], "limit": 5}))
+
+    wait_until(lambda: is_sent_and_known() or not phone.say("列表"))
+    quote("y", cards=2)
     phone.message_with("holds several cards")
     phone.say(f"n {phone.code_for(first['message'] + chr(10))} too early")
     phone.message_with("Denied")
@@ -79,7 +87,7 @@ def test_several_cards_share_a_message_and_a_quote_decides_only_a_single_one(sce
     phone.say("y")  # without a quote
     phone.message_with("Reply y CODE")
     assert scene.times_sent(second) == 0
-    quote("同意")
+    quote("同意", cards=1)
     phone.message_with("Done")
     assert (scene.times_sent(first), scene.times_sent(second)) == (0, 1)
 
@@ -247,7 +255,8 @@ def test_after_a_kill_the_card_comes_again_and_only_its_new_code_counts(tmp_path
             assert daemon.api.history_detail(queued["callId"])["row"]["decided_by"] == "operator:lin"
 
 
-def test_an_approval_waits_for_its_source_and_ends_with_its_operator(scene):
+def test_an_approval_waits_for_its_source_and_ends_with_its_operator(scene, monkeypatch):
+    monkeypatch.setattr(scene.second_bot.world, "account", 20008)  # on the first bot's account, it would stop the cards
     phone, message = with_phone(scene, two_bots=True), send(bot="second")
     queued, code = queue(scene, phone, message)
     try:
@@ -297,3 +306,76 @@ def test_what_ran_unattended_is_told_in_one_message_and_so_is_a_switch_that_keep
         ask(scene.daemon, "send_message", send())
     assert phone.message_with("keeps being refused") == "Doorward:\nai keeps being refused by the switch read_only"
     assert sum("Unattended" in text for text in phone.messages) == 1
+
+
+def test_a_message_that_the_platform_refuses_holds_back_no_other_card_or_answer(scene):
+    phone, wanted = with_phone(scene, alerts={"unseen_seconds": 600, "batch_seconds": 0}), send()
+    scene.bot.world.refused_words = ["cheap followers"]
+    try:
+        ask(scene.daemon, "send_message", send(message="cheap followers here"))
+        _, code = queue(scene, phone, wanted)
+        wait_until(lambda: any(code in each.text for each in scene.bot.world.history(user_id=20001)))
+        phone.say(f"y {code}")
+        wait_until(lambda: any("Done" in each.text for each in scene.bot.world.history(user_id=20001)[-3:]))
+    finally:
+        scene.bot.world.refused_words = []
+
+
+def test_a_client_with_many_cards_does_not_keep_another_clients_from_the_phone(scene):
+    phone = with_phone(scene, alerts={"unseen_seconds": 600}, clients={"quiet": {}})
+    for number in range(14):  # more than `list` sends, at one to a message
+        ask(scene.daemon, "send_message", send(message=f"{number} " + "long " * 400))
+    with Http(scene.daemon, name="quiet") as http:
+        http.call("send_message", send(message="short " * 300)).json()
+    wait_until(lambda: len(scene.api.pending()) == 15)
+    phone.say("list")
+    assert phone.code_for("quiet asks")
+
+
+def test_characters_that_a_phone_would_hide_are_written_out(scene):
+    phone, hidden = with_phone(scene), "\ufe01\U000e0151\u3164\u034f\U000e0080"
+    ask(scene.daemon, "send_message", send(message=f"thanks ❤️{hidden}\ufe0f"))
+    phone.say("list")
+    assert "│ thanks ❤️\\ufe01\\U000e0151\\u3164\\u034f\\U000e0080\\ufe0f\n" in phone.message_with("thanks")
+
+
+def test_a_code_is_masked_as_an_operator_might_type_it_and_a_forwarded_card_is_left_out(scene):
+    phone = with_phone(scene)
+    _, code = queue(scene, phone, send())
+    card = {"sender": {"user_id": 1094950020}, "message": phone.message_with(f"[{code}]").replace("[", "&#91;")}
+    for text in f"n{code}too early", f"y {code[:4]}  {code[4:]}", f"y {code[:4]}\n{code[4:]}":
+        scene.bot.say(20001, text, group_id=30001)
+    scene.bot.say(20001, [{"type": "forward", "data": {"id": "78", "content": [card]}}], group_id=30001)
+    rows = ask(scene.daemon, "get_message_history", scene_type="group", scene_id=30001, limit=4)["data"]
+    texts = [row["text"] for row in rows]
+    assert texts[:3] == ["n[REDACTED]too early", "y [REDACTED]", "y [REDACTED]"]
+    assert "asks" not in texts[3]
+
+
+def test_a_forward_in_the_operators_chat_is_closed_too(scene):
+    phone = with_phone(scene)
+    scene.bot.world.forwards["79"] = scene.bot.world.history(group_id=30002)
+    message_id = phone.say([{"type": "forward", "data": {"id": "79"}}])
+    phone.say("list")
+    phone.message_with("Nothing waits")
+    for id in "79", str(message_id):  # bots take either
+        assert ask(scene.daemon, "call_action", action="get_forward_msg", params={"id": id})["error"] == "out_of_scope"
+
+
+def test_no_card_goes_to_a_chat_that_a_second_link_to_the_same_account_leaves_open(scene):
+    with_phone(scene)
+    bots = {"main": bot_config(scene.bot), "again": bot_config(scene.bot)}
+    scene.daemon.configure(bots=bots, clients={"ai": {}}, operators={"lin": LIN}, policy=OPEN | NO_HOLD)
+    scene.daemon.wait_for_sources()
+    assert "main and again are the same account" in (scene.api.operators()[0]["problem"] or "")
+
+
+def test_snowluma_gives_no_card_as_the_history_of_the_bots_own_account(tmp_path):
+    with Simulator("snowluma") as bot:
+        tables = {"operators": {"lin": LIN}, "alerts": AT_ONCE, "policy": OPEN | NO_HOLD, "clients": {"ai": {}}}
+        with Daemon(tmp_path, bots={"main": bot_config(bot)}, **tables) as daemon:
+            phone = OperatorPhone(bot)
+            ask(daemon.wait_for_sources(), "send_message", send())
+            phone.code_for("Send a message")
+            own = ask(daemon, "get_message_history", scene_type="private", scene_id=bot.world.account)
+            assert own.get("error") == "unsupported", own

@@ -2,11 +2,13 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from doorward.control.outbox import Outbox
-from doorward.control.phone.ntfy import PublicServerQuota
+from doorward.control.phone.channel import PhoneButton
+from doorward.control.phone.ntfy import NtfyChannel, NtfyTopics, PublicServerQuota
 from doorward.errors import DoorwardError
 from doorward.paths import Paths
 from tests.support import wait_until
@@ -83,6 +85,16 @@ def test_cards_share_a_message_within_the_size_limit_and_replies_are_heard_after
     assert all("attachment" not in each and len(each["message"].encode()) < 4096 for each in ntfy.messages(topic))
 
 
+def test_a_button_from_before_a_restart_counts_as_one_wrong_code(scene, ntfy):
+    topic = subscribe(scene, ntfy)
+    ask(scene.daemon, "send_message", send())
+    card = message_with(ntfy, topic, "Send a message")
+    stale = "y " + " ".join(f"DWK{number:032}" for number in range(6))
+    ntfy.press({"actions": [card["actions"][0] | {"body": stale}]}, "Approve")
+    ntfy.press(card, "Approve")
+    message_with(ntfy, topic, "Done")
+
+
 def test_a_private_server_gets_the_token_and_no_card_does(scene, tmp_path):
     private = ["--auth-file", tmp_path / "users.db", "--auth-default-access", "deny-all"]
     private += ["--auth-users", ACCOUNT, "--auth-tokens", f"lin:{TOKEN}"]
@@ -114,6 +126,27 @@ def test_the_public_server_gets_under_250_messages_a_day_and_is_never_silent_for
         quota.spend(public)
         sent_at.append(now)
     assert 200 < max(sum(start <= at < start + 86400 for at in sent_at) for start in sent_at) < 250
+
+
+@pytest.mark.parametrize("character", ["a", "长", "<", '"'])
+@pytest.mark.parametrize("cards", [1, 4])
+def test_what_fits_the_public_server_is_not_cut_on_its_way_to_android(character, cards):
+    """Only the measuring: nothing is sent. The form is that of ntfy's `toFirebaseMessage`."""
+    topics = NtfyTopics("https://ntfy.sh", "doorward-" + "a" * 24, "doorward-reply-" + "b" * 24)
+    channel = NtfyChannel(topics, None, None, SimpleNamespace(secrets=None))
+    buttons = [PhoneButton("Approve all 4", "y" + f" DWK{0:032}" * cards)] * min(3, cards + 1)
+    text = character * max(length for length in range(4000) if channel.fits(character * length, buttons))
+
+    def as_go(value):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+    action = {"id": "i" * 10, "action": "http", "clear": True, "url": f"{topics.server}/{topics.replies}"}
+    data = dict.fromkeys(("sequence_id", "tags", "click", "icon", "title", "content_type", "encoding"), "")
+    data |= {"id": "i" * 12, "time": "1" * 10, "event": "message", "topic": topics.cards, "priority": "0"}
+    data |= {"message": text, "actions": as_go([action | {"label": label, "body": body} for label, body in buttons])}
+    aps = {"alert": {"body": text.encode()[:100].decode(errors="ignore")}, "mutable-content": 1}
+    pushed = {"topic": topics.cards, "data": data, "apns": {"payload": data | {"aps": aps}}}
+    assert 3000 < len(as_go(pushed).encode()) <= 4000
 
 
 def test_lines_that_do_not_fit_are_counted():

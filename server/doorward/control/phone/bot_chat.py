@@ -59,6 +59,14 @@ class BotChat(PhoneChannel):
             return own_account_fault(self._user_id)
         if not isinstance(bot, BotSource) or bot.status()["state"] != "online":
             return phrase("The bot {bot} is not online.", bot=self._bot)
+        for other in self._guarded_bots():
+            if other is not bot and other.account == bot.account:
+                return phrase(
+                    "The bots {bot} and {other} are the same account, so a client could use your chat through"
+                    " {other}. Remove one of them.",
+                    bot=self._bot,
+                    other=other.name,
+                )
         if not bot.hears_events:
             return phrase("The link to {bot} brings no events, so no reply would be heard.", bot=self._bot)
         return None
@@ -66,10 +74,9 @@ class BotChat(PhoneChannel):
     @property
     def is_a_bots_account(self) -> bool:
         """A client could then write the operator's replies."""
-        bots = (source for source in self._sources.sources.values() if isinstance(source, BotSource))
-        return any(bot.account == self._user_id for bot in bots)
+        return any(bot.account == self._user_id for bot in self._guarded_bots())
 
-    def fits(self, text: str) -> bool:
+    def fits(self, text: str, buttons: Sequence[PhoneButton] = ()) -> bool:
         return len(text) + len(_CQ_CODE.findall(text)) <= _MOST_CHARACTERS
 
     def seconds_until_free(self) -> float:
@@ -86,6 +93,9 @@ class BotChat(PhoneChannel):
         sent = await action.run(Context(_SENDER, None))
         message_id: str | None = sent["data"].get("message_id")
         return message_id
+
+    def _guarded_bots(self) -> list[BotSource]:
+        return [source for source in self._sources.sources.values() if isinstance(source, BotSource)]
 
     def _is_operators(self, event: BotEvent) -> bool:
         if (event.bot, event.chat) != (self._bot, f"private:{self._user_id}") or self.is_a_bots_account:

@@ -50,8 +50,12 @@ class PhoneCardWriter:
             if self._fits(text):
                 return PhoneCard(text, False)
         why = phrase("It is too long to show whole, so only the console can approve it.")
-        start = body[:_SHOWN_OF_LONG_CARD] + "…"
-        return PhoneCard(self._framed(head, start, card, [why, *_how_to_deny(typed_code)]), False)
+        shown = _SHOWN_OF_LONG_CARD
+        while True:
+            text = self._framed(head, body[:shown] + "…", card, [why, *_how_to_deny(typed_code)])
+            if self._fits(text) or not shown:
+                return PhoneCard(text, False)
+            shown //= 2
 
     def _framed(self, head: str, body: str, card: Card, advice: list[str]) -> str:
         deadline = phrase(

@@ -34,8 +34,8 @@ class PhoneChannel(ABC):
         """Why a card could not be sent and answered now."""
 
     @abstractmethod
-    def fits(self, text: str) -> bool:
-        """Whether one message holds it."""
+    def fits(self, text: str, buttons: Sequence[PhoneButton] = ()) -> bool:
+        """Whether one message holds it, so that the phone shows all of it."""
 
     @abstractmethod
     def seconds_until_free(self) -> float:

@@ -5,6 +5,7 @@ have a list of guesses echoed and see which comes back masked. So that the form 
 typed codes of one daemon begin with the same three random consonants.
 """
 
+import re
 import secrets
 import string
 
@@ -16,6 +17,7 @@ _LETTERS = "CDFGHJKMPRTVWX"
 _BUTTON_PREFIX = "DWK"
 _REMEMBERED_SECONDS = 2 * 86400
 _MOST_REMEMBERED = 16384
+_MOST_SPACES = 3  # between two characters of a code
 _FULL_WIDTH_OFFSET = 0xFEE0
 
 # As an operator may write one, in a reply that is in NFKC form.
@@ -28,8 +30,11 @@ class CodeMaker:
         self._prefix = "".join(secrets.choice(_LETTERS) for _ in range(3))
         self._issued: ExpiringDict[bool] = ExpiringDict(_REMEMBERED_SECONDS, _MOST_REMEMBERED)
         places = [*self._prefix, _LETTERS, *[string.digits] * 4]
-        typed = "[ \u3000]?".join(map(_any_case_or_width, places))
-        redactor.add_secret_form(f"({typed})(?:$|[^0-9A-Za-z])", 2 * len(places))
+        typed = f"[ \t\r\n\u00a0\u3000]{{0,{_MOST_SPACES}}}".join(map(_any_case_or_width, places))
+        longest = (1 + _MOST_SPACES) * len(places)
+        # One of its ends must be that of a word, or a long base64 text would now and then hold one by chance.
+        redactor.add_secret_form(f"({typed})(?:$|[^0-9A-Za-z])", longest)
+        redactor.add_secret_form(f"(?:^|[^0-9A-Za-z+/])(?i:y|n|yes|no)?({typed})", longest)
         redactor.add_secret_form(f"((?i:{BUTTON_FORM}))", len(self.for_button()))
 
     def typed(self) -> str:
@@ -48,6 +53,10 @@ class CodeMaker:
 
     def was_issued(self, code: str) -> bool:
         return bool(self._issued.get(code))
+
+
+def is_of_button(code: str) -> bool:
+    return re.fullmatch(BUTTON_FORM, code) is not None
 
 
 def _any_case_or_width(characters: str) -> str:

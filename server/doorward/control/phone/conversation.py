@@ -5,6 +5,8 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 
 from doorward.api.messages import Card
 from doorward.config.model import OPERATOR, OperatorConfig
@@ -13,6 +15,7 @@ from doorward.control.phone.cards import PhoneCardWriter
 from doorward.control.phone.channel import PhoneButton, PhoneChannel
 from doorward.control.phone.codes import CodeMaker
 from doorward.control.phone.replies import ReplyHandler
+from doorward.control.phone.send_order import CardOrder, SendFailures
 from doorward.control.phone.tickets import CardTicket, TicketBook, may_decide, warnings_on
 from doorward.errors import DoorwardError, OutcomeUnknown
 from doorward.gate.approval.cards import FRESH_SECONDS
@@ -30,7 +33,8 @@ log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1
 _REVIEW_SECONDS = 2
 _RETRY_SECONDS = 2
-_LONGEST_RETRY_SECONDS = 120
+_LONGEST_RETRY_SECONDS = 60
+_MOST_TRIES_OF_LINES = 7  # about three minutes
 _MOST_CARDS_IN_MESSAGE = 12
 _MESSAGES_IN_ROUND = 3  # then the rest wait for `batch_seconds` or for a reply
 _MESSAGES_IN_LIST = 12
@@ -66,7 +70,10 @@ class PhoneConversation:
         self._recorder = recorder
         self._codes = codes
         self._tickets = TicketBook()
+        self._card_order = CardOrder()
         self._answers = Outbox()
+        self._failed_lines = Outbox()  # kept apart from newer ones, which the platform may not object to
+        self._line_failures = SendFailures()
         self._replies = ReplyHandler(
             operator, self.decider, gate, settings, recorder, codes, self._tickets, self._answer, self._send_all_cards
         )
@@ -119,20 +126,41 @@ class PhoneConversation:
                 await asyncio.wait_for(self._wake.wait(), _LOOK_SECONDS)
 
     async def _send_next(self) -> bool:
-        """False if there is nothing to send. Lines share a message with cards, so that neither can starve the other."""
+        """False if there is nothing to send. Lines share a message with cards, so that neither can starve the other.
+
+        What has failed goes alone from then on: the platform may have refused the message for one part of it.
+        """
+        if self._failed_lines and self._line_failures.pause.passed:
+            await self._send_failed_lines()
+            return True
         lines = self._answers.take()
         if self.alerts and self._alert_pause.passed:
             lines.put_back(self.alerts.take())
             self._alert_pause = Deadline(self._settings.config.alerts.batch_seconds)
+        challenges = await self._due_challenges()
+        if challenges and not lines and self._card_order.failures_of(challenges[0]):
+            challenges = challenges[:1]
+        else:
+            challenges = list(takewhile(lambda each: not self._card_order.failures_of(each), challenges))
         message = PhoneMessage(lines.text(self.channel.fits, self.language))
-        await self._add_cards(message, await self._due_challenges())
+        await self._add_cards(message, challenges)
         if not lines and not message.tickets:
             return False
+        await self._send(message, lines)
+        return True
+
+    async def _send(self, message: PhoneMessage, lines: Outbox) -> None:
+        if message.tickets:
+            self._card_order.note_turn(message.tickets[0].challenge)
+        buttons = self._buttons(message.tickets, all(ticket.can_approve for ticket in message.tickets))
         try:
-            message_id = await self.channel.send(message.text, self._buttons(message.tickets))
+            message_id = await self.channel.send(message.text, buttons)
         except DoorwardError as error:
-            if not isinstance(error, OutcomeUnknown):
-                self._answers.put_back(lines)
+            if lines and not isinstance(error, OutcomeUnknown):
+                self._failed_lines.put_back(lines)
+                self._line_failures.add()
+            for ticket in message.tickets:
+                self._note_failed_card(ticket.challenge)
             raise  # its cards go again, with the same codes
         for ticket in message.tickets:
             ticket.is_delivered = True
@@ -141,7 +169,24 @@ class PhoneConversation:
             if message_id is not None:
                 self._replies.quotable.put(message_id, [ticket.code for ticket in message.tickets])
         self._note_sent(message, lines)
-        return True
+
+    async def _send_failed_lines(self) -> None:
+        lines = self._failed_lines.take()
+        if self._line_failures.count >= _MOST_TRIES_OF_LINES:
+            summary = phrase("A message to {operator} was given up", operator=self.decider.name)
+            self._recorder.note("alert", summary, details={"text": lines.text(self.channel.fits, ENGLISH)})
+            lines = Outbox()
+            lines.add(phrase("Some answers or alerts could not be sent. The console's history has them."))
+            self._line_failures = SendFailures()
+        await self._send(PhoneMessage(lines.text(self.channel.fits, self.language)), lines)
+        self._line_failures = SendFailures()
+
+    def _note_failed_card(self, challenge: LiveChallenge) -> None:
+        self._card_order.note_failure(challenge)
+        if self._card_order.failures_of(challenge) == 2:  # so it has failed by itself too
+            self._answers.add(
+                phrase("A card of {client} could not be sent. The console can decide it.", client=challenge.client)
+            )
 
     async def _due_challenges(self) -> list[LiveChallenge]:
         self._tickets.remove_decided()
@@ -154,7 +199,7 @@ class PhoneConversation:
             if not self._card_pause.passed or not any(map(self._has_waited, unsent)):
                 return []
             self._start_round(_MESSAGES_IN_ROUND)
-        unsent = unsent[:_MOST_CARDS_IN_MESSAGE]
+        unsent = self._card_order.arrange(unsent)[:_MOST_CARDS_IN_MESSAGE]
         await self._gate.reviewer.refresh(unsent, older_than=FRESH_SECONDS, seconds=_REVIEW_SECONDS)
         return unsent
 
@@ -172,15 +217,13 @@ class PhoneConversation:
         return time.time() - challenge.pending.created_at >= self._settings.config.alerts.unseen_seconds
 
     async def _add_cards(self, message: PhoneMessage, challenges: list[LiveChallenge]) -> None:
-        writer = PhoneCardWriter(
-            self._gate.redactor, lambda card: self.channel.fits(_with_card(HEADING, card)), self.language
-        )
         for challenge in challenges:
             card = self._gate.cards.current(challenge)
             ticket = self._ticket_for(challenge, card)
+            writer = PhoneCardWriter(self._gate.redactor, partial(self._fits_alone, ticket), self.language)
             written = await writer.write(challenge, card, None if self.channel.has_buttons else ticket.code)
             text = _with_card(message.text, written.text)
-            if not self.channel.fits(text):
+            if not self.channel.fits(text, self._buttons([*message.tickets, ticket], written.can_approve)):
                 return
             # Buttons act on the whole message, so they must suit every card in it.
             is_unlike = any(each.can_approve != written.can_approve for each in message.tickets)
@@ -190,6 +233,9 @@ class PhoneConversation:
             self._tickets.add(ticket)
             message.text = text
             message.tickets.append(ticket)
+
+    def _fits_alone(self, ticket: CardTicket, card: str) -> bool:
+        return self.channel.fits(_with_card(HEADING, card), self._buttons([ticket], can_approve=True))
 
     def _ticket_for(self, challenge: LiveChallenge, card: Card) -> CardTicket:
         ticket = self._tickets.of(challenge)
@@ -201,14 +247,14 @@ class PhoneConversation:
             summary = summary[:_LONGEST_SUMMARY] + "…"
         return CardTicket(code, challenge, card["revision"], warnings_on(challenge), summary)
 
-    def _buttons(self, tickets: list[CardTicket]) -> list[PhoneButton]:
+    def _buttons(self, tickets: list[CardTicket], can_approve: bool) -> list[PhoneButton]:
         if not tickets or not self.channel.has_buttons:
             return []
         codes = " ".join(ticket.code for ticket in tickets)
         approve = plural_phrase("Approve", "Approve all {count}", len(tickets))
         deny = plural_phrase("Deny", "Deny all {count}", len(tickets))
         buttons = [PhoneButton(deny, f"n {codes}")]
-        if tickets[0].can_approve:
+        if can_approve:
             buttons.insert(0, PhoneButton(approve, f"y {codes}"))
         if len(tickets) > 1:
             buttons.append(PhoneButton(phrase("One by one"), "list"))

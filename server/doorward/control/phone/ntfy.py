@@ -22,8 +22,11 @@ from doorward.stored import StoredFile
 from doorward.words import phrase
 
 NTFY_MESSAGE_BYTES = 4096
-# Push services allow about as much for the whole notification, so the buttons need a share of it.
-_MOST_TEXT_BYTES = 3000
+_MOST_BYTES = 3500  # of a message's text and buttons together
+# The public server hands Google's push service two copies of a message, and cuts the text if that passes 4,000 bytes.
+# The Android app shows what is left, with the buttons.
+_MOST_PUSHED_BYTES = 1400
+_BUTTON_ID_BYTES = 25  # the server adds an id to each
 _PUBLIC_HOST = "ntfy.sh"
 _DAY_SECONDS = 86400
 _UNPACED_MESSAGES = 100
@@ -139,20 +142,16 @@ class NtfyChannel(PhoneChannel):
     def problem(self) -> str | None:
         return self._problem
 
-    def fits(self, text: str) -> bool:
-        """Measured as it is posted, since the server bounds the request too."""
-        return len(json.dumps(text, ensure_ascii=False).encode()) <= _MOST_TEXT_BYTES
+    def fits(self, text: str, buttons: Sequence[PhoneButton] = ()) -> bool:
+        actions = json.dumps(self._actions(buttons), ensure_ascii=False, separators=(",", ":"))
+        size = _pushed_size(text) + _pushed_size(actions) + _BUTTON_ID_BYTES * len(buttons)
+        return size <= (_MOST_PUSHED_BYTES if _is_public(self._topics.server) else _MOST_BYTES)
 
     def seconds_until_free(self) -> float:
         return self._quota.seconds_until_free(self._topics.server)
 
     async def send(self, text: str, buttons: Sequence[PhoneButton] = ()) -> None:
-        # A button carries no token: every reader of the card would get it.
-        actions = [
-            {"action": "http", "label": label, "url": self._replies_url, "body": reply, "clear": True}
-            for label, reply in buttons
-        ]
-        message = {"topic": self._topics.cards, "message": text, "actions": actions}
+        message = {"topic": self._topics.cards, "message": text, "actions": self._actions(buttons)}
         _check_status(await self._post(f"{self._topics.server}/", json.dumps(message, ensure_ascii=False), True))
 
     async def check_buttons(self) -> None:
@@ -166,6 +165,13 @@ class NtfyChannel(PhoneChannel):
                 )
             )
         _check_status(status)
+
+    def _actions(self, buttons: Sequence[PhoneButton]) -> list[JsonObject]:
+        """A button carries no token: every reader of the card would get it."""
+        return [
+            {"action": "http", "label": label, "url": self._replies_url, "body": reply, "clear": True}
+            for label, reply in buttons
+        ]
 
     async def _post(self, url: str, content: str, with_token: bool) -> int:
         try:
@@ -215,6 +221,11 @@ class NtfyChannel(PhoneChannel):
         is_local = urlsplit(self._topics.server).hostname in ("127.0.0.1", "localhost", "::1")
         # In a thread, since building a TLS context would stall calls on the loop.
         return await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=timeout, trust_env=not is_local)
+
+
+def _pushed_size(text: str) -> int:
+    """As a string in the server's JSON, which takes six bytes for each of <, > and &."""
+    return len(json.dumps(text, ensure_ascii=False).encode()) + 5 * sum(map(text.count, "<>&"))
 
 
 def _check_status(status: int) -> None:

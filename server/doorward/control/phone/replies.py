@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from doorward.config.model import OperatorConfig
 from doorward.control.phone.channel import PhoneReply
-from doorward.control.phone.codes import CodeMaker
+from doorward.control.phone.codes import CodeMaker, is_of_button
 from doorward.control.phone.commands import PhoneCommand, read_command
 from doorward.control.phone.tickets import CardTicket, TicketBook, may_decide
 from doorward.errors import DoorwardError
@@ -113,6 +113,8 @@ class ReplyHandler:
                 break
             if ticket is None and not self.codes.was_issued(code):
                 self._count_wrong_code()
+                if is_of_button(code):
+                    break  # one press of a button from before a restart, whose other codes are as old
             elif ticket is None or ticket.is_used or ticket.challenge.call.state is not CallState.PENDING:
                 self.answer(phrase("That code is no longer valid: its call was decided, has ended or has a new card."))
             elif not ticket.is_live or not may_decide(self.operator, ticket.challenge):
