@@ -58,6 +58,21 @@ async def test_timed_unlock_scopes_and_rules(scene):
         await eventually(lambda: not scene.api.permissions()["rules"])
 
 
+async def test_every_group_is_offered_when_a_client_is_added(scene):
+    async with console(scene.daemon) as person:
+        await person.press("5 n")
+        await person.type("digest")
+        await person.sees("● all  ○ every group, no private chat")
+        await person.press("tab tab tab tab right")
+        await person.sees("○ all  ● every group")
+        await person.type(", private:20002")
+        await person.sees("group:*, private:20002")
+        await person.press("enter")
+        await person.sees("only time")
+    scopes = {client["name"]: client["scope"] for client in scene.api.permissions()["clients"]}
+    assert scopes["digest"]["chats"] == ["group:*", "private:20002"]
+
+
 async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_drawn(scene):
     async with console(scene.daemon) as person:
         await person.press("5 n")

@@ -11,12 +11,54 @@ from doorward.words import _, translate
 from doorward_tui.console.dialogs.client_config import ClientConfigDialog
 from doorward_tui.console.dialogs.tools import pick_tools
 from doorward_tui.console.toolkit.dialog import ConfirmDialog
+from doorward_tui.console.toolkit.editor import LineEditor
 from doorward_tui.console.toolkit.fields import CheckboxField, ChoiceField, FormField, TextField
 from doorward_tui.console.toolkit.form import FormDialog
+from doorward_tui.console.toolkit.lines import Line
 from doorward_tui.console.toolkit.view import Console
 from doorward_tui.text.client_config import app_must_ask_again
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import clock, items_of
+
+_EVERY_GROUP = "group:*"
+
+
+class ChatsField(TextField):
+    """A choice between all chats and every group, until something else is typed."""
+
+    def __init__(self, chats: list[str]) -> None:
+        hint = _("Choose, or type some: group:30001, private:20002.")
+        super().__init__(_("Chats"), ", ".join(chats), hint=hint)
+        self._offers = {"": _("all"), _EVERY_GROUP: _("every group, no private chat")}
+
+    @property
+    def key_hint(self) -> str:
+        return _("choose") if self.editor.text in self._offers else ""
+
+    def draw(self, width: int, active: bool) -> list[Line]:
+        if self.editor.text not in self._offers:
+            return super().draw(width, active)
+        return OfferedChats(self._offers, self.editor.text, self._choose).draw(width, active)
+
+    def typed(self, name: str) -> None:
+        if name in ("left", "right") and self.editor.text in self._offers:
+            self._choose("" if self.editor.text else _EVERY_GROUP)
+        else:
+            super().typed(name)
+
+    def _choose(self, chats: str) -> None:
+        self.editor = LineEditor(chats)
+
+
+class OfferedChats(ChoiceField):
+    """Draws the choice of a `ChatsField`, and passes a click on to it."""
+
+    def __init__(self, offers: dict[str, str], chosen: str, choose: Callable[[str], None]) -> None:
+        super().__init__("", offers, chosen)
+        self._choose = choose
+
+    def pick(self, at: int) -> None:
+        self._choose(self.options[at])
 
 
 class ScopeFields:
@@ -36,12 +78,7 @@ class ScopeFields:
             TIERS if tiers is None else tiers,
             hint=_("The switches still apply on top of this."),
         )
-        self._chats = TextField(
-            _("Chats"),
-            ", ".join(scope.get("chats") or ()),
-            example=_("all"),
-            hint=_("group:* is every group and no private chat. Or some: group:30001, private:20002."),
-        )
+        self._chats = ChatsField(scope.get("chats") or [])
         self._expires = TextField(
             _("Expires"), scope.get("expires") or "", example=_("never"), hint=_("Like 8h, 30d or 2027-01-31.")
         )
