@@ -43,6 +43,10 @@ def template() -> Catalog:
             folder, [("**.py", calls_in)], keywords=KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
         )
         for file, _line, key, comments, _context in found:
+            earlier = catalog.get(key)
+            if earlier and forms(earlier.id) != forms(key):
+                # A catalog knows a plural by its singular alone, so the two would get the same translation.
+                raise click.ClickException(f"{file}: reword {key!r}, which clashes with the key {earlier.id!r}.")
             catalog.add(key, locations=[(f"{folder.name}/{file}", None)], auto_comments=comments)
     for command, text in help_texts(doorward, "doorward"):
         catalog.add(help_key(text), auto_comments=[f"Help of `{command}`."])

@@ -28,7 +28,7 @@ from doorward.control.phone.phones import Phones
 from doorward.control.undo import Undoer
 from doorward.credentials import Keyring, Secrets, TokenStore
 from doorward.endpoint import Endpoint
-from doorward.errors import DoorwardError, StorageError
+from doorward.errors import DoorwardError, StorageError, cause_of
 from doorward.gate.approval.rule_counts import RuleCounts
 from doorward.gate.approval.store import QueueStore
 from doorward.gate.gate import Gate
@@ -47,7 +47,7 @@ from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
 from doorward.sources.upstream import PinnedParameters, may_have_targets
 from doorward.times import Deadline, describe_duration
-from doorward.words import joined, phrase
+from doorward.words import joined, language_of_environment, phrase, translate
 
 log = logging.getLogger(__name__)
 
@@ -239,9 +239,7 @@ def _daemon_lock(paths: Paths) -> Iterator[None]:
         lock = os.open(paths.lock, os.O_RDONLY | os.O_CREAT, 0o600)
     except OSError as error:
         raise StorageError(
-            phrase(
-                "Cannot use {folder} as the data folder: {cause}.", folder=str(paths.root), cause=str(error.strerror)
-            )
+            phrase("Cannot use {folder} as the data folder: {cause}.", folder=str(paths.root), cause=cause_of(error))
         ) from error
     try:
         try:
@@ -301,7 +299,7 @@ def main() -> None:
     try:
         run(Paths(), parser.parse_args().mode)
     except DoorwardError as error:
-        sys.exit(error.message)
+        sys.exit(translate(error.message, language_of_environment()))
 
 
 if __name__ == "__main__":

@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doorward.api.messages import LogLine
-from doorward.errors import InvalidInput, StorageError
+from doorward.errors import InvalidInput, StorageError, cause_of
 from doorward.redaction import PLAIN, WITH_FRAMES, RedactionStyle, Redactor
 from doorward.redaction.detectors.keys import KEY_MARKER
 from doorward.redaction.limits import cut_to_bytes
 from doorward.redaction.marks import REDACTED
+from doorward.words import phrase
 
 MAX_LINES = 200
 MAX_LINE_BYTES = 2048
@@ -213,7 +214,9 @@ def read_tail(
 ) -> Tail:
     """The last lines that are at `level` or above and hold `contains` once redacted, oldest first."""
     if level and level.lower() not in _LEVEL_WORDS:
-        raise InvalidInput(f"{level!r} is not a log level. Use one of {', '.join(_LEVELS)}.")
+        raise InvalidInput(
+            phrase("{level} is not a log level. Use one of {levels}.", level=repr(level), levels=", ".join(_LEVELS))
+        )
     levels = _LEVELS[_LEVELS.index(_LEVEL_WORDS[level.lower()]) :] if level else ("", *_LEVELS)
     needle = contains.casefold()
     try:
@@ -222,7 +225,9 @@ def read_tail(
         try:
             found = os.fstat(descriptor)
             if not stat.S_ISREG(found.st_mode):
-                raise StorageError(f"Cannot read the log {path.name}: it is not a regular file. Name a log file.")
+                raise StorageError(
+                    phrase("Cannot read the log {name}: it is not a regular file. Name a log file.", name=path.name)
+                )
             window = _FIRST_WINDOW_BYTES
             while True:
                 start = max(found.st_size - window, 0)
@@ -237,7 +242,9 @@ def read_tail(
         finally:
             os.close(descriptor)
     except OSError as error:
-        raise StorageError(f"Cannot read the log {path.name}: {error.strerror}.") from error
+        raise StorageError(
+            phrase("Cannot read the log {name}: {cause}.", name=path.name, cause=cause_of(error))
+        ) from error
 
 
 def _redacted(window: bytes, redactor: Redactor, style: RedactionStyle) -> str:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from doorward.errors import StorageError
+from doorward.errors import StorageError, cause_of
 from doorward.words import phrase
 
 DATA_DIR_VARIABLE = "DOORWARD_DATA_DIR"
@@ -52,9 +52,7 @@ class Paths:
                 self.root.chmod(0o700)
         except OSError as error:
             raise StorageError(
-                phrase(
-                    "Cannot use {folder} as the data folder: {cause}.", folder=str(self.root), cause=str(error.strerror)
-                )
+                phrase("Cannot use {folder} as the data folder: {cause}.", folder=str(self.root), cause=cause_of(error))
             ) from error
 
     def _socket(self, name: str) -> Path:
@@ -95,7 +93,7 @@ def write_private(path: Path, text: str) -> None:
             raise
         sync_folder(path.parent)
     except OSError as error:
-        raise StorageError(phrase("Cannot save {file}: {cause}.", file=path.name, cause=str(error.strerror))) from error
+        raise StorageError(phrase("Cannot save {file}: {cause}.", file=path.name, cause=cause_of(error))) from error
 
 
 def sync_folder(path: Path) -> None:

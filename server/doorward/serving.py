@@ -12,7 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from doorward.errors import StorageError
+from doorward.errors import StorageError, cause_of
 from doorward.words import phrase
 
 
@@ -29,7 +29,7 @@ def private_socket(path: Path) -> socket.socket:
         message = phrase(
             "Cannot make the socket {path}: {cause}. The daemon needs a writable data folder with room on its disk.",
             path=str(path),
-            cause=str(error.strerror),
+            cause=cause_of(error),
         )
         raise StorageError(message) from error
     return listener

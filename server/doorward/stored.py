@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from pydantic import TypeAdapter
 
-from doorward.errors import StorageError
+from doorward.errors import StorageError, cause_of
 from doorward.paths import write_private
 from doorward.words import phrase
 
@@ -47,7 +47,7 @@ class StoredFile(Generic[T]):
             return None
         except OSError as error:
             raise StorageError(
-                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
             ) from error
         except (ValueError, LookupError, TypeError):
             raise StorageError(
@@ -63,7 +63,7 @@ class StoredFile(Generic[T]):
             self.path.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(
-                phrase("Cannot remove {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+                phrase("Cannot remove {path}: {cause}.", path=str(self.path), cause=cause_of(error))
             ) from error
 
 
@@ -105,7 +105,7 @@ class ReservedFile(Generic[T]):
             return None
         except OSError as error:
             raise StorageError(
-                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
             ) from error
         except (ValueError, LookupError, TypeError):
             raise StorageError(
@@ -133,7 +133,7 @@ class ReservedFile(Generic[T]):
                 os.fsync(file.fileno())
         except OSError as error:
             raise StorageError(
-                phrase("Cannot save {file}: {cause}.", file=self.path.name, cause=str(error.strerror))
+                phrase("Cannot save {file}: {cause}.", file=self.path.name, cause=cause_of(error))
             ) from error
         self._sequence = sequence
 

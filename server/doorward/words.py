@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 ENGLISH = "en"
+CHINESE = "zh"
 DOMAIN = "doorward"
 CATALOGS = Path(__file__).with_name("locale")
 
@@ -69,7 +70,8 @@ def with_wording(english: str, wording: Wording) -> Phrase:
 
 def render(wording: Wording, language: str | None = None, outside_text: Callable[[str], str] = str) -> str:
     """In `language`, or in this process's. Each parameter that is outside text goes through `outside_text`."""
-    catalog = _catalog(language or _language)
+    language = language or _language
+    catalog = _catalog(language)
 
     def rendered(value: "str | int | float | Wording") -> str | int | float:
         if isinstance(value, dict):
@@ -79,11 +81,22 @@ def render(wording: Wording, language: str | None = None, outside_text: Callable
     key = wording["key"]
     if "parts" in wording:
         separator = catalog.gettext(key) if key else ""  # gettext keeps a catalog's header under ""
-        return separator.join(str(rendered(part)) for part in wording["parts"])
+        parts = [str(rendered(part)) for part in wording["parts"]]
+        return spaced(parts) if separator == " " and language != ENGLISH else separator.join(parts)
     params = {name: rendered(value) for name, value in wording.get("params", {}).items()}
     if "plural" in wording:
         return catalog.ngettext(key, wording["plural"], int(params["count"])).format_map(params)
     return catalog.gettext(key).format_map(params)
+
+
+def spaced(texts: Iterable[str]) -> str:
+    """As `" ".join(texts)`, but a full-width stop brings its own space."""
+    whole = ""
+    for index, text in enumerate(texts):
+        if index and not whole.endswith(("。", "？", "！")):
+            whole += " "
+        whole += text
+    return whole
 
 
 def translate(text: str, language: str | None = None) -> str:
@@ -122,6 +135,7 @@ def language_of_environment() -> str:
 def use_language(language: str) -> None:
     global _language
     _language = language
+    os.environ["DOORWARD_LANG"] = language  # a process that this one starts, such as the daemon, may report a failure
 
 
 @cache

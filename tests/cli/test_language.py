@@ -57,8 +57,6 @@ def test_all_help_is_translated(fresh, marked):
         # After the usage and before a list of commands, whose help is cut short, only options' names are left.
         body = shown.split("\n\n", 1)[1].split("«Commands»")[0].split("«Console»")[0]
         body = re.sub(r"(?m)^  -.*?(  |$)|\[[^\]]*\]", "", body)
-        # Click words this one itself, once a process, so an earlier test may have fixed it in English.
-        body = body.replace("Show this message and exit.", "")
         assert unmarked(body) == [], line
     assert "«Print metrics for Prometheus" in fresh.ok("--help").stdout
 

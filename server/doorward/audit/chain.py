@@ -50,8 +50,10 @@ _DELETING_SECONDS = 0.005  # writes wait meanwhile
 _LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
 _CHECKED_ON_OPENING_BYTES = 64 << 20  # damage in a larger file is found by the read that meets it, or by `verify`
 _LOG_KEPT_BYTES = 32 << 20
-_STOPPED_RUNNING = Step("unknown", note="Doorward stopped while this call was running. It may have taken effect.")
-_STOPPED_WAITING = Step("expired", note="Doorward stopped before this call ran.")
+_STOPPED_RUNNING = Step(
+    "unknown", note=phrase("Doorward stopped while this call was running. It may have taken effect.")
+)
+_STOPPED_WAITING = Step("expired", note=phrase("Doorward stopped before this call ran."))
 
 WillGoOn = Callable[[int, Outcome], bool]  # of an unfinished call, given its id and its last outcome
 _Content = tuple[Any, ...]  # an entry's columns from `kind` on
@@ -358,7 +360,7 @@ def _opening(call: RecordedCall, step: Step) -> _Content:
 
 def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:
     result = None if step.result is None else encode(step.result)
-    return (*step[:4], result, encode_extra(summary, step.facts))
+    return (*step[:4], result, encode_extra(summary, step.facts, step.note))
 
 
 def _most_bytes(text: str | None) -> int:

@@ -11,7 +11,7 @@ from typing import Any, cast
 from pydantic_core import from_json
 
 from doorward.audit.entries import ORIGIN, ChainEntry, ChainHead, decode
-from doorward.errors import RecordError
+from doorward.errors import RecordError, cause_of
 from doorward.words import phrase
 
 FORMAT = 2
@@ -67,7 +67,7 @@ def explain(error: Exception, path: Path) -> RecordError:
         return RecordDamaged(path, str(error))
     about = {"path": str(path), "cause": str(error)}
     if isinstance(error, OSError) and error.strerror:
-        about["cause"] = error.strerror
+        about["cause"] = cause_of(error)
     if _code(error) == sqlite3.SQLITE_BUSY:
         message = phrase("Cannot use the record {path}: {cause}. Close the other program that has it open.", **about)
     elif _code(error) == sqlite3.SQLITE_FULL:

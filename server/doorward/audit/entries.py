@@ -66,11 +66,12 @@ class ChainEntry(NamedTuple):
     error: str | None
     note: str | None
     result: str | None
-    extra: str | None  # JSON: [the summary's wording] or [the wording, the facts]
+    extra: str | None  # JSON: [the summary's wording, the facts, the note's wording], without the last ones if unset
 
 
 COLUMNS = ", ".join(ChainEntry._fields)
 OUTCOME_COLUMN = ChainEntry._fields.index("outcome")
+_SUMMARY_WORDING, _NOTE_WORDING = 0, 2  # places in `extra`
 
 
 class ChainHead(NamedTuple):
@@ -116,8 +117,10 @@ def decode(stored: str | None, empty: Any = None) -> Any:
     return value if empty is None or type(value) is type(empty) else empty
 
 
-def encode_extra(summary: str | None, facts: dict[str, Any] | None) -> str | None:
+def encode_extra(summary: str | None, facts: dict[str, Any] | None, note: str | None = None) -> str | None:
     wording = summary.wording if isinstance(summary, Phrase) else None
+    if isinstance(note, Phrase):
+        return encode([wording, facts or None, note.wording])
     if facts:
         return encode([wording, facts])
     if wording:
@@ -127,7 +130,7 @@ def encode_extra(summary: str | None, facts: dict[str, Any] | None) -> str | Non
 
 def _facts(entry: ChainEntry) -> dict[str, Any]:
     match decode(entry.extra):
-        case [_, dict(facts)]:
+        case [_, dict(facts), *_]:
             return facts
     return {}
 
@@ -144,12 +147,11 @@ def targets_given(entry: ChainEntry) -> list[str]:
     return list(map(str, gave)) if isinstance(gave, list) else []
 
 
-def _summary(entry: ChainEntry) -> str:
-    english = entry.summary or ""
+def _worded(english: str, entry: ChainEntry, place_in_extra: int) -> str:
     if entry.extra:
         # An edited wording could fail when it is shown, or say something else in another language.
         with suppress(AttributeError, LookupError, TypeError, ValueError):
-            wording = decode(entry.extra)[0]
+            wording = decode(entry.extra)[place_in_extra]
             if wording and render(wording, ENGLISH) == english:
                 return with_wording(english, wording)
     return english
@@ -171,7 +173,7 @@ def as_row(entries: list[ChainEntry]) -> HistoryRow:
         "operation": first.operation,
         "tier": first.tier,
         "target": targets[0] if targets else None,
-        "summary": _summary(first),
+        "summary": _worded(first.summary or "", first, _SUMMARY_WORDING),
         "arguments": decode(first.arguments, {}),
         "decided_by": next((entry.decided_by for entry in reversed(entries) if entry.decided_by), None),
         "outcome": last.outcome,
@@ -189,7 +191,7 @@ def as_step(entry: ChainEntry, outcome: Outcome) -> HistoryStep:
         "outcome": outcome,
         "decided_by": entry.decided_by,
         "error": entry.error,
-        "note": entry.note,
+        "note": entry.note and _worded(entry.note, entry, _NOTE_WORDING),
         "result": decode(entry.result),
     }
     facts = _facts(entry)

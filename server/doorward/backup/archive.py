@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 from pydantic import BaseModel, Field, ValidationError
 
 from doorward.backup.contents import CONFIG, RECORD, is_carried
-from doorward.errors import InvalidInput, StorageError
+from doorward.errors import InvalidInput, StorageError, cause_of
 from doorward.words import phrase
 
 FORMAT = 1
@@ -51,7 +51,7 @@ def extract_archive(path: Path, folder: Path) -> Manifest:
                 _extract_file(archive, name, folder / name)
     except (BadZipFile, EOFError, zlib.error, UnicodeDecodeError, NotImplementedError) as error:
         raise InvalidInput(
-            phrase("{file} is not a backup, or is damaged ({cause}).", file=str(path), cause=str(error))
+            phrase("{file} is not a backup, or is damaged ({cause}).", file=str(path), cause=cause_of(error))
         ) from None
     return manifest
 
@@ -72,9 +72,9 @@ def check_free_space(folder: Path, needed_bytes: int) -> None:
 def _check_entries(entries: list[ZipInfo]) -> None:
     names = {entry.filename for entry in entries}
     if MANIFEST not in names:
-        raise BadZipFile(f"it has no {MANIFEST}")
+        raise BadZipFile(phrase("it has no {manifest}", manifest=MANIFEST))
     if len(entries) > _MOST_FILES or len(names) < len(entries):
-        raise BadZipFile("it has too many files, or one twice")
+        raise BadZipFile(phrase("it has too many files, or one twice"))
     for entry in entries:
         name = repr(entry.filename[:200])
         if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG):
@@ -82,7 +82,7 @@ def _check_entries(entries: list[ZipInfo]) -> None:
         if entry.filename != RECORD and entry.file_size > _LARGEST_FILE_BYTES:
             raise InvalidInput(phrase("The archive's {name} is too large for what it is.", name=name))
         if entry.flag_bits & 1 or entry.compress_type > ZIP_DEFLATED:
-            raise BadZipFile("it was encrypted or packed again")
+            raise BadZipFile(phrase("it was encrypted or packed again"))
 
 
 def _read_manifest(archive: ZipFile) -> Manifest:
@@ -90,7 +90,7 @@ def _read_manifest(archive: ZipFile) -> Manifest:
         with archive.open(MANIFEST) as file:
             manifest = Manifest.model_validate_json(file.read(_LARGEST_FILE_BYTES))
     except ValidationError:
-        raise BadZipFile(f"{MANIFEST} cannot be read") from None
+        raise BadZipFile(phrase("{manifest} cannot be read", manifest=MANIFEST)) from None
     if manifest.format > FORMAT:
         raise InvalidInput(phrase("This backup was made by a newer Doorward. Upgrade to restore it."))
     names = [name for name in archive.namelist() if name != MANIFEST]
@@ -99,7 +99,7 @@ def _read_manifest(archive: ZipFile) -> Manifest:
             raise InvalidInput(phrase("The archive holds {name}, which no backup does.", name=repr(name[:200])))
     # Without `ended-tokens` or `passphrase.json`, say, more would be open than was.
     if sorted(names) != sorted(manifest.files) or not {CONFIG, RECORD} <= set(names):
-        raise BadZipFile("files were added or removed")
+        raise BadZipFile(phrase("files were added or removed"))
     return manifest
 
 

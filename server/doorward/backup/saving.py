@@ -18,7 +18,7 @@ from doorward.config.file import parse_toml
 from doorward.config.model import SecretReference, Section
 from doorward.config.parse import key_name, parse_config
 from doorward.credentials import Token
-from doorward.errors import InvalidInput, StorageError
+from doorward.errors import InvalidInput, StorageError, cause_of
 from doorward.paths import Paths, sync_folder
 from doorward.stored import StoredFile
 from doorward.words import phrase
@@ -83,7 +83,7 @@ def save_backup(paths: Paths, target: Path) -> SavedBackup:
             draft.replace(target)
         sync_folder(target.parent)
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else cause_of(error)
         raise StorageError(phrase("No backup was made. {cause}.", cause=cause)) from error
     except sqlite3.Error as error:
         raise explain(error, paths.record) from error

@@ -15,9 +15,9 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, InlineTable
 
 from doorward.api.messages import JsonObject
-from doorward.errors import ConfigError, StorageError
+from doorward.errors import ConfigError, StorageError, cause_of
 from doorward.paths import write_private
-from doorward.words import Phrase, joined, phrase
+from doorward.words import Phrase, joined, language_of_environment, phrase
 
 _NAMED_TABLES = ("bots", "upstreams", "clients")
 # A heading. One such as [rules.when] belongs to the rule above it.
@@ -29,6 +29,7 @@ _FIRST_CONFIG = """\
 enabled = false
 port = 0 # 0 picks a free port and saves it here
 secrets = "{secrets}"
+language = "{language}" # of phone messages and alerts: "en" or "zh"
 
 [policy]
 read_only = true
@@ -124,7 +125,7 @@ class ConfigFile:
         self._last_rewrite: tuple[tuple[str, str], str] | None = None
 
     def create(self, secrets: str) -> None:
-        write_private(self.path, _FIRST_CONFIG.format(secrets=secrets))
+        write_private(self.path, _FIRST_CONFIG.format(secrets=secrets, language=language_of_environment()))
 
     def read(self) -> JsonObject:
         """The values are shared with later reads, so they must not be changed in place."""
@@ -184,7 +185,7 @@ class ConfigFile:
         except UnicodeDecodeError:
             raise ConfigError(phrase("config.toml is not UTF-8 text. Save it again as UTF-8.")) from None
         except OSError as error:
-            message = phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=str(error.strerror))
+            message = phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
             raise StorageError(message) from error
 
 

@@ -125,6 +125,9 @@ class ServerConfig(Section):
     retention_days: int | None = Field(
         default=None, ge=1, description="Prune records older than this. Unset: keep all."
     )
+    language: Annotated[Literal["en", "zh"], Keyword] = Field(
+        default="en", description="The language of phone messages and alerts."
+    )
 
 
 class PolicyConfig(ToolLists):

@@ -64,7 +64,32 @@ def _name_fault(error: ErrorDetails) -> Phrase:
         return phrase("{key}: should be a table.", key=key)
     if error["type"] == "value_error":
         return phrase("{key}: {cause}.", key=key, cause=error["ctx"]["error"].args[0])
-    return phrase("{key}: {cause}.", key=key, cause=error["msg"].removeprefix("Input "))
+    return phrase("{key}: {cause}.", key=key, cause=_value_fault(error))
+
+
+def _value_fault(error: ErrorDetails) -> str:
+    """Pydantic's own words are English only, so the usual faults are worded here."""
+    limits = error.get("ctx", {})
+    match error["type"]:
+        case "missing":
+            return phrase("Field required")
+        case "int_type" | "int_parsing" | "int_from_float":
+            return phrase("should be a valid integer")
+        case "float_type" | "float_parsing":
+            return phrase("should be a valid number")
+        case "bool_type" | "bool_parsing":
+            return phrase("should be a valid boolean")
+        case "string_type":
+            return phrase("should be a valid string")
+        case "literal_error":
+            return phrase("should be {choices}", choices=joined(" or ", limits["expected"].split(" or ")))
+        case "greater_than":
+            return phrase("should be greater than {limit:g}", limit=limits["gt"])
+        case "greater_than_equal":
+            return phrase("should be greater than or equal to {limit:.10g}", limit=limits["ge"])
+        case "less_than_equal":
+            return phrase("should be less than or equal to {limit:.10g}", limit=limits["le"])
+    return error["msg"].removeprefix("Input ")
 
 
 def _secret_around(path: tuple[int | str, ...]) -> tuple[int | str, ...] | None:

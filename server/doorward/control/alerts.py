@@ -17,10 +17,11 @@ from doorward.control.outbox import Outbox
 from doorward.control.phone.ntfy import NTFY_MESSAGE_BYTES
 from doorward.control.unattended import UnattendedRuns, report_lines
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError
+from doorward.gate.policy.access import TIER_WORDS
 from doorward.gate.policy.chats import is_among
 from doorward.gate.recorder import Note
 from doorward.times import Deadline
-from doorward.words import ENGLISH, phrase
+from doorward.words import phrase
 
 _LONGEST_LINE = 300
 _WEBHOOK_SECONDS = 10
@@ -87,7 +88,7 @@ class Alerts:
                     client=call.client,
                     tool=call.action.operation.name,
                     source=call.source.name,
-                    tier=call.tier,
+                    tier=TIER_WORDS[call.tier],
                 )
                 self._daemon.alerts.emit({"kind": "pending", "text": text})
                 for outbox in self._alert_outboxes():
@@ -135,7 +136,8 @@ class Alerts:
     async def _send(self, channel: AlertChannel, config: AlertsConfig) -> None:
         lines = channel.outbox.take()
         channel.pause = Deadline(config.batch_seconds)
-        text = lines.text(lambda text: len(text.encode()) < NTFY_MESSAGE_BYTES, ENGLISH)
+        language = self._daemon.settings.config.server.language
+        text = lines.text(lambda text: len(text.encode()) < NTFY_MESSAGE_BYTES, language)
         recorder = self._daemon.services.recorder
         try:
             if channel is self._webhook:

@@ -91,7 +91,13 @@ class Undoer:
 
     def _mark_as_undone(self, row: HistoryRow, edition: int, undo_id: int | None) -> None:
         if row["outcome"] in ("ok", "unknown"):
-            step = Step(row["outcome"], None, row["error"], f"Undone by call {undo_id}.", facts={"undone_by": undo_id})
+            step = Step(
+                row["outcome"],
+                None,
+                row["error"],
+                phrase("Undone by call {undo_id}.", undo_id=str(undo_id)),
+                facts={"undone_by": undo_id},
+            )
             self.gate.checker.recorder.add_step(row["id"], edition, step)
 
     async def _prepare(self, detail: HistoryDetail, undone_first: Collection[int] = ()) -> PreparedUndo:

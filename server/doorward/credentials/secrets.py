@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from doorward.config.model import Config, Secret, SecretReference
 from doorward.credentials.keyring import Keyring
-from doorward.errors import ConfigError, KeyringError
+from doorward.errors import ConfigError, KeyringError, cause_of
 from doorward.paths import Paths, write_private
 from doorward.redaction import Redactor
 from doorward.words import phrase
@@ -83,7 +83,7 @@ class Secrets:
             return path.read_text(encoding="utf-8-sig")
         except OSError as error:
             raise ConfigError(
-                phrase("Cannot read the secret in {path}: {cause}.", path=str(path), cause=str(error.strerror))
+                phrase("Cannot read the secret in {path}: {cause}.", path=str(path), cause=cause_of(error))
             ) from error
         except UnicodeDecodeError:
             raise ConfigError(phrase("The secret in {path} is not UTF-8 text.", path=str(path))) from None

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import logging
-import os
 import socket
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from doorward.endpoint.transports.admission import PassphraseCheck
 from doorward.endpoint.transports.app import PortApp
 from doorward.endpoint.transports.bridge import BridgeServer
 from doorward.endpoint.transports.connection import ClientConnection
-from doorward.errors import DaemonUnavailable, DoorwardError, Refusal
+from doorward.errors import DaemonUnavailable, DoorwardError, Refusal, cause_of
 from doorward.gate.caller import AccessLoss
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
@@ -132,7 +131,7 @@ class Endpoint:
         try:
             listener = socket.create_server(("127.0.0.1", number))
         except OSError as error:
-            cause = os.strerror(error.errno or 0)
+            cause = cause_of(error)
             if error.errno == errno.EADDRINUSE:
                 cause = phrase("another program is using it")
             raise DoorwardError(
@@ -162,7 +161,7 @@ class Endpoint:
     def _disconnect(self, loss: AccessLoss) -> None:
         if not loss.disconnect:
             return
-        cause = Refusal("The operator ended this client's access.", code="unauthorized")
+        cause = Refusal(phrase("The operator ended this client's access."), code="unauthorized")
         try:
             self._gate.policy.known(loss.client)  # first, so that a revoked client's bridge does not wait for a switch
             self._gate.policy.scope(loss.client)

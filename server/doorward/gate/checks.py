@@ -70,7 +70,9 @@ class Checker:
         if not is_draft:  # before the arguments, so that a model is not led to correct a call that cannot run
             policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
         if self.redactor.holds_own_secret(arguments):
-            raise Refusal("The arguments hold one of Doorward's own secrets. Leave it out.", code="holds_secret")
+            raise Refusal(
+                phrase("The arguments hold one of Doorward's own secrets. Leave it out."), code="holds_secret"
+            )
         action = source.prepare(tool.name, arguments, caller)
         call.action, call.operation = action, action.operation
         blocked_by = policy.blocked_by(caller.name, source.name, action.operation, tool.name)
@@ -142,7 +144,7 @@ class Checker:
 
 
 def stopping() -> Refusal:
-    return Refusal("The daemon is stopping.", code="stopping")
+    return Refusal(phrase("The daemon is stopping."), code="stopping")
 
 
 def _batch_summary(batch: CheckedCall) -> str:

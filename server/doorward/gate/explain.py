@@ -13,7 +13,7 @@ from doorward.gate.call import CONFIRM_TOKEN, Call, CallState, CheckedCall, Refu
 from doorward.gate.caller import Caller
 from doorward.gate.consent import AskFirst, CollectOutcome, JoinEarlier, RunCovered
 from doorward.gate.gate import Gate
-from doorward.gate.policy.access import ConfigKey, PolicyRefusal
+from doorward.gate.policy.access import TIER_WORDS, ConfigKey, PolicyRefusal
 from doorward.gate.policy.rules import CompiledRule
 from doorward.words import phrase
 
@@ -109,11 +109,12 @@ def _asked(gate: Gate, checked: CheckedCall, *, needs_operator: bool) -> Verdict
         return Verdict("ask", phrase("An exec call that no exact rule covers waits for the operator."))
     if needs_operator:
         reason = phrase(
-            "A {tier} call that no grant or rule covers waits for the operator's approval.", tier=checked.tier
+            "A {tier} call that no grant or rule covers waits for the operator's approval.",
+            tier=TIER_WORDS[checked.tier],
         )
     else:
         reason = phrase(
             "A {tier} call that no grant or rule covers waits for the client's own replay with its token.",
-            tier=checked.tier,
+            tier=TIER_WORDS[checked.tier],
         )
     return Verdict("ask", reason, ("clients", checked.client, "confirm"))

@@ -42,6 +42,7 @@ from doorward.gate.source import Source
 from doorward.gate.waiting import WaitingCallers
 from doorward.redaction import Redactor
 from doorward.signals import Signal
+from doorward.words import phrase
 
 
 class Gate:
@@ -194,7 +195,7 @@ class Gate:
         self.end_tokens(self.identities.tokens.has_ended)
         expired = {name for name, scope in self.policy.config.clients.items() if has_expired(scope)}
         for name in expired - self._expired_clients:
-            cause = Refusal("The client has expired.", code="client_expired")
+            cause = Refusal(phrase("The client has expired."), code="client_expired")
             for challenge in self.challenges:
                 if challenge.client == name:
                     self.challenges.end(challenge, cause, "voided")
@@ -204,7 +205,7 @@ class Gate:
     def _apply(self, change: Change) -> None:
         config = self._settings.config
         self._catalog = self._catalog.with_config(config)
-        cause = Refusal("The operator changed this client's permissions.", code="permissions_changed")
+        cause = Refusal(phrase("The operator changed this client's permissions."), code="permissions_changed")
         for challenge in self.challenges:
             if challenge.client in change.concerned and challenge.needs_operator:
                 self.reviewer.apply_policy(challenge, self._catalog.policy)

@@ -12,14 +12,14 @@ from doorward.gate.caller import Caller
 from doorward.gate.policy.access import Policy
 from doorward.gate.recorder import EventRecorder
 from doorward.times import Deadline
-from doorward.words import plural_phrase
+from doorward.words import phrase, plural_phrase
 
 _COUNTING_SECONDS = 60
 _FAILURES_BEFORE_ALARM = 5
 
 
 def token_ended() -> Refusal:
-    return Refusal("The token has been rotated or revoked.", code="unauthorized")
+    return Refusal(phrase("The token has been rotated or revoked."), code="unauthorized")
 
 
 class Identities:

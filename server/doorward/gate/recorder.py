@@ -225,13 +225,17 @@ class CallRecorder:
         call.joins += 1
         if call.joins <= _MOST_NOTED_JOINS and call.last_step is not None:
             token = caller.fingerprint or "none"
-            note = f"The same call came again over {caller.transport}, with token {token}, and joined."
+            note = phrase(
+                "The same call came again over {transport}, with token {token}, and joined.",
+                transport=caller.transport,
+                token=token,
+            )
             self.write_if_possible(call, Step(call.last_step.outcome, note=note))
 
     def note_collected(self, call: Call) -> None:
         if call.last_step is not None:
             outcome, _, error, *_ = call.last_step
-            self.write_if_possible(call, Step(outcome, error=error, note="The client collected the outcome."))
+            self.write_if_possible(call, Step(outcome, error=error, note=phrase("The client collected the outcome.")))
 
     def add_step(self, call_id: int, edition: int, step: Step) -> None:
         """For a call of which only its row is still known. Nothing is written to a record that was replaced since."""

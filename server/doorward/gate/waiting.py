@@ -22,6 +22,7 @@ from doorward.gate.policy.access import Policy
 from doorward.gate.recorder import CallRecorder
 from doorward.gate.source import CALL_SECONDS, Batch
 from doorward.times import Deadline
+from doorward.words import phrase
 
 _PROGRESS_SECONDS = 5
 _STILL_RUNNING = "The batch is still running, paced to the bot's budget. Repeat the same call to get its outcomes."
@@ -127,7 +128,7 @@ class WaitingCallers:
 
 
 def _cancelled() -> Refusal:
-    return Refusal("The client cancelled the call.", code="cancelled")
+    return Refusal(phrase("The client cancelled the call."), code="cancelled")
 
 
 async def _moves_in_time(call: Call) -> bool:

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus
-from doorward.errors import DaemonUnavailable, DoorwardError, StorageError
-from doorward.words import _
+from doorward.errors import LOST_AT_A_RESTART, DaemonUnavailable, DoorwardError, StorageError
+from doorward.words import _, translate
 from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.options import shared_options
 from doorward_tui.cli.questions import ask_passphrase
@@ -44,10 +44,11 @@ def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
         try:
             yield api
         except DoorwardError as error:
-            if was_running or error.code != "unsaved" or "also after a restart" in error.message:
+            in_force = translate(LOST_AT_A_RESTART)
+            if was_running or not error.message.endswith(in_force):
                 raise
             # The daemon says that the unsaved change is in force, but this daemon ends with the command.
-            cause = error.message.partition(" The change is in force")[0]
+            cause = error.message.removesuffix(in_force).rstrip()
             raise StorageError(sentences(cause, _("Doorward is not running, so nothing was changed."))) from error
 
 

@@ -15,8 +15,8 @@ from unicodedata import combining, east_asian_width
 
 import click
 
-from doorward.errors import StorageError
-from doorward.words import _, translate
+from doorward.errors import StorageError, cause_of
+from doorward.words import _, phrase, translate
 from doorward_tui.cli.options import shared_options
 from doorward_tui.text.sanitiser import block, one_line
 from doorward_tui.text.wording import duration_text
@@ -107,7 +107,7 @@ def save_file(path: Path, pieces: Iterable[bytes], mode: int = 0o600) -> None:
         draft.chmod(mode)  # whatever the umask
         draft.replace(path)
     except OSError as error:
-        raise StorageError(_("Cannot write {path}: {cause}.").format(path=path, cause=error.strerror)) from error
+        raise StorageError(phrase("Cannot write {path}: {cause}.", path=str(path), cause=cause_of(error))) from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import click
 
 from doorward import __version__
-from doorward.errors import DoorwardError, suggestion
+from doorward.errors import DoorwardError, cause_of, suggestion
 from doorward.words import _, phrase, translate
 from doorward_tui.cli.language import TranslatedCommand
 from doorward_tui.cli.options import shared_parameters
@@ -94,8 +94,8 @@ class RootCommand(TranslatedCommand, click.Group):
 
 def _describe_system_error(error: OSError) -> str:
     if error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return f"{error.strerror or error}."
+        return phrase("{key}: {cause}.", key=str(error.filename), cause=cause_of(error))
+    return phrase("{cause}.", cause=cause_of(error))
 
 
 @click.group(

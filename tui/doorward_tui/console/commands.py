@@ -5,7 +5,7 @@ Their dialogs are imported on first use, so that the first frame does not wait f
 
 from functools import partial
 
-from doorward.words import _
+from doorward.words import CHINESE, ENGLISH, _, current_language, use_language
 from doorward_tui.console.panel_area import PanelArea
 from doorward_tui.console.toolkit.keys import Key
 from doorward_tui.console.toolkit.theme import PLAIN
@@ -36,6 +36,7 @@ def general_keys(console: Console, panels: PanelArea) -> list[Key]:
         Key("P", "", _("Set, change or remove the passphrase"), partial(_change_passphrase, console), when=is_up),
         Key("O", "", _("Operators: decide from a phone"), partial(_manage_operators, console), when=is_up),
         Key("T", "", _("Switch between dark and light"), partial(_switch_theme, console), when=has_colour),
+        Key("L", "", _("Language: switch to 中文"), partial(_switch_language, console, panels)),
         Key("", "", _("Add a bot"), partial(_add_bot, console), when=is_up),
         Key("", "", _("Add a client"), partial(_add_client, console), when=is_up),
         Key("", "", _("Reload config.toml"), partial(_reload, console), when=is_up),
@@ -64,6 +65,14 @@ async def _start_daemon(console: Console) -> None:
 
 def _switch_theme(console: Console) -> None:
     console.app.theme = "light" if console.app.theme == "dark" else "dark"
+    console.redraw()
+
+
+def _switch_language(console: Console, panels: PanelArea) -> None:
+    use_language(CHINESE if current_language() == ENGLISH else ENGLISH)
+    # What the daemon has said was translated as it arrived, so it is all asked for again.
+    console.daemon.watch_afresh()
+    panels.rebuild()
     console.redraw()
 
 

@@ -57,6 +57,7 @@ class DaemonLink:
         self.permissions: Permissions = {"clients": [], "grants": [], "rules": [], "limits": []}
         self.while_away: Absence | None = None  # what happened since a console was last attached
         self.alert: Alert | None = None
+        self._watch: Stream[tuple[Topic, Any]] | None = None  # None once it has been closed in order to be opened again
 
     @property
     def undecided_cards(self) -> list[Card]:
@@ -80,7 +81,10 @@ class DaemonLink:
         while True:
             with suppress(DoorwardError):
                 await in_thread(self._attach)
-                await follow(self.api.watch(console=True), take)
+                self._watch = None
+                while self._watch is None:
+                    self._watch = self.api.watch(console=True)
+                    await follow(self._watch, take)
             if not self.is_lost:
                 self.is_lost = True
                 self.status = None
@@ -88,6 +92,12 @@ class DaemonLink:
                 tell("status")
                 tell("pending")
             await asyncio.sleep(RETRY_SECONDS)
+
+    def watch_afresh(self) -> None:
+        """Has the daemon send its whole state again."""
+        watch, self._watch = self._watch, None
+        if watch is not None:
+            watch.close()
 
     def _attach(self) -> None:
         # A damaged record cannot say what happened, and the console is needed most then.

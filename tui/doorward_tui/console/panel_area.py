@@ -55,6 +55,15 @@ class PanelArea(Widget):
         self._is_zoomed = not self._is_zoomed
         self._arrange()
 
+    def rebuild(self) -> None:
+        """Replaces each panel with a new one, which has kept nothing."""
+        for panel in self.loaded.values():
+            panel.set_shown(False)
+            panel.remove()
+        self.loaded = {}
+        self._arrange()
+        self.current.activated()
+
     def _arrange(self) -> None:
         main = self._names[:_TOGETHER]
         together = self.is_wide and not self._is_zoomed and self.current_name in main

@@ -33,7 +33,11 @@ class Figure(NamedTuple):
 
 def seconds_text(seconds: float) -> str:
     if seconds < 1:
-        return _("{number:.2g} ms").format(number=seconds * 1000) if seconds < 0.1 else f"{seconds * 1000:.0f} ms"
+        return (
+            _("{number:.2g} ms").format(number=seconds * 1000)
+            if seconds < 0.1
+            else _("{number:.0f} ms").format(number=seconds * 1000)
+        )
     if seconds < 60:
         return _("{number:g} s").format(number=seconds)
     return duration_text(round(seconds / 60) * 60)

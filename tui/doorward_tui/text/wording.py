@@ -9,7 +9,7 @@ from datetime import datetime
 from doorward.api.messages import TIERS, Absence, ClientScope, SourceStatus, Status
 from doorward.errors import suggestion
 from doorward.times import describe_duration
-from doorward.words import _, ngettext, translate
+from doorward.words import _, ngettext, spaced, translate
 from doorward_tui.text.spans import Span
 from doorward_tui.text.terms import term
 
@@ -35,7 +35,7 @@ def listed(items: Iterable[str]) -> str:
 
 def sentences(*whole: str) -> str:
     """Whole sentences, one after another. Empty ones are left out, and a phrase is translated."""
-    return " ".join(translate(sentence) for sentence in whole if sentence)
+    return spaced(translate(sentence) for sentence in whole if sentence)
 
 
 def did_you_mean(typed: str, names: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ from doorward.control.phone.ntfy import NtfyChannel
 from doorward.errors import CallFailed, DoorwardError, InvalidInput, NotFound, suggestion
 from doorward.sources.bots.messages import HEADING
 from doorward.times import Deadline
-from doorward.words import phrase
+from doorward.words import phrase, translate
 
 _CONNECTING_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -90,7 +90,7 @@ async def _send_test(daemon: Components, name: str, channel: PhoneChannel) -> No
     try:
         if isinstance(channel, BotChat) and channel.problem:
             raise CallFailed(channel.problem)
-        await channel.send(f"{HEADING}\n{text}")
+        await channel.send(f"{HEADING}\n{translate(text, daemon.settings.config.server.language)}")
         if isinstance(channel, NtfyChannel):
             await channel.check_buttons()
     except DoorwardError as error:

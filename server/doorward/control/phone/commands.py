@@ -11,7 +11,7 @@ Verb = Literal["approve", "deny", "list", "lock"]
 _LONGEST_REPLY = 2000
 _LONGEST_REASON = 500
 _PUNCTUATION = " \t\r\n.,:;!。、"
-_WHOLE_REPLIES: dict[str, Verb] = {"list": "list", "列表": "list", "lock": "lock", "关闭": "lock"}
+_WHOLE_REPLIES: dict[str, Verb] = {"list": "list", "列表": "list", "lock": "lock", "关闭": "lock", "紧急锁定": "lock"}
 # The short words come first, so that `yesx1234` is `y` with a code.
 _DECIDING_WORDS: dict[str, Verb] = {
     "y": "approve",
@@ -19,6 +19,7 @@ _DECIDING_WORDS: dict[str, Verb] = {
     "yes": "approve",
     "no": "deny",
     r"同\s*意": "approve",
+    r"批\s*准": "approve",
     r"拒\s*绝": "deny",
 }
 _CODE = re.compile(rf"[\s,:;、]*({BUTTON_FORM}|{TYPED_FORM})(?!\d)", re.IGNORECASE | re.ASCII)

@@ -251,8 +251,8 @@ class PhoneConversation:
         if not tickets or not self.channel.has_buttons:
             return []
         codes = " ".join(ticket.code for ticket in tickets)
-        approve = plural_phrase("Approve", "Approve all {count}", len(tickets))
-        deny = plural_phrase("Deny", "Deny all {count}", len(tickets))
+        approve = phrase("Approve all {count}", count=len(tickets)) if len(tickets) > 1 else phrase("Approve")
+        deny = phrase("Deny all {count}", count=len(tickets)) if len(tickets) > 1 else phrase("Deny")
         buttons = [PhoneButton(deny, f"n {codes}")]
         if can_approve:
             buttons.insert(0, PhoneButton(approve, f"y {codes}"))

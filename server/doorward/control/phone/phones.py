@@ -16,6 +16,7 @@ from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
 from doorward.sources.managed import Services
 from doorward.sources.manager import SourceManager
+from doorward.words import phrase
 
 
 class Phones:
@@ -89,6 +90,8 @@ class Phones:
                 self._open(name, operators[name])
             except StorageError as error:
                 self._faults[name] = error.message
+        for conversation in self.conversations.values():
+            conversation.language = self._settings.config.server.language
 
     def _open(self, name: str, operator: OperatorConfig) -> None:
         self._codes = self._codes or CodeMaker(self._services.redactor)
@@ -114,5 +117,5 @@ class Phones:
                 return False
             return operator is None or not may_decide(operator, challenge)
 
-        cause = Refusal("The operator who approved this call may no longer do so.", code="permissions_changed")
+        cause = Refusal(phrase("The operator who approved this call may no longer do so."), code="permissions_changed")
         self._gate.challenges.void(is_no_longer_theirs, cause)

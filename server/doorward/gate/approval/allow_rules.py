@@ -52,12 +52,17 @@ class AllowRules:
         try:
             await self.counts.save()
         except StorageError as error:
-            raise Refusal(f"Not sent, because its use of a limit cannot be saved. {error}", code="unsaved") from error
+            raise Refusal(
+                phrase("Not sent, because its use of a limit cannot be saved. {cause}", cause=error.message),
+                code="unsaved",
+            ) from error
         if call.tier == "dangerous":
             # It may have waited behind others, such as a longer mute of the same member.
             cause = await why_person_must_decide(call.action, self.policy().config.operator_accounts)
             if cause:
-                message = f"Not sent: the rule no longer covers it. {cause} Call again to ask the operator."
+                message = phrase(
+                    "Not sent: the rule no longer covers it. {cause} Call again to ask the operator.", cause=cause
+                )
                 raise Refusal(message, code="needs_operator")
 
     def reasons_for_asking(self, checked: CheckedCall) -> list[str]:

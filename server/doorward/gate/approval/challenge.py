@@ -11,6 +11,7 @@ from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import GIVEN_BY_REPLAY, PendingCall, SentCall
 from doorward.gate.call import Call, CallState, CheckedCall, encode_arguments
 from doorward.times import Deadline
+from doorward.words import phrase
 
 _CONNECTING_SECONDS = 10
 
@@ -134,5 +135,9 @@ def with_progress(cause: Refusal, row_outcomes: dict[int, JsonObject], sent: lis
         return cause
     rows = [{"row": at + 1, "callId": row["callId"], "ok": row["ok"]} for at, row in sorted(row_outcomes.items())]
     reason = cause.message.removesuffix(" Nothing ran.")
-    message = f"{reason} {len(sent)} calls of the batch had been sent before that; the rest will not be."
+    message = phrase(
+        "{reason} {count} calls of the batch had been sent before that; the rest will not be.",
+        reason=reason,
+        count=len(sent),
+    )
     return Refusal(message, code=cause.code, **cause.details, outcomes=rows)

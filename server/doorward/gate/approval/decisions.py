@@ -64,7 +64,7 @@ class Decisions:
             check_terms(challenge.checked, terms)
         note = None
         if skipped:
-            note = f"Without row {', '.join(str(row + 1) for row in skipped)}."
+            note = phrase("Without row {numbers}.", numbers=joined(", ", (str(row + 1) for row in skipped)))
         self.queue.approve(challenge, by.name, unticked=unticked, note=note, facts=by.facts)
         grant = None if terms is None else self._grant(challenge.checked, terms)
         settled = self._approve_covered(grant) if grant else 0
@@ -92,9 +92,11 @@ class Decisions:
         if challenge.call.state is CallState.SENT and not challenge.pending.is_batch:
             raise NotFound(phrase("The call {id} has already been sent; see the history.", id=id))
         reason = reason.strip()
-        refusal = Refusal("The operator denied this call.", code="denied")
+        refusal = Refusal(phrase("The operator denied this call."), code="denied")
         if reason:
-            refusal = Refusal(f"The operator denied this call: {reason}", code="denied", reason=reason)
+            refusal = Refusal(
+                phrase("The operator denied this call: {reason}", reason=reason), code="denied", reason=reason
+            )
         self.queue.end(challenge, refusal, "denied", by.name, by.facts)
 
     def revoke_grant(self, id: str) -> None:
@@ -107,7 +109,7 @@ class Decisions:
             approval = challenge.pending.approval
             return approval is not None and approval.decided_by == grant.name
 
-        cause = Refusal("The operator revoked the grant that covered this call.", code="grant_revoked")
+        cause = Refusal(phrase("The operator revoked the grant that covered this call."), code="grant_revoked")
         self.queue.void(is_approved_by_it, cause)
         self.stop_runs_of(grant.name, cause)
         summary = phrase("The operator revoked {grant}: {scope}", grant=grant.name, scope=grant.scope)

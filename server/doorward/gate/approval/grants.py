@@ -10,6 +10,7 @@ from doorward.errors import InvalidInput
 from doorward.gate.approval.folders import is_inside, plain_folder
 from doorward.gate.call import CheckedCall
 from doorward.gate.caller import Caller
+from doorward.gate.policy.access import TIER_WORDS
 from doorward.gate.policy.rules import CompiledRule
 from doorward.times import Deadline
 from doorward.words import phrase
@@ -104,7 +105,9 @@ def check_terms(checked: CheckedCall, terms: GrantTerms) -> None:
     if checked.is_asked:
         raise InvalidInput(phrase("There is no grant for a call that a rule asks about. Approve it without one."))
     if not is_grantable(checked):
-        raise InvalidInput(phrase("There is no grant for a {tier} call. Approve it without one.", tier=checked.tier))
+        raise InvalidInput(
+            phrase("There is no grant for a {tier} call. Approve it without one.", tier=TIER_WORDS[checked.tier])
+        )
     if terms.get("folder") is not None:
         _check_folder(checked, terms)
     elif terms.get("any_tool"):

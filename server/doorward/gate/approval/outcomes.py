@@ -13,6 +13,7 @@ from doorward.gate.approval.store import QueueStore
 from doorward.gate.call import Call, CheckedCall, error_reply, unknown_reply
 from doorward.gate.caller import Reply
 from doorward.gate.recorder import CallRecorder
+from doorward.words import phrase
 
 BATCH_OUTCOME_SECONDS = 3600  # for how long a repeat of a batch whose caller left gets its outcomes
 _MOST_KEPT = 256  # for each client
@@ -52,7 +53,7 @@ class UnheardOutcomes:
         if outcome.is_stored:
             self._store.save_outcome(outcome)
         else:
-            self._note_undelivered(call, outcome, "The caller had left.")
+            self._note_undelivered(call, outcome, phrase("The caller had left."))
         if outcome.token or outcome.answers_same_call_seconds:
             if call.reply is not None:
                 self._ended_calls[outcome] = call.without_arguments()
@@ -137,7 +138,7 @@ class UnheardOutcomes:
     def _note_told(self, call: Call, outcome: UnheardOutcome) -> None:
         """A batch that ended early is answered with an error, which invites a repeat. So its rows stay in doubt."""
         if call.reply is not None and call.reply.is_error:
-            self._note_undelivered(call, outcome, "Its batch ended early.")
+            self._note_undelivered(call, outcome, phrase("Its batch ended early."))
         else:
             self._repeats.note_heard(outcome.caller.name, outcome.sent)
 

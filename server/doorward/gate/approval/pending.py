@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.gate.caller import Caller
+from doorward.words import phrase
 
 GIVEN_BY_REPLAY = "token"  # who approved a call whose client asks its own user
 GIVEN_AHEAD = "rules"  # who approved a batch that had no card; each of its rows names its own rule
@@ -110,7 +111,7 @@ class UnheardOutcome:
 
 def challenge_note(challenge_id: str) -> str:
     """On a queued call's first step. It also proves that a row of the record is this call's."""
-    return f"Challenge {challenge_id}."
+    return phrase("Challenge {challenge_id}.", challenge_id=challenge_id)
 
 
 def is_same_token(expected: str | None, given: str) -> bool:

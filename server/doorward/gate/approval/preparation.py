@@ -12,6 +12,7 @@ from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.recent_reads import RecentReadFinder
 from doorward.gate.call import CheckedCall
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Preparation:
             }
         except Exception:  # without a card, nobody could ever decide it
             log.exception("A card could not be made")
-            cause = Refusal("Its card could not be made; the operator can see why in the log.", code="internal")
+            cause = Refusal(phrase("Its card could not be made; the operator can see why in the log."), code="internal")
             self.queue.end(challenge, cause, "voided")
             return
         # A token-mode challenge and the workbench's own call are over within minutes.

@@ -31,6 +31,7 @@ from doorward.gate.recorder import CallRecorder
 from doorward.gate.refusals import Refusals
 from doorward.signals import Signal
 from doorward.times import Deadline
+from doorward.words import phrase
 
 # A denial answers the same call for a while, or a client that retries would only make the same card again.
 _DENIAL_SECONDS = 600
@@ -86,9 +87,9 @@ class ChallengeQueue:
         size = len(encode_arguments(call.arguments))
         fits = has_room(MOST_QUEUED_BYTES, sizes, client, clients, size)
         if not fits or not has_room(MOST_CHALLENGES, counts, client, clients):
-            raise _too_many("Too many calls wait for confirmation. Wait until the operator has decided some.")
+            raise _too_many(phrase("Too many calls wait for confirmation. Wait until the operator has decided some."))
         if self.refusals.is_overdrawn(client):
-            raise _too_many("This client has cancelled too many calls. Wait a few minutes.")
+            raise _too_many(phrase("This client has cancelled too many calls. Wait a few minutes."))
 
     def add(self, checked: CheckedCall, *, needs_operator: bool) -> None:
         """Raises `RecordError`, and then nothing is queued."""
@@ -174,7 +175,9 @@ class ChallengeQueue:
             self.end(challenge, *challenge.ending)
             return
         if call.last_step is not None and call.last_step.outcome == "running":
-            self.recorder.write_if_possible(call, Step("approved", note="It could not be sent, and waits again."))
+            self.recorder.write_if_possible(
+                call, Step("approved", note=phrase("It could not be sent, and waits again."))
+            )
         self._note_doubts(challenge)
         self.ask_again_if_outdated(challenge)
         self.save(challenge)
@@ -190,7 +193,7 @@ class ChallengeQueue:
 
     def ask_again_if_outdated(self, challenge: LiveChallenge) -> None:
         if challenge.call.state is CallState.APPROVED and not challenge.is_approval_current:
-            note = "Something changed after the approval, so it needs a new decision."
+            note = phrase("Something changed after the approval, so it needs a new decision.")
             self.recorder.write_if_possible(challenge.call, Step("pending", note=note))
             challenge.pending.approval = None
             challenge.call.move_to(CallState.PENDING)
@@ -309,7 +312,7 @@ class ChallengeQueue:
             for part in parts:
                 self._set_earlier_run(challenge, part, sent.run)
             if parts and not challenge.needs_operator and challenge.is_waiting:
-                self.end(challenge, Refusal("The same call was sent meanwhile.", code="repeat"), "voided")
+                self.end(challenge, Refusal(phrase("The same call was sent meanwhile."), code="repeat"), "voided")
             elif parts:
                 self.ask_again_if_outdated(challenge)
                 self.save(challenge)
@@ -322,12 +325,12 @@ class ChallengeQueue:
 
 def expired(pending: PendingCall) -> Refusal:
     if pending.approval is None:
-        cause = "nobody decided in time"
+        cause = phrase("nobody decided in time")
     elif pending.needs_caller:
-        cause = "the client did not call again in time"
+        cause = phrase("the client did not call again in time")
     else:
-        cause = "it was approved, but could not be sent in time"
-    return Refusal(f"The challenge expired: {cause}. Nothing ran.", code="expired")
+        cause = phrase("it was approved, but could not be sent in time")
+    return Refusal(phrase("The challenge expired: {cause}. Nothing ran.", cause=cause), code="expired")
 
 
 def _too_many(message: str) -> Refusal:

@@ -44,7 +44,7 @@ class QueueRestorer:
             pending.approval = None
         elif pending.approval is None:  # the approval reached the record, but not the store
             self.recorder.write_if_possible(
-                call, Step("pending", note="Doorward stopped before the approval was saved.")
+                call, Step("pending", note=phrase("Doorward stopped before the approval was saved."))
             )
         row_outcomes, sent = self._read_sent_rows(pending)
         stored_parts = len(pending.parts)
@@ -54,7 +54,7 @@ class QueueRestorer:
             if seconds <= 0:
                 raise expired(pending)
             if self.queue.find(pending.key):
-                raise Refusal("The same call was queued twice.", code="repeat")
+                raise Refusal(phrase("The same call was queued twice."), code="repeat")
         except Refusal as refusal:
             cause = with_progress(refusal, row_outcomes, sent)
             self.recorder.refuse(call, cause, "expired" if refusal.code == "expired" else "voided")
@@ -95,7 +95,7 @@ class QueueRestorer:
             if part.call_id is None:
                 part.is_done = False  # it was refused or only read, so it is simply taken again
                 continue
-            reply = unknown_reply("The record no longer has this call.")
+            reply = unknown_reply(phrase("The record no longer has this call."))
             with suppress(NotFound, RecordError):
                 steps = self.recorder.record.detail(part.call_id)["steps"]
                 if steps:

@@ -39,10 +39,10 @@ class Reviewer:
         """Every check, made again. Raises `Refusal` if it may not run, or if its source is down."""
         checked = await self.checker.check(challenge.call)
         if self.waits_for_source(challenge):  # a batch's rows were then refused for that reason only
-            raise Refusal("Its source is down.", code="source_down")
+            raise Refusal(phrase("Its source is down."), code="source_down")
         self._adopt(challenge, checked)
         if challenge.is_confirmed_by_replay and checked.is_any_part_asked:
-            message = "Not sent: it now needs the operator. Call again without confirm_token."
+            message = phrase("Not sent: it now needs the operator. Call again without confirm_token.")
             raise Refusal(message, code="needs_operator")
         if time.monotonic() - challenge.reviewed_at > JUST_REVIEWED_SECONDS:
             await self._look_for_changes(challenge)
@@ -130,7 +130,7 @@ class Reviewer:
         if not challenge.is_waiting:
             return
         if not self.are_sources_up(challenge):
-            raise Refusal("Its source is down.", code="source_down")
+            raise Refusal(phrase("Its source is down."), code="source_down")
         if not any(isinstance(row, RefusedRow) and row.refusal.code == "unverifiable" for row in checked.rows):
             self._adopt(challenge, checked)
         await self._look_for_changes(challenge)
@@ -178,7 +178,7 @@ class Reviewer:
                     changes = await checked_parts[position].action.changes_since(part.facts)
             except (DoorwardError, TimeoutError):
                 if not self.are_sources_up(challenge):
-                    raise Refusal("Its source is down.", code="source_down") from None
+                    raise Refusal(phrase("Its source is down."), code="source_down") from None
                 changes = [phrase("Doorward could not check whether anything has changed since it was asked for.")]
             known = challenge.changes.get(position, [])
             if changes != known:
@@ -188,7 +188,7 @@ class Reviewer:
 
 
 def tool_changed() -> Refusal:
-    return Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
+    return Refusal(phrase("The tool was withdrawn or changed. Nothing ran."), code="tool_changed")
 
 
 def _check_scope_and_switches(policy: Policy, checked: CheckedCall) -> None:
@@ -200,7 +200,10 @@ def _check_scope_and_switches(policy: Policy, checked: CheckedCall) -> None:
 
 
 def _permissions_changed(refusal: Refusal) -> Refusal:
-    return Refusal(f"The operator changed this client's permissions. {refusal.message}", code="permissions_changed")
+    return Refusal(
+        phrase("The operator changed this client's permissions. {message}", message=refusal.message),
+        code="permissions_changed",
+    )
 
 
 def _now_refused(refusal: Refusal) -> Refusal:
@@ -212,4 +215,4 @@ def _now_refused(refusal: Refusal) -> Refusal:
 def _earlier_refusal(before: CheckedCall | None, position: int) -> DoorwardError:
     if before is not None and isinstance(row := before.rows[position], RefusedRow):
         return row.refusal
-    return Refusal("This call was refused when the batch was queued, so it was not on the card.")
+    return Refusal(phrase("This call was refused when the batch was queued, so it was not on the card."))

@@ -18,6 +18,7 @@ from doorward.gate.refusals import Refusals
 from doorward.redaction import TOOL_BOUNDS
 from doorward.redaction.limits import fit_bytes, fit_nodes
 from doorward.redaction.marks import TRUNCATED_KEY
+from doorward.words import phrase
 
 _ROW_OVERHEAD_BYTES = 200
 _ROW_OVERHEAD_NODES = 5
@@ -68,7 +69,7 @@ class BatchSender:
         if isinstance(row, RefusedRow):
             self.refusals.refuse(row.call, row.refusal)
         elif position not in batch.deciders:
-            unticked = Refusal("The operator unticked this call.", code="denied")
+            unticked = Refusal(phrase("The operator unticked this call."), code="denied")
             recorder.refuse(row.call, unticked, "denied", batch.decided_by or OPERATOR)
         elif batch.interruption:
             recorder.refuse(row.call, batch.interruption, "voided")
@@ -103,10 +104,15 @@ class BatchSender:
         outcomes = [outcome for _, outcome in sorted(batch.row_outcomes.items())]
         ran = sum(outcome["ok"] for outcome in outcomes)
         unknown = sum(not outcome["ok"] and "executionMayHaveStarted" in outcome["result"] for outcome in outcomes)
-        note = f"{ran} of {len(outcomes)} calls ran."
+        note = phrase("{ran} of {count} calls ran.", ran=ran, count=len(outcomes))
         body: JsonObject = {"data": {"ran": ran, "outcomes": outcomes}}
         if unknown:
-            note = f"{ran} of {len(outcomes)} calls ran, and the outcome of {unknown} is unknown."
+            note = phrase(
+                "{ran} of {count} calls ran, and the outcome of {unknown} is unknown.",
+                ran=ran,
+                count=len(outcomes),
+                unknown=unknown,
+            )
             body |= unknown_reply(note).body
         elif not ran:
             body |= {"error": "batch_failed", "message": "No call succeeded; see each outcome."}
@@ -138,7 +144,9 @@ def _run_of_row(batch: Run, position: int, row: CheckedCall) -> Run:
         is_row=True,
         part=batch.challenge.pending.parts[position] if batch.challenge else None,
         known_runs=batch.known_runs,
-        note=f"Row {position + 1} of batch {batch.checked.call.record_id}.",
+        note=phrase(
+            "Row {number} of batch {record_id}.", number=position + 1, record_id=str(batch.checked.call.record_id)
+        ),
     )
 
 

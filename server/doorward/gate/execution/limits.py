@@ -12,6 +12,7 @@ from doorward.gate.call import CheckedCall
 from doorward.gate.policy.access import PolicyRefusal
 from doorward.gate.source import Action
 from doorward.times import Deadline
+from doorward.words import phrase
 
 MOST_AT_WORK = 16
 MOST_ON_ONE_SOURCE = 12
@@ -37,7 +38,7 @@ def has_room(limit: int, used: Mapping[str, int], client: str, clients: Iterable
 
 
 def busy() -> Refusal:
-    return Refusal("Too many calls are at work. Try again in a second.", code="busy", retryAfterSec=1)
+    return Refusal(phrase("Too many calls are at work. Try again in a second."), code="busy", retryAfterSec=1)
 
 
 class Slots:
@@ -196,7 +197,10 @@ class Budgets:
         seconds, key = budget.wait_for(checked.action)
         if seconds > 0:
             raise PolicyRefusal(
-                f"The bot's send budget is used up, which protects its account. Try again in {ceil(seconds)} s.",
+                phrase(
+                    "The bot's send budget is used up, which protects its account. Try again in {seconds} s.",
+                    seconds=ceil(seconds),
+                ),
                 code="over_budget",
                 key=("bots", checked.source.name, "budget", key),
                 retryAfterSec=ceil(seconds),

@@ -10,6 +10,7 @@ from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.pending import PendingPart, SentCall
 from doorward.gate.call import CallState, CheckedCall
 from doorward.gate.caller import Progress
+from doorward.words import phrase
 
 
 class Postponed(Exception):
@@ -94,7 +95,7 @@ class Run:
         if self.interruption:
             raise self.interruption
         if self.needs_caller and not self.checked.call.has_caller:
-            raise Refusal("The caller left before the call was sent.", code="cancelled")
+            raise Refusal(phrase("The caller left before the call was sent."), code="cancelled")
 
     def can_wait(self, refusal: Refusal) -> bool:
         """Whether a refusal is no reason to spend the approval. The queue then decides what becomes of the call."""

@@ -19,10 +19,11 @@ from doorward.gate.execution.run import Postponed, Run
 from doorward.gate.recorder import CallRecorder
 from doorward.gate.source import Context
 from doorward.redaction import Bounds, Cleaned, Redactor
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
-INTERNAL_ERROR = "Doorward met an internal error; the operator can see it in the log."
+INTERNAL_ERROR = phrase("Doorward met an internal error; the operator can see it in the log.")
 _RECORDED_RESULT = Bounds(max_bytes=4096, max_nodes=128, max_depth=8, max_text=1024)
 
 
@@ -55,7 +56,7 @@ class Sender:
         except asyncio.CancelledError:
             may_have_acted = run.is_with_source and not run.is_read
             self._record_outcome(
-                run, Step("unknown" if may_have_acted else "cancelled", note="The call was cancelled.")
+                run, Step("unknown" if may_have_acted else "cancelled", note=phrase("The call was cancelled."))
             )
             raise
         except Exception as error:
@@ -122,7 +123,7 @@ class Sender:
         if run.part is not None:
             earlier = run.part.latest_run(earlier)
         if earlier is not None and earlier.call_id not in run.known_runs:
-            raise Refusal("The same call was sent a moment ago, so this one was not.", code="repeat")
+            raise Refusal(phrase("The same call was sent a moment ago, so this one was not."), code="repeat")
 
     async def _finish(self, run: Run, result: Cleaned) -> Reply:
         checked, action = run.checked, run.checked.action
@@ -192,7 +193,7 @@ def _name_failure(run: Run, error: Exception) -> DoorwardError:
     may_have_acted = run.is_with_source and not run.is_read
     if isinstance(error, TimeoutError):
         if run.interruption is None:
-            return OutcomeUnknown(f"No answer came within {run.checked.action.seconds:g} s.")
+            return OutcomeUnknown(phrase("No answer came within {seconds:g} s.", seconds=run.checked.action.seconds))
         return OutcomeUnknown(run.interruption.message) if may_have_acted else run.interruption
     if isinstance(error, DoorwardError):
         return error

@@ -13,10 +13,18 @@ from doorward.gate.policy.risky_tiers import why_allow_cannot_cover
 from doorward.gate.policy.rules import RuleBook, RuleSet
 from doorward.gate.source import Operation
 from doorward.times import Deadline
+from doorward.words import phrase
 
 ConfigKey = tuple[int | str, ...]
 
 SHORT_CHALLENGE_SECONDS = 120  # for token mode, and for a call that runs only while its caller waits
+# For a tier's name inside a phrase.
+TIER_WORDS = {
+    "read": phrase("read"),
+    "write": phrase("write"),
+    "dangerous": phrase("dangerous"),
+    "exec": phrase("exec"),
+}
 
 
 class PolicyRefusal(Refusal):
@@ -44,7 +52,7 @@ class Policy:
     def scope(self, client: str) -> ClientConfig:
         """Raises unless Doorward is on and this client may call at all."""
         if not self.config.server.enabled:
-            message = "Doorward is switched off. The operator can run `doorward set enabled true`."
+            message = phrase("Doorward is switched off. The operator can run `doorward set enabled true`.")
             raise PolicyRefusal(message, code="disabled", key=("server", "enabled"))
         return self.known(client)
 
@@ -52,13 +60,15 @@ class Policy:
         """Raises unless this client exists, and is neither revoked nor expired."""
         scope = self._scopes.get(client)
         if scope is None:
-            message = f"There is no client {client[:40]}. The operator can add it with `doorward client add`."
+            message = phrase(
+                "There is no client {client}. The operator can add it with `doorward client add`.", client=client[:40]
+            )
             raise PolicyRefusal(message, code="unknown_client", key=("clients", client))
         if scope.revoked:
-            message = f"The client {client} is revoked."
+            message = phrase("The client {client} is revoked.", client=client)
             raise PolicyRefusal(message, code="revoked", key=("clients", client, "revoked"))
         if has_expired(scope):
-            message = f"The client {client} has expired."
+            message = phrase("The client {client} has expired.", client=client)
             raise PolicyRefusal(message, code="client_expired", key=("clients", client, "expires"))
         return scope
 
@@ -66,11 +76,12 @@ class Policy:
         if tier == "read":
             return
         if self.config.policy.read_only:
-            message = "Doorward is read-only. The operator can run `doorward set read_only false --for 15m`."
+            message = phrase("Doorward is read-only. The operator can run `doorward set read_only false --for 15m`.")
             raise PolicyRefusal(message, code="read_only", key=("policy", "read_only"))
         if tier != "write" and not self.config.policy.allow_dangerous:
-            message = (
-                f"Calls of the tier {tier} are off. The operator can run `doorward set allow_dangerous true --for 15m`."
+            message = phrase(
+                "Calls of the tier {tier} are off. The operator can run `doorward set allow_dangerous true --for 15m`.",
+                tier=TIER_WORDS[tier],
             )
             raise PolicyRefusal(message, code="dangerous_disabled", key=("policy", "allow_dangerous"))
 

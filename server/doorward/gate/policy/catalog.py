@@ -156,7 +156,7 @@ class ToolCatalog:
         """The tool and source that a call means, and its arguments without the one that picked the source."""
         reachable = self._reachable(caller, name)
         if not reachable:
-            raise Refusal(f"There is no tool {name}. List the tools again.", code="unknown_tool")
+            raise Refusal(phrase("There is no tool {name}. List the tools again.", name=name), code="unknown_tool")
         usable, selector = self.usable(caller, name), reachable[0][0].selector
         wanted = None
         if selector and selector in arguments:
@@ -167,7 +167,12 @@ class ToolCatalog:
             scope = self.policy.known(caller.name)
             reachable = [(source, tool) for source, tool in reachable if source.name == wanted]
             if usable and not (reachable and scope.may_use(wanted)):
-                message = f"{name} is not available on that {selector}. Use one of: {_source_names(usable)}."
+                message = phrase(
+                    "{name} is not available on that {selector}. Use one of: {choices}.",
+                    name=name,
+                    selector=str(selector),
+                    choices=_source_names(usable),
+                )
                 raise PolicyRefusal(message, code="out_of_scope", key=("clients", caller.name, "sources"))
             usable = [each for each in usable if each.source.name == wanted]
         if not usable:
@@ -258,7 +263,7 @@ class ToolCatalog:
 
 
 def out_of_scope(name: str, key: ConfigKey) -> PolicyRefusal:
-    message = f"{name} is outside this client's scope. Only the operator can widen it."
+    message = phrase("{name} is outside this client's scope. Only the operator can widen it.", name=name)
     return PolicyRefusal(message, code="out_of_scope", key=key)
 
 

@@ -38,7 +38,7 @@ async def check_chats_and_rules(
         if chats is not None and chats.closing_rules:
             await _stay_out_of_closed_chats(action, chats)
     except (CallFailed, OutcomeUnknown) as error:
-        message = f"Not sent, because a look-up that the policy needs failed: {error}"
+        message = phrase("Not sent, because a look-up that the policy needs failed: {cause}", cause=error.message)
         raise Refusal(message, code="unverifiable") from error
     action.admit()
     if ruling.allowing and catalog.suspends_allow_rules(rules, action.operation, tool.name):
@@ -75,7 +75,9 @@ async def _stay_out_of_operator_chats(action: Action, chats: ChatScope) -> None:
     try:
         await action.confine(ChatScope(None, operator_chats=chats.operator_chats))
     except Refusal as refusal:
-        message = "That chat is kept for the operator's approvals, and is closed to every client. Use another chat."
+        message = phrase(
+            "That chat is kept for the operator's approvals, and is closed to every client. Use another chat."
+        )
         raise PolicyRefusal(message, code="out_of_scope", key=("operators",)) from refusal
 
 
@@ -144,7 +146,7 @@ def _judge(action: Action, rules: RuleSet, arguments: JsonObject, as_received: l
     if rule is None:
         return Ruling(allowing=_exact_matches(action, rules))
     if rule.then == "deny":
-        message = f"The operator's rule {rule.index + 1} forbids this call."
+        message = phrase("The operator's rule {number} forbids this call.", number=rule.index + 1)
         raise PolicyRefusal(message, code="denied_by_rule", key=("rules", rule.index))
     if rule.then == "ask":
         return Ruling(asking=rule)

@@ -25,6 +25,7 @@ from doorward.gate.policy.conditions import (
     condition_of,
     literal_pattern,
 )
+from doorward.words import phrase
 
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
 # What patterns may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
@@ -213,7 +214,9 @@ class _PatternMeter:
     def count(self, size: int) -> None:
         self._bytes += size
         if self._bytes > _MOST_PATTERN_BYTES:
-            message = "The arguments are too long to be checked against the operator's rules. Send less in one call."
+            message = phrase(
+                "The arguments are too long to be checked against the operator's rules. Send less in one call."
+            )
             raise Refusal(message, code="unverifiable")
 
 

@@ -14,7 +14,7 @@ from doorward.config.file import ConfigFile, Edit
 from doorward.config.model import Config, RuleConfig
 from doorward.config.parse import parse_config
 from doorward.config.unsaved import UnsavedChanges
-from doorward.errors import ConfigError, DoorwardError, InvalidInput, StorageError
+from doorward.errors import LOST_AT_A_RESTART, ConfigError, DoorwardError, InvalidInput, StorageError
 from doorward.gate.policy.changes import Change, compare
 from doorward.gate.policy.chats import is_among
 from doorward.gate.policy.config_check import ConfigCheck
@@ -164,7 +164,7 @@ class Settings:
             if self._unsaved.outlive_a_restart or not self._unsaved.changes:
                 effect = phrase("The change is in force, also after a restart, and saving is being retried.")
             else:
-                effect = phrase("The change is in force, and saving is being retried; a restart would undo it.")
+                effect = LOST_AT_A_RESTART
             self.problem = joined(" ", [error.message, effect])
         else:
             self.problem = None

@@ -17,6 +17,7 @@ from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of,
 from doorward.sources.bots.messages import ChatMessage
 from doorward.sources.bots.requests import OpenRequestStore
 from doorward.turns import TimeSlice, Turns
+from doorward.words import phrase
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,10 @@ class Bot:
         """Sends the action that this bot has for one of the catalog's operations, and gives the reply's data."""
         await self.connection.wait_while_connecting()  # the dialect is known only then
         if operation not in self.dialect.actions:
-            raise Refusal(f"The bot {self.name} cannot serve {operation}.", code="unsupported")
+            raise Refusal(
+                phrase("The bot {name} cannot serve {operation}.", name=self.name, operation=operation),
+                code="unsupported",
+            )
         action = self.dialect.actions[operation]
         assert action is not None, f"{operation} has no single action"
         return await self.connection.call(action, params, seconds)
@@ -96,7 +100,9 @@ class Bot:
                 raise
             raw = as_object(await self.send("get_message", {"message_id": message_id}, seconds))
         if "message" not in raw:
-            raise CallFailed(f"The bot does not know the message {message_id}.", code="bot_error")
+            raise CallFailed(
+                phrase("The bot does not know the message {message_id}.", message_id=message_id), code="bot_error"
+            )
         return raw, self.cache.read_message({**raw, "message_id": message_id}, self.account)
 
     async def renew_message_id(self, message_id: str) -> None:

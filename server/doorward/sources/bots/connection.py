@@ -100,11 +100,13 @@ class BotConnection:
             async with asyncio.timeout(seconds):
                 reply = await session.request(self.dialect.envelope(action, params, identity))
         except TimeoutError:
-            raise OutcomeUnknown(f"The bot did not answer {action} within {seconds:g} s.") from None
+            raise OutcomeUnknown(
+                phrase("The bot did not answer {action} within {seconds:g} s.", action=action, seconds=seconds)
+            ) from None
         return self.dialect.read_reply(action, reply)
 
     def _refusal(self, cause: str) -> Refusal:
-        return Refusal(f"The bot {self._name} is down. {cause}", code=LinkDown.code)
+        return Refusal(phrase("The bot {name} is down. {cause}", name=self._name, cause=cause), code=LinkDown.code)
 
     # State
 

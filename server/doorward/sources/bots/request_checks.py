@@ -6,6 +6,7 @@ from dataclasses import replace
 from doorward.errors import DoorwardError, Refusal
 from doorward.sources.bots.bot import Bot
 from doorward.sources.bots.requests import ListedRequest, OpenRequest
+from doorward.words import phrase
 
 _LONGEST_COMMENT = 1000
 _SAME_REQUEST_SECONDS = 60
@@ -41,7 +42,7 @@ async def check_can_be_answered(bot: Bot, flag: str) -> None:
         states = {}
     is_open = states.get(bot.dialect.request_key(flag))
     if is_open is False:
-        raise Refusal("Not sent: that request is no longer open. See list_requests.", code="request_closed")
+        raise Refusal(phrase("Not sent: that request is no longer open. See list_requests."), code="request_closed")
     if is_open is None and bot.dialect.guesses_at_flag(flag):
         raise Refusal(
             "Not sent: that request is not known to be open, and this bot would answer another in its place. "

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import json5
 
 from doorward.api.messages import UpstreamSetup
-from doorward.errors import InvalidInput
+from doorward.errors import InvalidInput, cause_of
 from doorward.words import phrase
 
 _LARGEST_FILE = 16 << 20
@@ -44,9 +44,7 @@ def read_entries(path: Path) -> list[ImportedServer]:
         is_toml = path.suffix.lower() == ".toml" or _TOML_TABLE.search(text)
         document = tomllib.loads(text) if is_toml else _parse(text)
     except OSError as error:
-        raise InvalidInput(
-            phrase("Cannot read {path}: {reason}.", path=str(path), reason=str(error.strerror))
-        ) from None
+        raise InvalidInput(phrase("Cannot read {path}: {reason}.", path=str(path), reason=cause_of(error))) from None
     except UnicodeDecodeError:
         raise InvalidInput(phrase("{path} is not UTF-8 text. Save it as UTF-8.", path=str(path))) from None
     except tomllib.TOMLDecodeError as error:

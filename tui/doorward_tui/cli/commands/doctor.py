@@ -18,7 +18,7 @@ import click
 from doorward import defaults
 from doorward.api.client import OperatorApi
 from doorward.api.messages import SourceStatus, Status
-from doorward.errors import DoorwardError
+from doorward.errors import DoorwardError, cause_of
 from doorward.paths import Paths
 from doorward.words import _, ngettext, phrase, translate
 from doorward_tui.cli.commands.status import describe_mode
@@ -152,7 +152,7 @@ def _check_port(paths: Paths, status: Status) -> DoctorFinding:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         remedy = _("End the program that has it, or change `port` under [server] and run `doorward reload`.")
-        detail = _("{port} cannot be used: {cause}.").format(port=port, cause=os.strerror(error.errno or 0))
+        detail = _("{port} cannot be used: {cause}.").format(port=port, cause=translate(cause_of(error)))
         return DoctorFinding(_("port"), "fail", detail, remedy)
     if not port:
         return DoctorFinding(_("port"), "ok", _("A free one will be picked."))

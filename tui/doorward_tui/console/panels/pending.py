@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from doorward.api.messages import Card, Rule, Topic
-from doorward.words import _, current_language
+from doorward.words import _
 from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading, fold_key, tier_sign
 from doorward_tui.console.dialogs import decisions
 from doorward_tui.console.panels.idle import IdlePage
@@ -185,7 +185,8 @@ class PendingPanel(Panel):
         """Kept from frame to frame, and with it the lines that have been laid out."""
         skipped = self._skipped.get(card["id"], frozenset())
         cursor = self._row if self._is_open else None
-        made_from = card["id"], card["revision"], width, height, skipped, cursor, self._is_unfolded, current_language()
+        edition = card["id"], card["revision"], card["summary"]  # the summary changes with the language
+        made_from = edition, width, height, skipped, cursor, self._is_unfolded
         if made_from != self._body_of:
             self._body = card_body(card, width, height, skipped, is_unfolded=self._is_unfolded, cursor=cursor)
             self._body_of = made_from

@@ -24,6 +24,7 @@ from doorward.sources.bots.catalog.specs import BotCall
 from doorward.sources.bots.catalog.uploads import UPLOAD_FILE, file_content
 from doorward.sources.bots.fields import objects
 from doorward.sources.bots.undo import facts_for_undo
+from doorward.words import phrase
 
 # Controls other than tab and line breaks, and Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(
@@ -80,7 +81,10 @@ class BotAction(Action):
         if spec.needs_link:
             connection.check_reachable()
         if connection.identity.account and spec.name not in connection.dialect.actions:
-            raise Refusal(f"The bot {self._bot.name} cannot serve {spec.name}.", code="unsupported")
+            raise Refusal(
+                phrase("The bot {name} cannot serve {operation}.", name=self._bot.name, operation=spec.name),
+                code="unsupported",
+            )
         if spec.check_bot is not None:
             spec.check_bot(self._call)
 
@@ -124,7 +128,7 @@ class BotAction(Action):
             async with asyncio.timeout(call.seconds):
                 return await call.spec.run(call)
         except TimeoutError:
-            raise OutcomeUnknown(f"The bot did not answer within {call.seconds:g} s.") from None
+            raise OutcomeUnknown(phrase("The bot did not answer within {seconds:g} s.", seconds=call.seconds)) from None
 
     def origin_of(self, result: JsonObject) -> JsonObject:
         """The chat of a message's id may be known only now."""

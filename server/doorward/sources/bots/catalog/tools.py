@@ -110,7 +110,7 @@ class BotToolSet:
         if action in self._actions:
             return self._actions[action]
         if action in ACTIONS:
-            raise Refusal(f"The bot {bot.name} has no {action}.", code="unsupported")
+            raise Refusal(phrase("The bot {name} has no {action}.", name=bot.name, action=action), code="unsupported")
         hint = self._hint_for(action, bot)
         raise Refusal(
             f"That action is not one of the {len(ACTIONS)} that Doorward allows, and no setting opens another.{hint}",

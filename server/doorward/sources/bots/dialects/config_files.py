@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import json5
 
 from doorward.api.messages import BotSetup, JsonObject
-from doorward.errors import InvalidInput
+from doorward.errors import InvalidInput, cause_of
 from doorward.sources.bots.fields import as_object, as_text, objects
 from doorward.words import joined, phrase
 
@@ -93,7 +93,7 @@ def _read_file(file: Path) -> JsonObject:
             )
         return as_object(json5.loads(file.read_text(encoding="utf-8-sig"), allow_duplicate_keys=False))
     except OSError as error:
-        raise InvalidInput(phrase("Cannot read {file}: {cause}.", file=str(file), cause=str(error.strerror))) from None
+        raise InvalidInput(phrase("Cannot read {file}: {cause}.", file=str(file), cause=cause_of(error))) from None
     except UnicodeDecodeError:
         raise InvalidInput(phrase("{file} is not UTF-8 text. Save it as UTF-8.", file=str(file))) from None
     except (ValueError, RecursionError) as error:

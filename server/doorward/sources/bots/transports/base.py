@@ -1,6 +1,5 @@
 """What every way of reaching a bot has in common."""
 
-import os
 from abc import ABC, abstractmethod
 from asyncio import CancelledError
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 from doorward.api.messages import JsonObject
+from doorward.errors import cause_of
 from doorward.sources.bots.fields import as_number
 from doorward.sources.bots.transports.frames import LinkDown
 from doorward.words import phrase
@@ -91,5 +91,5 @@ def _describe(error: BaseException) -> str:
         return phrase("no answer")
     # The numbers of TLS errors, and the negative ones of name look-ups, are not the system's.
     if isinstance(error, OSError) and not isinstance(error, SSLError) and error.errno and error.errno > 0:
-        return os.strerror(error.errno)
-    return str(error)
+        return cause_of(error)
+    return str(error) or phrase("no answer")

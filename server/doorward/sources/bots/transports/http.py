@@ -143,7 +143,7 @@ class HttpBotSession(BotSession):
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise unreachable(str(url), error) from None
         except httpx2.HTTPError:
-            raise OutcomeUnknown("The link to the bot dropped before it answered.") from None
+            raise OutcomeUnknown(phrase("The link to the bot dropped before it answered.")) from None
         if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise WrongToken
         try:

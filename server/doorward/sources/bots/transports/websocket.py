@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import json
 import logging
-import os
 import re
 import time
 from collections.abc import AsyncIterator
@@ -23,7 +22,7 @@ from websockets.http11 import Request, Response
 from websockets.protocol import State
 
 from doorward.api.messages import JsonObject
-from doorward.errors import OutcomeUnknown
+from doorward.errors import OutcomeUnknown, cause_of
 from doorward.sources.bots.fields import as_text
 from doorward.sources.bots.transports.base import (
     CONNECT_SECONDS,
@@ -76,7 +75,7 @@ class WebSocketBotSession(BotSession):
         if not self._is_accepted:
             # Only the read that asks who answers is sent before a first reply, so no outcome is in doubt.
             raise await self._cause_of_end()
-        raise OutcomeUnknown("The link to the bot dropped before it answered.")
+        raise OutcomeUnknown(phrase("The link to the bot dropped before it answered."))
 
     async def carry_events(self) -> NoReturn:
         raise await self._cause_of_end()
@@ -195,7 +194,7 @@ class ReverseWebSocketTransport(BotTransport):
                 **_OPTIONS,
             )
         except OSError as error:
-            cause = os.strerror(error.errno or 0)
+            cause = cause_of(error)
             raise LinkDown(
                 phrase(
                     "Cannot listen on port {port}: {cause}. Choose another for `listen`.", port=self._port, cause=cause

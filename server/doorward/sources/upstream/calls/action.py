@@ -189,9 +189,9 @@ class UpstreamAction(Action):
     async def _send(self, progress: Progress | None) -> JsonObject:
         session = self.supervisor.session
         if session is None:
-            raise Refusal("The upstream is down, so nothing was sent.", code="upstream_down")
+            raise Refusal(phrase("The upstream is down, so nothing was sent."), code="upstream_down")
         if not self.is_offered():
-            raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
+            raise Refusal(phrase("The tool was withdrawn or changed. Nothing ran."), code="tool_changed")
         params = {"name": self.name, "arguments": self.arguments} if self.method == TOOL_CALL else self.arguments
         try:
             sent = await session.request(self.method, params, self.schema.headers(self.arguments), progress)

@@ -18,6 +18,7 @@ from doorward.sources.upstream.connection.supervisor import UpstreamSupervisor
 from doorward.sources.upstream.marks.call import MarkedCall
 from doorward.sources.upstream.marks.memory import MarkMemory
 from doorward.sources.upstream.tools.definitions import ToolDefinition
+from doorward.words import phrase
 from doorward.worker_thread import WorkerThread
 
 # CPU time for checking one call's arguments. Clients take turns at the thread.
@@ -87,7 +88,7 @@ class CallPreparer:
         """For repeating a read. Its tool may have been withdrawn since, or given another tier."""
         offer = self._offered().get(tool)
         if offer is None or offer.tool.operations[0].tier != "read":
-            raise Refusal("The tool was withdrawn or changed. Nothing ran.", code="tool_changed")
+            raise Refusal(phrase("The tool was withdrawn or changed. Nothing ran."), code="tool_changed")
         return self.prepare(tool, arguments, client, style)
 
 

@@ -202,7 +202,7 @@ class UpstreamSession:
                 if type(error) is MCPError and error.__cause__ is None:
                     raise fault from None
                 # This round may have been turned away, but the first was not.
-                raise OutcomeUnknown(f"The upstream gave no result. {explain(error)}") from None
+                raise OutcomeUnknown(phrase("The upstream gave no result. {cause}", cause=explain(error))) from None
             if result.get("resultType") != "input_required":
                 return result
         raise OutcomeUnknown(f"The upstream gave no result in {_MOST_ROUNDS} rounds.")
@@ -243,7 +243,9 @@ class UpstreamSession:
             return ReplyTooLong()
         if isinstance(cause, AuthorizationRequiredError):
             self._on_sign_in_needed(cause)
-            return Refusal("The operator must sign in to the upstream first. Nothing ran.", code="upstream_down")
+            return Refusal(
+                phrase("The operator must sign in to the upstream first. Nothing ran."), code="upstream_down"
+            )
         wording = _NO_PROPER_REPLY.get(error.code)
         if type(error) is MCPError and not (wording and wording.search(error.message)):
             details = {} if error.data is None else {"upstreamData": error.data}
@@ -252,10 +254,12 @@ class UpstreamSession:
         if isinstance(error, SessionNotFoundError):
             return SessionEnded("The upstream had restarted, and did not run the call. Call again.")
         if isinstance(cause, _NOT_SENT):
-            return Refusal(f"The upstream is down. {explain(error)}", code="upstream_down")
+            return Refusal(phrase("The upstream is down. {cause}", cause=explain(error)), code="upstream_down")
         if isinstance(cause, OAuthError) or (isinstance(cause, BadHttpStatus) and cause.was_turned_away):
-            return CallFailed(f"The upstream turned the call away. {explain(error)}", code="upstream_error")
-        return OutcomeUnknown(f"The upstream gave no result. {explain(error)}")
+            return CallFailed(
+                phrase("The upstream turned the call away. {cause}", cause=explain(error)), code="upstream_error"
+            )
+        return OutcomeUnknown(phrase("The upstream gave no result. {cause}", cause=explain(error)))
 
     def _on_notification(self, notification: types.JSONRPCNotification) -> types.JSONRPCNotification | None:
         """Runs in the order of the wire, so a change counts before the reply that follows it is delivered."""

@@ -113,7 +113,10 @@ class UpstreamSupervisor:
             busy = f"The upstream {self.name} is too busy to list its tools, so nothing was sent. Call again later."
             raise Refusal(busy, code="upstream_down")
         cause = self.cause or "It has not answered yet."
-        raise Refusal(f"The upstream {self.name} is down, so nothing was sent. {cause}", code="upstream_down")
+        raise Refusal(
+            phrase("The upstream {name} is down, so nothing was sent. {cause}", name=self.name, cause=cause),
+            code="upstream_down",
+        )
 
     async def _supervise(self) -> None:
         while True:
