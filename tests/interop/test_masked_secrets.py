@@ -61,7 +61,10 @@ async def test_a_rule_covers_an_edit_of_what_the_client_has_seen(daemon, env):
     async with daemon.client() as client:
         await read(client, env)
         await client.call_tool("files__edit_file", edit(env, "=info", "=debug"))
-    assert env.read_text() == ENV.replace("=info", "=debug")
+        notes = env.with_name("notes")
+        await client.call_tool("files__write_file", {"path": str(notes), "content": "one"})
+        await client.call_tool("files__edit_file", edit(notes, "one", "two"))
+    assert env.read_text() == ENV.replace("=info", "=debug") and notes.read_text() == "two"
 
 
 async def test_a_move_of_masked_secrets_waits_for_the_operator(daemon, env):

@@ -12,6 +12,24 @@ R = "[REDACTED]"
 
 # One case a line, with ¶ for a line break. What stands between « and » is masked, and the rest stays.
 CASES = r"""
+"test:cookies": "borp --timeout 180000",
+"cookie": ["./dist/types/cookie"],
+nexus_pass: «tiger123»
+render_pass: shadows
+password_old: «Maple!2020»
+password_file: secrets2
+static const char password[32] = "«tiger123»";
+API key (read-only): «U1M0aoBD0lKIPacfzMUP»
+api_key <- "«U1M0aoBD0lKIPacfzMUP»"
+ftp = FTP("files.example.com", "upload", "«tiger123»")
+conn = HTTPConnection("web01.example.com", 8080)
+find_element(By.ID, "password").send_keys("«tiger123»")
+ops@example.com:«tiger123»
+git@example.com:team2/site
+net user backup «tiger123» /add
+ssh-keygen -t ed25519 -N '«tiger123»' -f id
+ssh-keygen -t ed25519 -N "" -f id
+CREATE USER etl IDENTIFIED BY «tiger123»;
 AUTH «hunter2x»
 127.0.0.1:6379> auth default «harb0r*42»
 1735689600.1 [0 127.0.0.1:50412] "AUTH" "«tiger123»"

@@ -11,6 +11,7 @@ from doorward.redaction.detectors.connections import CONNECTION_DETECTORS
 from doorward.redaction.detectors.encoded import ENCODED_DETECTORS
 from doorward.redaction.detectors.entries import ENTRY_DETECTORS
 from doorward.redaction.detectors.held import TOKEN_DETECTORS
+from doorward.redaction.detectors.hints import HINT_DETECTORS
 from doorward.redaction.detectors.keys import KEY_DETECTORS
 from doorward.redaction.detectors.pairs import PAIR_DETECTORS
 from doorward.redaction.detectors.places import PLACE_DETECTORS
@@ -23,6 +24,7 @@ DETECTORS = (
     *PAIR_DETECTORS,
     *ENTRY_DETECTORS,
     *COMMAND_DETECTORS,
+    *HINT_DETECTORS,
     *TABLE_DETECTORS,
     *ENCODED_DETECTORS,
     *PLACE_DETECTORS,

@@ -1,7 +1,7 @@
 """Passwords known by where they stand in a command, a statement, a call or a file of logins."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from doorward.redaction.detectors.detector import (
     BLANK,
@@ -14,17 +14,17 @@ from doorward.redaction.detectors.detector import (
     Scan,
     confirmed_by,
 )
-from doorward.redaction.detectors.literals import is_long_and_random, is_stand_in, may_be_chosen
+from doorward.redaction.detectors.literals import is_stand_in
 
 _SAME_COMMAND = r"(?:[^\n|;&\\\xff]|\\\r?\n|\\[^n\xff]){0,300}?"
-_ARGUMENT = rf"""(?:{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}|([^\s"'`\\\xff-][^\s"'`\\\xff]{{0,256}}+))"""
+ARGUMENT = rf"""(?:{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}|([^\s"'`\\\xff-][^\s"'`\\\xff]{{0,256}}+))"""
 _WORD = r"""([^\s"'`\\\xff]{1,256}+)"""
 _IN_SQL = r"""'((?:[^\s,)'\xff]|'')(?:[^\n'\xff]|''){0,256}+)'"""
-_STRING = rf"""{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}"""
-_BY_PASSWORD = rf"(?i:(?:with \w++ )?by ++)(?:{_IN_SQL}|{_STRING})"
+STRING = rf"""{QUOTE}([^\n"'\\\xff]{{1,256}}+){QUOTE}"""
+_BY_PASSWORD = (
+    rf"(?i:(?:with \w++ )?by ++)(?:{_IN_SQL}|{STRING}|(?!(?i:password|random|values)\b)([\w#$!.-]{{6,128}}+))"
+)
 _FIRST_ARGUMENT = r"[^\n,()\xff]{1,120}+, *+"
-_ANY_ARGUMENT = r"(?:\{[^\n{}\xff]{0,120}+\}|[^\n,(){}\xff]{1,120}+)"
-_USER = r"""[\\"]*+[a-z][\w.-]{0,40}+[\\"]*+"""
 _EXAMPLE = re.compile(rb"(?i)(?:my|the)?[_-]?(?:pass(?:word|wd)?|secret|token)")
 
 
@@ -38,13 +38,8 @@ def _command(start: str, rest: str, cost: int = 25) -> Detector:
     return Detector(WORD_START + start, confirmed_by(start + rest, is_password_itself), Evidence.CONTEXT, cost)
 
 
-def _likely(start: str, rest: str, judge: Callable[[bytes], bool] = may_be_chosen, cost: int = 14) -> Detector:
-    """For a place that holds other things too, so that the value itself must look like a secret."""
-    return Detector(start, confirmed_by(start + rest, judge), Evidence.CONTEXT, cost)
-
-
 def _option(command: str, option: str) -> Detector:
-    return _command(f"(?:{command}) ", rf"(?:{_SAME_COMMAND} )??{option}{_ARGUMENT}")
+    return _command(f"(?:{command}) ", rf"(?:{_SAME_COMMAND} )??{option}{ARGUMENT}")
 
 
 _PGPASS_LINE = re.compile(
@@ -66,16 +61,23 @@ COMMAND_DETECTORS = (
     _command("curl ", rf"""{_SAME_COMMAND}(?:-u|-U|--user|--proxy-user)[ =]?(?:{QUOTE})?[\w.@-]*+:{_WORD}"""),
     _option("(?:mysql|mariadb)(?:-?(?:dump|admin|import|check))?|7za?", "-p"),
     _option("sshpass|mongo(?:sh|dump|restore|export|import)?|(?:docker|podman|helm registry|az|oc|cf) login", "-p *+"),
+    _option("cqlsh|twine upload|useradd|usermod", "-p ++"),
+    _option("openssl (?:enc|aes-\\w+-\\w+)", "-k ++"),
+    _option("ssh-keygen", "-N ++"),
+    _option("snmp(?:walk|get|set)", "-A ++"),
+    _option("rar|unrar", "-h?p"),
+    _option("xfreerdp", "/p:"),
+    _option("gh secret set", "(?:--body|-b) ++"),
     _option("redis-cli|valkey-cli", "-a ++"),
     _option("sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool", "-P *+"),
     _option("ldap(?:search|add|modify|delete|whoami)", "-w *+"),
-    _command("(?:requirepass|masterauth|auth_pass|rootpw|bindpw) ", f" *+{_ARGUMENT}", cost=10),
-    _command("htpasswd -", rf"\w*b\w* (?:-\w++ )*+\S++ \S++ {_ARGUMENT}"),
-    _command("rabbitmqctl (?:add_user|change_password) ", rf"\S++ {_ARGUMENT}"),
+    _command("(?:requirepass|masterauth|auth_pass|rootpw|bindpw) ", f" *+{ARGUMENT}", cost=10),
+    _command("htpasswd -", rf"\w*b\w* (?:-\w++ )*+\S++ \S++ {ARGUMENT}"),
+    _command("rabbitmqctl (?:add_user|change_password) ", rf"\S++ {ARGUMENT}"),
     _command("smbclient ", rf"{_SAME_COMMAND}-U ?[\w.\\/@-]++%{_WORD}"),
-    _command("(?:sqlplus |jdbc:oracle:thin:)", r"""\w++/([^\s"'@\xff]{1,128}+)@"""),
+    _command("(?:sqlplus |expdp |impdp |jdbc:oracle:thin:)", r"""\w++/([^\s"'@\xff]{1,128}+)@"""),
     _command("pass(?:in|out)? pass:", _WORD, cost=10),
-    _command("ConvertTo-SecureString ", rf"(?:-String )?{_STRING}"),
+    _command("ConvertTo-SecureString ", rf"(?:-String )?{STRING}"),
     _command(
         "echo ",
         rf"(?:-n )?(?:{QUOTE})?(?:[\w.-]++:(?=[^|\n]{{0,256}}+\| *+(?:sudo )?chpasswd))?"
@@ -89,29 +91,19 @@ COMMAND_DETECTORS = (
     _command("(?:insecure-password|(?:enable|privilege \\d+) (?:secret|password)(?: \\d)?) ", _WORD, cost=10),
     _command("(?i:user) \\w+ on ", rf"(?:[^\s>\xff]++ ){{0,8}}?>{_WORD}"),  # Redis's ACL
     _command("NEO4J_AUTH[=:] ?", rf"(?:{QUOTE})?\w++/{_WORD}", cost=10),
-    _command("""type=["']password["']""", rf"[^<>\xff]{{0,200}}? value={_STRING}"),
+    _command("""type=["']password["']""", rf"[^<>\xff]{{0,200}}? value={STRING}"),
     _command("(?:stats auth |snmp-server community )", rf"(?:[\w.-]++:)?{_WORD}", cost=10),
     _command("(?i:password(?: +|\\( *))'", _IN_SQL[1:], cost=10),
     _command("IDENTIFIED ", _BY_PASSWORD),
     _command("(?i:(?:create|alter) user|grant) ", rf"[^\n;\xff]{{0,200}}?(?i:identified) {_BY_PASSWORD}"),
-    _command(r"(?:(?:HTTP)?(?:Basic|Digest)Auth|NetworkCredential|PlainTextAuthProvider)\(", _FIRST_ARGUMENT + _STRING),
-    _command(r"(?:auth ?= ?|login)\(", _FIRST_ARGUMENT + _STRING),
-    _command(r"(?:getConnection|mysqli_connect|mysqli|PDO)\(", _FIRST_ARGUMENT * 2 + _STRING),
-    # Redis, as typed, as MONITOR prints it and in Sentinel's settings
-    _likely(r"""(?:\bAUTH(?:\\*")?|> auth) """, rf"(?!PLAIN |LOGIN )(?:{_USER} )?{_ARGUMENT}(?= *+(?:[\r\n\\\"]|\Z))"),
-    _command("auth-pass ", rf"\S++ {_ARGUMENT}", cost=10),
-    # The last of the strings that a call to log in or to sign starts with
-    _likely(
-        r"(?:[:.]auth|[Aa]uthenticate|Auth|Credentials?|Sequelize|[._]bind_s|jwt\.(?:sign|verify|encode|decode))\(",
-        rf"(?:{_ANY_ARGUMENT}, *+){{0,2}}{_STRING}(?=[,)])",
-    ),
-    # A secret that follows the id of its key
-    _likely(
-        r"\b(?:LTAI|AKID|AKIA|AKLT|AC[0-9a-f]{8})",
-        rf"""\w{{12,60}}+(?:{BLANK}|[\\"',:|]){{1,24}}+([\w+/=-]{{28,64}}+)""",
-        is_long_and_random,
-    ),
-    _likely(r"\b(?:acme_)?dns ", r"[a-z]{3,20}+ ([\w-]{20,128}+)", is_long_and_random),  # Caddy
+    _command(r"(?:(?:HTTP)?(?:Basic|Digest)Auth|NetworkCredential|PlainTextAuthProvider)\(", _FIRST_ARGUMENT + STRING),
+    _command(r"(?:(?:basic_|http_)?auth ?= ?|login)\(", _FIRST_ARGUMENT + STRING),
+    _command(r"(?:getConnection|mysqli_connect|mysqli|PDO)\(", _FIRST_ARGUMENT * 2 + STRING),
+    _command("auth-pass ", rf"\S++ {ARGUMENT}", cost=10),
+    _command("lftp ", rf"{_SAME_COMMAND}-u ?[\w.@-]++,{_WORD}"),
+    _command("net user ", rf"[\w.-]++ (?![/*]){ARGUMENT}"),
+    _command("net use ", rf"[^\n\xff]{{0,200}}?/user:\S++ (?![/*]){ARGUMENT}"),
+    _command("(?i:set password for) ", rf"\S++ = {_IN_SQL}"),
     Detector(r":(?:\d\d\d\d+|\*):[A-Za-z_*][\w*-]*:[A-Za-z_*]", _pgpass, Evidence.CONTEXT, cost=20),
     # Whoever opens this link logs the bot in.
     Detector("二维码解码URL", confirmed_by(r"""二维码解码URL(?::|：) *+([^\s"\\\xff]++)""")),

@@ -88,6 +88,11 @@ def is_sensitive(name: str) -> bool:
     return _is_sensitive(name[-_LONGEST_NAME:])
 
 
+def is_about_a_secret(word: str) -> bool:
+    """Whether `word`, after a sensitive one, makes the name that of a mere fact: `password_file`."""
+    return bool(_ABOUT_A_SECRET.fullmatch(word.upper()))
+
+
 def is_password(name: str) -> bool:
     """For a sensitive name: whether even a plain word in a program is a secret when it has this name."""
     return bool(_PASSWORD.search(name[-_LONGEST_NAME:]))

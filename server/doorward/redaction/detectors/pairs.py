@@ -152,6 +152,8 @@ def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     parts = _pair_parts(head)
     if not parts or not names_a_secret(scan, parts[0]) or data.endswith((b"${", b"${{ "), 0, start):
         return ()  # a variable in braces is left to `_shell_default`
+    if data.endswith(b"test:", 0, start):
+        return ()  # the name of a script or an event, such as "test:cookies"
     if data.endswith(b"[REDACTED:", 0, start) and _TAG.match(data, end):
         return ()  # the kind and tag of a mark
     # A log may have one of these on every line.

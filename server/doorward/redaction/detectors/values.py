@@ -137,7 +137,7 @@ class NamedValue:
         head = self.scan.after(at, 2 * ENOUGH_TO_JUDGE).partition(b"}")[0]
         if data.startswith(b"{", at) and _DESCRIBING_FIELD.search(head) and not _HOLDING_FIELD.search(head):
             return []
-        if self.scan.before(self.start, 1) in (b"/", b"+") or is_in_a_program(self.scan, at):
+        if self.scan.before(self.start, 1) in (b"/", b"+") or b'"./' in head or is_in_a_program(self.scan, at):
             return []  # a module, a media type or a program's own structure
         return [(at, extents.container_end(self.scan, at), SECRET, self.quote)]
 

@@ -71,7 +71,10 @@ class MarkedCall:
         """Of the file that it writes."""
         if self.written_file is None:
             return None
-        return self.memory.last_read(self.client, self.written_file)
+        read = self.memory.last_read(self.client, self.written_file)
+        if read and read.is_own_write and not read.arguments and self.memory.secrets_of([self.written_file]):
+            return None  # there is no read to repeat, and others may have put those secrets there since
+        return read
 
     async def review_write(self) -> WriteReview:
         """Raises `Refusal`."""
@@ -152,9 +155,14 @@ class MarkedCall:
 
     def _note_written(self) -> None:
         review, file = self.review, self.written_file
-        if review is None or review.last_read is None or file is None or _is_dry_run(self.sent):
+        if review is None or file is None or _is_dry_run(self.sent):
             return
         earlier = review.last_read
+        if earlier is None:
+            if review.content_key is None or "file" not in words_of(self.tool.rpartition("__")[2]):
+                return
+            # The client knows a file that it has written whole, so it may edit it without a read.
+            earlier = LastRead(self.tool, {}, None, {}, has_secrets=False, is_whole=True)
         masked = {value: is_secret for value, is_secret in earlier.masked.items() if value not in review.dropped}
         is_whole = earlier.is_whole or review.content_key is not None
         written = replace(earlier, text=review.text_after, masked=masked, is_whole=is_whole, is_own_write=True)
