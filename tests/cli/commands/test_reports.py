@@ -74,6 +74,23 @@ async def test_tighten_never_widens_or_empties_a_list(cli, daemon, bot):
             daemon.api.tighten("ai", scope)
 
 
+async def test_tighten_keeps_the_used_chats_of_a_wildcard(cli, daemon, bot):
+    since = await work(daemon, bot, chats=["group:30001", "group:*", "private:20002"])
+    cli.ok("client", "tighten", "ai", "--since", since, "--yes")
+    assert cli.config()["clients"]["ai"]["chats"] == ["group:30001", "group:30002"]
+
+
+async def test_tighten_leaves_every_chat_to_a_client_that_reads_a_bots_log(cli, daemon, bot, tmp_path):
+    since = await work(daemon, bot)
+    (tmp_path / "bot.log").write_text("started\n")
+    main = bot_config(bot, token=bot.token, log_file=str(tmp_path / "bot.log"))
+    daemon.configure(bots={"main": main}, clients={"ai": {}}, policy=OPEN)
+    async with daemon.client() as ai:
+        assert "error" not in await body(ai, "read_logs", source="main")
+        cli.ok("client", "tighten", "ai", "--since", since, "--yes")
+        assert "error" not in await body(ai, "read_logs", source="main")
+
+
 async def test_history_finds_every_call_of_a_token_and_an_overlap_shows_each_last_use(cli, daemon, bot):
     daemon.configure(clients={})
     await work(daemon, bot)

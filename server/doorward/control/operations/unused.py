@@ -17,6 +17,7 @@ from doorward.control.operations.clients import client_named
 from doorward.control.operations.registry import operation
 from doorward.control.operations.reports import chat_names
 from doorward.errors import InvalidInput
+from doorward.gate.policy.chats import is_among
 from doorward.gate.source import Operation
 from doorward.words import phrase
 
@@ -38,7 +39,8 @@ async def unused_access(daemon: Components, actor: Actor, name: str, since: floa
     if used_tools:
         _narrow_sources(daemon, client, summed(totals, "sources_used", client=name), unused)
         _narrow_tools(daemon, client, used_tools, unused)
-        _narrow_chats(client, _chats_used(totals, name), unused)
+        if client.chats is not None or "read_logs" not in used_tools:  # a list of chats would close the logs
+            _narrow_chats(client, _chats_used(totals, name), unused)
         unused["names"] = await chat_names(daemon, actor, [*unused["chats"], *(unused["scope"].get("chats") or ())])
     return unused
 
@@ -109,7 +111,7 @@ def _narrow_chats(client: ClientConfig, used: set[str], unused: UnusedAccess) ->
     if client.chats is None:
         kept, dropped = sorted(used), ["*"]
     else:
-        kept = [chat for chat in client.chats if chat in used]
+        kept = sorted(chat for chat in used if is_among(chat, client.chats))  # `group:*` becomes the used groups
         dropped = [chat for chat in client.chats if chat not in used]
     if kept and dropped:
         unused["chats"] = dropped
