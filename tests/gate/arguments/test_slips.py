@@ -47,7 +47,7 @@ def test_a_slip_is_read_as_meant_and_what_fits_is_left_alone(given, meant):
     [
         *(("count", text) for text in ("three", "007", "4.5", "", "null", "9007199254740993", "true")),
         *(("ratio", text) for text in ("NaN", "1e400", "0.12345678901234567890123")),
-        *(("tags", text) for text in ("a", '["\\ud83d"]', '["\\u0061"]', "[" * 5000, "[1]")),
+        *(("tags", text) for text in ("a", '["\\ud83d"]', '["\\u0061"]', '["\\u002b"]', "[" * 5000, "[1]")),
         ("tags", [None]),
         ("text", 42),
         ("rows", [{"id": None}]),

@@ -21,8 +21,8 @@ _LONGEST_TEXT = 256 << 10
 _MOST_VALUES = 10_000
 _DEEPEST = 32
 _LARGEST_EXACT = 2**53 - 1  # past this, a server written in JavaScript reads another number
-# No model spells a letter or digit so, and it would hide a secret from the check of the arguments as they came.
-_NEEDLESS_ESCAPE = re.compile(r"(?i)(?<!\\)(?:\\\\)*\\u00(?:2[de]|3\d|[4-7][0-9a-f])")
+# No model spells printable ASCII so, and it would hide a secret from the check of the arguments as they came.
+_NEEDLESS_ESCAPE = re.compile(r"(?i)(?<!\\)(?:\\\\)*\\u00[2-7][0-9a-f]")
 
 
 def json_in_text(value: Any) -> Any:
