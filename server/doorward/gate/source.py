@@ -70,6 +70,7 @@ class Action(ABC):
     summary: str  # one line, made without any look-up
     target: str | None = None  # what a grant binds to: "group:30001", "private:20002", or an upstream's argument
     targets: tuple[str, ...] = ()  # every path or URI that an upstream call names
+    other_paths: tuple[str, ...] = ()  # what may be one too. It can keep a call from a grant or an allow rule, no more
     targets_owner: JsonObject = field(default_factory=dict)  # the host, bucket or repository that those paths are in
     subjects: tuple[str, ...] = ()  # others that the history should find it under, such as "user:20002"
     like: JsonObject = field(default_factory=dict)  # the `when` of a rule for calls with this target

@@ -184,6 +184,31 @@ def test_a_target_condition_covers_every_path_of_every_tool(scene, tmp_path):
         scene.api.add_rule({"tool": "up__say", "when": {"target": "a"}, "then": "deny"})
 
 
+def test_a_target_condition_sees_paths_under_other_names_encoded_ones_and_defaults(scene, tmp_path):
+    properties = dict.fromkeys(["path", "url", "destination", "output", "content"], TEXT)
+    copy = tool("copy", inputSchema={"type": "object", "properties": properties})
+    reset = tool("reset", inputSchema={"type": "object", "properties": {"path": TEXT | {"default": "/site/.env"}}})
+    rules = [
+        {"source": "up", "when": {"target": {"regex": "(https://example.org)?/site/.*"}}, "then": "allow"},
+        {"when": {"target": {"glob": "*.env"}}, "then": "deny"},
+    ]
+    rough = Rough(tmp_path / "up", copy, reset)
+    serve(scene.daemon, up=rough.config(tiers={"copy": "write", "reset": "write"}), rules=rules)
+    cases = [
+        ("copy", {"path": "/site/a", "output": "/site/b", "content": "/etc/.env"}, "ran"),
+        ("copy", {"path": "/site/a", "destination": "b"}, "asked"),
+        ("copy", {"path": "/site/a", "output": "/etc/b"}, "asked"),
+        ("copy", {"output": "/site/b"}, "asked"),
+        ("copy", {"path": "/site/a", "output": "/site/.env"}, "denied_by_rule"),
+        ("copy", {"output": ".env"}, "denied_by_rule"),
+        ("copy", {"url": "https://example.org/site/%2E%2e/admin"}, "asked"),
+        ("copy", {"url": "https://example.org/site/%2Eenv"}, "denied_by_rule"),
+        ("reset", {}, "denied_by_rule"),
+        ("reset", {"path": "/site/a"}, "ran"),
+    ]
+    assert [(name, given, verdict(scene, f"up__{name}", given)) for name, given, _ in cases] == cases
+
+
 def test_a_regex_and_a_target_on_a_bot(scene):
     rules = [
         {"tool": "send_message", "when": {"message": {"regex": "早安.*"}}, "then": "allow"},

@@ -1,7 +1,10 @@
 """Grants for a folder, from the command and from the console."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from doorward.gate.approval.folders import is_inside
 from tests.console.person import console
 from tests.gate.approval.test_allow_rules import TEXT, verdict
 from tests.sources.upstream.rough import Rough, serve, tool
@@ -14,7 +17,8 @@ def site(scene, tmp_path):
     (site / "src").mkdir(parents=True)
     (site / "out").symlink_to(tmp_path)
     (site / "hooks").symlink_to(site / ".git/hooks")
-    schema = {"type": "object", "properties": {"path": TEXT, "paths": {"type": "array"}, "into": TEXT, "host": TEXT}}
+    texts = dict.fromkeys(["path", "into", "host", "cwd", "destination", "content"], TEXT)
+    schema = {"type": "object", "properties": {"paths": {"type": "array"}, "options": {"type": "object"}, **texts}}
     rough = Rough(tmp_path / "up", *(tool(name, inputSchema=schema) for name in ("put", "zip", "wipe")))
     serve(scene.daemon, up=rough.config(tiers={"put": "write", "zip": "write", "wipe": "dangerous"}))
     assert verdict(scene, "up__put", {"path": f"{site}/src/a"}) == "asked"
@@ -35,6 +39,28 @@ def test_every_path_must_be_plainly_inside(scene, site):
     for more in {"paths": [f"{site}/b", "b"]}, {"into": "/etc/b"}, {"host": "other"}:
         assert verdict(scene, "up__zip", {"path": f"{site}/a", **more}) == "asked", more
     assert verdict(scene, "up__zip", {}) == "asked"
+
+
+def test_a_path_counts_under_any_name_and_at_any_depth(scene, site):
+    scene.api.approve(scene.api.pending()[0]["id"], grant={"folder": str(site), "any_tool": True})
+    outside = [
+        *({"into": text} for text in ("/etc/my file", ".git/config", "a/../../b", "file:///etc/b", "~other/b")),
+        {"destination": "b"},
+        {"options": {"output": "/etc/b"}},
+        {"options": {"../b": "text"}},
+        *({"cwd": str(site), "paths": [text]} for text in ("~/b", " /etc/b", "'.env'", "file:/etc/b")),
+    ]
+    assert [more for more in outside if verdict(scene, "up__zip", {"path": f"{site}/a", **more}) != "asked"] == []
+    inside = [{"content": "/api/v1"}, {"into": f"{site}/b"}, {"cwd": str(site), "into": "./b", "destination": "c"}]
+    assert [more for more in inside if verdict(scene, "up__zip", {"path": f"{site}/a", **more}) != "ran"] == []
+
+
+def test_links_are_followed_in_a_folder_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/out").symlink_to(tmp_path)
+    for path, expected in ("~/site/a", True), ("~/site/out/a", False):
+        assert is_inside(Mock(targets=(path,), other_paths=()), "~/site") is expected
 
 
 @pytest.mark.anyio

@@ -62,6 +62,14 @@ def test_the_record_stands_in_for_a_look_up_or_the_call_cannot_be_judged(scene, 
     ]
 
 
+def test_no_rule_is_said_to_cover_a_secret_or_an_undo(scene, replay):
+    approve_last(scene, ask(scene, "set_group_card", group_id=30001, user_id=20002, card="to be undone"))
+    assert scene.api.undo(scene.last_call()["id"])["outcome"] == "ok"
+    ask(scene, "send_message", send(message="password=sample-Pa55word-456"))
+    assert replay(rules=[ALLOW]) == [("send_message", "ask", "unknown")]
+    assert [tool for tool, _, _ in replay(policy={"read_only": True})] == ["set_group_card", "send_message"]
+
+
 def test_a_draft_can_change_an_upstream_tier(scene, replay, tmp_path):
     rough = Rough(tmp_path / "up")
     serve(scene.daemon, up=rough.config())

@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 import stat
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from doorward.gate.source import Action
@@ -17,7 +18,6 @@ _LONGEST_PATH = 1024
 _UNCLEAR_CHARACTER = re.compile(r"[\x00-\x1f\ud800-\udfff\\$*?]")
 _UNCLEAR_TEXTS = ("://", "%2e", "%2f")
 _DOT_NAME = re.compile(r"/\.[^/]")  # `..` is one too, but not a lone `.`
-_LOOKS_LIKE_A_PATH = re.compile(r"(?:/|~/|\.\./)\S+")
 
 _known_paths: WeakKeyDictionary[Action, frozenset[str]] = WeakKeyDictionary()
 
@@ -35,6 +35,9 @@ def is_inside(action: Action, folder: str) -> bool:
     paths = _paths_of(action)
     if not paths or not all(_is_under(path, folder) for path in paths):
         return False
+    if folder.startswith("~/"):
+        home = str(Path.home())
+        folder, paths = home + folder[1:], frozenset(home + path[1:] for path in paths)
     if not folder.startswith("/"):
         return True
     # If the server shares this machine's files, a link could lead out of the folder or into `.git`.
@@ -83,14 +86,8 @@ def _paths_of(action: Action) -> frozenset[str]:
 
 def _find_paths(action: Action) -> frozenset[str]:
     """Its targets, and whatever else looks like a path under a name that gave no hint. Empty if one is unclear."""
-    if not 0 < len(action.targets) <= _MOST_PATHS:
-        return frozenset()
-    texts = set(action.targets)
-    for value in action.arguments.values():
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, str) and len(item) <= _LONGEST_PATH and _LOOKS_LIKE_A_PATH.fullmatch(item):
-                texts.add(item)
-    if len(texts) > _MOST_PATHS:
+    texts = (*action.targets, *action.other_paths)
+    if not action.targets or len(texts) > _MOST_PATHS:
         return frozenset()
     paths = [_plain_path(text) for text in texts]
     if None in paths:

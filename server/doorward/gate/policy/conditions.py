@@ -27,7 +27,7 @@ _SEPARATOR = b"\xff"
 _ANY_TEXT = rb"[^\xff]*"
 _ONE_CHARACTER = rb"[^\x80-\xbf\xff][\x80-\xbf]*"
 _WILDCARDS = re.compile(r"([*?])")
-_PARENT_FOLDER = rb"[/\\\xff]\.\.[/\\\xff]"
+_PARENT_FOLDER = rb"(?i)(?:[/\\\xff]|%2f|%5c)(?:\.|%2e){2}(?:[/\\\xff?#]|%2f|%5c)"  # also as a URL may spell it
 _UNTIDY_PATH = rb"//|/\.\.?[/\xff]|\xff\./|/\xff"
 _NUMBER = re.compile(r"\s*[-+]?(?:\.?\d[\d_.]*+(?:e[-+]?[\d_]++)?|inf(?:inity)?)\s*", re.IGNORECASE)
 

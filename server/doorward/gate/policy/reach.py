@@ -111,6 +111,8 @@ async def _apply_rules(action: Action, rules: RuleSet) -> Ruling:
         arguments = located | arguments
     if TARGET in rules.keys:
         targets = located.get(TARGET) or list(action.targets)
+        if targets:  # alone, a text that only looks like a path must bring on no allow
+            targets = [*targets, *action.other_paths]
         arguments, as_received = _with_targets(action, targets, arguments, as_received)
 
     judge = partial(_judge, action, rules, arguments, as_received)

@@ -124,6 +124,8 @@ class RecordComparison:
 def _past_verdict(row: HistoryRow) -> PastVerdict | None:
     """What the policy of the day made of it. None if no policy would matter, as for faulty arguments."""
     decider, outcome = row["decided_by"] or "", row["outcome"]
+    if "undoes" in row.get("facts", {}):
+        return None  # no switch, scope or rule applies to an undo
     if row["tool"] == "call_batch" and outcome in ("running", "ok", "failed", "unknown"):
         return None  # each of its calls has a row of its own
     if outcome == "refused" and (not decider or row["error"] == "denied_by_rule"):

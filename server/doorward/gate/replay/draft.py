@@ -101,6 +101,8 @@ class DraftPolicy:
         await self._checker.check_reach(checked)
         if replayed.is_chat_from_record and "user_id" in rules.keys:
             return _needs_look_up()
+        if checked.ruling.allowing and (not _is_whole(row) or holds_mark(row["arguments"])):
+            return _not_kept()  # no rule covers a call with a secret, and the mark may stand for one
         return _verdict_of(checked)
 
     def _not_checked(self, row: HistoryRow, error: DoorwardError) -> DraftVerdict:
@@ -136,6 +138,8 @@ def _verdict_of(checked: CheckedCall) -> DraftVerdict:
     if checked.is_plain_read:
         return DraftVerdict("run", phrase("It is a read in the client's scope, which needs no confirmation."))
     reason = phrase("No allow rule covers it.")
+    if checked.is_asked:
+        return DraftVerdict("ask", reason)
     return DraftVerdict("ask", reason, allowing=checked.ruling.allowing, is_grantable=checked.tier == "write")
 
 
@@ -155,7 +159,7 @@ def _rests_on_lost_text(checked: CheckedCall, row: HistoryRow, conditions: list[
     arguments = checked.action.arguments
     tested = [arguments.get(key, arguments.get(key.partition(".")[0])) for key in keys]
     if TARGET in keys:
-        tested += checked.action.targets
+        tested += [*checked.action.targets, *checked.action.other_paths]
     return holds_mark(tested)
 
 

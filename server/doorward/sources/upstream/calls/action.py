@@ -11,6 +11,7 @@ from mcp_types import METHOD_NOT_FOUND
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
+from doorward.gate.policy.conditions import TARGET
 from doorward.gate.source import Action, Context, Description
 from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
 from doorward.redaction import SECRETS_ONLY, Cleaned, DetectionKind, Redactor
@@ -25,6 +26,7 @@ from doorward.sources.upstream.calls.cards import (
 from doorward.sources.upstream.calls.rereading import Rereader
 from doorward.sources.upstream.calls.results import EMPTY_RESULTS, checked_result
 from doorward.sources.upstream.calls.summaries import call_summary
+from doorward.sources.upstream.calls.targets import find_targets
 from doorward.sources.upstream.calls.uri_aliases import UriAliases
 from doorward.sources.upstream.connection.messages import LONGEST_MESSAGE, MOST_VALUES, ReplyTooLong
 from doorward.sources.upstream.connection.session import SessionEnded
@@ -65,6 +67,7 @@ class UpstreamAction(Action):
             self.arguments_to_record = marks.marked
         self.summary = call_summary(self.name, self.supervisor.name, marks.marked, targets, self.redactor)
         self.target, self.targets, self.targets_owner = targets.name, targets.paths, targets.owners
+        self.other_paths = targets.other_paths
         if len(targets.paths) > 1:
             self.subjects = targets.paths[:_MOST_SUBJECTS]
         self.like = {key: value for key, value in targets.arguments.items() if value is marks.marked[key]}
@@ -125,10 +128,17 @@ class UpstreamAction(Action):
             return {"content": [{"type": "text", "text": text}], "_meta": {TRUNCATED_KEY: True}}
 
     def as_received(self) -> list[JsonObject]:
-        """The rules find defaults in `Operation.parameters`, which a tool that takes any argument does not have."""
+        received: list[JsonObject] = []
+        # The rules find defaults in `Operation.parameters`, which a tool that takes any argument does not have.
         if self.schema.takes_undeclared and self.schema.defaults:
-            return [self.schema.defaults | self.arguments]
-        return []
+            received.append(self.schema.defaults | self.arguments)
+        targets = [*self.other_paths, *self.marks.targets.decoded_uris]
+        left_out = {name: value for name, value in self.schema.defaults.items() if self.arguments.get(name) is None}
+        if left_out:
+            targets += find_targets(left_out).paths
+        if targets:
+            received.append({TARGET: targets})
+        return received
 
     async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
         return None  # an upstream has no members or roles to look up

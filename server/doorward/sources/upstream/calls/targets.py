@@ -3,9 +3,10 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from doorward.api.messages import JsonObject
 
@@ -17,7 +18,16 @@ _PATH_NAME = re.compile(
 _BASE_NAME = re.compile(r"cwd|workdir|(?:repo|repository|project|work|working|workspace|root|base)_(?:path|dir\w*)")
 # These are paths only as a pair: alone, `source` may be code and `target` a branch.
 _FROM_NAMES = frozenset({"source", "sources", "src", "from"})
-_TO_NAMES = frozenset({"destination", "dest", "dst", "target"})
+_DESTINATION_NAMES = frozenset({"destination", "dest", "dst"})  # these also pair with a name like `path`
+_TO_NAMES = _DESTINATION_NAMES | {"target"}
+# Under any other name, one line is taken for a path if it starts like one or has a part that starts with a dot.
+_LOOKS_LIKE_A_PATH = re.compile(r"""\A[\s"']*+(?:[/~.]|(?i:file:))|[/\\]\.""")
+# What stands under these is text to write or to pass over, however it looks.
+_TEXT_NAME = re.compile(
+    r"(?:.*_)?(?:contents?|text|str|string|body|message|description|title|comment|code)|(?:exclude|ignore).*"
+)
+# A server may expand, strip or parse these, so they need not be in the call's working folder.
+_MAY_BE_ABSOLUTE = re.compile(r"""[~\s"']|[A-Za-z][\w+.-]*+:""")
 # The same path under another of these is another file.
 _OWNER_NAMES = ("owner", "repo", "repository", "project", "project_id", "bucket", "host", "container", "pod")
 _LONGEST_NAME = 64
@@ -28,6 +38,8 @@ class CallTargets(NamedTuple):
     paths: tuple[str, ...]  # every path and URI; a relative one is joined to the call's working folder
     files: tuple[str, ...]  # the same without that folder, each in one spelling: what is remembered of a read
     owners: JsonObject  # the host, bucket or repository that the paths are in
+    other_paths: tuple[str, ...] = ()  # what looks like a path, under a name that gives no hint
+    decoded_uris: tuple[str, ...] = ()  # the URIs among `paths`, where a server reads one as another text
 
     @property
     def name(self) -> str | None:
@@ -53,7 +65,7 @@ NO_TARGETS = CallTargets({}, (), (), {})
 
 def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTargets:
     """`chosen_key` is the argument that the operator named in `targets`. A grant then binds to that alone."""
-    is_move = not _FROM_NAMES.isdisjoint(arguments) and not _TO_NAMES.isdisjoint(arguments)
+    is_move = _is_move(arguments)
     naming: JsonObject = {}
     bases: list[str] = []
     paths: list[str] = []
@@ -70,8 +82,12 @@ def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTa
             if found:
                 naming[key] = value if _is_only_text(value) else found
 
+    named = {*bases, *paths}
+    other_paths = [text for text in _texts_like_paths(arguments) if text not in named]
     if bases:
-        paths = [path if "://" in path else posixpath.join(bases[0], path) for path in paths]
+        paths = [_joined(bases[0], path) for path in paths]
+        other_paths = [_joined(bases[0], path) for path in other_paths]
+    decoded_uris = [unquote(path.removeprefix("file://")) for path in paths if "://" in path]
     owners = {key: arguments[key] for key in _OWNER_NAMES if key in arguments} if paths else {}
     files = tuple(dict.fromkeys(_file_name(path, owners) for path in paths))
     if chosen_key is None:
@@ -80,12 +96,13 @@ def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTa
         naming = {}
     else:
         naming = {chosen_key: arguments[chosen_key]}
-    return CallTargets(naming, tuple(dict.fromkeys(bases + paths)), files, owners)
+    all_paths = tuple(dict.fromkeys(bases + paths))
+    return CallTargets(naming, all_paths, files, owners, tuple(other_paths), tuple(decoded_uris))
 
 
 def may_have_targets(parameters: Mapping[str, JsonObject]) -> bool:
     """Whether any call to a tool with these arguments could have one, for finding a rule that can never match."""
-    if not _FROM_NAMES.isdisjoint(parameters) and not _TO_NAMES.isdisjoint(parameters):
+    if _is_move(parameters):
         return True
     plain = ("string", "integer", "number", "boolean")
     return any(_role_of(key[-_LONGEST_NAME:]) or each.get("type") not in plain for key, each in parameters.items())
@@ -99,6 +116,43 @@ def may_be_same_file(one: str, other: str) -> bool:
 
 def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
+
+
+def _is_move(names: Collection[str]) -> bool:
+    if _TO_NAMES.isdisjoint(names):
+        return False
+    if not _FROM_NAMES.isdisjoint(names):
+        return True
+    return not _DESTINATION_NAMES.isdisjoint(names) and any(_role_of(name[-_LONGEST_NAME:]) for name in names)
+
+
+def _joined(base: str, path: str) -> str:
+    if "://" in path or _MAY_BE_ABSOLUTE.match(path):
+        return path
+    return posixpath.join(base, path)
+
+
+def _texts_like_paths(arguments: JsonObject) -> Iterator[str]:
+    """At any depth. Names count too, as in `files: {"../a": "text"}`."""
+    waiting: list[Any] = [arguments]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            waiting += value
+            waiting += [item for key, item in value.items() if not _is_free_text(key, item)]
+        elif isinstance(value, str) and "\n" not in value.strip() and _LOOKS_LIKE_A_PATH.search(value):
+            yield value
+
+
+def _is_free_text(key: str, value: Any) -> bool:
+    return _is_only_text(value) and _is_text_name(key[-_LONGEST_NAME:])
+
+
+@lru_cache(maxsize=1024)
+def _is_text_name(key: str) -> bool:
+    return _TEXT_NAME.fullmatch("_".join(words_of(key))) is not None
 
 
 @lru_cache(maxsize=1024)
