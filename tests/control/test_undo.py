@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from doorward.audit import UNFINISHED
 from doorward.simulator import Simulator
 from tests.support.daemon import OPEN, bot_config
 from tests.support.scene import body, send
@@ -165,6 +166,23 @@ async def test_what_cannot_be_undone_says_so(scene, group):
         assert not any("undo" in tool.name for tool in (await client.list_tools()).tools)
         assert "old card" not in json.dumps(await body(client, "list_call_history"))
     assert "an event" in refusal(scene, scene.api.history({"kinds": ["daemon"]})[0]["id"])
+
+
+async def test_a_batch_that_ended_early_stands_for_the_rows_that_ran(scene):
+    sent = len(scene.bot.calls("send_group_msg"))
+    calls = [{"tool": "send_message", "arguments": send()} for _ in range(2)]
+    calls.insert(1, {"tool": "set_group_card", "arguments": {**MEMBER, "card": "cut short"}})
+    async with scene.client() as client:
+        batch = (await body(client, "call_batch", calls=calls))["callId"]
+    cards = len(scene.bot.calls("set_group_card"))
+    with holding(scene.bot, "set_group_card"):
+        scene.api.approve((await scene.daemon.card(call_id=batch))["id"])
+        await eventually(lambda: len(scene.bot.calls("set_group_card")) > cards)
+        scene.api.lock_down()
+        await eventually(lambda: scene.api.history_detail(batch)["row"]["outcome"] not in UNFINISHED)
+    assert len(scene.bot.calls("send_group_msg")) == sent + 1
+    card, message = scene.api.plan_undo([batch])
+    assert "card" in card["summary"] and message["undo"].startswith("Recall")
 
 
 async def test_the_command_undoes_several_from_the_last_back(scene, group):

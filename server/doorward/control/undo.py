@@ -4,6 +4,7 @@ The record alone says what was undone: an undo is a call of its own, whose facts
 """
 
 import asyncio
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from doorward.gate.caller import Caller
 from doorward.gate.checks import stopping
 from doorward.gate.execution.run import Run
 from doorward.gate.gate import Gate
-from doorward.sources.bots.fields import as_object, as_text, objects
+from doorward.sources.bots.fields import as_object, as_text
 from doorward.sources.bots.messages import Chat
 from doorward.sources.bots.source import BotSource
 from doorward.sources.bots.undo import MUTES, SETTINGS, Reversal, cannot_undo, reversal_of_send, reversal_of_setting
@@ -156,10 +157,18 @@ class Undoer:
         found: dict[int, HistoryDetail] = {}
         for row_id in ids:
             detail = self.record.detail(row_id)
-            rows = [self.record.detail(each) for each in _batch_row_ids(detail)]
-            for each in [each for each in rows if each["row"]["tier"] != "read"] or [detail]:
+            for each in self._sent_rows_of_batch(detail["row"]) or [detail]:
                 found[each["row"]["id"]] = each
         return list(found.values())
+
+    def _sent_rows_of_batch(self, batch: HistoryRow) -> list[HistoryDetail]:
+        """Found by their own notes, since a batch that a lockdown or a stop cut short has no result that lists them."""
+        if batch["tool"] != "call_batch":
+            return []
+        query: HistoryQuery = {"client": batch["client"] or "", "search": f"batch {batch['id']}", "after": batch["id"]}
+        found = [self.record.detail(row["id"]) for row in self._rows(query) if row["tier"] != "read"]
+        row_note = re.compile(rf"Row \d+ of batch {batch['id']}\.")
+        return [each for each in found if any(row_note.match(step["note"] or "") for step in each["steps"])]
 
     def _undone_calls(self, row: HistoryRow) -> dict[int, HistoryRow]:
         """Each undo on this row's bot that may have been sent since, by the call that it undoes."""
@@ -239,12 +248,6 @@ def _result_data(detail: HistoryDetail) -> JsonObject:
 
 def _sent_message_id(detail: HistoryDetail) -> str:
     return as_text(_result_data(detail).get("message_id"))
-
-
-def _batch_row_ids(detail: HistoryDetail) -> list[int]:
-    if detail["row"]["source"] != BUILTIN_SOURCE:  # an upstream's result may say anything
-        return []
-    return [each["callId"] for each in objects(_result_data(detail).get("outcomes")) if each.get("callId")]
 
 
 def _is_mute_by_another(notice: JsonObject, facts: JsonObject) -> bool:
