@@ -122,6 +122,8 @@ def test_codex_is_imported_and_what_an_app_would_ask_for_is_named(daemon, tmp_pa
         json.dumps({"servers": {"asks": {"command": "a", "env": {"KEY": "${input:notes-key}"}}}})
     )
     assert "asks you for ${input:notes-key}" in daemon.api.import_upstreams(str(code))["skipped"][0]
+    code.write_text(json.dumps({"mcp": {"reads": {"command": ["a"], "environment": {"KEY": "{file:~/key}"}}}}))
+    assert "no value for {file:~/key}" in daemon.api.import_upstreams(str(code))["skipped"][0]
     assert saved(daemon) == {"notes": {"command": "no-such-program"}}
 
 

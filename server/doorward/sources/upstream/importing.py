@@ -16,7 +16,7 @@ from doorward.errors import InvalidInput, cause_of
 from doorward.words import phrase
 
 _LARGEST_FILE = 16 << 20
-_VARIABLE = re.compile(r"\$\{(?:env:)?([\w.:/-]+?|input:[^}]*)(?::-([^}]*))?\}|\{env:(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([\w.:/-]+?|input:[^}]*)(?::-([^}]*))?\}|\{env:(\w+)\}|\{file:[^}]+\}")
 _BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
 _TOML_TABLE = re.compile(r"""^\s*\[\s*["']?mcp_servers\b""", re.MULTILINE)
 _APP_FOLDERS = (".cursor", ".vscode", ".gemini", ".qwen", ".codex", ".roo")
