@@ -3,8 +3,8 @@
 import json
 import os
 import zlib
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -27,6 +27,26 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Leaves the block if there is no file, and makes any other fault a `StorageError`."""
+    try:
+        yield
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise StorageError(phrase("Cannot read {path}: {cause}.", path=str(path), cause=cause_of(error))) from error
+    except (ValueError, LookupError, TypeError):
+        message = phrase("{path} is damaged. Restore it, or move it away to start afresh.", path=str(path))
+        raise StorageError(message) from None
+
+
+def _check_version(path: Path, version: object) -> None:
+    if version != _VERSION:
+        message = phrase("{path} was written by a newer Doorward. Upgrade, or move the file away.", path=str(path))
+        raise StorageError(message)
+
+
 class StoredFile(Generic[T]):
     def __init__(self, path: Path, shape: type[T]) -> None:
         self.path = path
@@ -34,25 +54,11 @@ class StoredFile(Generic[T]):
 
     def read(self) -> T | None:
         """None if there is no file. A damaged one raises `StorageError` and is left as it is."""
-        try:
+        with _reading(self.path):
             stored = json.loads(self.path.read_bytes())
-            if stored["version"] != _VERSION:
-                raise StorageError(
-                    phrase(
-                        "{path} was written by a newer Doorward. Upgrade, or move the file away.", path=str(self.path)
-                    )
-                )
+            _check_version(self.path, stored["version"])
             return self._shape.validate_python(stored["content"])
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise StorageError(
-                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
-            ) from error
-        except (ValueError, LookupError, TypeError):
-            raise StorageError(
-                phrase("{path} is damaged. Restore it, or move it away to start afresh.", path=str(self.path))
-            ) from None
+        return None
 
     def write(self, content: T) -> None:
         stored = {"version": _VERSION, "content": self._shape.dump_python(content, mode="json")}
@@ -87,30 +93,16 @@ class ReservedFile(Generic[T]):
 
     def read(self) -> T | None:
         """None if nothing was ever written. Call it before `write`."""
-        try:
+        with _reading(self.path):
             data = self.path.read_bytes()
             halves = [_whole_half(data[start : start + _HALF_BYTES]) for start in (0, _HALF_BYTES)]
             newest = max(filter(None, halves), key=lambda half: half["sequence"], default=None)
             if newest is None:
                 return None
-            if newest["version"] != _VERSION:
-                raise StorageError(
-                    phrase(
-                        "{path} was written by a newer Doorward. Upgrade, or move the file away.", path=str(self.path)
-                    )
-                )
+            _check_version(self.path, newest["version"])
             self._sequence = newest["sequence"]
             return self._shape.validate_python(newest["content"])
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise StorageError(
-                phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
-            ) from error
-        except (ValueError, LookupError, TypeError):
-            raise StorageError(
-                phrase("{path} is damaged. Restore it, or move it away to start afresh.", path=str(self.path))
-            ) from None
+        return None
 
     def write(self, content: T) -> None:
         """On disk before it returns."""
