@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import psutil
+import pytest
 
 from doorward.api.client import OperatorApi
 from doorward_tui.demo import running_demo
@@ -22,11 +23,13 @@ def is_alive(process):
         return False
 
 
-def test_without_a_terminal_it_checks_itself_and_leaves_nothing(tmp_path_factory):
+@pytest.mark.parametrize(("language", "passed"), [("en", "ok"), ("zh", "成功")])
+def test_without_a_terminal_it_checks_itself_and_leaves_nothing(tmp_path_factory, language, passed):
     scratch, env = environment(tmp_path_factory)
+    env["DOORWARD_LANG"] = language
     finished = subprocess.run([DOORWARD, "demo"], env=env, input="", capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stdout + finished.stderr
-    assert [line.split()[0] for line in finished.stdout.splitlines()] == ["ok"] * 11
+    assert [line.split()[0] for line in finished.stdout.splitlines()] == [passed] * 11
     assert not list(scratch.iterdir())
 
 

@@ -39,7 +39,7 @@ async def _checks(demo: Demo, api: OperatorApi) -> AsyncIterator[DemoCheck]:
         api.deny(card["id"], "Not in the demo.")
 
     def deny_a_month(card: Card) -> None:
-        if "30 days" in card["summary"]:
+        if card["arguments"]["duration"] == 30 * 86400:
             deny(card)
         else:
             approve(card)

@@ -63,7 +63,6 @@ class PhoneConversation:
         self.channel = channel
         self.decider = Decider(f"{OPERATOR}:{name}", {"phone": channel.name})
         self.alerts = Outbox()
-        self.language = ENGLISH
         self.send_fault: str | None = None  # why the last message did not go out
         self._gate = gate
         self._settings = settings
@@ -83,6 +82,10 @@ class PhoneConversation:
         self._card_pause = Deadline(0)
         self._messages_left = 0  # in this round of cards
         self._is_listing = False
+
+    @property
+    def language(self) -> str:
+        return self._settings.config.server.language
 
     def start(self) -> None:
         self._tasks = [asyncio.create_task(self.channel.listen(self._replies.hear)), asyncio.create_task(self._run())]

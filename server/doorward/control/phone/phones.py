@@ -90,8 +90,6 @@ class Phones:
                 self._open(name, operators[name])
             except StorageError as error:
                 self._faults[name] = error.message
-        for conversation in self.conversations.values():
-            conversation.language = self._settings.config.server.language
 
     def _open(self, name: str, operator: OperatorConfig) -> None:
         self._codes = self._codes or CodeMaker(self._services.redactor)

@@ -226,4 +226,7 @@ def _outcome(ticket: CardTicket) -> str:
         return phrase("It ran and reported an error: {call}", call=call)
     if reply.body.get("interrupted"):
         return phrase("Sent, but its outcome is unknown: {call}", call=call)
-    return phrase("Not done: {call}. {cause}", call=call, cause=reply.body.get("message", "")[:_LONGEST_CAUSE])
+    cause = reply.body.get("message", "")
+    if len(cause) > _LONGEST_CAUSE:  # only then, since a cut phrase can no longer be translated
+        cause = cause[:_LONGEST_CAUSE]
+    return phrase("Not done: {call}. {cause}", call=call, cause=cause)

@@ -9,9 +9,9 @@ from typing import Any, cast, get_args
 
 from doorward.api.client import Stream
 from doorward.api.messages import TIERS, CardField, HistoryDetail, HistoryQuery, HistoryRow, HistoryStep, Kind, Outcome
-from doorward.errors import InvalidInput, StorageError
+from doorward.errors import InvalidInput, StorageError, cause_of
 from doorward.times import parse_moment
-from doorward.words import _
+from doorward.words import _, translate
 from doorward_tui.console.cards import field_lines, text_field, value_fields
 from doorward_tui.console.daemon_link import in_thread
 from doorward_tui.console.dialogs.sources import full_path
@@ -234,4 +234,5 @@ def _write(pieces: Stream[str], path: Path) -> None:
     except FileExistsError:
         raise InvalidInput(_("{path} exists already. Choose another name.").format(path=path)) from None
     except OSError as error:
-        raise StorageError(_("Cannot write {path}: {strerror}.").format(path=path, strerror=error.strerror)) from error
+        cause = translate(cause_of(error))
+        raise StorageError(_("Cannot write {path}: {cause}.").format(path=path, cause=cause)) from error

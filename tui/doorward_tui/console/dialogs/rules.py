@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from doorward.api.messages import JsonObject, ReplayReport, Rule
-from doorward.errors import DoorwardError, InvalidInput
+from doorward.errors import DoorwardError, InvalidInput, cause_of
 from doorward.times import parse_moment
 from doorward.words import _, translate
 from doorward_tui.console.cards import field_lines, text_field
@@ -142,7 +142,7 @@ def _read_draft(typed: str) -> str:
     try:
         return Path(typed).expanduser().read_bytes().decode("utf-8-sig")
     except (OSError, RuntimeError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
+        cause = translate(cause_of(error))
         raise InvalidInput(_("Cannot read {path}: {cause}.").format(path=typed, cause=cause)) from None
     except UnicodeDecodeError:
         raise InvalidInput(_("{file} is not UTF-8 text. Save it again as UTF-8.").format(file=typed)) from None

@@ -9,6 +9,7 @@ from doorward.sources.bots.dialects.onebot11 import EXTRA_ACTIONS, OneBot11Diale
 from doorward.sources.bots.dialects.snowluma import SnowLumaDialect
 from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, nickname_of, objects
 from doorward.sources.bots.requests import OpenRequest, RequestReport
+from doorward.words import phrase
 
 
 class NapCatDialect(OneBot11Dialect):
@@ -28,7 +29,10 @@ class NapCatDialect(OneBot11Dialect):
             code = as_number(answer.get("result")) or as_number(answer.get("errCode") or inner.get("errorCode"))
             if code:
                 cause = as_text(inner.get("wording") or answer.get("errMsg"))
-                raise CallFailed(f"QQ refused {action} (code {code}): {cause}", code="bot_error")
+                raise CallFailed(
+                    phrase("QQ refused {action} (code {code}): {cause}", action=action, code=code, cause=cause),
+                    code="bot_error",
+                )
         return data
 
     def request_row(self, row: JsonObject, role: str) -> JsonObject:

@@ -9,6 +9,7 @@ from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown
+from doorward.words import phrase
 
 _UNKNOWN_ACTION = (404, 1404, 10002)
 # Lagrange's code for no answer from QQ, and OneBot 12's for a crashed handler and for network faults.
@@ -28,17 +29,28 @@ def data_of(action: str, reply: JsonObject) -> Any:
     """Raises `CallFailed`, or `OutcomeUnknown` when the bot itself does not know."""
     status, retcode = reply.get("status"), reply.get("retcode")
     if not isinstance(retcode, int):
-        raise OutcomeUnknown(f"The bot's answer to {action} is not a OneBot reply.")
+        raise OutcomeUnknown(phrase("The bot's answer to {action} is not a OneBot reply.", action=action))
     if (status, retcode) in (("ok", 0), ("async", 1)):
         return reply.get("data")
     if retcode in _UNKNOWN_ACTION:
-        raise CallFailed(f"This bot does not implement {action}.", code="unsupported")
+        raise CallFailed(phrase("This bot does not implement {action}.", action=action), code="unsupported")
     causes = _causes_in(reply)
-    cause = causes[0] if causes else "it gave no reason"
+    cause = causes[0] if causes else phrase("it gave no reason")
     is_write = not action.startswith(("get_", "_get_", "can_"))
     if retcode in _NO_VERDICT or _TIMED_OUT.search(cause) or (is_write and _may_follow_the_effect(retcode, causes)):
-        raise OutcomeUnknown(f"The bot got no verdict on {action} from its platform (retcode {retcode}): {cause}")
-    raise CallFailed(f"The bot failed {action} (retcode {retcode}): {cause}", code="bot_error", retcode=retcode)
+        raise OutcomeUnknown(
+            phrase(
+                "The bot got no verdict on {action} from its platform (retcode {retcode}): {cause}",
+                action=action,
+                retcode=retcode,
+                cause=cause,
+            )
+        )
+    raise CallFailed(
+        phrase("The bot failed {action} (retcode {retcode}): {cause}", action=action, retcode=retcode, cause=cause),
+        code="bot_error",
+        retcode=retcode,
+    )
 
 
 def _causes_in(reply: JsonObject) -> list[str]:
