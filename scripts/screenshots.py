@@ -22,8 +22,8 @@ SETTLING_SECONDS = 0.8
 
 # For each picture, the keys that lead to it from the one before.
 TOUR = {
-    "call": "3 / r e l e a s e space t o n i g h t enter . j enter",
-    "undo": "escape escape / M u t e enter . G u .",
+    "call": "3 / M u t e enter . G . k enter",
+    "undo": "escape u .",
     "pending": "escape escape 1 / r u n _ c o enter escape",
     "batch": "/ b a t c h enter escape enter j space",
     "second-step": "escape / M u t e enter escape . a",

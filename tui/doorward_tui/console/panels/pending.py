@@ -4,7 +4,7 @@ import time
 from functools import partial
 from typing import Literal
 
-from doorward.api.messages import Card, Rule, Topic
+from doorward.api.messages import TIERS, Card, Rule, Topic
 from doorward.words import _
 from doorward_tui.console.cards import batch_row_at, batch_row_place, card_body, card_heading, fold_key, tier_sign
 from doorward_tui.console.dialogs import decisions
@@ -159,7 +159,8 @@ class PendingPanel(Panel):
         return [*self._queue.window(render, width, height, active=self.is_current), rule([muted(position)], width)]
 
     def _queue_row(self, card: Card, client_width: int, width: int) -> Line:
-        row = [*cell(term(card["tier"]), 10, TIER_TONES[card["tier"]]), *cell(card["client"], client_width)]
+        tier_width = column_width(map(term, TIERS), 12) + 1
+        row = [*cell(term(card["tier"]), tier_width, TIER_TONES[card["tier"]]), *cell(card["client"], client_width)]
         if self.is_on_phone:
             row = [tier_sign(card["tier"])]
         if card["approved_by"]:
