@@ -61,6 +61,8 @@ async def test_a_large_card_is_laid_out_only_where_it_is_read(scene, meter):
             large.show_cards(person.app, [])
             large.show_cards(person.app, cards)
             assert meter.lines > 0
+            if cards[0]["rows"]:
+                await read(person, meter, name, "u")
             await read(person, meter, name, "space b enter G" if len(cards) > 1 else "space b G")
             await person.sees(large.END, "End", "over 100 lines above")
             meter.characters = meter.lines = 0
