@@ -24,6 +24,4 @@ class WorkerThread:
     async def run(self, owner: str, job: Callable[[], T]) -> T:
         turn = self._turns.setdefault(owner, asyncio.Lock())
         async with turn:
-            result = await asyncio.get_running_loop().run_in_executor(self._thread, job)
-        await asyncio.sleep(0)  # the owner's next job starts first, so that the thread works while this caller goes on
-        return result
+            return await asyncio.get_running_loop().run_in_executor(self._thread, job)

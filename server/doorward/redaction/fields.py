@@ -39,10 +39,9 @@ def may_hide_fields(keys: set[str], texts: set[str]) -> bool:
     """Whether a value with these keys and texts needs a `FieldMasker` even when no text changes."""
     if any(map(_may_name_a_secret, keys)) or not keys.isdisjoint(VALUE_FIELDS) or "Secret" in texts:
         return True
-    lines = "\n" + "\n".join(texts)
-    if "\n--" in lines:
+    if any(text.startswith("--") for text in texts):  # a flag in a list of arguments
         return True
-    return not keys.isdisjoint(_ROW_FIELDS) and bool(_ENDS_AS_A_NAME.search(lines.encode(errors="replace")))
+    return not keys.isdisjoint(_ROW_FIELDS) and bool(_ENDS_AS_A_NAME.search("\n".join(texts).encode(errors="replace")))
 
 
 def depends_on_another_field(key: str, fields: dict[str, Any]) -> bool:
