@@ -17,7 +17,9 @@ from tests.support import wait_until
 pytestmark = pytest.mark.timeout(2400)
 
 GROUPS = {"ai": 30001, "job": 30002}
-MAY_BE_VOIDED = {("job", "permissions_changed"), ("job", "out_of_scope")}
+UNFINISHED = ("pending", "approved", "running")
+# A call's file is erased before its end is recorded, so a kill between the two leaves it "expired".
+ENDED_UNSENT = ("denied", "cancelled", "voided", "expired")
 
 
 class Night:
@@ -27,6 +29,7 @@ class Night:
         self.site, self.chance, self.numbers = site, random.Random(seed), count()
         self.queued = {}  # the texts of each call whose client was told that it is queued, by call id
         self.may_run = set()  # texts of which an approval was at least begun
+        self.may_end = set()  # calls of which a denial, a cancel or a voiding was at least begun
         self.ended = set()  # calls that the operator or the client was told had ended unsent
         self.done = Counter()
 
@@ -71,19 +74,28 @@ class Night:
 
     def deny(self):
         if card := self.pick():
+            self.may_end.add(card["call_id"])
             self.site.api.deny(card["id"])
             self.note_ended("denied", [card])
 
     def cancel(self):
-        if (card := self.pick()) and self.site.call("cancel_call", {"id": card["call_id"]}, card["client"]).get("ok"):
-            self.note_ended("cancelled", [card])
+        if card := self.pick():
+            self.may_end.add(card["call_id"])
+            if self.site.call("cancel_call", {"id": card["call_id"]}, card["client"]).get("ok"):
+                self.note_ended("cancelled", [card])
 
     def void(self):
         """The tool is opened again at once, so only the voiding itself keeps these calls from running."""
         cards = [card for card in self.site.api.pending() if card["client"] == "job" and not card["approved_by"]]
+        self.may_end.update(self.open_calls_of_job())
         self.site.api.set_tool_access("job", "send_message", False)
         self.note_ended("voided", cards)
         self.site.api.set_tool_access("job", "send_message", True)
+
+    def open_calls_of_job(self):
+        """Also those that are approved or running. In the order that a call passes through, so that none is missed."""
+        for outcome in UNFINISHED:
+            yield from (row["id"] for row in self.site.api.history({"client": "job", "outcome": outcome, "limit": 500}))
 
     def note_ended(self, how, cards):
         self.ended.update(card["call_id"] for card in cards)
@@ -94,7 +106,7 @@ def is_drained(night):
     assert night.ended.isdisjoint(card["call_id"] for card in night.site.api.pending()), "an ended call came back"
     while card := night.pick():
         night.approve_card(card)
-    return not any(night.site.api.history({"outcome": outcome}) for outcome in ("pending", "approved", "running"))
+    return not any(night.site.api.history({"outcome": outcome}) for outcome in UNFINISHED)
 
 
 def test_through_crashes_no_pending_call_is_lost_runs_twice_or_runs_after_it_was_ended(tmp_path, short, seed, measured):
@@ -121,10 +133,10 @@ def test_through_crashes_no_pending_call_is_lost_runs_twice_or_runs_after_it_was
             outcome = by_id[call_id]["outcome"]
             if call_id in night.ended:
                 assert not sent.keys() & set(texts), f"call {call_id} ran after it was ended"
-            elif outcome not in ("denied", "cancelled", "voided"):  # a kill may have cut off the answer to these
+            elif outcome in ENDED_UNSENT:  # a kill cut off the answer to whoever ended it
+                assert call_id in night.may_end, f"nobody ended this call: {site.api.history_detail(call_id)}"
+            else:
                 assert set(texts) <= sent.keys() | unknown, f"call {call_id} was lost, and reads {outcome}"
-            elif outcome == "voided":
-                assert (by_id[call_id]["client"], by_id[call_id]["error"]) in MAY_BE_VOIDED, by_id[call_id]
         measured(f"{kills} kills with seed {seed}: {len(night.queued):,} calls queued; {dict(night.done)}")
         measured(f"{len(sent):,} messages arrived, each once; {len(unknown - {None})} were in flight and read unknown")
         assert site.api.verify()["ok"] and "unexpectedly" not in site.paths.daemon_log.read_text()
