@@ -16,6 +16,7 @@ import anyio
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 from mcp_types import CallToolResult, TextContent, Tool, jsonrpc_message_adapter
@@ -105,33 +106,37 @@ class Connection:
         on_pending: OnPending | None = None,
         *,
         wait: bool = True,
+        on_progress: ProgressFnT | None = None,
     ) -> Outcome:
         """Waits until the call has run, or is refused, denied or expired. A refusal is an outcome, not an exception.
 
         `on_pending` is told once when the call is found to be waiting for the operator. A challenge that this client
         confirms itself goes ahead only if `confirm` returns True. Raises `OutcomeUnknown` if the connection breaks.
         With `wait=False`, a call that is queued for the operator is left there, and `body["callId"]` names it.
+        `on_progress` gets the daemon's reports on a call that it holds for an operator, and a source's own.
         """
         arguments = dict(arguments or {})
         try:
             to_json([tool, arguments])
         except ValueError as error:  # in the SDK's own task, it would end the whole connection
             return _refused(InvalidArguments.code, f"Invalid arguments: they cannot be sent as JSON. {error}")
-        outcome = await self._send(tool, arguments)
+        outcome = await self._send(tool, arguments, on_progress)
         challenge = _challenge(tool, arguments, outcome)
         if challenge is None:
             return outcome
         if challenge.confirmed_by == "operator" and not wait:
             return outcome
         try:
-            return await self._follow(challenge, outcome, on_pending)
+            return await self._follow(challenge, outcome, on_pending, on_progress)
         except anyio.get_cancelled_exc_class():
             # Between two replays no request is open for a cancel to reach, and the call would stay queued.
             with anyio.move_on_after(_WITHDRAW_SECONDS, shield=True), suppress(OutcomeUnknown):
                 await self._send("cancel_call", {"id": outcome.body["callId"]})
             raise
 
-    async def _follow(self, challenge: Challenge, outcome: Outcome, on_pending: OnPending | None) -> Outcome:
+    async def _follow(
+        self, challenge: Challenge, outcome: Outcome, on_pending: OnPending | None, on_progress: ProgressFnT | None
+    ) -> Outcome:
         """Replays the call until it has ended."""
         tool, arguments = challenge.tool, challenge.arguments
         if challenge.confirmed_by == "token":
@@ -142,14 +147,14 @@ class Connection:
         replay = {**arguments, "confirm_token": outcome.body["confirmToken"]}
         while True:
             next_replay = anyio.current_time() + _REPLAY_SECONDS
-            outcome = await self._send(tool, replay)
+            outcome = await self._send(tool, replay, on_progress)
             if _challenge(tool, arguments, outcome) is None:
                 return outcome
             await anyio.sleep_until(next_replay)
 
-    async def _send(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+    async def _send(self, tool: str, arguments: dict[str, Any], on_progress: ProgressFnT | None = None) -> Outcome:
         try:
-            return Outcome(await self.mcp.call_tool(tool, arguments))
+            return Outcome(await self.mcp.call_tool(tool, arguments, progress_callback=on_progress))
         except ConnectionClosedError as error:
             raise OutcomeUnknown(
                 "The connection to Doorward ended before the reply. The call may have run: see `doorward history`."

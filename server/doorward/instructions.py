@@ -1,5 +1,9 @@
-"""What a model is told when its app connects. The bridge says it too, while there is no daemon."""
+"""What the daemon tells a client, where the bridge or a command needs the same words."""
 
+# The progress message of a call that is held.
+WAITING_FOR_OPERATOR = "Waiting for the operator's approval."
+
+# For a model, when its app connects.
 INSTRUCTIONS = (
     "Doorward guards chat bots and other MCP servers. Reads run at once; any other call may need confirmation. "
     "A reply with requireConfirmation means that nothing has run: do as its message says. "

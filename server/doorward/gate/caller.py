@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import OPERATOR
+from doorward.instructions import WAITING_FOR_OPERATOR
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -58,7 +59,7 @@ class LiveRequest:
     async def report_waiting(self) -> None:
         if self.progress is not None:
             self._reports += 1
-            await self.progress(self._reports, None, "Waiting for the operator's approval.")
+            await self.progress(self._reports, None, WAITING_FOR_OPERATOR)
 
     def source_progress(self) -> Progress | None:
         """Progress must keep rising, so a source's own reports continue from those of the wait."""

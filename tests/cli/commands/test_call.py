@@ -28,6 +28,17 @@ def test_yes_does_not_stand_in_for_the_operator(daemon):
     assert calling.returncode == 1
 
 
+def test_a_call_that_is_held_for_the_operator_says_so_at_once(daemon):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with daemon.operator_present(), subprocess.Popen([DOORWARD, *SEND], env=daemon.env, **pipes) as calling:
+        assert calling.stderr.readline() == "Waiting for the operator's decision.\n"
+        [card] = daemon.api.pending()
+        daemon.api.deny(card["id"], "No")
+        assert "Waiting" not in calling.stderr.read()
+    steps = daemon.api.history_detail(card["call_id"])["steps"]
+    assert [step["outcome"] for step in steps] == ["pending", "denied"]
+
+
 def test_a_client_that_confirms_its_own_calls_needs_a_yes(cli, daemon, shared, bot):
     daemon.configure(bots={"main": shared[2]}, clients={"ai": {"confirm": "token"}}, policy=OPEN)
     sent = len(bot.world.history(group_id=30002))

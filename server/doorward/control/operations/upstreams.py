@@ -28,8 +28,6 @@ from doorward.sources.upstream.launch import holds_secret, secret_arguments
 from doorward.sources.upstream.tools.pins import PinStore
 from doorward.words import joined, phrase, plural_phrase
 
-_LINK_TEST_SECONDS = 15
-
 
 @operation(Needs.PASSPHRASE)
 async def add_upstream(daemon: Components, actor: Actor, name: str, setup: UpstreamSetup) -> SourceAdded:
@@ -185,7 +183,7 @@ def _is_doorward(daemon: Components, setup: UpstreamSetup) -> bool:
 async def _test_link(daemon: Components, name: str, secret_store: str | None) -> SourceAdded:
     source = _upstream(daemon, name)
     try:
-        await source.look_again(_LINK_TEST_SECONDS)
+        await source.look_again()  # for the whole of a start: a command may stop its daemon next, and npx with it
         detail: str = plural_phrase(
             "It has {count} tool, which waits for your trust.",
             "It has {count} tools, which wait for your trust.",

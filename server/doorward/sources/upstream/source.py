@@ -110,11 +110,11 @@ class UpstreamSource(ManagedSource):
     def log_path(self) -> Path:
         return self._services.paths.logs / f"{self.name}.log"
 
-    async def look_again(self, seconds: float = START_SECONDS) -> None:
+    async def look_again(self) -> None:
         """Returns once its tools have been listed afresh. Raises if it is down."""
         self._supervisor.refresh()
         try:
-            await self._supervisor.ready(seconds)
+            await self._supervisor.ready(START_SECONDS)
         except Refusal as refusal:
             if self._supervisor.needs_sign_in:
                 raise DoorwardError(self._supervisor.sign_in_advice, code="needs_sign_in") from None

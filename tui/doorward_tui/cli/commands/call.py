@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import cache
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +10,7 @@ import click
 from doorward.api.messages import JsonObject
 from doorward.bridge import BridgeLogin
 from doorward.errors import DoorwardError
+from doorward.instructions import WAITING_FOR_OPERATOR
 from doorward.words import _
 from doorward_tui.cli.commands.bridge import TOKEN_VARIABLE, login_for, token_file_option
 from doorward_tui.cli.connection import running_daemon
@@ -60,9 +62,19 @@ async def _call(tool: str, arguments: JsonObject, login: BridgeLogin, url: str |
         connection = connect_stdio(
             login.client, shared_options().paths.root, confirm=_ask, token=login.token, passphrase=login.passphrase
         )
-    waiting = _("Waiting for the operator's decision.")
+
+    @cache
+    def say_once_that_it_waits() -> None:
+        remark(_("Waiting for the operator's decision."))
+
+    async def note_progress(progress: float, total: float | None, message: str | None) -> None:
+        if message == WAITING_FOR_OPERATOR:  # the daemon holds the call, so no challenge comes back
+            say_once_that_it_waits()
+
     async with connection as doorward:
-        return await doorward.call(tool, arguments, lambda _challenge: remark(waiting))
+        return await doorward.call(
+            tool, arguments, lambda _challenge: say_once_that_it_waits(), on_progress=note_progress
+        )
 
 
 def _token_for_url(token_file: str | None) -> str:

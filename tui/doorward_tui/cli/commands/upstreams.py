@@ -74,6 +74,8 @@ def add(
         setup["env"] = _values(env, "=")
     if header:
         setup["headers"] = {key: value.strip() for key, value in _values(header, ":").items()}
+    if command and has_terminal():
+        remark(_("Starting it. That may take a minute, if it has to be downloaded."))
     with any_daemon() as api:
         added = api.add_upstream(name, setup)
         state = require_source(api, "upstream", name)["state"]
