@@ -82,13 +82,15 @@ def report(value: object, *lines: str) -> None:
             say(line)
 
 
-def report_table(value: object, headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
+def report_table(
+    value: object, headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str, wraps: bool = False
+) -> None:
     if shared_options().json:
         print_json(value)
         return
     rows = list(rows)
     if rows:
-        TextTable(headings).print(rows)
+        TextTable(headings, wraps=wraps).print(rows)
     else:
         say(empty)
 
@@ -119,9 +121,15 @@ def labelled(facts: Mapping[str, str | None], indent: str = "") -> dict[str, str
 
 
 class TextTable:
-    """Aligned columns, which may be printed in several goes. On a terminal the last one is cut to fit."""
+    """Aligned columns, which may be printed in several goes. On a terminal the last one is cut to fit.
 
-    def __init__(self, headings: Sequence[str], narrowest_last_column: int = _NARROWEST_LAST_COLUMN) -> None:
+    With `wraps` it may take a second line, and keeps its end: there a call names its file, or who decided it.
+    """
+
+    def __init__(
+        self, headings: Sequence[str], narrowest_last_column: int = _NARROWEST_LAST_COLUMN, *, wraps: bool = False
+    ) -> None:
+        self._wraps = wraps
         self._headings = headings
         self._narrowest_last_column = narrowest_last_column
         self._has_begun = False
@@ -151,9 +159,13 @@ class TextTable:
 
     def _line(self, row: list[str], room: int | None) -> str:
         *first, last = row
-        if room is not None:
+        start = _GAP.join([*map(padded, first, self._widths), ""])
+        if room is not None and self._wraps:
+            indent = " " * width_of(start)
+            last = f"\n{indent}".join(_two_lines(last, room))
+        elif room is not None:
             last = _cut(last, room)
-        return _GAP.join([*map(padded, first, self._widths), last]).rstrip()
+        return (start + last).rstrip()
 
 
 def time_until(moment: float) -> str:
@@ -180,7 +192,25 @@ def _character_width(character: str) -> int:
 def _cut(text: str, room: int) -> str:
     if width_of(text[: room + 1]) <= room and len(text) <= room:
         return text
+    return _start_within(text, room - 1) + "…"
+
+
+def _two_lines(text: str, room: int) -> list[str]:
+    """One line if that is enough. What fits in neither is left out between them."""
+    first = _start_within(text, room)
+    if first == text:
+        return [text]
+    space = text.rfind(" ", len(first) // 2, len(first) + 1)
+    if space > 0:
+        first = text[:space]
+    rest = text[len(first) :].lstrip()
+    if _start_within(rest, room) != rest:
+        rest = "…" + _start_within(rest[::-1], room - 1)[::-1]
+    return [first, rest]
+
+
+def _start_within(text: str, room: int) -> str:
     text = text[:room]
-    while width_of(text) >= room:
+    while width_of(text) > room:
         text = text[:-1]
-    return text + "…"
+    return text

@@ -48,7 +48,7 @@ def pending() -> None:
     with any_daemon() as api:
         cards = api.pending()
     headings = [_("ID"), _("CLIENT"), _("TIER"), _("AGE"), _("LEFT"), _("CALL")]
-    report_table(cards, headings, map(_card_row, cards), empty=_("Nothing is waiting."))
+    report_table(cards, headings, map(_card_row, cards), empty=_("Nothing is waiting."), wraps=True)
 
 
 @click.command(cls=Subcommand)

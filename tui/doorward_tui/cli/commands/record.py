@@ -86,7 +86,7 @@ def history(
         raise click.UsageError(_("--after leaves no row out, so it takes no --limit."))
     if not everything and "token" not in query:
         query["kinds"] = ["call"] if shared_options().json else _KINDS_IN_TABLE
-    table = TextTable([_("ID"), _("TIME"), _("CLIENT"), _("OUTCOME"), _("WHAT")])
+    table = TextTable([_("ID"), _("TIME"), _("CLIENT"), _("OUTCOME"), _("WHAT")], wraps=True)
     if id is not None:
         with any_daemon(with_sources=False) as api:
             detail = api.history_detail(id)
