@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import socket
 import subprocess
@@ -23,6 +24,22 @@ def test_its_terminal_stands_in_for_a_phone():
     assert (reply["message_type"], reply["user_id"], reply["raw_message"]) == ("private", 20001, "y CODE")
     assert shown.endswith("The bot, to private:20001\n    a card\\x1b[2J\n")
     assert bot.returncode == 0
+
+
+def test_it_shows_a_recall_in_the_readers_language():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "0"], **pipes, text=True, env=os.environ | {"DOORWARD_LANG": "zh"}) as bot:
+        url, token = re.search(r"(ws://[\d.:]+).*令牌是 (\S+)", bot.stdout.readline()).groups()
+        with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as link:
+
+            def call(action, **params):
+                link.send(json.dumps({"action": action, "params": params, "echo": action}))
+                return next(frame for frame in map(json.loads, link) if frame.get("echo") == action)["data"]
+
+            sent = call("send_group_msg", group_id=30001, message="oops")["message_id"]
+            call("delete_msg", message_id=sent)
+        shown, _ = bot.communicate()
+    assert shown.endswith(f"机器人发往 group:30001\n    oops\n\n机器人撤回了消息 {sent}。\n")
 
 
 def test_a_taken_port_is_named():

@@ -45,7 +45,7 @@ def render(
         if url is None:
             raise InvalidInput(_("Doorward has no port yet. See `doorward status`, or use the stdio form."))
         text = _for_url(app, url, f"Bearer {token or TOKEN_PLACEHOLDER}", app_asks)
-        notes = [_http_note(name, token)]
+        notes = [_http_note(app, name, token)]
     elif app == "astrbot":
         raise InvalidInput(_("AstrBot refuses to start Doorward as a command. Use the http form."))
     else:
@@ -105,8 +105,14 @@ def _token_file_note(name: str, token_file: str) -> str:
     ).format(name=name, file=shlex.quote(token_file))
 
 
-def _http_note(name: str, token: str) -> str:
-    reach = _("The address works on this host only. From another machine, use the SSH form.")
+def _http_note(app: str, name: str, token: str) -> str:
+    if app == "astrbot":  # it cannot use the ssh form
+        reach = _("The address works on this host only.")
+    else:
+        reach = _(
+            "The address works on this host only. For another machine, run"
+            " `doorward client config {name} --app {app} --form ssh`."
+        ).format(name=name, app=app)
     if token:
         return reach
     missing = _(

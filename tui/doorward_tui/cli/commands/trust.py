@@ -143,7 +143,9 @@ def _print_table(review: UpstreamReview, named: dict[str, Tier | None]) -> None:
         headings = [_("TOOL"), _("STATE"), _("TIER"), _("TARGET"), _("IT SAYS")]
         TextTable(headings, narrowest_last_column=_SHORTEST_SAYING).print(rows)
         say()
-        say(_("A tier in brackets is only suggested. A read runs without asking you."))
+        if any(shown_tier.startswith("(") for _name, _state, shown_tier, *_rest in rows):
+            say(_("A tier in brackets is only suggested."))
+        say(_("A read runs without asking you. TARGET is the argument that says what a call acts on."))
         say(_("Clients are given each whole definition; --show TOOL prints one."))
     for tool in review["tools"]:
         _print_notes(tool)
