@@ -20,6 +20,7 @@ from doorward.redaction import PLAIN, WITH_FRAMES, RedactionStyle, Redactor
 from doorward.redaction.detectors.keys import KEY_MARKER
 from doorward.redaction.limits import cut_to_bytes
 from doorward.redaction.marks import REDACTED
+from doorward.redaction.utf16 import holds_utf16
 from doorward.words import phrase
 
 MAX_LINES = 200
@@ -248,7 +249,10 @@ def read_tail(
 
 
 def _redacted(window: bytes, redactor: Redactor, style: RedactionStyle) -> str:
-    text = _COLOUR.sub("", window.decode("utf-8-sig", errors="replace"))
+    text = window.decode("utf-8-sig", errors="replace")
+    if holds_utf16(window):  # the redactor goes by its zeros, but they would blind the filters
+        text = redactor.text(text, style).replace("\0", "")
+    text = _COLOUR.sub("", text)
     return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"), style)
 
 

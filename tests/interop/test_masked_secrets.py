@@ -92,3 +92,30 @@ async def test_a_file_that_is_not_utf_8_is_masked_when_read_as_media(daemon, env
     blob = result.content[0].resource.blob
     assert b"DB_PASSWORD=[REDACTED" in base64.b64decode(blob)
     assert result.structured_content["content"][0]["resource"]["blob"] == blob
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+async def test_a_file_in_utf_16_is_masked(daemon, env, encoding, bom):
+    env.write_bytes(f"{bom}{ENV}密码：{PASSWORD[::-1]}\n".replace("\n", "\r\n").encode(encoding))
+    async with daemon.client() as client:
+        as_text = await read(client, env)
+        result = await client.call_tool("files__read_media_file", {"path": str(env)})
+    as_media = base64.b64decode(result.content[0].resource.blob).decode(errors="replace")
+    for shown in (as_text.replace("\0", ""), as_media.replace("\0", "")):
+        assert "LOG_LEVEL=info\r\nDB_PASSWORD=[REDACTED:secret:" in shown
+        assert PASSWORD not in shown and PASSWORD[::-1] not in shown
+
+
+@pytest.mark.parametrize("tool", ["read_text_file", "read_media_file"])
+async def test_a_write_cannot_damage_or_drop_the_secrets_of_a_file_in_utf_16(daemon, env, tool):
+    env.write_text(ENV, encoding="utf-16")
+    async with daemon.client() as client:
+        result = await client.call_tool(f"files__{tool}", {"path": str(env)})
+        shown = text(result) if tool == "read_text_file" else base64.b64decode(result.content[0].resource.blob).decode()
+        for content in (shown, shown.replace("\0", "")):
+            result = await client.call_tool("files__write_file", {"path": str(env), "content": content})
+            assert result.is_error and "UTF-16" in text(result)
+        await client.call_tool("files__write_file", {"path": str(env), "content": "LOG_LEVEL=debug\n"})
+        assert "drops 1 secret" in await denied_warnings(daemon, "files__write_file")
+    assert env.read_text(encoding="utf-16") == ENV

@@ -52,6 +52,7 @@ class MaskedValue(NamedTuple):
     kind: DetectionKind
     value: Any  # the exact characters of a text, or the whole JSON value of a sensitive field
     quote: str = ""  # put on each side of the mark, where a number or container in JSON text has become a string
+    is_utf16: bool = False  # it was read as UTF-8, so `value` is not what its file holds
 
 
 @dataclass(frozen=True)

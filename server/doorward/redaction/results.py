@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from doorward.redaction.limits import cut_to_bytes, fit_bytes
 from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TAGGED_MARK, TRUNCATED, TRUNCATED_KEY
+from doorward.redaction.utf16 import holds_utf16
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_MEDIA_BYTES = 8 << 20
@@ -180,13 +181,16 @@ def _blob_text(blob: str, mime_type: str) -> str | None:
     """Servers call any file they do not know application/octet-stream, so the bytes have a say too.
 
     A text with comments in GBK or Latin-1 is no valid UTF-8. Unlike binary data, it has no zero byte.
+    One in UTF-16 has many, but never three in a row. The scanner reads it as it does any text with such a part.
     """
     is_text = _TEXT_TYPE.search(mime_type)
     if not is_text and _MEDIA_TYPE.match(mime_type):
         return None
     try:
         data = b64decode(blob + "==")
-        return data.decode(errors="replace" if is_text or b"\0" not in data else "strict")
+        if is_text or b"\0" not in data or (b"\0\0\0" not in data and holds_utf16(data)):
+            return data.decode(errors="replace")
+        return data.decode()
     except (binascii.Error, UnicodeDecodeError):
         return None
 

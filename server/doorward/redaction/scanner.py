@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import re2
@@ -9,11 +11,13 @@ import re2
 from doorward.redaction.detectors.custom import compile_pattern, custom_detector
 from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan
 from doorward.redaction.marks import TAGGED_MARK, Detection, DetectionKind, MaskedValue, RedactionStyle
+from doorward.redaction.utf16 import holds_utf16, utf16_spans
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_TEXTS = b"\n" + BORDER + b"\n"  # each text starts and ends a line
 _TAGGED_MARK = re.compile(TAGGED_MARK.pattern.encode())
 _DFA_BYTES = 16 << 20
+_NEARBY = 32  # bytes; a short value does not show its encoding alone
 _PLACES = Evidence.PLACE, Evidence.FRAME
 # The work that a text may cause, in about microseconds. Real files need a small part of it.
 _WORK_PER_KIB = 304
@@ -86,6 +90,13 @@ class Scanner:
 
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps."""
+        spans = self._utf8_spans(data, style)
+        if not holds_utf16(data):
+            return spans
+        style = replace(style, known=tuple(secret.replace("\0", "") for secret in style.known))
+        return _merged(spans + utf16_spans(data, partial(self._utf8_spans, style=style)))
+
+    def _utf8_spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         if b"[REDACTED:" in data:
             # Without its colons, a tagged mark does not read as a name and a value.
             found = self._detected(_TAGGED_MARK.sub(lambda mark: mark[0].replace(b":", b"-"), data), style)
@@ -195,11 +206,13 @@ def _merged(spans: list[ByteSpan]) -> list[ByteSpan]:
 def _with_marks(data: bytes, spans: list[ByteSpan], style: RedactionStyle) -> bytes:
     """With a line break added at each end, so that the first and last texts look like the others."""
     masked = bytearray(b"\n")
+    has_utf16 = holds_utf16(data)
     done = 0
     for start, end, kind, quote in spans:
         mark = MASK
         if style.mark:
-            mark = style.mark(MaskedValue(kind, data[start:end].decode(), quote.decode())).encode()
+            is_utf16 = has_utf16 and holds_utf16(data[max(start - _NEARBY, 0) : end + _NEARBY])
+            mark = style.mark(MaskedValue(kind, data[start:end].decode(), quote.decode(), is_utf16)).encode()
         masked += data[done:start]
         masked += quote + mark + quote
         done = end

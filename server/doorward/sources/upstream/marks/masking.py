@@ -93,7 +93,8 @@ def with_escaped_forms(values: tuple[str, ...]) -> tuple[str, ...]:
 
 def _lines_of(values: tuple[str, ...]) -> tuple[str, ...]:
     """A read of a part, or the context of a diff, may give some lines of a key without its name or its first line."""
-    lines = (line[1] for value in values if "\n" in value for line in _LINE_OF_DATA.finditer(value))
+    blocks = (value.replace("\0", "") for value in values if "\n" in value)  # the zeros of UTF-16
+    lines = (line[1] for block in blocks for line in _LINE_OF_DATA.finditer(block))
     return tuple(islice(lines, MOST_SECRETS_OF_A_FILE))
 
 

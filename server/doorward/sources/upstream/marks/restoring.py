@@ -100,9 +100,15 @@ class Restorer:
             masked = look_up(match[0])
             if masked is None:
                 continue
-            _, value, quote = masked
+            _, value, quote, is_utf16 = masked
             if not isinstance(value, str):
                 raise Refusal(f"{match[0]} stands for a whole JSON value, not for part of a text.", code="holds_mark")
+            if is_utf16:
+                raise Refusal(
+                    f"{match[0]} cannot be put back: it is from a file in UTF-16, which a write as UTF-8 would "
+                    "damage. Ask the operator to save the file as UTF-8.",
+                    code="holds_mark",
+                )
             start, end = match.span()
             if quote and text.endswith(quote, done, start) and text.startswith(quote, end):
                 start, end = start - len(quote), end + len(quote)  # they came with the mark

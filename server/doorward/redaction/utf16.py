@@ -1,0 +1,45 @@
+"""UTF-16 that was read as UTF-8: its ASCII letters have zero bytes between them, and its other letters are garbled."""
+
+import re
+from collections.abc import Callable
+
+import re2
+
+from doorward.redaction.detectors.detector import SECRET, ByteSpan
+
+_ESCAPED_ZERO = rb"\u0000"  # in JSON carried as text
+_LETTERS = re2.compile(rb"(?:[\t\r\n -~](?:\x00|\\u0000)){4}")
+_BYTE_ORDER_MARK = re.compile(rb"(?m)^\xef\xbf\xbd\xef\xbf\xbd")
+# A garbled letter is two bytes without a zero. Those that end a mark or an escaped quote are not one.
+_GARBLED_NAME = rb'[^\x00][^\x00\]"]\x00*(?:(?: |\\?")\x00+)?[:=]\x00'
+_FULL_WIDTH_COLON = rb"(?:\x1a|\\u001a)(?:\x{fffd}|\\ufffd)|(?:\x{fffd}|\\ufffd)(?:\x1a|\\u001a)\x00"
+_REST_OF_LINE = rb'(?:(?:\\["\\]|[ -~])\x00+){3,}[!#-\[\]-~]?'
+# Nothing tells whether a garbled name is 密码, so its value counts as a secret.
+_AFTER_A_GARBLED_NAME = re2.compile(rb"(?:%s|%s)\x00*(%s)" % (_GARBLED_NAME, _FULL_WIDTH_COLON, _REST_OF_LINE))
+
+
+def holds_utf16(data: bytes) -> bool:
+    """A list such as `find -print0` gives has zero bytes too, but not after every letter."""
+    return (0 in data or _ESCAPED_ZERO in data) and _LETTERS.search(data) is not None
+
+
+def utf16_spans(data: bytes, find: Callable[[bytes], list[ByteSpan]]) -> list[ByteSpan]:
+    """Where `data` has what `find` sees once the zeros are gone. `find` gives its spans in order, without overlaps."""
+    # All that is to be left out becomes as many zero bytes, so that positions stay.
+    data = _BYTE_ORDER_MARK.sub(bytes(6), data).replace(_ESCAPED_ZERO, bytes(6))
+    spans: list[ByteSpan] = [(at.start(1), at.end(1), SECRET, b"") for at in _AFTER_A_GARBLED_NAME.finditer(data)]
+    position = done = 0
+    for start, end, kind, quote in find(data.translate(None, b"\0")):
+        first = _past(data, position, start - done + 1) - 1
+        position = _past(data, first, end - start)
+        done = end
+        spans.append((first, position, kind, quote))
+    return spans
+
+
+def _past(data: bytes, position: int, count: int) -> int:
+    """The position after the next `count` bytes that are not zero."""
+    while count > 0:
+        end = position + count
+        position, count = end, data.count(0, position, end)
+    return position
