@@ -69,29 +69,53 @@ class _BoundedDict(Generic[T]):
     def put(self, key: str, value: T, size: int) -> None:
         with self._lock:
             if key in self._entries:
-                self._room += self._entries.pop(key)[1]
-            self._entries[key] = value, size
-            self._room -= size
+                self._forget(key)
+            self._add(key, value, size)
             while self._room < 0:
-                _, (_, freed) = self._entries.popitem(last=False)
-                self._room += freed
+                self._forget(next(iter(self._entries)))
+
+    def _add(self, key: str, value: T, size: int) -> None:
+        self._entries[key] = value, size
+        self._room -= size
+
+    def _forget(self, key: str) -> None:
+        self._room += self._entries.pop(key)[1]
+
+
+class _BoundedFiles(_BoundedDict[T]):
+    """Its keys are paths. They are also kept by file name, so that a look-up does not go through all of them."""
+
+    def __init__(self, room: int) -> None:
+        super().__init__(room)
+        self._by_name: dict[str, dict[str, T]] = {}
 
     def for_files(self, files: Iterable[str]) -> list[T]:
-        """Under any spelling of their paths, the latest last."""
-        by_name = defaultdict(list)
+        """Under any spelling of their paths. Of one file's entries, the latest is last."""
+        wanted = defaultdict(list)
         for file in files:
-            by_name[basename(file)].append(file)
+            wanted[basename(file)].append(file)
         with self._lock:
-            alike = [(key, entry[0]) for key, entry in self._entries.items() if key.rpartition("/")[2] in by_name]
-        return [value for key, value in alike if any(may_be_same_file(key, file) for file in by_name[basename(key)])]
+            alike = [entry for name in wanted for entry in self._by_name.get(name, {}).items()]
+        return [value for key, value in alike if any(may_be_same_file(key, file) for file in wanted[basename(key)])]
+
+    def _add(self, key: str, value: T, size: int) -> None:
+        super()._add(key, value, size)
+        self._by_name.setdefault(basename(key), {})[key] = value
+
+    def _forget(self, key: str) -> None:
+        super()._forget(key)
+        name = basename(key)
+        del self._by_name[name][key]
+        if not self._by_name[name]:
+            del self._by_name[name]
 
 
 class MarkMemory:
     def __init__(self) -> None:
         self._marks: dict[str, _BoundedDict[Meaning]] = defaultdict(lambda: _BoundedDict(_MARKS_OF_A_CLIENT))
-        self._reads: dict[str, _BoundedDict[LastRead]] = defaultdict(lambda: _BoundedDict(_READS_OF_A_CLIENT))
+        self._reads: dict[str, _BoundedFiles[LastRead]] = defaultdict(lambda: _BoundedFiles(_READS_OF_A_CLIENT))
         # Shared by all clients: what was masked for one must not be shown to the next.
-        self._secrets: _BoundedDict[tuple[str, ...]] = _BoundedDict(_SECRETS_OF_ALL_FILES)
+        self._secrets: _BoundedFiles[tuple[str, ...]] = _BoundedFiles(_SECRETS_OF_ALL_FILES)
 
     def meaning(self, client: str, mark: str) -> Meaning | None:
         return self._marks[client].get(mark)
