@@ -224,12 +224,8 @@ class CallRecorder:
         """Only the first few: a client may ask after its call all night."""
         call.joins += 1
         if call.joins <= _MOST_NOTED_JOINS and call.last_step is not None:
-            token = caller.fingerprint or "none"
-            note = phrase(
-                "The same call came again over {transport}, with token {token}, and joined.",
-                transport=caller.transport,
-                token=token,
-            )
+            way = f"{caller.transport} ({caller.fingerprint})" if caller.fingerprint else caller.transport
+            note = phrase("The same call came again over {transport}, and joined this one.", transport=way)
             self.write_if_possible(call, Step(call.last_step.outcome, note=note))
 
     def note_collected(self, call: Call) -> None:
