@@ -55,6 +55,16 @@ def test_a_path_counts_under_any_name_and_at_any_depth(scene, site):
     assert [more for more in inside if verdict(scene, "up__zip", {"path": f"{site}/a", **more}) != "ran"] == []
 
 
+def test_a_relative_folder_is_neither_offered_nor_granted(scene, site):
+    """Only the server knows where it is, so its links cannot be checked."""
+    assert verdict(scene, "up__put", {"path": "site/a"}) == "asked"
+    card = scene.api.pending()[-1]
+    assert card["folder"] is None
+    refused = scene.daemon.cli("approve", card["id"], "--grant", "1h", "--folder", "site", "--yes")
+    assert refused.returncode and "like /srv/site" in refused.stderr
+    assert verdict(scene, "up__put", {"path": "site/out/a"}) == "asked"
+
+
 def test_links_are_followed_in_a_folder_under_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "site").mkdir()

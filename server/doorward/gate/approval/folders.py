@@ -23,9 +23,12 @@ _known_paths: WeakKeyDictionary[Action, frozenset[str]] = WeakKeyDictionary()
 
 
 def plain_folder(typed: str) -> str | None:
-    """In one spelling. None for one that no grant can cover: the root, or one with a dot-folder in it."""
+    """In one spelling. None for one that no grant can cover: the root, or one with a dot-folder in it.
+
+    Also None for a relative one. Only the server knows where that is, so its links cannot be checked.
+    """
     path = _plain_path(typed.strip())
-    if path is None or path.strip("/") in ("", ".", "~"):
+    if path is None or not path.startswith(("/", "~/")) or not path.strip("/"):
         return None
     return path
 
@@ -38,8 +41,6 @@ def is_inside(action: Action, folder: str) -> bool:
     if folder.startswith("~/"):
         home = str(Path.home())
         folder, paths = home + folder[1:], frozenset(home + path[1:] for path in paths)
-    if not folder.startswith("/"):
-        return True
     # If the server shares this machine's files, a link could lead out of the folder or into `.git`.
     real_folder = os.path.realpath(folder)
     for path in paths:
