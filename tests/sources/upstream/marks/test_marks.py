@@ -197,6 +197,7 @@ async def test_after_a_restart_marks_are_void_and_changes_are_still_seen(tmp_pat
         assert PASSWORD not in stored() and address in stored()
         daemon.kill()
         files["changed"].write_text(ENV + "ADDED=1\n")
+        files["same"].write_text(ENV.replace(PASSWORD, PASSWORD[::-1]))  # but for a secret's value
         daemon.start()
 
         def reviewed():
@@ -205,6 +206,7 @@ async def test_after_a_restart_marks_are_void_and_changes_are_still_seen(tmp_pat
 
         same, changed = await eventually(reviewed)
         assert CHANGED in changed["warnings"] and CHANGED not in same["warnings"]
+        assert "could not check whether anything has changed" in " ".join(same["warnings"])
         assert same["fields"][-1]["text"].startswith("-DEBUG=false\n")
         row = daemon.api.history_detail(marked["callId"])["row"]
         assert (row["outcome"], row["error"]) == ("voided", "holds_mark")

@@ -2,6 +2,7 @@
 
 The facts are stored with the queued call. So they hold the read and two digests, from which no secret can be guessed:
 one under a key that is never stored, and one of the text without its secrets, which still serves after a restart.
+The second cannot show that a secret's value changed, so a write that would replace one is then warned of.
 """
 
 import hashlib
@@ -47,9 +48,18 @@ class Rereader:
 
     async def changes_since(self, facts: JsonObject) -> list[str]:
         read, result = await self.read(facts["tool"], facts["arguments"])
-        if await self.write.redactor.run(self.write.client, result, partial(self._is_unchanged, facts, read, result)):
-            return []
-        return [phrase("The file is no longer as the client read it.")]
+        run, client = self.write.redactor.run, self.write.client
+        if not await run(client, result, partial(self._is_unchanged, facts, read, result)):
+            return [phrase("The file is no longer as the client read it.")]
+        if facts["start"] != _THIS_START and await run(client, result, partial(self._replaces_secrets, facts, result)):
+            return [phrase("Doorward could not check whether anything has changed since it was asked for.")]
+        return []
+
+    def _replaces_secrets(self, facts: JsonObject, result: JsonObject) -> bool:
+        """Whether it writes the whole of a file from whose stored digest something was left out."""
+        if self.write.review is None or self.write.review.content_key is None:
+            return False
+        return bool(_plain_digest(text_of(result) or "") != facts["without_secrets"])
 
     def _is_unchanged(self, facts: JsonObject, read: MarkedCall, result: JsonObject) -> bool:
         text = _text_unless_failed(result)
@@ -77,7 +87,11 @@ class Rereader:
         named = dict.fromkeys(text[start:end] for start, end in redactor.secret_spans(text))
         known = (*self.write.secrets, *list(named)[:MOST_SECRETS_OF_A_FILE])
         masked = redactor.text(text, replace(SECRETS_ONLY, known=known))
-        return {"keyed": keyed_digest(text), "without_secrets": hashlib.sha256(masked.encode()).hexdigest()}
+        return {"keyed": keyed_digest(text), "without_secrets": _plain_digest(masked)}
+
+
+def _plain_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def _text_unless_failed(result: JsonObject) -> str | None:
