@@ -100,6 +100,7 @@ def test_a_restore_is_locked_down_and_revives_only_what_is_named(backed_up, tmp_
     assert not [path for path in daemon.paths.root.rglob("*") if path.stat().st_mode & 0o077]
     assert [token["client"] for token in json.loads(daemon.paths.tokens.read_text())["content"]] == ["ai"]
     assert "revoked = true" in daemon.paths.config.read_text().partition("[clients.leaked]")[2]
+    assert 'former_operators = ["20003"]' in daemon.paths.config.read_text()
     with daemon:
         api = daemon.api
         status = api.status()

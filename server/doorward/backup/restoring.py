@@ -15,7 +15,7 @@ from doorward.backup.contents import CONFIG
 from doorward.config.file import ConfigFile, Edit
 from doorward.credentials import Keyring, TokenStore
 from doorward.errors import InvalidInput, RecordError, StorageError
-from doorward.gate.policy.settings import Settings
+from doorward.gate.policy.settings import Settings, operator_removal
 from doorward.paths import Paths, sync_folder
 from doorward.stored import StoredFile
 from doorward.times import iso_time
@@ -102,7 +102,9 @@ class UnpackedBackup:
         listing, written_rules = self.listing, self._settings.values.get("rules", [])
         kept_rules = [written_rules[number - 1] for number in revival.rules]
         edits = [Edit(("clients", name, "revoked"), True) for name in listing["clients"] if name not in revival.clients]
-        edits += [Edit(("operators", name), None) for name in listing["operators"] if name not in revival.operators]
+        for name in listing["operators"]:
+            if name not in revival.operators:
+                edits += operator_removal(self._settings.config, name)
         for number in listing["rules"]:
             if written_rules[number - 1] not in kept_rules:  # an edit removes every rule that reads the same
                 edits.append(Edit(("rules",), written_rules[number - 1], "remove"))

@@ -173,6 +173,9 @@ class BotConfig(ToolLists):
     image_folder: Word | None = Field(
         default=None, description="The pictures that `send_image` may send, relative to the data folder."
     )
+    former_operators: Annotated[tuple[Word, ...], OneOrMore] = Field(
+        default=(), description="Accounts whose private chat holds old cards, and so stays closed to clients."
+    )
     budget: BudgetConfig = BudgetConfig()
 
     @property
@@ -388,6 +391,11 @@ class Config(Section):
         if own is None or own.hold_seconds is None:
             return self.policy.hold_seconds
         return own.hold_seconds
+
+    def accounts_with_cards(self, bot: str) -> list[str]:
+        """Those whose private chat with that bot gets cards, or once did."""
+        present = [each.user_id for each in self.operators.values() if each.bot == bot and each.user_id]
+        return [*present, *(self.bots[bot].former_operators if bot in self.bots else ())]
 
     @cached_property
     def operator_accounts(self) -> frozenset[str]:

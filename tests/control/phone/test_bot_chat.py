@@ -270,6 +270,17 @@ def test_an_approval_waits_for_its_source_and_ends_with_its_operator(scene, monk
         scene.second_bot.start()
 
 
+def test_a_removed_operators_old_cards_stay_closed(scene):
+    phone = with_phone(scene)
+    queue(scene, phone, send())
+    history = {"action": "get_friend_msg_history", "params": {"user_id": 20001}}
+    scene.api.remove_operator("lin")
+    assert ask(scene.daemon, "call_action", history).get("error") == "out_of_scope"
+    assert 'former_operators = ["20001"]' in scene.daemon.paths.config.read_text()
+    with_phone(scene, operators={})  # a config without that key
+    assert "Doorward" in str(ask(scene.daemon, "call_action", history)["data"])
+
+
 def test_a_guarded_bots_account_cannot_be_an_operator(scene):
     account = scene.bot.world.account
     with pytest.raises(DoorwardError, match="guarded bot"):

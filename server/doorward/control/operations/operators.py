@@ -14,6 +14,7 @@ from doorward.control.phone.bot_chat import BotChat, own_account_fault
 from doorward.control.phone.channel import PhoneChannel
 from doorward.control.phone.ntfy import NtfyChannel
 from doorward.errors import CallFailed, DoorwardError, InvalidInput, NotFound, suggestion
+from doorward.gate.policy.settings import operator_removal
 from doorward.sources.bots.messages import HEADING
 from doorward.times import Deadline
 from doorward.words import phrase, translate
@@ -65,7 +66,7 @@ async def test_operator(daemon: Components, actor: Actor, name: str) -> Operator
 @operation(Needs.NOTHING)
 async def remove_operator(daemon: Components, actor: Actor, name: str) -> None:
     operator = _configured(daemon, name)
-    daemon.settings.edit([Edit(("operators", name), None)], actor.require_passphrase)
+    daemon.settings.edit(operator_removal(daemon.settings.config, name), actor.require_passphrase)
     await daemon.services.secrets.discard(operator.token)
 
 

@@ -133,8 +133,8 @@ class Policy:
             listed = self._scopes[client].chats
             rules = self.rule_book.for_any_tool if source in self.config.bots else []
             closing = [rule for rule in rules if closes_chats(rule) and rule.applies_to(client, source)]
-            operators = self.config.operators.values() if client != OPERATOR else ()
-            operator_chats = [f"private:{each.user_id}" for each in operators if each.bot == source]
+            accounts = self.config.accounts_with_cards(source) if client != OPERATOR else []
+            operator_chats = [f"private:{account}" for account in accounts]
             is_limited = listed is not None or bool(closing or operator_chats)
             self._chat_scopes[key] = ChatScope(listed, closing, operator_chats) if is_limited else None
         return self._chat_scopes[key]

@@ -169,6 +169,7 @@ def _compare_source(
         key, moved = f"bots.{name}", old.address != new.address
         change.amount(f"{key}.allow_upload", users, old.allow_upload, new.allow_upload)
         change.members(f"{key}.extras", users, old.extras, new.extras)
+        change.members(f"{key}.former_operators", users, new.former_operators, old.former_operators)
         if old.image_folder != new.image_folder:
             change.mark(f"{key}.image_folder", users, looser=bool(new.image_folder), tighter=bool(old.image_folder))
         change.amount(f"{key}.budget.per_minute", users, old.budget.per_minute, new.budget.per_minute)

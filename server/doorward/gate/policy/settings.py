@@ -36,6 +36,15 @@ def switch_edit(key: Switch, value: bool) -> Edit:
     return Edit(("server" if key == "enabled" else "policy", key), value)
 
 
+def operator_removal(config: Config, name: str) -> list[Edit]:
+    """Their private chat still holds their cards, so it stays closed to clients."""
+    operator = config.operators[name]
+    edits = [Edit(("operators", name), None)]
+    if operator.bot:
+        edits.append(Edit(("bots", operator.bot, "former_operators"), operator.user_id, "add"))
+    return edits
+
+
 def switch_value(config: Config, key: Switch) -> bool:
     return bool(getattr(config.server if key == "enabled" else config.policy, key))
 

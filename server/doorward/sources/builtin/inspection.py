@@ -126,6 +126,7 @@ async def _read_logs(parts: BuiltinParts, arguments: JsonObject, context: Contex
     hidden = []
     if arguments["source"] in config.bots and context.caller.name != OPERATOR:
         hidden = [operator.user_id for operator in config.operators.values() if operator.user_id]
+        hidden += [account for bot in config.bots.values() for account in bot.former_operators]
     try:
         tail = await asyncio.to_thread(
             read_tail,
