@@ -115,6 +115,23 @@ def test_a_restore_is_locked_down_and_revives_only_what_is_named(backed_up, tmp_
         assert "is not empty" in daemon.cli("restore", backed_up.file, "--yes").stderr
 
 
+def test_a_log_shipper_is_told_of_a_restore_that_has_grown_past_its_position(backed_up, tmp_path):
+    daemon = Daemon(tmp_path / "data")
+    assert daemon.cli("restore", backed_up.file, "--yes").returncode == 0
+
+    def ship(after):
+        return daemon.cli("history", "--all", "--json", "--after", after)
+
+    with daemon:
+        in_backup = int(backed_up.saved["head"].partition(":")[0])
+        assert daemon.api.record_extent()[1] > in_backup + 1
+        for of_another_record in in_backup + 1, f"{in_backup + 1}@1":
+            refused = ship(of_another_record)
+            assert refused.returncode and "--after 0" in refused.stdout + refused.stderr
+        first, *rest = ship(in_backup).stdout.splitlines()
+        assert rest and ship(json.loads(first)["resume"]).stdout.splitlines()[: len(rest)] == rest
+
+
 def repacked(backed_up, tmp_path, change):
     """`change` edits the files, by name or `ZipInfo`. The manifest then lists what is there."""
     with ZipFile(backed_up.file) as archive:

@@ -28,6 +28,7 @@ from doorward_tui.cli.output import (
     warn,
 )
 from doorward_tui.cli.parameters import PAST_MOMENT, ParsedValue, configured
+from doorward_tui.cli.positions import ResumePoint, check_restores, parse_resume_point
 from doorward_tui.cli.questions import confirm
 from doorward_tui.text.operators import decision_place
 from doorward_tui.text.rows import fingerprint_of, read_facts
@@ -71,11 +72,14 @@ def _filters(command: F) -> F:
 @click.option("--all", "everything", is_flag=True, help="Also changes of permissions, outages and every other event.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing rows as they appear or change.")
 @click.option(
-    "--after", metavar="POSITION", type=click.IntRange(0, 2**62), help="Rows that appeared or changed since that one."
+    "--after",
+    metavar="POSITION",
+    type=ParsedValue("position", parse_resume_point),
+    help="Rows that appeared or changed since that one.",
 )
 @_filters
 def history(
-    id: int | None, limit: int | None, everything: bool, follow: bool, after: int | None, **filters: Any
+    id: int | None, limit: int | None, everything: bool, follow: bool, after: ResumePoint | None, **filters: Any
 ) -> None:
     """Show the record of calls, oldest first; or with ID, one in full.
 
@@ -93,13 +97,15 @@ def history(
         _print_detail(detail)
     elif follow:
         with running_daemon() as api, suppress(KeyboardInterrupt):
-            for rows in _follow(api, query, limit or _USUAL_LIMIT, after):
-                _print_rows(rows, table)
+            restore = check_restores(api, after) if after else None
+            for rows in _follow(api, query, limit or _USUAL_LIMIT, after.position if after else None):
+                _print_rows(rows, table, restore)
     elif after is not None:
         with any_daemon(with_sources=False) as api:
-            _check_position(api, after)
-            for rows in _changed_after(api, query, after):
-                _print_rows(rows, table)
+            restore = check_restores(api, after)
+            _check_position(api, after.position)
+            for rows in _changed_after(api, query, after.position):
+                _print_rows(rows, table, restore)
     elif shared_options().json and limit is None:
         with any_daemon(with_sources=False) as api:
             for piece in api.export(query, "jsonl"):
@@ -222,10 +228,10 @@ def _check_position(api: OperatorApi, position: int) -> None:
         )
 
 
-def _print_rows(rows: list[HistoryRow], table: TextTable) -> None:
+def _print_rows(rows: list[HistoryRow], table: TextTable, restore: str | None = None) -> None:
     if shared_options().json:
         for row in rows:
-            print_json(row)
+            print_json({**row, "resume": f"{row['position']}@{restore}"} if restore else row)
     elif rows:
         table.print([_table_row(row) for row in rows])
 
