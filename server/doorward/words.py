@@ -7,8 +7,10 @@ A key is the English template, with `{named}` places for the parameters.
 
 import gettext
 import os
+import re
+import zlib
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -120,6 +122,18 @@ def current_language() -> str:
 
 def translated_languages() -> list[str]:
     return sorted(catalog.parts[-3] for catalog in CATALOGS.glob(f"*/LC_MESSAGES/{DOMAIN}.po"))
+
+
+@lru_cache(maxsize=1024)
+def translated_words(key: str) -> str:
+    """The fixed words of a template in every other language."""
+    templates = (_catalog(language).gettext(key) for language in translated_languages())
+    return " ".join(re.sub(r"\{.*?\}", " ", template) for template in templates if template != key)
+
+
+def catalogs_checksum() -> int:
+    """It changes with any translation."""
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(CATALOGS.glob(f"*/LC_MESSAGES/{DOMAIN}.mo"))))
 
 
 def language_of_environment() -> str:

@@ -37,6 +37,16 @@ def test_a_refusal_is_explained_and_recalled_in_chinese_but_the_client_reads_eng
     assert "There is no tool nothing." in cli.ok("history", str(row["id"]), "--json").stdout
 
 
+def test_a_search_finds_the_words_of_a_summary_in_either_language(cli, daemon):
+    cli.ok("call", "get_group_list")
+    assert "查看机器人的群列表" in cli.ok("history", "--limit", "1").stdout
+    [row] = cli.json_lines("history", "--limit", "1")
+    for wanted in "群列表", "机器人 groups", "bot's groups":
+        assert cli.json_lines("history", "--search", wanted, "--limit", "1") == [row]
+    assert row not in cli.json_lines("history", "--search", "禁言")
+    assert daemon.api.verify()["ok"]
+
+
 def test_the_faults_that_keep_the_daemon_from_starting_are_in_chinese_unless_json_is_asked_for(fresh):
     fresh.paths.root.mkdir(mode=0o700, exist_ok=True)
     fresh.paths.config.write_text('[server]\nport = 70000\nenabled = "perhaps"\nlanguage = "fr"\n')

@@ -1,6 +1,7 @@
 """What the chain is made of, and how a call's entries fold into the row that history shows."""
 
 import json
+import re
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -72,6 +73,7 @@ class ChainEntry(NamedTuple):
 COLUMNS = ", ".join(ChainEntry._fields)
 OUTCOME_COLUMN = ChainEntry._fields.index("outcome")
 _SUMMARY_WORDING, _NOTE_WORDING = 0, 2  # places in `extra`
+_SUMMARY_KEY = re.compile(r'\[\{"key":("(?:[^"\\]++|\\.)*+")')
 
 
 class ChainHead(NamedTuple):
@@ -126,6 +128,12 @@ def encode_extra(summary: str | None, facts: dict[str, Any] | None, note: str | 
     if wording:
         return encode([wording])
     return None
+
+
+def summary_key(entry: ChainEntry) -> str | None:
+    """The English template of its summary. Every entry is asked for it, so the rest of `extra` is not decoded."""
+    found = _SUMMARY_KEY.match(entry.extra or "")
+    return decode(found[1]) if found else None
 
 
 def _facts(entry: ChainEntry) -> dict[str, Any]:

@@ -16,9 +16,11 @@ from doorward.audit.search.bitmaps import BLOCK, Bitmaps, common, unpack
 from doorward.audit.search.terms import stem_of
 from doorward.audit.totals.rollups import ROLLUPS_TABLE, make_rollup, runs_ending
 from doorward.errors import RecordError
-from doorward.words import phrase
+from doorward.words import catalogs_checksum, phrase
 
-_FORMAT = 3  # an index of any other format is made again
+_LAYOUT = 3
+# An index of any other format is made again. It holds the summaries' translated words, so it depends on those too.
+_FORMAT = (_LAYOUT + catalogs_checksum()) % (1 << 31)
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE batches (first INTEGER, last INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER, hash BLOB);

@@ -11,8 +11,9 @@ import re
 import unicodedata
 from typing import Any
 
-from doorward.audit.entries import ChainEntry, decode
+from doorward.audit.entries import ChainEntry, decode, summary_key
 from doorward.audit.pacing import give_way
+from doorward.words import translated_words
 
 _ALPHABETS = "a-z\u00df-\u052f"
 _LETTER = f"0-9{_ALPHABETS}"
@@ -102,6 +103,9 @@ def fold(text: str) -> str:
 def searchable(entry: ChainEntry) -> str:
     parts = [entry.client, entry.source, entry.tool, entry.operation, entry.summary]
     parts += (entry.fingerprint, entry.decided_by, entry.error, entry.note)
+    key = summary_key(entry)
+    if key:
+        parts.append(translated_words(key))  # an operator searches for the words on the screen
     values: list[Any] = [decode(entry.targets), decode(entry.arguments)]
     for number, value in enumerate(values):  # the list grows as containers are opened
         if isinstance(value, str):
