@@ -215,6 +215,25 @@ async def test_after_a_restart_marks_are_void_and_changes_are_still_seen(tmp_pat
     assert {call["name"] for call in rough.calls} == {"look"}
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["IMAGE=postgres\n", "".join(f"K{n}_TOKEN={PASSWORD}{n:03}\n" for n in range(512))],
+    ids=["a word", "past the first 512"],
+)
+async def test_renaming_a_secret_that_is_not_remembered_needs_a_person(daemon, config, env, content):
+    def edit(old, new):
+        return {"do": "say", "path": str(env), "value": "edited", "paths": [{"oldText": old, "newText": new}]}
+
+    env.write_text(content + "A=1\nDB_PASSWORD=postgres\n")
+    serve(daemon, up=config, rules=ALLOW_WRITES)
+    async with daemon.client() as client:
+        await shown(client, env)
+        assert text(await client.call_tool("up__change", edit("A=1", "A=2"))) == "edited"
+        await client.call_tool("up__change", edit("DB_PASSWORD", "MOTTO"))
+    (card,) = daemon.api.pending()
+    assert "cannot keep masking it" in " ".join(card["warnings"])
+
+
 async def test_a_changed_secret_stops_a_delayed_write(daemon, config, env):
     serve(daemon, up=config)
     async with daemon.client() as client:

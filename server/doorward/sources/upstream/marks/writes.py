@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -75,6 +76,7 @@ class WriteReviewer:
             review.uncovered = self._nameless_secrets(after.text) - nameless
             self._warn_of_uncovered(review)
             self._warn_of_dropped(review, before, after.text)
+            self._warn_of_unremembered(review, before or "", after.text)
         self._warn_of_unseen(review, is_edit=bool(edits))
         return review
 
@@ -138,6 +140,19 @@ class WriteReviewer:
                 "It leaves a secret without the name that marks it as one. After a restart, clients could read it."
             )
             review.warn(warning, needs_operator=True)
+
+    def _warn_of_unremembered(self, review: WriteReview, before: str, after: str) -> None:
+        """A word-like secret, or one past a file's limit, is masked only while a detector finds it."""
+        masked = self.last_read.masked if self.last_read else {}
+        unremembered = {value for value, is_secret in masked.items() if is_secret} - {*self.known, *review.dropped}
+        if unremembered and not unremembered.isdisjoint(self._detected(before) - self._detected(after)):
+            warning = phrase(
+                "It may leave a secret without its name. Doorward cannot keep masking it, so clients could read it."
+            )
+            review.warn(warning, needs_operator=True)
+
+    def _detected(self, text: str) -> Counter[str]:
+        return Counter(text[start:end] for start, end in self.redactor.secret_spans(text))
 
     def _warn_of_dropped(self, review: WriteReview, before: str | None, after: str) -> None:
         masked = dict(self.last_read.masked) if self.last_read else {}
