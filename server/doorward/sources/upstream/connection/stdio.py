@@ -15,7 +15,14 @@ import anyio
 from anyio.abc import ObjectStream
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
-from mcp_types import CONNECTION_CLOSED, ErrorData, JSONRPCError, JSONRPCResponse, jsonrpc_message_adapter
+from mcp_types import (
+    CONNECTION_CLOSED,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCRequest,
+    JSONRPCResponse,
+    jsonrpc_message_adapter,
+)
 
 from doorward.mcp_compat.private_names import ErrorMetadata, TransportStreams
 from doorward.mcp_compat.wire import EDGE_BYTES, edge_fields
@@ -127,7 +134,7 @@ class StdioTransport(ObjectStream[SessionMessage]):
     async def _drop(self, head: bytes, tail: bytes, cause: Exception) -> SessionMessage | None:
         """If the line was a reply, its call fails with `cause`, so that it does not wait in vain."""
         fields = edge_fields(head, tail)
-        if isinstance(fields.get("id"), int) and "method" not in fields:
+        if _is_reply(fields):
             return _failure(fields["id"], cause)
         await self._log.write_output(LONG_LINE_NOTE)
         return None
@@ -201,14 +208,21 @@ def _parse(line: str) -> tuple[str, SessionMessage | None]:
         item = _as_message(fields)
         if not stray or isinstance(item.message, JSONRPCResponse | JSONRPCError):
             return stray, item
-    match fields:
-        case {"jsonrpc": _, "id": int(request_id), **rest} if not stray and "method" not in rest:
-            return line, _failure(request_id, ValueError(NOT_VALID))  # or its caller would wait in vain
+    if not stray and isinstance(fields, dict) and "jsonrpc" in fields and _is_reply(fields):
+        return line, _failure(fields["id"], ValueError(NOT_VALID))  # or its caller would wait in vain
     return line.strip(), None
 
 
+def _is_reply(fields: dict[str, Any]) -> bool:
+    return type(fields.get("id")) is int and "method" not in fields  # `isinstance` would take `true` for an id
+
+
 def _as_message(fields: Any) -> SessionMessage:
-    return SessionMessage(jsonrpc_message_adapter.validate_python(fields, by_name=False))
+    """Raises `ValueError`."""
+    message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
+    if isinstance(message, JSONRPCRequest):
+        f"{message.id}{message.method}".encode()  # an answer repeats these, and could not hold half an emoji
+    return SessionMessage(message)
 
 
 def _exit_cause(report: bytes) -> str:
