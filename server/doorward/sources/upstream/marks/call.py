@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
@@ -140,7 +140,7 @@ class MarkedCall:
             warning = phrase("It moves, copies or replaces a target in which secrets were masked.")
             review.warn(warning, needs_operator=True)
         file_text = (last_read and last_read.text) or ""
-        if check_other_marks("\n".join(all_texts(self.sent)), file_text):
+        if check_other_marks("\n".join(all_texts(self.sent)), file_text, partial(self.memory.has_tag, self.client)):
             warning = phrase("It holds a text such as [REDACTED], which stands for nothing and is sent as it is.")
             review.warn(warning, needs_operator=True)
         if self.restorer is not None and self.restorer.secret_marks:

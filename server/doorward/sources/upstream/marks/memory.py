@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from doorward.api.messages import JsonObject
 from doorward.redaction import MaskedValue
+from doorward.redaction.marks import DetectionKind, tagged_mark
 from doorward.sources.upstream.calls.targets import may_be_same_file
 
 T = TypeVar("T")
@@ -119,6 +120,10 @@ class MarkMemory:
 
     def meaning(self, client: str, mark: str) -> Meaning | None:
         return self._marks[client].get(mark)
+
+    def has_tag(self, client: str, tag: str) -> bool:
+        marks = self._marks[client]
+        return bool(marks) and any(marks.get(tagged_mark(kind, tag.lower())) for kind in DetectionKind)
 
     def add_marks(self, client: str, meanings: Mapping[str, Meaning]) -> None:
         marks = self._marks[client]

@@ -23,6 +23,7 @@ _MOST_RESTORED = 4 << 20  # characters; a short mark can stand for a long value
 _UNRESTORABLE = (TRUNCATED, TRUNCATED_KEY, REDACTED_IN_URI, REDACTED_HOST)
 # Also one that was shortened, escaped or URL-encoded.
 _REST_OF_A_MARK = re.compile(r"REDACTED(?::|%3[Aa])(?:secret|key|address|folder)[\w:%]{0,16}")
+_TAG = re.compile(r"(?<![0-9A-Fa-f])[0-9A-Fa-f]{12}(?![0-9A-Fa-f])")
 
 
 class RestoredText(NamedTuple):
@@ -127,7 +128,7 @@ class Restorer:
             raise Refusal(message, code="holds_mark")
 
 
-def check_other_marks(written: str, file_text: str) -> bool:
+def check_other_marks(written: str, file_text: str, is_own_tag: Callable[[str], bool]) -> bool:
     """Refuses a non-read with a mark that cannot be put back, unless its file really has that text.
 
     Says whether it holds one all the same, or the plain mark. A person must then confirm that it is meant.
@@ -139,8 +140,11 @@ def check_other_marks(written: str, file_text: str) -> bool:
             "Change only the parts that you saw whole.",
             code="holds_mark",
         )
-    damaged = set(_REST_OF_A_MARK.findall(TAGGED_MARK.sub("", written)))
-    if damaged and not damaged <= set(_REST_OF_A_MARK.findall(file_text)):
+    unmarked = TAGGED_MARK.sub("", written)
+    damaged = set(_REST_OF_A_MARK.findall(unmarked))
+    # A mark whose words were changed or translated is still known by its tag.
+    damaged.update(filter(is_own_tag, set(_TAG.findall(unmarked))))
+    if damaged and not damaged <= {*_REST_OF_A_MARK.findall(file_text), *_TAG.findall(file_text)}:
         message = "The arguments hold a changed mark. Copy each mark exactly as you read it, with its brackets."
         raise Refusal(message, code="holds_mark")
     return bool(marks or damaged) or REDACTED in written
