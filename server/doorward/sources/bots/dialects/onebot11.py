@@ -138,7 +138,10 @@ class OneBot11Dialect(Dialect):
 
     async def fetch_mutes(self, send: SendAction, group_id: str) -> list[MutedMember]:
         rows = objects(await send("get_group_shut_list", {"group_id": group_id}))
-        return [MutedMember(as_id(row.get("uin")), as_text(row.get("nick")), _mute_end(row)) for row in rows]
+        return [
+            MutedMember(as_id(row.get("uin")), as_text(row.get("nick")), _whole_number(row.get("shutUpTime")))
+            for row in rows
+        ]
 
 
 def actions_without(*operations: str) -> dict[str, str | None]:
@@ -168,8 +171,9 @@ def time_of_request(row: JsonObject) -> float:
     return seconds if _EARLIEST_REQUEST < seconds < time.time() + 86400 else 0
 
 
-def _mute_end(row: JsonObject) -> int:
-    digits = as_text(row.get("shutUpTime"))
+def _whole_number(value: Any) -> int:
+    """From a number or its digits. 0 for anything else."""
+    digits = as_text(value)
     return int(digits) if digits.isdecimal() and len(digits) < 20 else 0
 
 
@@ -185,5 +189,4 @@ def _sequence_number(message: JsonObject) -> int:
     number = message.get("real_seq")
     if not number and message.get("message_seq") != message.get("message_id"):
         number = message.get("message_seq")
-    digits = as_text(number)
-    return int(digits) if digits.isdecimal() else 0
+    return _whole_number(number)
