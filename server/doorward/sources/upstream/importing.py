@@ -19,6 +19,7 @@ _LARGEST_FILE = 16 << 20
 _VARIABLE = re.compile(r"\$\{(?:env:)?([\w.:/-]+?|input:[^}]*)(?::-([^}]*))?\}|\{env:(\w+)\}|\{file:[^}]+\}")
 _BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
 _TOML_TABLE = re.compile(r"""^\s*\[\s*["']?mcp_servers\b""", re.MULTILINE)
+_NOT_A_CHARACTER = re.compile(r"[\0\ud800-\udfff]")  # JSON can spell these, but no command line or config holds them
 _APP_FOLDERS = (".cursor", ".vscode", ".gemini", ".qwen", ".codex", ".roo")
 
 
@@ -96,13 +97,13 @@ def setup_of(entry: ImportedServer) -> UpstreamSetup:
         plain = str(value).lower() if isinstance(value, bool) else str(value)
         if entry.has_bare_variables:
             plain = _BARE_VARIABLE.sub(r"${\1}", plain)
-        return _VARIABLE.sub(lambda found: _variable(found, entry.folder), plain)
+        return _checked(_VARIABLE.sub(lambda found: _variable(found, entry.folder), plain))
 
     def texts(key: str) -> dict[str, str]:
         table = fields.get(key) or {}
         if not isinstance(table, dict):
             raise InvalidInput(phrase("its `{field}` is not a JSON object.", field=key))
-        return {name.strip(): text(value) for name, value in table.items()}
+        return {_checked(name.strip()): text(value) for name, value in table.items()}
 
     url = fields.get("url") or fields.get("serverUrl") or fields.get("httpUrl")
     if url:
@@ -126,8 +127,14 @@ def setup_of(entry: ImportedServer) -> UpstreamSetup:
     env = {name: text("${" + name + "}") for name in map(text, passed_on)}
     setup: UpstreamSetup = {"command": command, "args": args, "env": env | texts("environment") | texts("env")}
     if fields.get("cwd") or entry.starts_in_folder or _names_relative_path(command, args, entry.folder):
-        setup["cwd"] = str(entry.folder / os.path.expanduser(text(fields.get("cwd") or "")))  # noqa: PTH111
+        setup["cwd"] = _checked(str(entry.folder / os.path.expanduser(text(fields.get("cwd") or ""))))  # noqa: PTH111
     return setup
+
+
+def _checked(text: str) -> str:
+    if _NOT_A_CHARACTER.search(text):
+        raise InvalidInput(phrase("it has a zero byte or half of a character. Retype that value."))
+    return text
 
 
 def _names_relative_path(command: str, args: list[str], folder: Path) -> bool:
