@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from doorward.errors import DoorwardError
+from doorward.redaction.marks import REDACTED, TAGGED_MARK
 from tests.cli.terminal import Terminal
 from tests.console.person import console
 from tests.sources.upstream.rough import serve, status, text
@@ -65,7 +66,7 @@ def alarms(daemon):
 
 async def whoami(daemon):
     async with daemon.client() as client:
-        return text(await client.call_tool("up__whoami", {}))
+        return TAGGED_MARK.sub(REDACTED, text(await client.call_tool("up__whoami", {})))
 
 
 async def test_a_sign_in_lasts_through_refreshes_and_restarts_until_it_is_revoked(daemon, hosted):
