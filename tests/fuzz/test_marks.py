@@ -53,3 +53,10 @@ def test_other_hex_digits_are_not_taken_for_a_tag():
     content = asyncio.run(server.call("read", {"path": "/a"})) + "[commit:0123456789ab]"
     asyncio.run(server.call("write", {"path": "/a", "content": content}))
     assert server.files["/a"] == ENV + "[commit:0123456789ab]"
+
+
+def test_a_short_secret_that_is_put_back_leaves_the_result_valid():
+    server = MarkedFiles({"/a": "password=t"})
+    content = asyncio.run(server.call("read", {"path": "/a"}))
+    assert asyncio.run(server.call("write", {"path": "/a", "content": content})).startswith(content)
+    assert server.files["/a"] == "password=t" != content

@@ -24,6 +24,7 @@ _LISTS = ("content", "contents", "messages", "resources", "resourceTemplates", "
 _WRAPPERS = ("content", "resource")  # a prompt message wraps a block, and a block may wrap a resource
 _KEYWORD_FIELDS = ("type", "role")
 _KEYWORDS = frozenset({"text", "image", "audio", "resource", "resource_link", "user", "assistant"})
+_PROTOCOL_KEYS = frozenset({"text", "blob", "uri", "uriTemplate", "name", "mimeType", "isError", "structuredContent"})
 _TEXT_TYPE = re.compile(r"(?i)^text/|json|ya?ml|[/+]xml\b")
 _MEDIA_TYPE = re.compile(r"(?i)(?:image|audio)/")
 _MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
@@ -42,7 +43,7 @@ class ResultParts:
 
     def fill(self, masked_payloads: list[Object]) -> Object:
         for fields, payload, masked in zip(self._objects, self.payloads, masked_payloads, strict=True):
-            fields.update(masked)
+            fields.update(_with_protocol_keys(masked, payload))
             for key in ("uri", "uriTemplate"):
                 if isinstance(uri := masked.get(key), str) and uri != payload.get(key):
                     fields[key] = _valid_uri(uri)
@@ -73,6 +74,14 @@ class ResultParts:
             else:
                 payload[key] = value
         return kept
+
+
+def _with_protocol_keys(masked: Object, payload: Object) -> Object:
+    """A short secret can be part of a key such as `text`, without which the result is not valid."""
+    if masked.keys() == payload.keys() or len(masked) != len(payload):
+        return masked
+    pairs = zip(payload, masked, strict=True)  # masking keeps the order
+    return {key if key in _PROTOCOL_KEYS else masked_key: masked[masked_key] for key, masked_key in pairs}
 
 
 def masked_blobs(text_blobs: dict[str, str], mask: Callable[[str], str]) -> dict[str, str]:
