@@ -47,9 +47,9 @@ def main() -> None:
     except (OSError, OverflowError) as error:
         problem = _("Cannot listen on port {port}: {cause}. Choose another with --port.")
         sys.exit(problem.format(port=port, cause=error))
-    print(_("A simulated bot is at {url}, with the token {token}").format(url=bot.ws_url, token=TOKEN))
-    advice = _("You are user {id}. Type a line to send it to the bot in private. Ctrl-C ends it.")
-    print(advice.format(id=READER), flush=True)
+    address = _("A simulated bot is at {url}, with the token {token}").format(url=bot.ws_url, token=TOKEN)
+    advice = _("You are user {id}. Type a line to send it to the bot in private. Ctrl-C ends it.").format(id=READER)
+    print(f"{address}\n{advice}\n", end="", flush=True)  # in one write, so that no message lands between them
     with suppress(KeyboardInterrupt):
         for line in sys.stdin:
             if line.strip():
