@@ -23,7 +23,8 @@ _MOST_RESTORED = 4 << 20  # characters; a short mark can stand for a long value
 _UNRESTORABLE = (TRUNCATED, TRUNCATED_KEY, REDACTED_IN_URI, REDACTED_HOST)
 # Also one that was shortened, escaped or URL-encoded.
 _REST_OF_A_MARK = re.compile(r"REDACTED(?::|%3[Aa])(?:secret|key|address|folder)[\w:%]{0,16}")
-_TAG = re.compile(r"(?<![0-9A-Fa-f])[0-9A-Fa-f]{12}(?![0-9A-Fa-f])")
+# It starts with one digit, which lets `re` skip other text quickly: no other thread runs during a search.
+_TAG = re.compile(r"[0-9A-Fa-f](?<![0-9A-Fa-f]{2})[0-9A-Fa-f]{11}(?![0-9A-Fa-f])")
 
 
 class RestoredText(NamedTuple):
