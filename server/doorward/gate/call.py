@@ -56,6 +56,7 @@ class Call:
     arguments: JsonObject  # as the client wrote them, without `confirm_token`
     state: CallState = CallState.RECEIVED
     reply: Reply | None = None
+    known_digest: str | None = None  # kept by `request_digest`
 
     # What the checks had found when they ended. A refused call is recorded with as much as is known.
     source: str | None = None
@@ -174,7 +175,9 @@ def digest(*parts: object) -> str:
 
 def request_digest(call: Call) -> str:
     """Of a call as its client wrote it. Unlike a key, it needs no checks, which may by now refuse the call."""
-    return digest(call.tool, call.arguments, call.caller.only_source)
+    if call.known_digest is None:
+        call.known_digest = digest(call.tool, call.arguments, call.caller.only_source)
+    return call.known_digest
 
 
 def error_reply(code: str, message: str, details: JsonObject) -> Reply:

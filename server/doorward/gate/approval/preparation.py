@@ -11,7 +11,7 @@ from doorward.gate.approval.cards import Cards
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.queue import ChallengeQueue
 from doorward.gate.approval.recent_reads import RecentReadFinder
-from doorward.gate.call import CheckedCall
+from doorward.gate.call import CheckedCall, request_digest
 from doorward.words import phrase
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class Preparation:
             self.queue.revise(challenge)
 
     async def _prepare(self, challenge: LiveChallenge) -> None:
+        request_digest(challenge.call)  # now, or a lockdown would have to hash the whole queue at once
         is_new = not challenge.is_stored
         if is_new:
             challenge.has_secret = challenge.call.has_secret
