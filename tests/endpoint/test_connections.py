@@ -97,6 +97,44 @@ def test_pipelined_requests_are_answered_in_order_up_to_a_limit(scene):
     assert "Traceback" not in scene.daemon.paths.daemon_log.read_text()
 
 
+def read_reply(replies):
+    status = int(replies.readline().split()[1])
+    return status, json.loads(replies.read(int(parse_headers(replies)["content-length"])))
+
+
+def test_a_body_may_be_announced_chunked_or_sent_behind_another_request(scene):
+    with ExitStack() as stack, Http(scene.daemon, HANDSHAKE) as http:
+        head, body = whole_request(http, request("ping", id=1)).split(b"\r\n\r\n")
+        connection = connect(stack, http.port, head + b"\r\nExpect: 100-continue\r\n\r\n")
+        replies = stack.enter_context(connection.makefile("rb"))
+        assert replies.readline() + replies.readline() == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert read_reply(replies) == (200, {"jsonrpc": "2.0", "id": 1, "result": {}})
+
+        chunked = head.replace(b"Content-Length: %d" % len(body), b"Transfer-Encoding: chunked")
+        trailer = b"Origin: http://example.com"  # as a header, it would be refused
+        connection.sendall(b"%b\r\n\r\n%x\r\n%b\r\n0\r\n%b\r\n\r\n" % (chunked, len(body), body, trailer))
+        assert read_reply(replies)[0] == 200
+        connection.sendall(b"%b\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (chunked, 2**21, b" " * 2**21))
+        assert read_reply(replies)[0] == 413
+
+        large = [request("ping", {"_meta": {"padding": "x" * 300_000}}, id=number) for number in range(4)]
+        connection.sendall(b"".join(whole_request(http, each) for each in large))
+        assert [read_reply(replies)[1]["id"] for _ in large] == [0, 1, 2, 3]
+
+
+def test_a_connection_ends_when_its_client_asks_for_that_or_speaks_no_http(scene):
+    with ExitStack() as stack, Http(scene.daemon, HANDSHAKE) as http:
+        ping = whole_request(http, request("ping", id=1))
+        closing = ping.replace(b"HTTP/1.1", b"HTTP/1.1\r\nConnection: close")
+        for sent, status in (closing + ping, 200), (ping.replace(b"/1.1", b"/1.0"), 200), (b"hello\r\n\r\n", 400):
+            replies = stack.enter_context(connect(stack, http.port, sent).makefile("rb"))
+            assert read_reply(replies)[0] == status
+            assert replies.read() == b""
+        replies = stack.enter_context(connect(stack, http.port, closing.replace(b"POST", b"HEAD")).makefile("rb"))
+        assert replies.read().endswith(b"connection: close\r\n\r\n")
+
+
 def test_endless_headers_are_refused(scene):
     with ExitStack() as stack, Http(scene.daemon) as http:
         connection = connect(stack, http.port, b"POST /mcp HTTP/1.1\r\nPadding: " + b"x" * 2**16)

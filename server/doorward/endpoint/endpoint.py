@@ -4,7 +4,6 @@ import asyncio
 import errno
 import logging
 import socket
-from typing import NamedTuple
 
 from doorward.config.file import Edit
 from doorward.endpoint.handlers.relay import RelayHandlers
@@ -13,27 +12,17 @@ from doorward.endpoint.handlers.tools import ToolHandlers
 from doorward.endpoint.notices import Notices
 from doorward.endpoint.service import McpService
 from doorward.endpoint.transports.admission import PassphraseCheck
-from doorward.endpoint.transports.app import PortApp
 from doorward.endpoint.transports.bridge import BridgeServer
-from doorward.endpoint.transports.connection import ClientConnection
+from doorward.endpoint.transports.port import OpenPort
 from doorward.errors import DaemonUnavailable, DoorwardError, Refusal, cause_of
 from doorward.gate.caller import AccessLoss
 from doorward.gate.gate import Gate
 from doorward.gate.policy.settings import Settings
 from doorward.paths import Paths
-from doorward.serving import HttpServer
 from doorward.sources.builtin.events import EventSubscriptions
 from doorward.words import phrase
 
 log = logging.getLogger(__name__)
-
-_LAST_REPLY_SECONDS = 1
-
-
-class _OpenPort(NamedTuple):
-    number: int
-    app: PortApp
-    server: HttpServer
 
 
 class Endpoint:
@@ -53,7 +42,7 @@ class Endpoint:
         for handlers in ToolHandlers, SubscriptionHandlers, RelayHandlers:
             handlers(self._service)
         self._bridges = BridgeServer(self._service, paths.bridge_socket, passphrase)
-        self._port: _OpenPort | None = None
+        self._port: OpenPort | None = None
         self._settling = asyncio.Lock()
         self._draining: set[asyncio.Task[None]] = set()
         self._is_running = False
@@ -68,7 +57,7 @@ class Endpoint:
         """Opens, closes or moves the port to match the config."""
         async with self._settling:
             if self._port is not None and self._port.number != self._wanted_port:
-                await self._close_port(self._port)
+                self._close_port(self._port)
             if self._wanted_port is None:
                 self._set_state(None, None)
             elif self._port is None:
@@ -100,31 +89,20 @@ class Endpoint:
         except DoorwardError as error:
             self._set_state(None, error.message)
             return
-        number = listener.getsockname()[1]
-        app = PortApp(self._service, number)
-        # The server cancels what outlasts its time-out, which would withdraw a held call. Those are dropped before.
-        server = HttpServer(app, listener, http=ClientConnection, timeout_graceful_shutdown=_LAST_REPLY_SECONDS + 0.5)
-        await server.open()
-        self._port = _OpenPort(number, app, server)
-        self._set_state(_url(number), None)
+        port = OpenPort(self._service, listener)
+        await port.open()
+        self._port = port
+        self._set_state(_url(port.number), None)
 
-    async def _close_port(self, port: _OpenPort) -> None:
+    def _close_port(self, port: OpenPort) -> None:
         self._port = None
         self._set_state(None, None)
         self._service.streams.end(lambda stream: stream.is_on_port)
+        port.close()
         # Requests that are still open finish in the background, so that no client can delay a lockdown.
-        closing = asyncio.create_task(port.server.close())
-        draining = asyncio.create_task(self._drain(port, closing))
+        draining = asyncio.create_task(port.drain())
         self._draining.add(draining)
         draining.add_done_callback(self._draining.discard)
-        await asyncio.sleep(0)  # the first step of `closing` closes the listening socket
-
-    async def _drain(self, port: _OpenPort, closing: asyncio.Task[None]) -> None:
-        await asyncio.wait([closing], timeout=_LAST_REPLY_SECONDS)
-        for connection in list(port.server.server_state.connections):
-            if isinstance(connection, ClientConnection):
-                connection.drop()
-        await closing
 
     def _listen(self, number: int) -> socket.socket:
         """Port 0 picks a free port and saves it."""

@@ -96,6 +96,8 @@ def decode(data: bytes) -> RpcMessage:
         fault: str | None = 'The message must have "jsonrpc": "2.0".'
     elif params is not None and not isinstance(params, dict):
         fault = "params must be an object."
+    elif data.count(b"{") + data.count(b"[") <= _DEEPEST and b"Infinity" not in to_json(body):
+        fault = None  # it cannot be too deep, and has no number that is too large
     else:
         fault = _fault_within(body)
     if fault:

@@ -1,176 +1,286 @@
-"""One connection to the port: its deadlines, the limit on connections, and telling a request that it has ended."""
+"""One connection to the port: it reads HTTP/1.1 requests, has them served one at a time, and keeps the deadlines.
+
+There is no ASGI server below it. The gate must tell a cancel from a disconnect and bound what a connection holds, and
+a general server's request cycle cost a sixth of a whole call.
+"""
 
 import asyncio
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from time import monotonic
 from typing import Any, cast
+from urllib.parse import unquote
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
 
-from doorward.endpoint.jsonrpc import Rejection
+from doorward.endpoint.jsonrpc import LARGEST_MESSAGE, Rejection
 
 _IDLE_SECONDS = 60
 _MOST_CONNECTIONS = 64
 _MOST_PIPELINED = 16
 _READ_SECONDS = 10
 _STALL_SECONDS = 30
+_PING_SECONDS = 15
 _MOST_FRAMING_BYTES = 64 * 1024
+_MOST_READ_AHEAD_BYTES = 64 * 1024  # of the body of a request that waits for its turn
+
+STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
+
+HeaderFields = list[tuple[bytes, bytes]]
 
 
-class _OneWrite:
-    """Sends a response's head together with the start of its body, which saves a system call on each side."""
+class IncomingRequest:
+    """A request whose head has arrived. Its body may still be arriving."""
 
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self.close, self.is_closing = transport.close, transport.is_closing
-        self._transport = transport
-        self._head = b""
+    is_complete = False
+    has_response = False  # at least its start was sent
+    body_bytes = 0
 
-    def write(self, data: bytes) -> None:
-        if data.startswith(b"HTTP/1.1 200") and not self._head:
-            self._head = data
-        elif not self.is_closing():
-            self._transport.write(self._head + data)
-            self._head = b""
+    def __init__(self, parser: HttpRequestParser, url: bytes, fields: HeaderFields) -> None:
+        address = parse_url(url)
+        self.method = parser.get_method()
+        self.path = unquote(address.path.decode("ascii"))
+        self.query = address.query
+        self.fields = fields
+        self.keeps_connection = parser.should_keep_alive() and parser.get_http_version() != "1.0"
+        self.body_parts: list[bytes] = []
 
 
-class ClientConnection(HttpToolsProtocol):
-    """A request finds it in `scope["state"]["connection"]`."""
+Serve = Callable[["ClientConnection", IncomingRequest], Coroutine[Any, Any, None]]
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.app_state = {"connection": self}
-        self.lost: asyncio.Future[None] = self.loop.create_future()
+
+class ClientConnection(asyncio.Protocol):
+    """`serve` runs as a task for each request, and must call `end_request` last. The sets are the port's."""
+
+    def __init__(self, serve: Serve, connections: set["ClientConnection"], tasks: set[asyncio.Task[None]]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.lost: asyncio.Future[None] = self._loop.create_future()
         self.on_lost: Callable[[], None] | None = None  # called before anything that waits for `lost` wakes
         self.is_authenticated = False
+        self.is_backed_up = False  # the client has yet to read what was sent
+        self._serve = serve
+        self._connections = connections
+        self._tasks = tasks
+
+        # Reading
+        self._parser = self._new_parser()
+        self._url = b""
+        self._fields: HeaderFields = []
+        self._is_reading_head = True
+        self._framing_bytes = 0  # all of a request but its body
+        self._reading: IncomingRequest | None = None  # the newest request, until it is answered
+        self._is_paused = False
+
+        # Serving
+        self._requests: deque[IncomingRequest] = deque()  # not answered yet, the oldest first
+        self._task: asyncio.Task[None] | None = None  # it serves the oldest
+        self._changed: asyncio.Future[None] | None = None
+
+        # Deadlines
         self._opened_at = monotonic()
         self._waiting_since: float | None = self._opened_at  # for the client; None while a request is served
         self._allowed_wait = _READ_SECONDS
-        self._stalled_since: float | None = None
-        self._is_reading_head = True
-        self._framing_bytes = 0  # all of a request but its body, which uvicorn would collect without limit
-        self._deadline_timer = self.loop.call_later(_READ_SECONDS, self._check_deadlines)
+        self._stalled_since = 0.0
+        self._ping: Callable[[], None] | None = None
+        self._ping_at = 0.0
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        if len(self.connections) > _MOST_CONNECTIONS:
-            # The one that has kept us waiting longest makes room. That is this one only if all others are at work.
-            spare = [
-                connection
-                for connection in self.connections
-                if isinstance(connection, ClientConnection) and not connection._is_at_work
-            ]
-            evicted = min(
-                spare, key=lambda connection: (connection is self, connection._waiting_since or connection._opened_at)
-            )
-            evicted._reject_and_close(
-                Rejection(503, f"All {_MOST_CONNECTIONS} connections are in use. Try again in a moment.")
-            )
+    def write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    async def wait_for_change(self) -> None:
+        """Until more of a body has come, the client has caught up with what was sent, or the connection is lost."""
+        if self._changed is None:
+            self._changed = self._loop.create_future()
+        await asyncio.shield(self._changed)
+
+    def ping_until_answered(self, ping: Callable[[], None]) -> None:
+        self._ping, self._ping_at = ping, monotonic() + _PING_SECONDS
+
+    def end_request(self) -> None:
+        request = self._requests.popleft()
+        self._tasks.discard(self._task)
+        self._task = self._ping = None
+        if request is self._reading:
+            self._reading = None  # what is left of its body is passed over
+        if not request.keeps_connection:
+            self._transport.close()
+        elif self._requests:
+            self._serve_next()
+        elif request.is_complete:
+            self._waiting_since, self._allowed_wait = monotonic(), _IDLE_SECONDS
+
+    def close_after_reply(self) -> None:
+        if self._task is None:
+            self._transport.close()
+        else:
+            self._requests[0].keeps_connection = False
+
+    def drop(self) -> None:
+        self.on_lost = None  # only a client that hangs up by itself has cancelled anything
+        self._connections.discard(self)
+        self._transport.abort()
+
+    # Called by the event loop
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._deadline_timer = self._loop.call_later(_READ_SECONDS, self._check_deadlines)
+        self._connections.add(self)
+        if len(self._connections) > _MOST_CONNECTIONS:
+            self._make_room()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
+        self._connections.discard(self)
         self._deadline_timer.cancel()
+        del self._parser  # it refers back to this, and the pair would wait for the garbage collector
         if self.on_lost is not None:
             self.on_lost()
         self.lost.set_result(None)
+        self._announce_change()
 
     def data_received(self, data: bytes) -> None:
         self._parse(data)
         self._framing_bytes += len(data)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
             self._reject_and_close(Rejection(431, "The request's headers are larger than 64 KiB."))
-        elif len(self.pipeline) > _MOST_PIPELINED:
+        elif len(self._requests) > _MOST_PIPELINED + 1:
             self.drop()
+        elif self._task is None:
+            self._serve_next()
+        else:
+            self._announce_change()
+
+    def pause_writing(self) -> None:
+        self.is_backed_up, self._stalled_since = True, monotonic()
+
+    def resume_writing(self) -> None:
+        self.is_backed_up = False
+        self._announce_change()
+        if self._task is None:
+            self._serve_next()
+
+    # Called by the parser
 
     def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._is_reading_head, self._framing_bytes = True, min(self._framing_bytes, 0)
+        self._url, self._fields, self._is_reading_head = b"", [], True
+        if self._framing_bytes > 0:
+            self._framing_bytes = 0
         if self._waiting_since is not None:
             self._waiting_since, self._allowed_wait = monotonic(), _READ_SECONDS
 
-    def on_headers_complete(self) -> None:
-        if self.parser.should_upgrade():  # `_parse` reads it again
-            return
-        self._is_reading_head = False
-        super().on_headers_complete()
-        self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
+    def on_url(self, part: bytes) -> None:
+        self._url += part
 
-    def on_body(self, body: bytes) -> None:
-        self._framing_bytes -= len(body)
-        super().on_body(body)
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._fields.append((name.lower(), value))
+
+    def on_headers_complete(self) -> None:
+        if self._parser.should_upgrade():  # `_parse` reads it again
+            return
+        self._reading = IncomingRequest(self._parser, self._url, self._fields)
+        self._requests.append(self._reading)
+        self._fields, self._is_reading_head = [], False  # the trailers of a chunked body must not count as headers
+
+    def on_body(self, part: bytes) -> None:
+        self._framing_bytes -= len(part)
+        request = self._reading
+        if request is None:
+            return
+        request.body_bytes += len(part)
+        if request.body_bytes <= LARGEST_MESSAGE:
+            request.body_parts.append(part)
+        if request.body_bytes > _MOST_READ_AHEAD_BYTES and request is not self._requests[0]:
+            self._is_paused = True
+            self._transport.pause_reading()
 
     def on_message_complete(self) -> None:
-        if self.parser.should_upgrade():
+        if self._is_reading_head:  # it offered an upgrade
             return
-        super().on_message_complete()
-        if not self.cycle.response_complete:
-            self._waiting_since = None
-        self.flow.resume_reading()  # a large body pauses it, and then a disconnect would go unseen
-
-    def on_response_complete(self) -> None:
-        if self.pipeline:
-            super().on_response_complete()  # starts the next request
-            return
-        # uvicorn would set a timer here after every request. `_check_deadlines` ends an idle connection without one.
-        if not self.cycle.more_body:
+        if self._reading is None:
             self._waiting_since, self._allowed_wait = monotonic(), _IDLE_SECONDS
-        if not self.transport.is_closing():
-            self.flow.resume_reading()
+        else:
+            self._reading.is_complete = True
+            self._waiting_since = None
 
-    def pause_writing(self) -> None:
-        super().pause_writing()
-        self._stalled_since = monotonic()
-
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        self._stalled_since = None
-
-    def drop(self) -> None:
-        self.on_lost = None  # only a client that hangs up by itself has cancelled anything
-        self.connections.discard(self)
-        if self.cycle is not None:
-            self.cycle.disconnected = True
-        self.transport.abort()
-
-    @property
-    def _is_at_work(self) -> bool:
-        return self.is_authenticated and (self._waiting_since is None or self.transport.get_write_buffer_size() > 0)
+    def _new_parser(self) -> HttpRequestParser:
+        parser = HttpRequestParser(self)
+        parser.set_dangerous_leniencies(lenient_data_after_close=True)  # what follows `Connection: close` is ignored
+        return parser
 
     def _parse(self, data: bytes) -> None:
         """The parser drops the body of a request that offers an upgrade, as Java's client does unasked with h2c."""
-        while data and len(self.pipeline) <= _MOST_PIPELINED:
+        while data and len(self._requests) <= _MOST_PIPELINED + 1:
+            parser = self._parser
             try:
-                self.parser.feed_data(data)
+                parser.feed_data(data)
                 return
             except (HttpParserError, HttpParserUpgrade) as error:
-                if isinstance(error, HttpParserError) or self.parser.get_method() == b"CONNECT":
-                    self.send_400_response("Invalid HTTP request received.")
+                if isinstance(error, HttpParserError) or parser.get_method() == b"CONNECT":
+                    self._reject_and_close(Rejection(400, "The request is not valid HTTP."))
                     return
-                start = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
-                headers = [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+                start = b"%b %b HTTP/%b" % (parser.get_method(), self._url, parser.get_http_version().encode())
+                headers = [b"%b: %b" % field for field in self._fields if field[0] != b"upgrade"]
                 data = b"\r\n".join([start, *headers, b"", data[error.args[0] :]])
-                self.parser = HttpRequestParser(self)
+                self._parser = self._new_parser()
+
+    def _serve_next(self) -> None:
+        """Not while the client is behind with reading, so that replies cannot pile up."""
+        if not self._requests or self.is_backed_up or self._transport.is_closing():
+            return
+        request = self._requests[0]
+        if not request.is_complete and self._waiting_since is None:
+            self._waiting_since, self._allowed_wait = monotonic(), _READ_SECONDS
+        if self._is_paused and request is self._reading:
+            self._is_paused = False
+            self._transport.resume_reading()
+        self._task = self._loop.create_task(self._serve(self, request))
+        self._tasks.add(self._task)
+
+    def _announce_change(self) -> None:
+        if self._changed is not None:
+            self._changed.set_result(None)
+            self._changed = None
+
+    def _make_room(self) -> None:
+        """The one that has kept us waiting longest goes. That is this one only if all others are at work."""
+        spare = [connection for connection in self._connections if not connection._is_at_work]
+        evicted = min(spare, key=lambda each: (each is self, each._waiting_since or each._opened_at))
+        evicted._reject_and_close(
+            Rejection(503, f"All {_MOST_CONNECTIONS} connections are in use. Try again in a moment.")
+        )
+
+    @property
+    def _is_at_work(self) -> bool:
+        return self.is_authenticated and (self._waiting_since is None or self._transport.get_write_buffer_size() > 0)
 
     def _check_deadlines(self) -> None:
+        """One timer does for all, because setting one for each request costs more."""
         now, since = monotonic(), self._waiting_since
         left = _READ_SECONDS if since is None else since + self._allowed_wait - now
-        if self._stalled_since is not None and now - self._stalled_since > _STALL_SECONDS:
+        if self.is_backed_up and now - self._stalled_since > _STALL_SECONDS:
             self.drop()
-        elif left <= 0:
+            return
+        if left <= 0:
             self._reject_and_close(Rejection(408, f"The request did not arrive within {_READ_SECONDS} seconds."))
-        else:
-            self._deadline_timer = self.loop.call_later(min(left, _READ_SECONDS), self._check_deadlines)
+            return
+        if self._ping is not None:
+            if now >= self._ping_at:
+                self._ping()
+                self._ping_at = now + _PING_SECONDS
+            left = min(left, self._ping_at - now)
+        self._deadline_timer = self._loop.call_later(min(left, _READ_SECONDS), self._check_deadlines)
 
     def _reject_and_close(self, rejection: Rejection) -> None:
-        is_answered = not self._is_reading_head and self.cycle is not None and self.cycle.response_started
-        if not is_answered and not self.transport.is_closing():
-            version = dict(self.headers or ()).get(b"mcp-protocol-version", b"").decode("latin-1")
-            body, status = rejection.encode(None, version or None), HTTPStatus(rejection.status)
-            retry = "retry-after: 1\r\n" if status == HTTPStatus.SERVICE_UNAVAILABLE else ""
-            head = (
-                f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: application/json\r\n"
-                f"content-length: {len(body)}\r\n{retry}connection: close\r\n\r\n"
-            )
-            self.transport.write(head.encode() + body)
+        if self._requests:
+            is_owed_reply, fields = not self._requests[0].has_response, self._requests[0].fields
+        else:
+            is_owed_reply, fields = self._is_reading_head, self._fields
+        if is_owed_reply:
+            version = dict(fields).get(b"mcp-protocol-version", b"").decode("latin-1")
+            body = rejection.encode(None, version or None)
+            retry = b"retry-after: 1\r\n" if rejection.status == HTTPStatus.SERVICE_UNAVAILABLE else b""
+            head = b"content-type: application/json\r\ncontent-length: %d\r\n%bconnection: close\r\n\r\n"
+            self.write(STATUS_LINES[rejection.status] + head % (len(body), retry) + body)
         self.drop()

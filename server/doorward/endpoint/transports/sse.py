@@ -17,7 +17,7 @@ class HttpSse:
         self._sessions: dict[str, DuplexSession] = {}
 
     async def serve_stream(self, request: HttpRequest, caller: Caller, base: str) -> None:
-        if request.scope["method"] != "GET":
+        if request.incoming.method != b"GET":
             await request.reject_method("GET")
             return
         request.headers.pop("accept", None)  # this address gives nothing but a stream
@@ -31,19 +31,19 @@ class HttpSse:
             finally:
                 del self._sessions[session.id]
         # Calls learn that nobody waits for them from the connection's end, so it is not kept alive.
-        request.connection.shutdown()
-        await request.respond(200)
+        request.connection.close_after_reply()
+        request.respond(200)
 
     async def serve_message(self, request: HttpRequest, caller: Caller) -> None:
-        if request.scope["method"] != "POST":
+        if request.incoming.method != b"POST":
             await request.reject_method("POST")
             return
         message = await request.read_message(self._service.reader, caller)
         self._service.gate.identities.check_still_valid(caller)
-        query = parse_qs(request.scope["query_string"].decode("latin-1"))
+        query = parse_qs((request.incoming.query or b"").decode("latin-1"))
         session = self._sessions.get(query.get("sessionId", [""])[0])
         if session is None or session.caller != caller:
             text = "Session not found. Open the SSE stream, and post to the address in its first event."
             raise Rejection(404, text, INVALID_REQUEST)
         session.receive(message)
-        await request.respond(202)
+        request.respond(202)

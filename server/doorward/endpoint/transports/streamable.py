@@ -1,7 +1,7 @@
 """Streamable HTTP at /mcp, in both eras of MCP.
 
 In the handshake era (up to 2025-11-25) a client opens a session with `initialize`. In the modern one (2026-07-28) each
-request stands alone. Either way `_answer` has the service call the method's handler: for a tool, `handlers/tools.py`.
+request stands alone. Either way the service calls the method's handler: for a tool, `handlers/tools.py`.
 """
 
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol_version_rejection
@@ -14,7 +14,6 @@ from doorward.endpoint.service import McpService, rejection_of
 from doorward.endpoint.transports.http import HttpRequest
 from doorward.endpoint.transports.http_sessions import HttpSession, HttpSessions
 from doorward.gate.caller import Caller
-from doorward.mcp_compat.runner import RequestRunner
 
 
 class StreamableHttp:
@@ -24,10 +23,10 @@ class StreamableHttp:
 
     async def serve(self, request: HttpRequest, caller: Caller) -> None:
         """`app.py` has checked the address, and found the caller by its token."""
-        verb = request.scope["method"]
+        verb = request.incoming.method
         version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER)
         is_modern = version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
-        if verb == "POST":
+        if verb == b"POST":
             message = await request.read_message(self._service.reader, caller)
             self._service.gate.identities.check_still_valid(caller)
             if is_modern or message.has_envelope:
@@ -38,11 +37,11 @@ class StreamableHttp:
                 await self._serve_in_session(request, self._session(request, caller), message)
         elif is_modern:
             await request.reject_method("POST")
-        elif verb == "GET" and "mcp-session-id" in request.headers:
+        elif verb == b"GET" and "mcp-session-id" in request.headers:
             await self._stream_notices(request, self._session(request, caller))
-        elif verb == "DELETE":
+        elif verb == b"DELETE":
             self._session(request, caller).end()
-            await request.respond(200)
+            request.respond(200)
         else:
             await request.reject_method("POST", "DELETE")
 
@@ -51,43 +50,41 @@ class StreamableHttp:
             unsupported = unsupported_protocol_version_rejection(version)
             if unsupported:
                 raise rejection_of(unsupported)
-            await request.respond(202)
+            request.respond(202)
             return
         exchange = Exchange(caller, message, request)
         runner = self._service.modern_runner(exchange, request.headers)
         if message.method == "subscriptions/listen":
             _require_stream(request)
         request.connection.on_lost = exchange.cancel  # in this era, dropping the connection is how a client cancels
+        request.keep_alive()
         try:
-            reply = await self._answer(request, exchange, runner)
+            reply = await self._service.answer(exchange, runner)
         finally:
             request.connection.on_lost = None
-        await request.respond(200, reply)
+        request.respond(200, reply)
 
     async def _open_session(self, request: HttpRequest, caller: Caller, message: RpcMessage) -> None:
         await self._service.gate.catalog.prepare_listing(caller)  # a session starts by noting it
         session = HttpSession(self._service, caller, LATEST_HANDSHAKE_VERSION)
         reply = await self._service.answer(Exchange(caller, message, request), session.runner)
-        await request.respond(200, reply, [(b"mcp-session-id", self.sessions.add(session).encode())])
+        request.respond(200, reply, f"mcp-session-id: {self.sessions.add(session)}\r\n".encode())
 
     async def _serve_in_session(self, request: HttpRequest, session: HttpSession, message: RpcMessage) -> None:
         if message.id is None:
             session.handle_notification(message)
-            await request.respond(202)
+            request.respond(202)
             return
         exchange = Exchange(session.caller, message, request)
         session.admit(exchange)
         session.connections.append(request.connection)
+        request.keep_alive()
         try:
-            reply = await self._answer(request, exchange, session.runner)
+            reply = await self._service.answer(exchange, session.runner)
         finally:
             del session.open_requests[message.id]
             session.connections.remove(request.connection)
-        await request.respond(200, reply)
-
-    async def _answer(self, request: HttpRequest, exchange: Exchange, runner: RequestRunner) -> bytes:
-        request.keep_alive()
-        return await self._service.answer(exchange, runner)
+        request.respond(200, reply)
 
     async def _stream_notices(self, request: HttpRequest, session: HttpSession) -> None:
         _require_stream(request)
@@ -102,7 +99,7 @@ class StreamableHttp:
             finally:
                 if session.stream is stream:
                     session.stream = None
-        await request.respond(200)
+        request.respond(200)
 
     def _session(self, request: HttpRequest, caller: Caller) -> HttpSession:
         return self.sessions.find(request.headers.get("mcp-session-id"), caller)

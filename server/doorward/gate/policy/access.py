@@ -51,10 +51,13 @@ class Policy:
 
     def scope(self, client: str) -> ClientConfig:
         """Raises unless Doorward is on and this client may call at all."""
+        self.check_is_on()
+        return self.known(client)
+
+    def check_is_on(self) -> None:
         if not self.config.server.enabled:
             message = phrase("Doorward is switched off. The operator can run `doorward set enabled true`.")
             raise PolicyRefusal(message, code="disabled", key=("server", "enabled"))
-        return self.known(client)
 
     def known(self, client: str) -> ClientConfig:
         """Raises unless this client exists, and is neither revoked nor expired."""
