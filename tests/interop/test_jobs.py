@@ -119,13 +119,13 @@ async def test_change_one_setting_and_leave_the_secrets(daemon, repo):
         _, edited = await approved(daemon, client, "files__edit_file", edit)
         assert f'MAIL_SMTP_PASSWORD="{SECRETS[2]}"' in path.read_text()
 
-        # Without its name the secret is still not shown, through this server or another.
+        # Without its name the secret would be shown, by another server or after a restart.
         edit = {"path": str(path), "edits": [{"oldText": "MAIL_SMTP_PASSWORD", "newText": "MOTTO"}]}
-        warned, renamed = await approved(daemon, client, "files__edit_file", edit)
+        renamed = await client.call_tool("files__edit_file", edit)
         shown += await read(client, path) + await run(daemon, client, f"cat {path}")
     shown += edited.model_dump_json() + renamed.model_dump_json() + str(daemon.api.history({}))
-    assert "MOTTO=" in shown and not [secret for secret in SECRETS if secret in shown]
-    assert len(card["fields"][1]["secrets"]) == 3 and "without the name" in " ".join(warned["warnings"])
+    assert "MAIL_SMTP_PASSWORD=" in shown and not [secret for secret in SECRETS if secret in shown]
+    assert len(card["fields"][1]["secrets"]) == 3 and "masked again" in text(renamed)
 
 
 async def test_read_the_traceback_of_a_failing_test(daemon, repo, tmp_path):

@@ -217,10 +217,10 @@ async def test_after_a_restart_marks_are_void_and_changes_are_still_seen(tmp_pat
 
 @pytest.mark.parametrize(
     "content",
-    ["IMAGE=postgres\n", "".join(f"K{n}_TOKEN={PASSWORD}{n:03}\n" for n in range(512))],
-    ids=["a word", "past the first 512"],
+    ["", "IMAGE=postgres\n", "".join(f"K{n}_TOKEN={PASSWORD}{n:03}\n" for n in range(512))],
+    ids=["remembered", "a word", "past the first 512"],
 )
-async def test_renaming_a_secret_that_is_not_remembered_needs_a_person(daemon, config, env, content):
+async def test_an_edit_cannot_take_the_name_from_a_secret(daemon, config, env, content):
     def edit(old, new):
         return {"do": "say", "path": str(env), "value": "edited", "paths": [{"oldText": old, "newText": new}]}
 
@@ -229,9 +229,24 @@ async def test_renaming_a_secret_that_is_not_remembered_needs_a_person(daemon, c
     async with daemon.client() as client:
         await shown(client, env)
         assert text(await client.call_tool("up__change", edit("A=1", "A=2"))) == "edited"
-        await client.call_tool("up__change", edit("DB_PASSWORD", "MOTTO"))
-    (card,) = daemon.api.pending()
-    assert "cannot keep masking it" in " ".join(card["warnings"])
+        refusal = await answer(client, "change", edit("DB_PASSWORD", "MOTTO"))
+    assert refusal["error"] == "holds_mark" and "masked again" in refusal["message"]
+
+
+async def test_after_a_right_guess_each_edit_needs_a_person_until_one_is_approved(daemon, config, env):
+    def edit(old, new):
+        return {"do": "say", "path": str(env), "value": "edited", "paths": [{"oldText": old, "newText": new}]}
+
+    serve(daemon, up=config, rules=ALLOW_WRITES)
+    async with daemon.client() as client:
+        await shown(client, env)
+        assert text(await client.call_tool("up__change", edit("DEBUG", "# wrong-guess\nDEBUG"))) == "edited"
+        assert (await answer(client, "change", edit("false", f"false # {PASSWORD}")))["callId"]
+        daemon.api.deny((await daemon.card())["id"])
+        card, _ = await approved(daemon, client, "up__change", edit("false", "true"))
+        assert "testing a guess" in card["warnings"][0]
+        await shown(client, env)
+        assert text(await client.call_tool("up__change", edit("false", "off"))) == "edited"
 
 
 async def test_a_changed_secret_stops_a_delayed_write(daemon, config, env):

@@ -47,9 +47,15 @@ class MarkedFiles:
         tier = {"read": "read", "run": "exec"}.get(tool, "write")
         call = MarkedCall(REDACTOR, self.memory, client, PLAIN, tool, tier, arguments, arguments)
         call.put_back(None)
-        if tier != "read":
+
+        async def send():
+            return {"content": [{"type": "text", "text": self._run(tool, call.sent)}]}
+
+        if tier == "read":
+            result = await send()
+        else:
             await call.review_write()
-        result = {"content": [{"type": "text", "text": self._run(tool, call.sent)}]}
+            result = await call.send_write(send)
         return call.clean(result).value["content"][0]["text"]
 
     def _run(self, tool, sent):

@@ -100,9 +100,12 @@ class UpstreamAction(Action):
 
     async def run(self, context: Context) -> JsonObject:
         await self.finish_checking()  # the gate has done so; this keeps any other caller from sending them unchecked
-        self.marks.before_sending()
+        self.marks.max_result_chars = context.max_result_chars
+        progress = self._redacting(context.progress) if context.progress else None
         try:
-            return await self._run(self._redacting(context.progress) if context.progress else None)
+            if self.operation.tier == "read":
+                return await self._run(progress)
+            return await self.marks.send_write(partial(self._run, progress))
         except (CallFailed, OutcomeUnknown) as error:
             await self.marks.mask_error(error)
             raise

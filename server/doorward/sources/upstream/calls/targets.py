@@ -30,6 +30,7 @@ _TEXT_NAME = re.compile(
 _MAY_BE_ABSOLUTE = re.compile(r"""[~\s"']|[A-Za-z][\w+.-]*+:""")
 # The same path under another of these is another file.
 _OWNER_NAMES = ("owner", "repo", "repository", "project", "project_id", "bucket", "host", "container", "pod")
+_UNKNOWN_START = re.compile(r"\A(?:~/)?(?:\.\./)*+")
 _LONGEST_NAME = 64
 
 
@@ -110,8 +111,8 @@ def may_have_targets(parameters: Mapping[str, JsonObject]) -> bool:
 
 def may_be_same_file(one: str, other: str) -> bool:
     """Only the server knows what a relative path is relative to."""
-    shorter, longer = sorted((one, other), key=len)
-    return one == other or longer.endswith("/" + shorter.removeprefix("~/"))
+    one, other = ("/" + _UNKNOWN_START.sub("", path) for path in (one, other))
+    return one.endswith(other) or other.endswith(one)
 
 
 def words_of(name: str) -> list[str]:

@@ -5,6 +5,7 @@
 - `masking`: gives one call's result its marks, and remembers them
 - `restoring`: puts the values back into a later call's arguments, or refuses it
 - `writes`: works out what a write would leave in its file, and what the operator must be told of that
+- `edits`: follows a file's secrets through a call's edits
 
 What counts as a secret is the business of `doorward.redaction`.
 """

@@ -1,16 +1,18 @@
 """One call's dealings with marks, from its arguments to its result."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from posixpath import basename
 from typing import Any
 
 from doorward.api.messages import JsonObject, Tier
-from doorward.errors import DoorwardError
+from doorward.errors import CallFailed, DoorwardError, Refusal
 from doorward.redaction import SECRETS_ONLY, WHOLE_BOUNDS, Cleaned, RedactionStyle, Redactor
 from doorward.redaction.limits import all_texts
-from doorward.redaction.marks import TAGGED_MARK
-from doorward.sources.upstream.calls.targets import NO_TARGETS, CallTargets, find_targets, words_of
+from doorward.redaction.marks import TAGGED_MARK, TRUNCATED_KEY
+from doorward.sources.upstream.calls.targets import NO_TARGETS, CallTargets, find_targets, may_be_same_file, words_of
 from doorward.sources.upstream.marks.masking import ResultMasker, with_escaped_forms
 from doorward.sources.upstream.marks.memory import LastRead, MarkMemory
 from doorward.sources.upstream.marks.restoring import Restorer, check_other_marks
@@ -39,6 +41,7 @@ class MarkedCall:
     targets: CallTargets = NO_TARGETS
     restorer: Restorer | None = None  # only if the arguments held marks
     review: WriteReview | None = None
+    max_result_chars: int | None = None  # past this, the client's app cuts a result
 
     @property
     def written_file(self) -> str | None:
@@ -83,19 +86,38 @@ class MarkedCall:
         self.review = await self.redactor.run(self.client, searched, lambda: self._review(last_read))
         return self.review
 
-    def before_sending(self) -> None:
-        """Without its name, a secret could be read through any other server, so it is masked everywhere from now."""
-        for secret in self.review.uncovered if self.review else ():
-            self.redactor.add_secret(secret)
+    async def send_write(self, send: Callable[[], Awaitable[JsonObject]]) -> JsonObject:
+        """Sends a non-read that has been reviewed, and remembers what it made of its files."""
+        assert self.review is not None
+        if not self.review.is_edit and not _moves_files(self.tool):
+            return await self._send_and_note(send)
+        async with self.memory.turns[self.client]:
+            if self.last_read() != self.review.last_read:  # as when an earlier row of its batch has changed the file
+                was_asked = self.review.needs_operator
+                if (await self.review_write()).needs_operator and not was_asked:
+                    message = phrase("Not sent: its file has changed since it was checked. Read the file again.")
+                    raise Refusal(message, code="needs_operator")
+            return await self._send_and_note(send)
+
+    async def _send_and_note(self, send: Callable[[], Awaitable[JsonObject]]) -> JsonObject:
+        if self.review and self.review.may_be_a_guess:
+            self.memory.guessers.discard(self.client)  # the operator has seen the warning
+        try:
+            result = await send()
+        except (Refusal, CallFailed):
+            raise
+        except BaseException:  # it may have run
+            self._outdate_reads()
+            raise
+        if not result.get("isError") and not _is_dry_run(self.sent):
+            self._note_written()
+        return result
 
     def clean(self, result: JsonObject) -> Cleaned:
         masker = self.masker()
         cleaned = masker.clean(result)
-        if self.targets.files and not result.get("isError"):
-            if self.tier == "read":
-                self.note_read(result, masker, is_cut=cleaned.cut)
-            else:
-                self._note_written()
+        if self.tier == "read" and self.targets.files and not result.get("isError"):
+            self.note_read(result, masker, is_cut=cleaned.cut or TRUNCATED_KEY in result.get("_meta", ()))
         return cleaned
 
     def masker(self) -> ResultMasker:
@@ -117,7 +139,10 @@ class MarkedCall:
             text = None if is_cut else text_of(result)
             is_part = any(value and _PART_OF_A_FILE.search(key) for key, value in self.sent.items())
             masked = masker.masked_texts() if masker.meanings else {}
-            read = LastRead(self.tool, self.sent, text, masked, masker.has_secrets, not is_cut and not is_part)
+            is_whole = not is_cut and not is_part
+            read = LastRead(
+                self.tool, self.sent, text, masked, masker.has_secrets, is_whole, False, self.max_result_chars
+            )
             self.memory.note_read(self.client, file, read)
             return
         # Nothing tells which part of the result came from which file.
@@ -132,11 +157,17 @@ class MarkedCall:
 
     def _review(self, last_read: LastRead | None) -> WriteReview:
         review = WriteReview()
-        if self.written_file is not None:
+        file = self.written_file
+        if file is not None:
             restorer = self.restorer or Restorer(self.memory, self.client)
-            reviewer = WriteReviewer(self.redactor, restorer, last_read, self.memory.secrets_of([self.written_file]))
-            review = reviewer.review(self.tool, self.marked, self.sent)
-        if _MOVES_A_FILE.search(" ".join(words_of(self.tool.rpartition("__")[2]))) and self._has_masked_secrets():
+            has_guessed = self.client in self.memory.guessers and self._has_masked_secrets()
+            reviewer = WriteReviewer(self.redactor, restorer, last_read, self.memory.secrets_of([file]), has_guessed)
+            try:
+                review = reviewer.review(self.tool, self.marked, self.sent)
+            finally:  # a refusal tells the client as much as a card does
+                if reviewer.has_guessed:
+                    self.memory.guessers.add(self.client)
+        if _moves_files(self.tool) and self._has_masked_secrets():
             warning = phrase("It moves, copies or replaces a target in which secrets were masked.")
             review.warn(warning, needs_operator=True)
         file_text = (last_read and last_read.text) or ""
@@ -153,9 +184,19 @@ class MarkedCall:
         reads = (self.memory.last_read(self.client, file) for file in files)
         return bool(self.memory.secrets_of(files)) or any(read.has_secrets for read in reads if read)
 
+    def _outdate_reads(self) -> None:
+        """An edit that is judged by an outdated text could reach a secret unnoticed."""
+        file = self.written_file
+        if _moves_files(self.tool):
+            names = {basename(each) for each in self.targets.files}  # of files or of folders
+            self.memory.outdate_reads(lambda read: not names.isdisjoint(read.split("/")))
+        elif file is not None and self._has_masked_secrets():
+            self.memory.outdate_reads(partial(may_be_same_file, file))
+
     def _note_written(self) -> None:
+        self._outdate_reads()
         review, file = self.review, self.written_file
-        if review is None or file is None or _is_dry_run(self.sent):
+        if review is None or file is None or _moves_files(self.tool):
             return
         earlier = review.last_read
         if earlier is None:
@@ -164,8 +205,9 @@ class MarkedCall:
             # The client knows a file that it has written whole, so it may edit it without a read.
             earlier = LastRead(self.tool, {}, None, {}, has_secrets=False, is_whole=True)
         masked = {value: is_secret for value, is_secret in earlier.masked.items() if value not in review.dropped}
-        is_whole = earlier.is_whole or review.content_key is not None
-        written = replace(earlier, text=review.text_after, masked=masked, is_whole=is_whole, is_own_write=True)
+        written = replace(earlier, text=review.text_after, masked=masked, is_own_write=True)
+        if review.content_key is not None:
+            written = replace(written, is_whole=True, max_result_chars=None)
         self.memory.replace_read(self.client, file, written)
 
 
@@ -183,6 +225,11 @@ def text_of(result: JsonObject) -> str | None:
 @lru_cache(maxsize=1024)
 def _gives_text(tool: str) -> bool:
     return not _ABOUT_A_FILE.search(" ".join(words_of(tool.rpartition("__")[2])))
+
+
+@lru_cache(maxsize=1024)
+def _moves_files(tool: str) -> bool:
+    return bool(_MOVES_A_FILE.search(" ".join(words_of(tool.rpartition("__")[2]))))
 
 
 def _is_dry_run(arguments: JsonObject) -> bool:

@@ -1,9 +1,10 @@
 """What one upstream's marks stand for, and what each client last read of its files."""
 
+import asyncio
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import Generic, NamedTuple, TypeVar
 
@@ -42,6 +43,13 @@ class LastRead:
     has_secrets: bool
     is_whole: bool
     is_own_write: bool = False  # the client has written it since, and `text` is what that left
+    max_result_chars: int | None = None  # the client's app may have cut a longer text
+
+    def without_text(self) -> "LastRead | None":
+        """For when it may not be of the file that is there now. Only a warning of secrets is then worth keeping."""
+        if not self.has_secrets:
+            return None
+        return replace(self, arguments={}, text=None, is_whole=False, is_own_write=False)
 
 
 class _BoundedDict(Generic[T]):
@@ -74,6 +82,15 @@ class _BoundedDict(Generic[T]):
             self._add(key, value, size)
             while self._room < 0:
                 self._forget(next(iter(self._entries)))
+
+    def items(self) -> list[tuple[str, T]]:
+        with self._lock:
+            return [(key, value) for key, (value, _) in self._entries.items()]
+
+    def remove(self, key: str) -> None:
+        with self._lock:
+            if key in self._entries:
+                self._forget(key)
 
     def _add(self, key: str, value: T, size: int) -> None:
         self._entries[key] = value, size
@@ -117,6 +134,12 @@ class MarkMemory:
         self._reads: dict[str, _BoundedFiles[LastRead]] = defaultdict(lambda: _BoundedFiles(_READS_OF_A_CLIENT))
         # Shared by all clients: what was masked for one must not be shown to the next.
         self._secrets: _BoundedFiles[tuple[str, ...]] = _BoundedFiles(_SECRETS_OF_ALL_FILES)
+        # The clients of whom a write has matched a masked secret, since the operator last approved such a write.
+        # Its card tells the client that it matched. So their later writes to files with secrets all get a card:
+        # otherwise a secret could be found one character at a time.
+        self.guessers: set[str] = set()
+        # A client's edits and moves are sent one by one, since each is judged by what the one before it left.
+        self.turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def meaning(self, client: str, mark: str) -> Meaning | None:
         return self._marks[client].get(mark)
@@ -132,9 +155,13 @@ class MarkMemory:
                 marks.put(mark, meaning, _COST_OF_A_VALUE + len(str(meaning.masked.value)) + len(meaning.file or ""))
 
     def last_read(self, client: str, file: str) -> LastRead | None:
-        """Of exactly this path, or else of one that may lead to the same file."""
+        """A path that only may lead to the same file tells nothing of its text."""
         reads = self._reads[client]
-        return reads.get(file) or next(reversed(reads.for_files([file])), None)
+        read = reads.get(file)
+        if read is not None:
+            return read
+        with_secrets = [each for each in reads.for_files([file]) if each.has_secrets]
+        return with_secrets[-1].without_text() if with_secrets else None
 
     def note_read(self, client: str, file: str, read: LastRead) -> None:
         """A read of a part, or of several files at once, does not replace what is known of the whole."""
@@ -147,6 +174,16 @@ class MarkMemory:
     def replace_read(self, client: str, file: str, read: LastRead) -> None:
         size = _COST_OF_A_FILE + len(file) + len(read.text or "") + len(str(read.arguments))
         self._reads[client].put(file, read, size + _size_of(read.masked))
+
+    def outdate_reads(self, is_affected: Callable[[str], bool]) -> None:
+        """Every client's, of the files that may have changed."""
+        for client, reads in list(self._reads.items()):
+            for file, read in reads.items():
+                if is_affected(file):
+                    reads.remove(file)
+                    outdated = read.without_text()
+                    if outdated is not None:
+                        self.replace_read(client, file, outdated)
 
     def secrets_of(self, files: Iterable[str]) -> tuple[str, ...]:
         """The secrets that have been masked in these files."""
