@@ -8,6 +8,11 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="decides the moments of the crashes and the mix of the load")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test cannot be split, so it starts first."""
+    items.sort(key=lambda item: item.path.name != "test_endurance.py")
+
+
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("measured")
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")

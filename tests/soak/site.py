@@ -1,6 +1,7 @@
 """A working installation to put through a fault, and the checks that every fault shares."""
 
 import itertools
+import json
 from collections import Counter
 from contextlib import ExitStack
 
@@ -10,10 +11,13 @@ from doorward.simulator import Simulator
 from tests.endpoint.wire import Http
 from tests.sources.upstream.rough import trust
 from tests.support import OPEN, Daemon, bot_config, wait_until
+from tests.support.phone import AT_ONCE, LIN, OPERATOR_ACCOUNT
 from tests.support.ports import free_port
 
 ALLOWED_GROUP = 30001
 ALLOW_SENDS = {"tool": "send_message", "when": {"scene_id": ALLOWED_GROUP}, "then": "allow"}
+CAPPED_FRIEND, PHONE_FRIEND = 20002, 20003
+WITH_PHONE = {"operators": {"lin": LIN | {"chats": [f"private:{PHONE_FRIEND}"]}}, "alerts": AT_ONCE}
 _numbers = itertools.count()
 
 
@@ -21,17 +25,28 @@ def send(text, group=ALLOWED_GROUP):
     return {"scene_type": "group", "scene_id": group, "message": text}
 
 
+def send_privately(text, friend):
+    return {"scene_type": "private", "scene_id": friend, "message": text}
+
+
+def capped_rule(most):
+    return {"tool": "send_message", "when": {"scene_id": CAPPED_FRIEND}, "then": "allow", "limit": f"{most}/1d"}
+
+
 def texts_sent(bot):
-    return Counter(params["message"][0]["data"]["text"] for params in bot.calls("send_group_msg"))
+    """To anyone but the operator."""
+    sends = bot.calls("send_group_msg", "send_private_msg")
+    of_clients = [params for params in sends if str(params.get("user_id")) != str(OPERATOR_ACCOUNT)]
+    return Counter(params["message"][0]["data"]["text"] for params in of_clients)
 
 
 class Site(ExitStack):
     """One bot and two clients: `ai`, which may send to one group unasked, and `job`, which is there to be revoked."""
 
-    def __init__(self, folder, *, env=None, command=None, **tables):
+    def __init__(self, folder, *, env=None, command=None, daemon_class=Daemon, **tables):
         super().__init__()
         self.bot = Simulator()
-        self.daemon = Daemon(folder, env=env)
+        self.daemon = daemon_class(folder, env=env)
         self.daemon.command = command or self.daemon.command
         self.api, self.cli, self.paths = self.daemon.api, self.daemon.cli, self.daemon.paths
         self._tables = {"clients": {"ai": {}, "job": {}}, "policy": OPEN, "rules": [ALLOW_SENDS], **tables}
@@ -66,6 +81,9 @@ class Site(ExitStack):
 
     def summaries(self, *kinds):
         return [row["summary"] for row in self.api.history({"kinds": list(kinds), "limit": 1000})]
+
+    def rows(self, *kinds):
+        return [json.loads(line) for line in "".join(self.api.export({"kinds": list(kinds)}, "jsonl")).splitlines()]
 
     def is_listening(self):
         sockets = psutil.Process(self.daemon.process.pid).net_connections("tcp")

@@ -1,6 +1,5 @@
 """`kill -9` at random moments while calls are queued, approved, denied, cancelled and voided."""
 
-import json
 import random
 import time
 from collections import Counter
@@ -11,6 +10,7 @@ from itertools import count
 import pytest
 
 from doorward.errors import DaemonUnavailable, DoorwardError
+from tests.soak.forked_daemon import ForkedDaemon
 from tests.soak.site import Site, send, texts_sent
 from tests.support import wait_until
 
@@ -109,7 +109,7 @@ def is_drained(night):
 
 def test_through_crashes_no_pending_call_is_lost_runs_twice_or_runs_after_it_was_ended(tmp_path, short, seed, measured):
     kills, chance = 6 if short else 200, random.Random(seed)
-    with Site(tmp_path, rules=[]) as site, ThreadPoolExecutor(1) as pool:
+    with Site(tmp_path, daemon_class=ForkedDaemon, rules=[]) as site, ThreadPoolExecutor(1) as pool:
         night = Night(site, seed)
         for _ in range(kills):
             working = pool.submit(night.work_until_the_crash)
@@ -123,7 +123,7 @@ def test_through_crashes_no_pending_call_is_lost_runs_twice_or_runs_after_it_was
         wait_until(lambda: is_drained(night))
 
         sent = texts_sent(site.bot)
-        rows = [json.loads(line) for line in "".join(site.api.export({"kinds": ["call"]}, "jsonl")).splitlines()]
+        rows = site.rows("call")
         by_id = {row["id"]: row for row in rows}
         unknown = {row["arguments"].get("message") for row in rows if row["outcome"] == "unknown"}
         arrived_or_unknown = sent.keys() | unknown
