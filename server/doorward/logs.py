@@ -211,7 +211,7 @@ def read_tail(
     contains: str = "",
     level: str = "",
     style: RedactionStyle = PLAIN,
-    hidden_accounts: Sequence[str] = (),
+    hidden_words: Sequence[str] = (),
 ) -> Tail:
     """The last lines that are at `level` or above and hold `contains` once redacted, oldest first."""
     if level and level.lower() not in _LEVEL_WORDS:
@@ -233,8 +233,8 @@ def read_tail(
             while True:
                 start = max(found.st_size - window, 0)
                 text = _redacted(os.pread(descriptor, found.st_size - start, start), redactor, style)
-                if hidden_accounts:
-                    text = _without_entries_of(hidden_accounts, text, starts_in_entry=start > 0)
+                if any(word in text for word in hidden_words):
+                    text = _without_entries_that_hold(hidden_words, text)
                 rows = _rows(text, margin=_MARGIN if start else 0) if needle in text.casefold() else []
                 tail, full = _select(rows, min(lines, MAX_LINES), needle, levels)
                 if full or start == 0 or window == MAX_SCAN_BYTES:
@@ -256,12 +256,12 @@ def _redacted(window: bytes, redactor: Redactor, style: RedactionStyle) -> str:
     return redactor.text(text.replace("\r\n", "\n").replace("\r", "\n"), style)
 
 
-def _without_entries_of(accounts: Sequence[str], text: str, *, starts_in_entry: bool) -> str:
-    """Blanks each entry that names one of the accounts. An entry runs from one line with a time to the next."""
-    names_one = re.compile(rf"(?<![0-9A-Za-z])(?:{'|'.join(map(re.escape, accounts))})(?![0-9A-Za-z])")
+def _without_entries_that_hold(words: Sequence[str], text: str) -> str:
+    """An entry runs from one line with a time to the next. A card that begins before `text` ends in the margin."""
+    holds_one = re.compile(rf"(?<![0-9A-Za-z])(?:{'|'.join(map(re.escape, words))})(?![0-9A-Za-z])")
     entries = _ENTRY_START.split(text)
     for at, entry in enumerate(entries):
-        if names_one.search(entry) or (at == 0 and starts_in_entry):
+        if holds_one.search(entry):
             entries[at] = " " * len(entry) + "\n"  # as long as it was, since the margin is counted in characters
     return "".join(entries)
 

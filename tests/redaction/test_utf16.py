@@ -65,6 +65,6 @@ def test_a_log_is_masked_and_filtered(redactor, encoding, tmp_path):
     ]
     path = tmp_path / "bot.log"
     path.write_bytes("\r\n".join(lines).encode(encoding))
-    first, second = read_tail(path, redactor, hidden_accounts=["10001"]).lines
+    first, second = read_tail(path, redactor, hidden_words=["10001"]).lines
     assert first["text"].endswith(f"[info] WebUi Token: {R}")
     assert second["text"].endswith(R) and second["level"] == "warning"

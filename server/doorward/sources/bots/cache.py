@@ -5,7 +5,7 @@ from doorward.expiring import ExpiringDict
 from doorward.redaction import Redactor
 from doorward.sources.bots.fields import as_id, as_object, as_text, nickname_of
 from doorward.sources.bots.messages import Chat, ChatMessage, ids_in
-from doorward.sources.bots.received import content_of, received_segments
+from doorward.sources.bots.received import content_of, received_segments, unless_to_operator
 from doorward.words import phrase
 
 _NAME_SECONDS = 86400
@@ -55,6 +55,9 @@ class BotCache:
         user_id = as_id(sender.get("user_id") or raw.get("user_id"))
         chat = _chat_of(raw, user_id, account) or known_chat or self.message_chats.get(message_id)
         segments = received_segments(content_of(raw))
+        if user_id == account and (chat is None or chat.kind == "private"):
+            # Cards outlast the config that closed their chat, and the chat that gets alerts is never closed.
+            segments = unless_to_operator(segments)
         nickname = nickname_of(sender)
         if raw.get("sub_type") == "group":
             # A temporary private chat. The name that comes with one can be a placeholder, so it is not learnt.

@@ -99,8 +99,14 @@ class _ContentReader:
 
 
 def is_message_to_operator(words: str) -> bool:
-    """For a message inside a forward. Its sender tells nothing, since QQ may put a placeholder account there."""
-    return words.startswith(f"{HEADING}\n")
+    """Inside a forward its sender tells nothing, since QQ may put a placeholder account there."""
+    return words.startswith((f"{HEADING}\n", f"{HEADING}\r"))
+
+
+def unless_to_operator(segments: list[JsonObject]) -> list[JsonObject]:
+    if is_message_to_operator(as_words(segments)):
+        return [segment("text", text=LEFT_OUT)]
+    return segments
 
 
 def message_of_node(item: JsonObject) -> JsonObject:

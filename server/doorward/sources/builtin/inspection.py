@@ -16,6 +16,7 @@ from doorward.logs import read_tail
 from doorward.redaction import TOOL_BOUNDS
 from doorward.sources.bots.catalog.specs import STRANGERS
 from doorward.sources.bots.catalog.tools import ACTIONS
+from doorward.sources.bots.messages import HEADING
 from doorward.sources.builtin.events import MOST_SUBSCRIPTIONS
 from doorward.sources.builtin.tool import (
     BuiltinParts,
@@ -125,7 +126,7 @@ async def _read_logs(parts: BuiltinParts, arguments: JsonObject, context: Contex
     config = parts.gate.policy.config
     hidden = []
     if arguments["source"] in config.bots and context.caller.name != OPERATOR:
-        hidden = [operator.user_id for operator in config.operators.values() if operator.user_id]
+        hidden = [HEADING, *(operator.user_id for operator in config.operators.values() if operator.user_id)]
         hidden += [account for bot in config.bots.values() for account in bot.former_operators]
     try:
         tail = await asyncio.to_thread(
@@ -134,7 +135,7 @@ async def _read_logs(parts: BuiltinParts, arguments: JsonObject, context: Contex
             parts.gate.redactor,
             lines=int(arguments["lines"]),
             contains=arguments.get("contains", ""),
-            hidden_accounts=hidden,
+            hidden_words=hidden,
         )
     except (NotFound, StorageError) as error:
         raise CallFailed(error.message, code="no_log") from error

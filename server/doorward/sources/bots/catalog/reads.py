@@ -24,15 +24,8 @@ from doorward.sources.bots.catalog.specs import (
     OperationSpec,
 )
 from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, nickname_of, objects
-from doorward.sources.bots.messages import ChatMessage, segment
-from doorward.sources.bots.received import (
-    LEFT_OUT,
-    as_words,
-    content_of,
-    is_message_to_operator,
-    message_of_node,
-    received_segments,
-)
+from doorward.sources.bots.messages import ChatMessage
+from doorward.sources.bots.received import as_words, content_of, message_of_node, received_segments, unless_to_operator
 from doorward.sources.bots.request_checks import refresh_requests
 from doorward.sources.bots.requests import OpenRequest
 from doorward.times import iso_time
@@ -144,9 +137,7 @@ async def _read_forward(call: BotCall) -> JsonObject:
     for item in objects(forward.get("messages", forward.get("message"))):
         node = message_of_node(item)
         sender = as_object(node.get("sender")) or node
-        segments = received_segments(content_of(node))
-        if is_message_to_operator(as_words(segments)):
-            segments = [segment("text", text=LEFT_OUT)]
+        segments = unless_to_operator(received_segments(content_of(node)))
         if posted_in:
             cache.learn_forwards(segments, posted_in)  # a forward inside it belongs to the same chats
         who = {"user_id": as_id(sender.get("user_id")), "nickname": nickname_of(sender)}
