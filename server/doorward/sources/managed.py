@@ -20,7 +20,7 @@ class BotEvent(NamedTuple):
     """Projected onto known keys, and not yet redacted."""
 
     bot: str
-    kind: str  # "message", "notice" or "request"
+    kind: str  # "message", "notice" or "request"; or "gap", for the time `since` and `until` which none was heard
     chat: str | None  # as `Action.target`; a friend request's is "private:APPLICANT"
     # OneBots' notification params (platform, account_id, timestamp, sender, group, raw_message, notice_type, ...).
     # A request has request_type, sub_type, flag, comment, user and, for a group, group.

@@ -9,6 +9,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from doorward.simulator import IMPLEMENTATIONS
+from doorward.times import parse_moment
 from tests.sources.bots.rig import ONEBOT_11, TOKEN
 from tests.support import wait_until
 from tests.support.ports import free_port
@@ -239,3 +240,27 @@ def test_a_bot_may_dial_apart_for_events_and_none_comes_twice(rig):
             events.send(json.dumps(event | {"message_id": message_id}))
         assert [event["message_id"] for event in ai.events(subscription, 2)] == ["1", "2"]
     assert ai.data("get_status")["online"]
+
+
+@pytest.mark.parametrize("link", ["ws", "http"])
+def test_a_subscriber_is_told_of_an_outage_whatever_it_listens_for(rig, link):
+    bot = rig.bot("main", link=link)
+    rig.bot("other")
+    rig.apply(clients={"ai": {"chats": ["group:30001"], "sources": ["main"]}})
+    ai = rig.client()
+    poll = {"subscription_id": ai.ask("subscribe_events", kinds=["message"], chats=["group:30001"])["subscriptionId"]}
+    assert "gaps" not in ai.ask("poll_events", **poll)
+    rig.bots["other"].stop()
+    bot.stop()
+    rig.wait_for("main", "down")
+    bot.say(20002, "unheard", group_id=30001)
+    said_at = time.time()
+    [gap] = ai.ask("poll_events", **poll)["gaps"]
+    assert (gap["bot"], gap["until"]) == ("main", None)
+    bot.start()
+    rig.wait_for("main", "online")
+    page = ai.ask("poll_events", **poll)
+    [gap] = page["gaps"]
+    assert page["events"] == [] and gap["since"] <= said_at <= gap["until"]
+    assert "gaps" not in ai.ask("poll_events", **poll)
+    assert parse_moment(ai.call("list_requests")["may_lack_requests_before"]) >= int(said_at)

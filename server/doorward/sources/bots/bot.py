@@ -44,6 +44,7 @@ class Bot:
         self.requests = requests
         self.data_folder = data_folder
         self.background_jobs: set[asyncio.Task[None]] = set()
+        self.hears_events_since: float | None = None  # without a gap
         self._turns = Turns()
 
     @property

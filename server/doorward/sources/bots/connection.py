@@ -48,6 +48,7 @@ _STEADY_SECONDS = 10  # a session that lasted this long was no failed attempt
 _GRACE_SECONDS = 6  # how long calls wait for a new or lost link; a bot that dials in tries every 5 s
 _LONGEST_QUIET_SECONDS = 35
 _SHORTEST_PROBE_SECONDS = 2
+_LOGOUT_UNNOTICED_SECONDS = _LONGEST_QUIET_SECONDS + CONNECT_SECONDS  # at most
 _NOBODY = BotIdentity()
 
 
@@ -61,6 +62,8 @@ class BotConnection:
         """`listener` gets the account's events in OneBot 11's form. `changed` tells of a new `state` or `detail`."""
         self.identity = _NOBODY
         self.dialect = dialect_for(config.protocol)
+        self.missed_events_since: float | None = None  # in Unix seconds, until `changed` has reported the gap
+        self._session: BotSession | None = None
         self._name = name
         self._config = config
         self._listener = listener
@@ -138,7 +141,7 @@ class BotConnection:
     def start_afresh(self) -> None:
         """An attempt to connect is about to be made, so calls wait for it."""
         self.state: ConnectionState = "connecting"
-        self._session: BotSession | None = None
+        self._drop_session()
         self._cause: str = phrase("Connecting.")
         if self._config.listen:
             self._cause = phrase("Waiting for the bot to dial ws://127.0.0.1:{port}.", port=self._config.listen)
@@ -148,7 +151,7 @@ class BotConnection:
         """With `may_pass`, calls wait a moment for the link instead of being refused."""
         is_news = (self.state, self._cause) != ("down", cause)
         self.state = "down"
-        self._session = None
+        self._drop_session()
         self._cause = cause
         if may_pass:
             self._let_calls_wait()
@@ -167,7 +170,17 @@ class BotConnection:
         state: ConnectionState = "online" if is_logged_in else "logged_out"
         if self._session is not None and state != self.state:
             self.state = state
+            if not is_logged_in:
+                self._note_gap(_LOGOUT_UNNOTICED_SECONDS)
             self._changed()
+
+    def _drop_session(self) -> None:
+        if self._session is not None:
+            self._note_gap(time.monotonic() - self._session.heard_at)
+        self._session = None
+
+    def _note_gap(self, seconds_ago: float) -> None:
+        self.missed_events_since = self.missed_events_since or time.time() - seconds_ago
 
     def _let_calls_wait(self) -> None:
         self._grace = Deadline(_GRACE_SECONDS)

@@ -1,5 +1,6 @@
 """Turns what a bot reports into events for subscribers, open requests, and moderation entries on the record."""
 
+import math
 import time
 
 from doorward.api.messages import JsonObject
@@ -33,6 +34,15 @@ class BotEventReader:
             self._read_notice(raw)
         elif kind == "request" and "flag" in raw:
             self._read_request(raw)
+
+    def report_gap(self) -> None:
+        """Once the bot is back. No bot sends the events of an outage afterwards."""
+        connection = self._bot.connection
+        since, connection.missed_events_since = connection.missed_events_since, None
+        if since is not None or self._bot.hears_events_since is None:
+            self._bot.hears_events_since = time.time()
+        if since is not None:
+            self._publish("gap", None, {}, {"since": int(since), "until": math.ceil(time.time())})
 
     def _read_message(self, raw: JsonObject) -> None:
         account = as_id(raw.get("self_id")) or self._bot.account

@@ -176,6 +176,7 @@ class BotSource(ManagedSource):
             self._services.tools_changed()
         if connection.state == "online":
             self._bot.in_background(refresh_requests(self._bot))
+            self._events.report_gap()
         self._services.status_changed()
 
     def _choose_tools(self) -> bool:

@@ -71,11 +71,12 @@ class Subscription:
     _arrival: asyncio.Event = field(default_factory=asyncio.Event)
 
     def wants(self, event: BotEvent) -> bool:
-        return (
-            self.bot in (None, event.bot)
-            and (self.kinds is None or event.kind in self.kinds)
-            and (self.chats is None or is_among(event.chat, self.chats))
-        )
+        if self.bot not in (None, event.bot):
+            return False
+        if event.kind == "gap":  # it stands for events of any kind and chat
+            return True
+        is_of_its_kinds = self.kinds is None or event.kind in self.kinds
+        return is_of_its_kinds and (self.chats is None or is_among(event.chat, self.chats))
 
     def put(self, event: MeasuredEvent) -> None:
         self._buffer.append(event)
@@ -154,6 +155,11 @@ class EventSubscriptions:
                 code="unknown_subscription",
             )
         return found
+
+    def bots_of(self, subscription: Subscription) -> list[str]:
+        policy = self._gate.policy
+        chosen = [bot for bot in policy.config.bots if subscription.bot in (None, bot)]
+        return [bot for bot in chosen if _may_hear(policy, subscription, bot)]
 
     def end(self, subscription: Subscription) -> None:
         subscription.end()
@@ -239,6 +245,8 @@ class EventSubscriptions:
 
 
 def _is_inside(event: BotEvent, chats: ChatScope) -> bool:
+    if event.kind == "gap":
+        return True
     # Some bots report their own private message without saying whom it went to, and it could be a card.
     if event.kind == "message" and event.chat is None and chats.operator_chats:
         return False

@@ -1,11 +1,14 @@
 """The tools that subscribe to the bots' events and poll for them."""
 
+from collections.abc import Iterator
+
 from doorward.api.messages import JsonObject
 from doorward.errors import InvalidArguments, Refusal
 from doorward.gate.caller import Caller
 from doorward.gate.page_size import items_that_fit
 from doorward.gate.source import Action, Context
 from doorward.redaction import Cleaned, Redactor
+from doorward.sources.bots import BotSource
 from doorward.sources.bots.catalog.specs import STRANGERS
 from doorward.sources.builtin.events import BUFFERED_EVENTS, IDLE_SECONDS, SUBSCRIBE, Subscription
 from doorward.sources.builtin.tool import (
@@ -50,7 +53,21 @@ async def _poll(parts: BuiltinParts, arguments: JsonObject, context: Context) ->
     if context.max_result_chars is not None:
         events = items_that_fit(events, context.max_result_chars)
         subscription.delivered -= len(page.events) - len(events)  # the rest is for the next poll
-    return {"events": events, "cursor": subscription.delivered, "dropped": page.dropped}
+    heard = [event for event in events if event["kind"] != "gap"]
+    result: JsonObject = {"events": heard, "cursor": subscription.delivered, "dropped": page.dropped}
+    gaps = [{key: event[key] for key in ("bot", "since", "until")} for event in events if event["kind"] == "gap"]
+    gaps += _present_gaps(parts, subscription)
+    if gaps:
+        result |= {"gaps": gaps, "note": "Events in these gaps are lost. A chat's history still has its messages."}
+    return result
+
+
+def _present_gaps(parts: BuiltinParts, subscription: Subscription) -> Iterator[JsonObject]:
+    for name in parts.subscriptions.bots_of(subscription):
+        source = parts.source_manager.sources.get(name)
+        if isinstance(source, BotSource) and not (source.bot.connection.state == "online" and source.hears_events):
+            since = source.bot.connection.missed_events_since
+            yield {"bot": name, "since": since and int(since), "until": None}
 
 
 class EventPoll(BuiltinRead):

@@ -168,8 +168,10 @@ async def _list_requests(call: BotCall) -> JsonObject:
             rows.append(_request_row(call, request))
         await time_slice.pause_if_spent()
     result = await page(call, rows, results.REQUEST)
-    if not bot.connection.hears_events:
+    if not bot.connection.hears_events or bot.hears_events_since is None:
         result["note"] = "The link brings no events now, so some may be missing."
+    else:
+        result["may_lack_requests_before"] = results.time_text(int(bot.hears_events_since))
     return result
 
 
