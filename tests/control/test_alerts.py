@@ -49,3 +49,14 @@ async def test_an_alert_that_fails_is_sent_again_with_what_came_since(scene, web
     await eventually(lambda: len(webhook.posts) >= 2)
     assert "Authentication failed" in webhook.posts[1] and "guess" not in webhook.posts[1]
     assert any("HTTP 500" in row["summary"] for row in scene.api.history({"kinds": ["alert"]}))
+
+
+async def test_an_alert_that_the_platform_refuses_does_not_silence_the_later_ones(scene, monkeypatch):
+    monkeypatch.setattr(scene.bot.world, "refused_words", ["send_message"])
+    scene.set(alerts={"bot": "main", "user_id": 20003, "unseen_seconds": 0, "batch_seconds": 0})
+    async with scene.client() as client:
+        await body(client, "send_message", send())
+        await eventually(lambda: any(each["user_id"] == 20003 for each in scene.bot.calls("send_private_msg")))
+        await body(client, "set_group_name", group_id=30001, group_name="new")
+    await eventually(lambda: any("set_group_name" in each.text for each in scene.bot.world.history(user_id=20003)))
+    await eventually(lambda: any("could not be sent" in each.text for each in scene.bot.world.history(user_id=20003)))

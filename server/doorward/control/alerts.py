@@ -13,7 +13,7 @@ import httpx2
 from doorward.api.messages import Alert
 from doorward.config.model import AlertsConfig
 from doorward.control.components import Components
-from doorward.control.outbox import Outbox
+from doorward.control.outbox import GIVEN_UP, Outbox
 from doorward.control.phone.ntfy import NTFY_MESSAGE_BYTES
 from doorward.control.unattended import UnattendedRuns, report_lines
 from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordError
@@ -25,6 +25,7 @@ from doorward.words import phrase
 
 _LONGEST_LINE = 300
 _WEBHOOK_SECONDS = 10
+_MOST_REFUSALS = 3
 _KINDS: dict[str, Literal["outage", "definition", "auth"]] = {
     "outage": "outage",
     "definition": "definition",
@@ -42,6 +43,9 @@ class AlertChannel:
     pause: Deadline = field(default_factory=lambda: Deadline(0))
     sending: asyncio.Task[None] | None = None
     is_failing: bool = False
+    # What the platform has refused, perhaps for its words. It goes alone, or it would take newer lines down with it.
+    refused: Outbox = field(default_factory=Outbox)
+    refusals: int = 0
 
 
 class Alerts:
@@ -64,7 +68,7 @@ class Alerts:
             self._last_look = time.monotonic()
             self._looking = asyncio.create_task(self._report_unattended_runs())
         for channel in self._webhook, self._bot:
-            if channel.outbox and channel.pause.passed and _is_idle(channel.sending):
+            if (channel.outbox or channel.refused) and channel.pause.passed and _is_idle(channel.sending):
                 channel.sending = asyncio.create_task(self._send(channel, config))
 
     def _follow_config(self) -> None:
@@ -115,14 +119,14 @@ class Alerts:
         for outbox in self._alert_outboxes():
             # An upstream's summary quotes its arguments, which these channels never get. A bot's only says to whom.
             for line in report_lines(rows, bots):
-                outbox.add(line)
+                outbox.add(line, is_of_report=True)
         for conversation in self._daemon.phones.conversations.values():
             chats = conversation.operator.chats
             theirs = [
                 row for row in rows if chats is None or (row["source"] in bots and is_among(row["target"], chats))
             ]
             for line in report_lines(theirs, config.sources):
-                conversation.alerts.add(line)
+                conversation.alerts.add(line, is_of_report=True)
 
     def _alert_outboxes(self) -> Iterator[Outbox]:
         config = self._daemon.settings.config
@@ -134,7 +138,7 @@ class Alerts:
             yield self._bot.outbox
 
     async def _send(self, channel: AlertChannel, config: AlertsConfig) -> None:
-        lines = channel.outbox.take()
+        lines = channel.refused.take() or channel.outbox.take()
         channel.pause = Deadline(config.batch_seconds)
         language = self._daemon.settings.config.server.language
         text = lines.text(lambda text: len(text.encode()) < NTFY_MESSAGE_BYTES, language)
@@ -145,7 +149,9 @@ class Alerts:
             elif config.bot is not None and config.user_id is not None:
                 await self._daemon.phones.bot_chat(config.bot, config.user_id).send(text)
         except DoorwardError as error:
-            if not isinstance(error, OutcomeUnknown):  # it is known not to have arrived, so it is sent again later
+            if self._is_refused_by_platform(error, config):
+                self._keep_refused(channel, lines, text)
+            elif not isinstance(error, OutcomeUnknown):  # it is known not to have arrived, so it is sent again later
                 channel.outbox.put_back(lines)
             if not channel.is_failing:
                 summary = phrase("An alert by {channel} failed: {cause}", channel=channel.name, cause=error.message)
@@ -154,7 +160,22 @@ class Alerts:
         else:
             summary = phrase("An alert was sent by {channel}", channel=channel.name)
             recorder.note("alert", summary, details={"text": text})
-            channel.is_failing = False
+            channel.is_failing, channel.refusals = False, 0
+
+    def _is_refused_by_platform(self, error: DoorwardError, config: AlertsConfig) -> bool:
+        """A bot that is logged out fails in the same way, whatever the words."""
+        bot = self._daemon.source_manager.sources.get(config.bot or "")
+        return error.code == "bot_error" and bot is not None and bot.is_up
+
+    def _keep_refused(self, channel: AlertChannel, lines: Outbox, text: str) -> None:
+        channel.refusals += 1
+        if channel.refusals < _MOST_REFUSALS:
+            channel.refused = lines
+            return
+        summary = phrase("An alert by {channel} was given up", channel=channel.name)
+        self._daemon.services.recorder.note("alert", summary, details={"text": text})
+        channel.outbox.add(GIVEN_UP)
+        channel.refusals = 0
 
     async def _post_to_webhook(self, text: str, config: AlertsConfig) -> None:
         if config.webhook is None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from doorward.sources.bots.messages import HEADING
 from doorward.words import phrase, translate
 
+GIVEN_UP = phrase("Some answers or alerts could not be sent. The console's history has them.")
 _MOST_LINES = 60
 _LONGEST_LINE = 300
 _HIDING_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -19,18 +20,23 @@ _EMOJI_SELECTOR = "\ufe0f"
 
 
 class Outbox:
-    """They are kept while their channel fails, and only counted once there are too many."""
+    """They are kept while their channel fails, and only counted once there are too many.
+
+    The lines of a report, of which a client can cause any number, go last and take no room from the others.
+    """
 
     def __init__(self) -> None:
         self._lines: Counter[str] = Counter()
+        self._report: Counter[str] = Counter()
         self._more = 0
 
     def __bool__(self) -> bool:
-        return bool(self._lines)
+        return bool(self._lines or self._report)
 
-    def add(self, line: str, count: int = 1) -> None:
-        if line in self._lines or len(self._lines) < _MOST_LINES:
-            self._lines[line] += count
+    def add(self, line: str, count: int = 1, *, is_of_report: bool = False) -> None:
+        lines = self._report if is_of_report else self._lines
+        if line in lines or len(lines) < _MOST_LINES:
+            lines[line] += count
         else:
             self._more += count
 
@@ -38,17 +44,31 @@ class Outbox:
         """Moves all its lines to a new one. If they could not be sent, `put_back` returns them."""
         taken = Outbox()
         taken.put_back(self)
-        self._lines, self._more = Counter(), 0
+        self._lines, self._report, self._more = Counter(), Counter(), 0
+        return taken
+
+    def take_fitting(self, fits: Callable[[str], bool], language: str) -> "Outbox":
+        """As `take`, but an answer or alert that one message has no room for stays for the next."""
+        taken = self.take()
+        shown = max(1, taken._fitted(fits, language)[1])
+        for line in list(taken._lines)[shown:]:
+            self.add(line, taken._lines.pop(line))
         return taken
 
     def put_back(self, taken: "Outbox") -> None:
         self._more += taken._more
         for line, count in taken._lines.items():
             self.add(line, count)
+        for line, count in taken._report.items():
+            self.add(line, count, is_of_report=True)
 
     def text(self, fits: Callable[[str], bool], language: str) -> str:
         """As many lines as fit, and a count of the others."""
-        entries = list(self._lines.items())
+        return self._fitted(fits, language)[0]
+
+    def _fitted(self, fits: Callable[[str], bool], language: str) -> tuple[str, int]:
+        """The text, and how many lines it shows."""
+        entries = [*self._lines.items(), *self._report.items()]
         lines = []
         for line, count in entries:
             shown = visible(translate(line, language))[:_LONGEST_LINE]
@@ -60,7 +80,7 @@ class Outbox:
             ending = [translate(phrase("... and {count} more", count=left_out), language)] if left_out else []
             text = "\n".join([HEADING, *lines, *ending])
             if fits(text) or not lines:
-                return text
+                return text, len(lines)
             lines.pop()
             left_out += entries[len(lines)][1]
 

@@ -152,6 +152,15 @@ def test_a_card_that_is_not_shown_whole_can_only_be_denied(scene, text, cause):
     assert row_of(scene, queued)["outcome"] == "denied"
 
 
+def test_the_code_of_a_cut_card_never_approves_even_once_the_whole_fits(scene):
+    phone, message = with_phone(scene), send(message="x" * 2835)
+    ask(scene.daemon, "send_message", message)
+    cut = phone.code_for("too long")
+    with_phone(scene, server={"language": "zh"})  # in which the words around it are shorter
+    phone.say("list")
+    assert phone.code_for(message["message"]) != cut
+
+
 def test_an_operator_gets_only_the_tiers_and_chats_that_are_theirs(scene):
     phone, inside, outside = with_phone(scene, {"chats": ["group:30001"]}), send(), send(30002)
     ask(scene.daemon, "send_message", outside)
@@ -278,7 +287,8 @@ def test_a_removed_operators_old_cards_stay_closed(scene):
     assert ask(scene.daemon, "call_action", history).get("error") == "out_of_scope"
     assert 'former_operators = ["20001"]' in scene.daemon.paths.config.read_text()
     with_phone(scene, operators={})  # a config without that key
-    assert "Doorward" in str(ask(scene.daemon, "call_action", history)["data"])
+    opened = str(ask(scene.daemon, "call_action", history)["data"])
+    assert "'list'" in opened and "Doorward" not in opened
 
 
 def test_a_guarded_bots_account_cannot_be_an_operator(scene):

@@ -149,6 +149,21 @@ def test_what_fits_the_public_server_is_not_cut_on_its_way_to_android(character,
     assert 3000 < len(as_go(pushed).encode()) <= 4000
 
 
+def test_no_alert_or_answer_is_lost_to_a_long_report_or_to_a_small_message():
+    outbox, texts, lines = Outbox(), [], [f"alert {number} {'长' * 100}" for number in range(12)]
+    for number in range(100):
+        outbox.add(f"report {number}", is_of_report=True)
+    for line in lines:
+        outbox.add(line)
+
+    def fits(text):
+        return len(text.encode()) < 1000
+
+    while outbox:
+        texts.append(outbox.take_fitting(fits, "en").text(fits, "en"))
+    assert [line for text in texts for line in text.split("\n") if line.startswith("alert")] == lines
+
+
 def test_lines_that_do_not_fit_are_counted():
     outbox = Outbox()
     for number in range(100):

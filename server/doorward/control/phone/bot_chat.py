@@ -4,22 +4,27 @@ import asyncio
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
+from doorward.api.messages import JsonObject
 from doorward.config.model import OPERATOR
 from doorward.control.phone.channel import PhoneButton, PhoneChannel, PhoneReply, ReplyListener
-from doorward.errors import CallFailed
+from doorward.errors import CallFailed, DoorwardError
 from doorward.expiring import ExpiringDict
 from doorward.gate.caller import Caller
 from doorward.gate.execution.limits import Budgets
 from doorward.gate.source import Context
 from doorward.sources.bots import BotSource
-from doorward.sources.bots.messages import ids_in
+from doorward.sources.bots.fields import as_number
+from doorward.sources.bots.messages import Chat, ids_in
 from doorward.sources.managed import BotEvent, Services
 from doorward.sources.manager import SourceManager
 from doorward.words import phrase
 
 _MOST_CHARACTERS = 3000
-_OLDEST_REPLY_SECONDS = 300
+_OLDEST_APPROVAL_SECONDS = 300
+_HEARD_SECONDS = 30 * 86400
+_MOST_MISSED_MESSAGES = 20
 _CLOCK_SLACK_SECONDS = 5
 _TYPED_SEGMENTS = ("text", "reply", "at")  # some apps put a mention beside a quote
 _CQ_CODE = re.compile(r"\[(?=CQ:)", re.IGNORECASE)
@@ -33,22 +38,30 @@ class BotChat(PhoneChannel):
     def __init__(self, bot: str, user_id: str, sources: SourceManager, budgets: Budgets, services: Services) -> None:
         self._bot = bot
         self._user_id = user_id
+        self._chat = Chat("private", user_id)
         self._sources = sources
         self._budgets = budgets
         self._services = services
         self._opened_at = time.time()
-        self._heard: ExpiringDict[bool] = ExpiringDict(2 * _OLDEST_REPLY_SECONDS)
+        self._heard: ExpiringDict[bool] = ExpiringDict(_HEARD_SECONDS)
 
     async def listen(self, listener: ReplyListener) -> None:
+        gaps: asyncio.Queue[int] = asyncio.Queue()  # when each began
+
         def hear(event: BotEvent) -> None:
-            if event.is_from_friend and self._is_operators(event) and self._is_new(event):
-                segments = event.data["message"]
-                text = "".join(part["data"].get("text", "") for part in segments)
-                listener(PhoneReply(text, next(iter(ids_in(segments, "reply")), None)))
+            data = event.data
+            if event.kind == "gap" and event.bot == self._bot:
+                gaps.put_nowait(data["since"])
+            elif event.is_from_friend and (event.bot, event.chat) == (self._bot, str(self._chat)):
+                is_late = data["timestamp"] < time.time() - _OLDEST_APPROVAL_SECONDS
+                self._pass_on(listener, data["message_id"], data["timestamp"], data["message"], is_late=is_late)
 
         stop = self._services.events.listen(hear)
         try:
-            await asyncio.Event().wait()
+            while True:
+                since = await gaps.get()
+                with suppress(DoorwardError):  # a reply that gets no answer tells the operator to send it again
+                    await self._catch_up(listener, since)
         finally:
             stop()
 
@@ -97,26 +110,31 @@ class BotChat(PhoneChannel):
     def _guarded_bots(self) -> list[BotSource]:
         return [source for source in self._sources.sources.values() if isinstance(source, BotSource)]
 
-    def _is_operators(self, event: BotEvent) -> bool:
-        if (event.bot, event.chat) != (self._bot, f"private:{self._user_id}") or self.is_a_bots_account:
-            return False
-        return all(part["type"] in _TYPED_SEGMENTS for part in event.data["message"])
+    async def _catch_up(self, listener: ReplyListener, since: int) -> None:
+        """Reads from the chat's history what the operator wrote while the link was down, such as `lock`."""
+        source = self._sources.get(self._bot)
+        if not isinstance(source, BotSource) or "get_message_history" not in source.bot.dialect.actions:
+            return
+        bot = source.bot
+        earliest = max(since - _CLOCK_SLACK_SECONDS, int(self._opened_at))
+        page = await bot.dialect.fetch_history(bot.send_action, self._chat, None, _MOST_MISSED_MESSAGES)
+        for raw in page[-_MOST_MISSED_MESSAGES:]:
+            message, sent_at = bot.cache.skim_message(raw, bot.account), as_number(raw.get("time"))
+            if message.chat == self._chat and message.sender == self._user_id and sent_at >= earliest:
+                # Late however young it is, since a history does not say which came by a temporary chat.
+                self._pass_on(listener, message.id, sent_at, message.segments, is_late=True)
 
-    def _is_new(self, event: BotEvent) -> bool:
-        """A bot may report old messages again when it reconnects, and `lock` has no code that could be used up."""
-        sent_at = event.data["timestamp"]
-        key = event.data["message_id"], sent_at
-        if self._heard.get(key):
-            return False
-        self._heard.put(key, True)
-        if sent_at >= max(self._opened_at - _CLOCK_SLACK_SECONDS, time.time() - _OLDEST_REPLY_SECONDS):
-            return True
-        summary = phrase(
-            "An old message from the operator's account {account} was ignored. If it was new, check this host's clock",
-            account=self._user_id,
-        )
-        self._services.recorder.note("alert", summary, source=self._bot)
-        return False
+    def _pass_on(
+        self, listener: ReplyListener, message_id: str, sent_at: int, segments: list[JsonObject], *, is_late: bool
+    ) -> None:
+        if self.is_a_bots_account or not all(part["type"] in _TYPED_SEGMENTS for part in segments):
+            return
+        # A bot may report a message again, and `lock` has no code that could be used up.
+        if self._heard.get((message_id, sent_at)):
+            return
+        self._heard.put((message_id, sent_at), True)
+        text = "".join(part["data"].get("text", "") for part in segments)
+        listener(PhoneReply(text, next(iter(ids_in(segments, "reply")), None), is_late))
 
 
 def own_account_fault(user_id: str) -> str:

@@ -11,10 +11,11 @@ class PhoneButton(NamedTuple):
 
 
 class PhoneReply(NamedTuple):
-    """Known to come from the operator, and to be new."""
+    """Known to come from the operator, and not to have been heard before."""
 
     text: str
     quoted: str | None = None  # the id of the message that it quotes
+    is_late: bool = False  # it may still deny and lock down
 
 
 ReplyListener = Callable[[PhoneReply], None]

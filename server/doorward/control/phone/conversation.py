@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from doorward.api.messages import Card
 from doorward.config.model import OPERATOR, OperatorConfig
-from doorward.control.outbox import Outbox
+from doorward.control.outbox import GIVEN_UP, Outbox
 from doorward.control.phone.cards import PhoneCardWriter
 from doorward.control.phone.channel import PhoneButton, PhoneChannel
 from doorward.control.phone.codes import CodeMaker
@@ -136,9 +136,9 @@ class PhoneConversation:
         if self._failed_lines and self._line_failures.pause.passed:
             await self._send_failed_lines()
             return True
-        lines = self._answers.take()
-        if self.alerts and self._alert_pause.passed:
-            lines.put_back(self.alerts.take())
+        lines = self._answers.take_fitting(self.channel.fits, self.language)
+        if not lines and self.alerts and self._alert_pause.passed:
+            lines = self.alerts.take_fitting(self.channel.fits, self.language)
             self._alert_pause = Deadline(self._settings.config.alerts.batch_seconds)
         challenges = await self._due_challenges()
         if challenges and not lines and self._card_order.failures_of(challenges[0]):
@@ -179,7 +179,7 @@ class PhoneConversation:
             summary = phrase("A message to {operator} was given up", operator=self.decider.name)
             self._recorder.note("alert", summary, details={"text": lines.text(self.channel.fits, ENGLISH)})
             lines = Outbox()
-            lines.add(phrase("Some answers or alerts could not be sent. The console's history has them."))
+            lines.add(GIVEN_UP)
             self._line_failures = SendFailures()
         await self._send(PhoneMessage(lines.text(self.channel.fits, self.language)), lines)
         self._line_failures = SendFailures()
@@ -221,10 +221,16 @@ class PhoneConversation:
 
     async def _add_cards(self, message: PhoneMessage, challenges: list[LiveChallenge]) -> None:
         for challenge in challenges:
+            await asyncio.sleep(0)  # a long card takes milliseconds to write
+            if not challenge.is_waiting:
+                continue
             card = self._gate.cards.current(challenge)
             ticket = self._ticket_for(challenge, card)
             writer = PhoneCardWriter(self._gate.redactor, partial(self._fits_alone, ticket), self.language)
             written = await writer.write(challenge, card, None if self.channel.has_buttons else ticket.code)
+            if written.can_approve and not ticket.can_approve and self._tickets.of(challenge) is ticket:
+                self._tickets.remove(ticket)  # its code went out with a part of the card, so the whole gets another
+                return
             text = _with_card(message.text, written.text)
             if not self.channel.fits(text, self._buttons([*message.tickets, ticket], written.can_approve)):
                 return

@@ -32,6 +32,7 @@ class Phones:
         self._faults: dict[str, str] = {}  # by operator: why there is no conversation
         self._is_listening = False
         gate.presence.is_reachable_by_phone = self._can_reach_someone
+        gate.challenges.added.listen(self._check_stored_approval)
 
     def start(self, *, is_temporary: bool) -> None:
         """The temporary daemon of a command holds the topics as secrets, but sends no card and hears no reply."""
@@ -82,7 +83,7 @@ class Phones:
         for name, conversation in list(self.conversations.items()):
             if operators.get(name) != conversation.operator:
                 self.conversations.pop(name).close()
-                self._take_back_approvals(name)
+                self._take_back_approvals(name, conversation.operator)
         self._topics.keep_only([name for name, operator in operators.items() if operator.ntfy])
         self._faults = {}
         for name in operators.keys() - self.conversations.keys():
@@ -105,15 +106,34 @@ class Phones:
         if self._is_listening:
             conversation.start()
 
-    def _take_back_approvals(self, name: str) -> None:
+    def _take_back_approvals(self, name: str, before: OperatorConfig) -> None:
         """Those not yet sent, and no longer theirs to give: an operator may be removed because a phone was lost."""
         operator = self._settings.config.operators.get(name)
+        if operator is not None and _phone_of(operator) != _phone_of(before):
+            operator = None
+        for challenge in self._gate.challenges:
+            if _approver_of(challenge) == name:
+                self._void_unless_theirs(challenge, operator)
 
-        def is_no_longer_theirs(challenge: LiveChallenge) -> bool:
-            approval = challenge.pending.approval
-            if approval is None or approval.decided_by != f"{OPERATOR}:{name}":
-                return False
-            return operator is None or not may_decide(operator, challenge)
+    def _check_stored_approval(self, challenge: LiveChallenge) -> None:
+        """config.toml may have been edited while no daemon ran."""
+        name = _approver_of(challenge)
+        if name is not None:
+            self._void_unless_theirs(challenge, self._settings.config.operators.get(name))
 
-        cause = Refusal(phrase("The operator who approved this call may no longer do so."), code="permissions_changed")
-        self._gate.challenges.void(is_no_longer_theirs, cause)
+    def _void_unless_theirs(self, challenge: LiveChallenge, operator: OperatorConfig | None) -> None:
+        if operator is None or not may_decide(operator, challenge):
+            message = phrase("The operator who approved this call may no longer do so.")
+            self._gate.challenges.end(challenge, Refusal(message, code="permissions_changed"), "voided")
+
+
+def _phone_of(operator: OperatorConfig) -> tuple[str | None, str | None]:
+    return operator.user_id, operator.ntfy
+
+
+def _approver_of(challenge: LiveChallenge) -> str | None:
+    """None unless it was approved from a phone."""
+    approval = challenge.pending.approval
+    if approval is None or not approval.decided_by.startswith(f"{OPERATOR}:"):
+        return None
+    return approval.decided_by.removeprefix(f"{OPERATOR}:")

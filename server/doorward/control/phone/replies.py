@@ -54,6 +54,10 @@ class ReplyHandler:
             self._lock_down()
         elif command.verb == "list":
             self._list()
+        elif command.verb == "approve" and reply.is_late:
+            self.answer(
+                phrase("Nothing was approved: that reply came late, or the host's clock is wrong. Send it again.")
+            )
         else:
             self._decide(command, self._codes_named(command, reply))
 
@@ -115,12 +119,12 @@ class ReplyHandler:
                 self._count_wrong_code()
                 if is_of_button(code):
                     break  # one press of a button from before a restart, whose other codes are as old
-            elif ticket is None or ticket.is_used or ticket.challenge.call.state is not CallState.PENDING:
+            elif command.verb == "deny" and ticket is not None and not ticket.has_ended:
+                self._deny(ticket, command.rest)
+            elif ticket is None or not self.tickets.is_unspent(ticket):
                 self.answer(phrase("That code is no longer valid: its call was decided, has ended or has a new card."))
             elif not ticket.is_live or not may_decide(self.operator, ticket.challenge):
                 self.answer(phrase("That card has changed, so nothing was decided: {call}", call=ticket.summary))
-            elif command.verb == "deny":
-                self._deny(ticket, command.rest)
             elif ticket.can_approve:
                 ticket.is_used = True
                 approved.append(ticket)
@@ -134,11 +138,16 @@ class ReplyHandler:
             task.add_done_callback(self._tasks.discard)
 
     def _deny(self, ticket: CardTicket, reason: str) -> None:
-        self.tickets.remove(ticket)
+        """As at the console, it also takes back an approval."""
+        challenge = ticket.challenge
+        has_begun = bool(challenge.sent) or not challenge.is_waiting
         try:
-            self.gate.decisions.deny(ticket.challenge.id, reason, by=self.decider)
+            self.gate.decisions.deny(challenge.id, reason, by=self.decider)
         except DoorwardError as error:
             self.answer(error.message)
+            return
+        if has_begun:
+            self.answer(phrase("It had begun, so only what was not sent yet is denied: {call}", call=ticket.summary))
         else:
             self.answer(phrase("Denied: {call}", call=ticket.summary))
 

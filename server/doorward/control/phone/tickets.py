@@ -23,6 +23,10 @@ class CardTicket:
     is_used: bool = False  # its approval is under way
 
     @property
+    def has_ended(self) -> bool:
+        return self.challenge.call.state is CallState.ENDED
+
+    @property
     def is_live(self) -> bool:
         challenge = self.challenge
         is_unchanged = challenge.warned_revision <= self.revision and warnings_on(challenge) <= self.warnings
@@ -31,20 +35,26 @@ class CardTicket:
 
 class TicketBook:
     def __init__(self) -> None:
-        self._by_challenge: dict[str, CardTicket] = {}
+        self._by_challenge: dict[str, CardTicket] = {}  # the present ticket of each pending call
+        self._by_code: dict[str, CardTicket] = {}  # also the earlier ones, which can still deny until their call ends
 
     def __iter__(self) -> Iterator[CardTicket]:
         return iter(list(self._by_challenge.values()))
 
     def add(self, ticket: CardTicket) -> None:
-        """The code of that call's earlier ticket dies."""
+        """That call's earlier ticket can no longer approve."""
+        self._by_code[ticket.code] = ticket
         self._by_challenge[ticket.challenge.id] = ticket
 
     def of(self, challenge: LiveChallenge) -> CardTicket | None:
         return self._by_challenge.get(challenge.id)
 
+    def is_unspent(self, ticket: CardTicket) -> bool:
+        is_pending = ticket.challenge.call.state is CallState.PENDING
+        return is_pending and not ticket.is_used and self.of(ticket.challenge) is ticket
+
     def with_code(self, code: str) -> CardTicket | None:
-        return next((ticket for ticket in self if ticket.code == code), None)
+        return self._by_code.get(code)
 
     def remove(self, ticket: CardTicket) -> None:
         if self.of(ticket.challenge) is ticket:
@@ -54,6 +64,7 @@ class TicketBook:
         for ticket in self:
             if ticket.challenge.call.state is not CallState.PENDING:
                 self.remove(ticket)
+        self._by_code = {code: ticket for code, ticket in self._by_code.items() if not ticket.has_ended}
 
 
 def warnings_on(challenge: LiveChallenge) -> set[str]:
