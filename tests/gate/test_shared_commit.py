@@ -1,4 +1,4 @@
-"""Reads that are answered in one pass of the event loop share a commit of the record."""
+"""Steps that are taken in one pass of the event loop share a commit of the record."""
 
 import asyncio
 from math import inf
@@ -45,6 +45,21 @@ async def test_each_read_is_on_record_before_the_first_reply(parts):
     assert gate.checker.recorder.record.verify()["ok"]
 
 
+async def test_writes_share_their_commits_and_one_sync_and_each_is_synced_before_it_is_sent(parts, monkeypatch):
+    gate, settings, arrivals = parts
+    allow = {"client": "ai", "tool": "post", "then": "allow"}
+    settings.edit([Edit(("policy", "read_only"), False), Edit(("rules",), [allow])], lambda: None)
+    syncs = []
+    monkeypatch.setattr("os.fsync", lambda _: syncs.append((outcomes(gate), len(arrivals))))
+    calls = [gate.call(Caller("ai", "stdio"), "post", {"chat": chat}, LiveRequest()) for chat in range(5)]
+    assert not any(reply.is_error for reply in await asyncio.gather(*calls))
+    assert syncs == [([(chat, "running") for chat in range(5)], 0)]
+    assert outcomes(gate) == [(chat, "ok") for chat in range(5)]
+    details = [gate.checker.recorder.record.detail(row["id"]) for row in rows(gate)]
+    assert len({tuple(step["time"] for step in detail["steps"]) for detail in details}) == 1
+    assert gate.checker.recorder.record.verify()["ok"]
+
+
 async def test_a_read_that_is_cancelled_while_it_waits_has_one_row_and_holds_up_no_other(parts):
     gate, _, arrivals = parts
     reads = [start_read(gate, chat) for chat in range(3)]
@@ -69,7 +84,6 @@ async def test_no_read_is_answered_if_the_record_cannot_be_written(parts, monkey
     def fail(*_):
         raise RecordError("The disk is full.")
 
-    monkeypatch.setattr(gate.checker.recorder.record, "add_ended_calls", fail)
-    monkeypatch.setattr(gate.checker.recorder.record, "add_call", fail)
+    monkeypatch.setattr(gate.checker.recorder.record, "add_steps", fail)
     replies = await asyncio.gather(*(start_read(gate, chat) for chat in range(3)))
     assert [reply.body["message"] for reply in replies] == ["The disk is full."] * 3

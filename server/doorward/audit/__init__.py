@@ -7,7 +7,7 @@ This package decides nothing about a call and redacts nothing: it stores what it
 """
 
 from doorward.audit.disk import LowOnSpace
-from doorward.audit.entries import UNFINISHED, RecordedCall, Step
+from doorward.audit.entries import UNFINISHED, CallStep, RecordedCall, Step
 from doorward.audit.record import Record
 
-__all__ = ["UNFINISHED", "LowOnSpace", "Record", "RecordedCall", "Step"]
+__all__ = ["UNFINISHED", "CallStep", "LowOnSpace", "Record", "RecordedCall", "Step"]

@@ -29,6 +29,7 @@ from doorward.audit.entries import (
     ORIGIN,
     OUTCOME_COLUMN,
     UNFINISHED,
+    CallStep,
     ChainEntry,
     ChainHead,
     RecordedCall,
@@ -57,6 +58,7 @@ _STOPPED_WAITING = Step("expired", note=phrase("Doorward stopped before this cal
 
 WillGoOn = Callable[[int, Outcome], bool]  # of an unfinished call, given its id and its last outcome
 _Content = tuple[Any, ...]  # an entry's columns from `kind` on
+_NewEntry = tuple[int | None, _Content]  # with the id of its call, for a later step
 
 
 class Chain:
@@ -79,17 +81,20 @@ class Chain:
         self._found_sound: object = None  # the state of the file when it passed its check, which a retry then skips
         self._closed = False
 
-    def add_call(self, call: RecordedCall, step: Step) -> int:
-        return self._write(None, [_opening(call, step)], essential=False)
-
-    def add_ended_calls(self, calls: Sequence[tuple[RecordedCall, Step]]) -> range:
-        """In one commit, so all of them or none. Gives their ids."""
-        last = self._write(None, [_opening(call, step) for call, step in calls], essential=False)
-        return range(last - len(calls) + 1, last + 1)
-
-    def add_step(self, call_id: int, step: Step) -> None:
-        # How a call ended is always worth the space. A step towards running it is not.
-        self._write(call_id, [(*_NO_CALL, *_stored(step))], essential=step.outcome not in UNFINISHED)
+    def add_steps(self, steps: Sequence[CallStep]) -> range:
+        """In one commit, so all of them or none. Gives their positions."""
+        entries: list[_NewEntry] = []
+        is_essential = True
+        for call, step in steps:
+            if isinstance(call, int):
+                entries.append((call, (*_NO_CALL, *_stored(step))))
+                # How a call ended is always worth the space. A step towards running it is not.
+                is_essential = is_essential and step.outcome not in UNFINISHED
+            else:
+                entries.append((None, _opening(call, step)))
+                is_essential = False
+        last = self._write(entries, essential=is_essential)
+        return range(last - len(entries) + 1, last + 1)
 
     def add_event(
         self,
@@ -105,7 +110,7 @@ class Chain:
     ) -> int:
         about = (kind, client, None, fingerprint, source, None, None, None, encode(targets), summary)
         content = (*about, encode(details or {}), None, None, None, note, None, encode_extra(summary, facts))
-        return self._write(None, [content], essential=kind in _ESSENTIAL_EVENTS)
+        return self._write([(None, content)], essential=kind in _ESSENTIAL_EVENTS)
 
     def mark_pruned(self, through: ChainHead, summary: str) -> None:
         """Record that entries up to `through` are pruned. From then on they count as gone, deleted yet or not."""
@@ -191,17 +196,19 @@ class Chain:
                 self._connection = None
             self._disconnect()
 
-    def _write(self, call_id: int | None, contents: list[_Content], *, essential: bool) -> int:
-        """Gives the last one's position. Several may be given only if each is a whole call that has ended."""
-        size = 0
-        for content in contents:
+    def _write(self, entries: list[_NewEntry], *, essential: bool) -> int:
+        """Gives the last one's position."""
+        size = _ENTRY_OVERHEAD_BYTES * len(entries)
+        for _, content in entries:
             arguments, _, _, _, _, result, extra = content[-7:]
-            size += _ENTRY_OVERHEAD_BYTES + _most_bytes(arguments) + _most_bytes(result) + _most_bytes(extra)
+            for text in arguments, result, extra:
+                if text:
+                    size += len(text) if text.isascii() else 3 * len(text)
         if not essential:
             self._space.claim(size)
         with self._lock:  # not `_writer`: a generator costs too much on every call's path
             try:
-                self._append(self._ready(), call_id, contents)
+                self._append(self._ready(), entries)
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
             self.problem = None
@@ -216,30 +223,33 @@ class Chain:
             except (sqlite3.Error, OSError) as error:
                 raise self._fail(error) from error
 
-    def _append(self, connection: sqlite3.Connection, call_id: int | None, contents: list[_Content]) -> None:
-        follows = None if call_id is None else _latest_step(connection, call_id)
+    def _append(self, connection: sqlite3.Connection, entries: list[_NewEntry]) -> None:
         head, now = self.head, round(time.time() * 1e6)
         values: list[Any] = []
-        for content in contents:
+        unfinished, finished = [], []
+        for call_id, content in entries:
             position = head.position + 1
+            follows = None if call_id is None else _latest_step(connection, call_id)
             fields = (position, call_id or position, follows, now, *content)
             try:
                 head = head.then(fields)
             except ValueError:  # a lone surrogate
                 fields = tuple(well_formed(field) if isinstance(field, str) else field for field in fields)
                 head = head.then(fields)
-            values += (*fields, head.digest)
-        outcome = fields[OUTCOME_COLUMN]
-        if call_id is None and outcome not in UNFINISHED:
-            # Over in one step, as plain reads are: one statement, which is its own transaction.
-            connection.execute(INSERT + f", {_ROW}" * (len(contents) - 1), values)
-        else:
+            values += fields
+            values.append(head.digest)
+            if fields[OUTCOME_COLUMN] in UNFINISHED:
+                unfinished.append((call_id or position, fields[OUTCOME_COLUMN]))
+            elif call_id is not None:
+                finished.append((call_id,))
+        insert = INSERT + f", {_ROW}" * (len(entries) - 1)
+        if unfinished or finished:
             with transaction(connection):
-                connection.execute(INSERT, values)
-                if outcome in UNFINISHED:
-                    connection.execute("REPLACE INTO unfinished VALUES (?, ?)", (fields[1], outcome))
-                else:
-                    connection.execute("DELETE FROM unfinished WHERE id = ?", (call_id,))
+                connection.execute(insert, values)
+                connection.executemany("REPLACE INTO unfinished VALUES (?, ?)", unfinished)
+                connection.executemany("DELETE FROM unfinished WHERE id = ?", finished)
+        else:  # as for plain reads: one statement, which is its own transaction
+            connection.execute(insert, values)
         self.head = head
 
     def _ready(self) -> sqlite3.Connection:
@@ -287,7 +297,7 @@ class Chain:
             if self._will_go_on(call_id, outcome):
                 continue
             step = _STOPPED_RUNNING if outcome == "running" else _STOPPED_WAITING
-            self._append(connection, call_id, [(*_NO_CALL, *_stored(step))])
+            self._append(connection, [(call_id, (*_NO_CALL, *_stored(step)))])
 
     def _inspect(self) -> bool:
         """Whether the file is new. Looks through a read-only connection, which cannot change a damaged one."""
@@ -361,12 +371,6 @@ def _opening(call: RecordedCall, step: Step) -> _Content:
 def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:
     result = None if step.result is None else encode(step.result)
     return (*step[:4], result, encode_extra(summary, step.facts, step.note))
-
-
-def _most_bytes(text: str | None) -> int:
-    if text is None:
-        return 0
-    return len(text) if text.isascii() else 3 * len(text)
 
 
 def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:

@@ -2,9 +2,8 @@
 
 import asyncio
 import shutil
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from doorward.errors import RecordError
@@ -64,24 +63,46 @@ class SharedSync:
     def __init__(self, sync: Callable[[], None]) -> None:
         self._sync = sync
         self._thread = ThreadPoolExecutor(1, "record-sync")
-        self._lock = threading.Lock()
-        self._next: Future[None] | None = None  # asked for, and not begun
+        self._waiting: list[asyncio.Future[None]] = []  # for the next sync; one each, so that each can cancel alone
+        self._is_busy = False
 
     async def wait(self) -> None:
-        with self._lock:
-            if self._next is None:
-                try:
-                    self._next = self._thread.submit(self._run)
-                except RuntimeError as error:
-                    raise RecordError(phrase("The record is closed.")) from error
-            shared = self._next
-        # Shielded, or one caller's cancellation would cancel the sync of all the others.
-        await asyncio.shield(asyncio.wrap_future(shared))
+        loop = asyncio.get_running_loop()
+        synced = loop.create_future()
+        self._waiting.append(synced)
+        if not self._is_busy:
+            self._is_busy = True
+            loop.call_soon(self._begin, loop)  # not yet, so that all who ask in this pass of the loop share it
+        await synced
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _run(self) -> None:
-        with self._lock:
-            self._next = None
-        self._sync()
+    def _begin(self, loop: asyncio.AbstractEventLoop) -> None:
+        waiting, self._waiting = self._waiting, []
+        try:
+            self._thread.submit(self._run, loop, waiting)
+        except RuntimeError:
+            self._end(loop, waiting, RecordError(phrase("The record is closed.")))
+
+    def _run(self, loop: asyncio.AbstractEventLoop, waiting: list[asyncio.Future[None]]) -> None:
+        fault = None
+        try:
+            self._sync()
+        except Exception as error:
+            fault = error
+        loop.call_soon_threadsafe(self._end, loop, waiting, fault)
+
+    def _end(
+        self, loop: asyncio.AbstractEventLoop, waiting: list[asyncio.Future[None]], fault: Exception | None
+    ) -> None:
+        for synced in waiting:
+            if synced.cancelled():
+                continue
+            if fault is None:
+                synced.set_result(None)
+            else:
+                synced.set_exception(fault)
+        self._is_busy = bool(self._waiting)
+        if self._is_busy:
+            self._begin(loop)

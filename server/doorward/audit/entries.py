@@ -44,6 +44,9 @@ class Step(NamedTuple):
     facts: dict[str, Any] | None = None  # in a row, a later step's fact replaces an earlier one of the same name
 
 
+CallStep = tuple[RecordedCall | int, Step]  # a new call or the id of one on record, and its next step
+
+
 class ChainEntry(NamedTuple):
     """A row of the `entries` table. One with a `kind` opens a call or is an event; any other is a later step."""
 

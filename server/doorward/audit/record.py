@@ -13,7 +13,7 @@ from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Kind,
 from doorward.audit.chain import Chain, WillGoOn
 from doorward.audit.database import Readers
 from doorward.audit.disk import FreeSpace, SharedSync
-from doorward.audit.entries import RecordedCall, Step, encode, microseconds
+from doorward.audit.entries import CallStep, RecordedCall, Step, encode, microseconds
 from doorward.audit.export import export
 from doorward.audit.retention import prune
 from doorward.audit.search.history import HistoryReader
@@ -95,19 +95,16 @@ class Record:
         return self._chain.edition()
 
     def add_call(self, call: RecordedCall, step: Step) -> int:
-        call_id = self._chain.add_call(call, step)
-        self._wake_if_due()
-        return call_id
-
-    def add_ended_calls(self, calls: Sequence[tuple[RecordedCall, Step]]) -> range:
-        """In one commit, so all of them or none. Gives their ids."""
-        call_ids = self._chain.add_ended_calls(calls)
-        self._wake_if_due(len(calls))
-        return call_ids
+        return self.add_steps([(call, step)])[0]
 
     def add_step(self, call_id: int, step: Step) -> None:
-        self._chain.add_step(call_id, step)
-        self._wake_if_due()
+        self.add_steps([(call_id, step)])
+
+    def add_steps(self, steps: Sequence[CallStep]) -> range:
+        """Of different calls, in one commit: all of them or none. Gives their positions, and a new call's is its id."""
+        positions = self._chain.add_steps(steps)
+        self._wake_if_due(len(steps))
+        return positions
 
     def add_event(
         self,

@@ -76,6 +76,7 @@ class Reply(NamedTuple):
     body: JsonObject
     is_error: bool = False
     native: bool = False
+    encoded: bytes = b""  # `body` as JSON, where the gate has made that already
 
 
 class AccessLoss(NamedTuple):

@@ -14,7 +14,7 @@ from functools import partial
 from typing import NamedTuple
 
 from doorward.api.messages import JsonObject, Kind, Outcome, Topic
-from doorward.audit import Record, RecordedCall, Step
+from doorward.audit import CallStep, Record, RecordedCall, Step
 from doorward.errors import DoorwardError, RecordError
 from doorward.gate.call import Call, CallState, encode_arguments, error_reply
 from doorward.gate.caller import Caller, Reply
@@ -162,7 +162,7 @@ class CallRecorder:
         self._backlog = backlog
         self._redactor = redactor
         self._changes = changes
-        self._answered_reads: dict[Call, Step] = {}  # they wait for the commit that they will share
+        self._sharing: dict[Call, Step] = {}  # they wait for the commit that they will share
 
     async def mask_arguments(self, call: Call) -> None:
         """For a call that is recorded whole. It comes before `write`, which must not hold up the event loop."""
@@ -174,19 +174,20 @@ class CallRecorder:
     def write(self, call: Call, step: Step) -> None:
         """Raises `RecordError`. The step's own texts must be redacted already."""
         self._backlog.flush()
-        self._write(call, step)
+        self._write({call: step})
 
-    async def write_read(self, call: Call, step: Step) -> None:
-        """As `write`, for how a read ended. Those of one pass of the event loop share a commit, its costliest part."""
-        if call.record_id is None:
-            self._answered_reads[call] = step
-            try:
-                await asyncio.sleep(0)
-                if call in self._answered_reads:  # it is the first to go on
-                    with suppress(RecordError):  # each is then tried alone, and gets its own error
-                        self._write_answered_reads()
-            finally:
-                self._answered_reads.pop(call, None)
+    async def write_shared(self, call: Call, step: Step) -> None:
+        """As `write`, but the steps of one pass of the event loop share a commit, which is the costliest part."""
+        self._sharing[call] = step
+        try:
+            await asyncio.sleep(0)
+            if call in self._sharing:  # it is the first to go on
+                steps, self._sharing = self._sharing, {}
+                with suppress(RecordError):  # each is then tried alone, and gets its own error
+                    self._backlog.flush()
+                    self._write(steps)
+        finally:
+            self._sharing.pop(call, None)
         if call.last_step is not step:
             self.write(call, step)
 
@@ -199,7 +200,7 @@ class CallRecorder:
                 "Not on record yet: %s by %s was %s (%s)", self._name(call), call.caller.name, step.outcome, error
             )
             call.last_step = step
-            self._backlog.keep(partial(self._write, call, step), is_routine=call.record_id is None)
+            self._backlog.keep(partial(self._write, {call: step}), is_routine=call.record_id is None)
 
     def refuse(
         self,
@@ -260,23 +261,18 @@ class CallRecorder:
         masked, was_masked, was_cut = self._redactor.clean(arguments, WHOLE_BOUNDS, SECRETS_ONLY)
         return masked, was_masked or was_cut or bool(SECRET_MARK.search("\n".join(all_texts(arguments))))
 
-    def _write(self, call: Call, step: Step) -> None:
+    def _write(self, steps: dict[Call, Step]) -> None:
         edition = self.record.edition()
-        if call.record_id is None or call.record_edition != edition:
-            call.record_id = self.record.add_call(self._entry(call, step.outcome), step)
-            call.record_edition = edition
-        else:
-            self.record.add_step(call.record_id, step)
-        call.last_step = step
-        self._changes.emit("history")
-
-    def _write_answered_reads(self) -> None:
-        reads, self._answered_reads = self._answered_reads, {}
-        self._backlog.flush()
-        edition = self.record.edition()
-        entries = [(self._entry(call, step.outcome), step) for call, step in reads.items()]
-        for call, call_id in zip(reads, self.record.add_ended_calls(entries), strict=True):
-            call.record_id, call.record_edition, call.last_step = call_id, edition, reads[call]
+        entries: list[CallStep] = []
+        for call, step in steps.items():
+            if call.record_id is None or call.record_edition != edition:
+                entries.append((self._entry(call, step.outcome), step))
+            else:
+                entries.append((call.record_id, step))
+        for call, position in zip(steps, self.record.add_steps(entries), strict=True):
+            if call.record_id is None or call.record_edition != edition:
+                call.record_id, call.record_edition = position, edition
+            call.last_step = steps[call]
         self._changes.emit("history")
 
     def _entry(self, call: Call, outcome: Outcome) -> RecordedCall:

@@ -46,7 +46,7 @@ class Run:
     timer: asyncio.Timeout | None = None
     interruption: Refusal | None = None
     refusal: Refusal | None = None  # why it was not sent
-    source_seconds: float = 0  # how long the source took to answer
+    source_milliseconds: float = 0  # how long the source took to answer
     sent: list[SentCall] = field(default_factory=list)  # this call, or rows of it
     row_outcomes: dict[int, JsonObject] = field(default_factory=dict)  # of a batch, by position
 

@@ -4,7 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+from pydantic_core import to_json
 
 from doorward.api.messages import JsonObject
 from doorward.audit import Step
@@ -12,7 +15,7 @@ from doorward.errors import CallFailed, DoorwardError, OutcomeUnknown, RecordErr
 from doorward.gate.approval.allow_rules import AllowRules
 from doorward.gate.approval.challenge import LiveChallenge
 from doorward.gate.approval.repeats import Repeats
-from doorward.gate.call import CallState, encode_arguments, unknown_reply
+from doorward.gate.call import CallState, unknown_reply
 from doorward.gate.caller import Reply
 from doorward.gate.execution.limits import Budgets, Slots
 from doorward.gate.execution.run import Postponed, Run
@@ -52,7 +55,9 @@ class Sender:
         self.active.add(run)
         try:
             result = await self._send_once(run)
-            return await self._finish(run, result)
+            if run.is_read:
+                return await self._finish_read(run, result)
+            return await self._finish_non_read(run, result)
         except asyncio.CancelledError:
             may_have_acted = run.is_with_source and not run.is_read
             self._record_outcome(
@@ -79,7 +84,7 @@ class Sender:
                 result = await action.run(
                     Context(checked.call.caller, checked.chats, run.progress, checked.max_result_chars)
                 )
-                run.source_seconds = time.perf_counter() - sent_at
+                run.source_milliseconds = round((time.perf_counter() - sent_at) * 1000, 1)
         finally:
             run.timer = None
         return await self.redactor.run(checked.client, result, lambda: action.clean(result, self.redactor))
@@ -101,7 +106,8 @@ class Sender:
         if not run.is_read:
             run.check_is_wanted()
             self._check_is_no_repeat(run)
-            self.recorder.write(checked.call, Step("running", run.decided_by, note=run.note, facts=facts | run.facts))
+            running = Step("running", run.decided_by, note=run.note, facts=facts | run.facts)
+            await self.recorder.write_shared(checked.call, running)
             await self._sync(run)
             await checked.action.ready()  # the source may have changed while the disk was busy
         self.end_lapsed()
@@ -125,39 +131,39 @@ class Sender:
         if earlier is not None and earlier.call_id not in run.known_runs:
             raise Refusal(phrase("The same call was sent a moment ago, so this one was not."), code="repeat")
 
-    async def _finish(self, run: Run, result: Cleaned) -> Reply:
-        checked, action = run.checked, run.checked.action
-        body = result.value
+    async def _finish_read(self, run: Run, result: Cleaned) -> Reply:
+        """What it returned is not kept, or the record would become a copy of every chat. Its facts are kept."""
+        checked, action, body = run.checked, run.checked.action, result.value
         has_failed = action.native and bool(body.get("isError"))
-        step = Step("ok", run.decided_by, facts=self._facts(run, result))
-        if has_failed:
-            step = step._replace(outcome="failed", error="tool_error")
-        # What a read returned is not kept: the record would become a copy of every chat.
-        if has_failed or not run.is_read:
-            kept = await self.redactor.clean_async(checked.client, body, _RECORDED_RESULT)
-            step = step._replace(result=kept.value)
-        if run.is_read:
-            await self._record_read(run, step)
-        else:
-            self._record_outcome(run, step)
-        return checked.call.end(Reply(body, has_failed, action.native))
-
-    async def _record_read(self, run: Run, step: Step) -> None:
-        """After an interruption, even one that comes while this waits, the client may no longer see what it read."""
-        if not run.interruption:
-            await self.recorder.write_read(run.checked.call, step)
-        if run.interruption:
-            raise run.interruption
-
-    def _facts(self, run: Run, result: Cleaned) -> JsonObject:
-        """Every plain read pays for these, so they are few and quick to find."""
-        facts: JsonObject = {"ms": round(run.source_seconds * 1000, 1)}
-        if not run.is_read:
-            return facts
-        facts["bytes"] = len(encode_arguments(result.value))
+        reply = Reply(body, has_failed, action.native, to_json(body, inf_nan_mode="null"))
+        facts: JsonObject = {"ms": run.source_milliseconds, "bytes": len(reply.encoded)}
         if result.masked:
             facts["masked"] = True
-        return facts | run.checked.action.origin_of(result.value)
+        facts |= action.origin_of(body)
+        if has_failed:
+            step = await self._step_with_result(run, reply, facts)
+        else:
+            step = Step("ok", run.decided_by, facts=facts)
+        if not run.interruption:
+            await self.recorder.write_shared(checked.call, step)
+        if run.interruption:  # also one that came while it was recorded: the client may no longer see what it read
+            raise run.interruption
+        return checked.call.end(reply)
+
+    async def _finish_non_read(self, run: Run, result: Cleaned) -> Reply:
+        call, native = run.checked.call, run.checked.action.native
+        reply = Reply(result.value, native and bool(result.value.get("isError")), native)
+        step = await self._step_with_result(run, reply, {"ms": run.source_milliseconds})
+        with suppress(RecordError):  # `_record_outcome` then keeps it for later
+            await self.recorder.write_shared(call, step)
+        self._record_outcome(run, step)
+        return call.end(reply)
+
+    async def _step_with_result(self, run: Run, reply: Reply, facts: JsonObject) -> Step:
+        kept = await self.redactor.clean_async(run.checked.client, reply.body, _RECORDED_RESULT)
+        if reply.is_error:
+            return Step("failed", run.decided_by, "tool_error", result=kept.value, facts=facts)
+        return Step("ok", run.decided_by, result=kept.value, facts=facts)
 
     def _fail(self, run: Run, error: DoorwardError) -> Reply:
         call = run.checked.call
@@ -178,7 +184,8 @@ class Sender:
         return self.recorder.refuse(call, error, "failed", run.decided_by)
 
     def _record_outcome(self, run: Run, step: Step) -> None:
-        self.recorder.write_if_possible(run.checked.call, step)
+        if run.checked.call.last_step is not step:
+            self.recorder.write_if_possible(run.checked.call, step)
         if not run.is_read and step.outcome in ("ok", "unknown"):
             run.sent.append(self.repeats.note_sent(run.checked, is_known=step.outcome == "ok"))
 
