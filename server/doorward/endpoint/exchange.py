@@ -12,7 +12,7 @@ from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 
-from doorward.endpoint.jsonrpc import RpcMessage, encode_notification
+from doorward.endpoint.jsonrpc import EncodedFields, RpcMessage, encode_notification
 from doorward.gate.caller import Caller, CallOrder, LiveRequest
 
 
@@ -44,8 +44,7 @@ class Exchange:
         self.progress_token = progress_token_from_params(message.params)
         self.task: asyncio.Task[Any] | None = None  # set while a cancel can reach it
         self.is_cancelled = False
-        # Fields of the result that are JSON already. They bypass the SDK, which would copy every value in them.
-        self.encoded_fields: dict[str, bytes] = {}
+        self.encoded_fields: EncodedFields | None = None
         self._channel = channel
         self._call_order = call_order
 

@@ -1,6 +1,7 @@
 """One JSON-RPC message, in and out, with the limits that hold on every transport."""
 
 from codecs import BOM_UTF8
+from collections.abc import Container
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -63,6 +64,17 @@ class RpcMessage(NamedTuple):
         return isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta and self.method != "initialize"
 
 
+class EncodedFields(NamedTuple):
+    """Fields of a result that are JSON already. They bypass the SDK, which would copy every value in them."""
+
+    names: Container[str]  # the result's own fields of these names are left out
+    json: bytes  # one object
+
+    @classmethod
+    def of(cls, name: str, value: bytes) -> "EncodedFields":
+        return cls((name,), b'{"%b":%b}' % (name.encode(), value))
+
+
 def too_large(head: bytes = b"", tail: bytes = b"") -> Rejection:
     """On a stream, only its id tells a client which request was refused. The message's two ends give it."""
     message = "The message is larger than 1 MiB. Send less in one call."
@@ -105,15 +117,14 @@ def decode(data: bytes) -> RpcMessage:
     return RpcMessage(request_id, method, params)
 
 
-def encode_result(request_id: RequestId | None, result: JsonObject, encoded_fields: dict[str, bytes]) -> bytes:
-    """`encoded_fields` are JSON already. Each takes the place of the result's field of that name, if it has one."""
-    if not encoded_fields:
+def encode_result(request_id: RequestId | None, result: JsonObject, encoded: EncodedFields | None) -> bytes:
+    if encoded is None:
         return to_json({"jsonrpc": "2.0", "id": request_id, "result": result}, inf_nan_mode="null")
-    others = {name: value for name, value in result.items() if name not in encoded_fields}
-    fields = [b'"%b":%b' % (name.encode(), value) for name, value in encoded_fields.items()]
+    whole = encoded.json
+    others = {name: value for name, value in result.items() if name not in encoded.names}
     if others:
-        fields.insert(0, to_json(others, inf_nan_mode="null")[1:-1])
-    return b'{"jsonrpc":"2.0","id":%b,"result":{%b}}' % (to_json(request_id), b",".join(fields))
+        whole = b"%b,%b" % (to_json(others, inf_nan_mode="null")[:-1], whole[1:])
+    return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (to_json(request_id), whole)
 
 
 def encode_notification(method: str, params: JsonObject | None) -> bytes:

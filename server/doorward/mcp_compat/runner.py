@@ -7,15 +7,16 @@ from mcp.server.runner import ServerRunner
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from doorward.api.messages import JsonObject
-from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
+from doorward.mcp_compat.wire import TOOL_CALL, is_plain_result
 
-_PLAIN_FIELDS = {"resultType", "content", "structuredContent", "isError"}
+# A handler's result where all else is encoded already. It stands for the fields that the protocol version adds.
+NO_CONTENT: JsonObject = {"resultType": "complete", "content": []}
 
 
 class RequestRunner(ServerRunner[Any]):
     def _serialize(self, method: str, version: str, result: Any) -> JsonObject:
         """The usual tool result holds nothing to sieve out, and a trip through a model is a tenth of a call's CPU."""
-        if method != TOOL_CALL or not (result.keys() <= _PLAIN_FIELDS and is_one_text(result["content"])):
+        if method != TOOL_CALL or not (result is NO_CONTENT or is_plain_result(result)):
             return super()._serialize(method, version, result)
         if version in MODERN_PROTOCOL_VERSIONS:
             return {**result, **self._stamp}

@@ -15,6 +15,7 @@ LISTS = {"resources/list": "resources", "resources/templates/list": "resourceTem
 
 EDGE_BYTES = 256
 
+_PLAIN_FIELDS = {"resultType", "content", "structuredContent", "isError"}
 _FIELD = rb'\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*"|-?\d+)\s*'
 _FIRST_FIELDS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{((?:%b,)+)" % _FIELD)
 _LAST_FIELDS = re.compile(rb"((?:,%b)+)\}\s*\Z" % _FIELD)
@@ -32,7 +33,16 @@ def edge_fields(head: bytes, tail: bytes) -> JsonObject:
 
 def is_one_text(content: Any) -> bool:
     """Whether a result's content is the usual single text, which needs no check by the SDK's models."""
-    match content:
-        case [{"type": "text", "text": str(), **rest}]:
-            return not rest
-    return False
+    if type(content) is not list or len(content) != 1:
+        return False
+    block = content[0]
+    return (
+        type(block) is dict and len(block) == 2 and block.get("type") == "text" and isinstance(block.get("text"), str)
+    )
+
+
+def is_plain_result(result: JsonObject) -> bool:
+    """Whether a tool's result is the same in every version of MCP, but for the fields that the newer era adds."""
+    if not result.keys() <= _PLAIN_FIELDS or type(result.get("structuredContent", {})) is not dict:
+        return False
+    return is_one_text(result.get("content"))

@@ -6,16 +6,18 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic_core import to_json
 
 from doorward.api.messages import JsonObject
+from doorward.endpoint.jsonrpc import EncodedFields
 from doorward.gate.caller import Reply
 
 _VERSIONS_WITHOUT = {"audio": ("2024-11-05",), "resource_link": ("2024-11-05", "2025-03-26")}
 
 
-def own_result(reply: Reply) -> tuple[JsonObject, bytes]:
+def own_result(reply: Reply) -> tuple[JsonObject, EncodedFields]:
     """Of a bot or built-in tool, or a refusal: the result without its structured content, and that as JSON."""
-    structured = to_json(reply.body, inf_nan_mode="null")
+    structured = reply.encoded or to_json(reply.body, inf_nan_mode="null")
     content = [{"type": "text", "text": structured.decode()}]
-    return {"resultType": "complete", "content": content, "isError": reply.is_error}, structured
+    result = {"resultType": "complete", "content": content, "isError": reply.is_error}
+    return result, EncodedFields.of("structuredContent", structured)
 
 
 def upstream_result(native: JsonObject, version: str) -> JsonObject:

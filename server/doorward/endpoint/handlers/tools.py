@@ -14,9 +14,11 @@ from pydantic_core import from_json, to_json
 
 from doorward.api.messages import JsonObject
 from doorward.endpoint.handlers.results import own_result, upstream_result
-from doorward.endpoint.jsonrpc import Rejection, busy
+from doorward.endpoint.jsonrpc import EncodedFields, Rejection, busy
 from doorward.endpoint.service import HandlerContext, McpService, exchange_of
 from doorward.gate.caller import Caller
+from doorward.mcp_compat.runner import NO_CONTENT
+from doorward.mcp_compat.wire import is_plain_result
 from doorward.turns import TimeSlice
 
 _EMPTY_LISTING = {"resultType": "complete", "tools": [], "ttlMs": 0, "cacheScope": "private"}
@@ -34,10 +36,13 @@ class ToolHandlers:
         exchange = exchange_of(context)
         reply = await self._gate.call(exchange.caller, params.name, params.arguments or {}, exchange.live_request)
         if reply.native:
+            if reply.encoded and is_plain_result(reply.body):
+                exchange.encoded_fields = EncodedFields(reply.body, reply.encoded)
+                return NO_CONTENT
             return upstream_result(reply.body, context.protocol_version)
         if reply.is_error:
             _raise_if_protocol_error(reply.body, exchange.caller, params)
-        result, exchange.encoded_fields["structuredContent"] = own_result(reply)
+        result, exchange.encoded_fields = own_result(reply)
         return result
 
     async def _list_tools(self, context: HandlerContext, _: PaginatedRequestParams) -> JsonObject:
@@ -52,7 +57,7 @@ class ToolHandlers:
             for definition in self._gate.list_tools(exchange.caller):
                 await time_slice.pause_if_spent()
                 shaped.append(_shape_definition(to_json(definition), context.protocol_version))
-        exchange.encoded_fields["tools"] = b"[%b]" % b",".join(shaped)
+        exchange.encoded_fields = EncodedFields.of("tools", b"[%b]" % b",".join(shaped))
         return dict(_EMPTY_LISTING)
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from pydantic_core import from_json
+
 from doorward.redaction.marks import TRUNCATED
 from doorward.worker_thread import WorkerThread
 
@@ -18,6 +20,9 @@ NOT_VALID = "The reply is not a valid MCP result."
 
 DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN would break the client's parser
 
+# Parsing takes its time for values, and next to none for a long text.
+_LARGEST_PLAIN_RESULT = 2 << 20
+_MOST_PLAIN_VALUES = 32_000
 _PIECE = 64 << 10
 _SMALL_VALUE = 8 << 10
 _BLANKS = re.compile(r"[ \t\r\n]{0,4096}")
@@ -29,6 +34,22 @@ _PARSER_THREAD = WorkerThread("upstream-messages")
 
 class ReplyTooLong(Exception):
     """A reply came, and was dropped unread."""
+
+
+def plain_result(line: bytearray) -> tuple[int, dict[str, Any]] | None:
+    """The id and result of a well-formed reply that is quick to parse. Any other line needs the forgiving parsers."""
+    if len(line) > _LARGEST_PLAIN_RESULT:
+        return None
+    if len(line) > LARGEST_PARSED_AT_ONCE and sum(map(line.count, b",[{")) > _MOST_PLAIN_VALUES:
+        return None
+    try:
+        message = from_json(line, allow_inf_nan=False, cache_strings="keys")
+    except ValueError:
+        return None
+    if type(message) is not dict or len(message) != 3 or message.get("jsonrpc") != "2.0":
+        return None
+    request_id, result = message.get("id"), message.get("result")
+    return (request_id, result) if type(request_id) is int and type(result) is dict else None
 
 
 async def parse_large(upstream: str, data: bytes | bytearray) -> Any:

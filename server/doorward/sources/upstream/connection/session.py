@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -224,18 +225,22 @@ class UpstreamSession:
     async def _list_roots(self, context: Any) -> types.ListRootsResult:
         return types.ListRootsResult.model_validate({"roots": self._roots})
 
-    async def _send(
+    def _send(
         self, method: str, params: JsonObject, headers: Mapping[str, str], progress: Progress | None
-    ) -> JsonObject:
+    ) -> Awaitable[JsonObject]:
         """Through the dispatcher, because the session's typed methods would copy and validate each message."""
-        sent = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version}
         if self._envelope:
             params = {**params, "_meta": self._envelope}
-            sent |= {**headers, inbound.MCP_METHOD_HEADER: method}
+        return self._dispatcher.ask(method, params, partial(self._http_headers, method, params, headers), progress)
+
+    def _http_headers(self, method: str, params: JsonObject, of_arguments: Mapping[str, str]) -> dict[str, str]:
+        headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version}
+        if self._envelope:
+            headers |= {**of_arguments, inbound.MCP_METHOD_HEADER: method}
             if method in inbound.NAME_BEARING_METHODS:
                 key = inbound.NAME_BEARING_METHODS[method]
-                sent[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
-        return await self._dispatcher.ask(method, params, sent, progress)
+                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params[key])
+        return headers
 
     def _as_doorward_error(self, error: MCPError) -> Exception:
         cause = error.__cause__

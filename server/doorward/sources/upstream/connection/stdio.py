@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
-from anyio.abc import ObjectStream
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 from mcp_types import (
@@ -24,6 +23,7 @@ from mcp_types import (
     jsonrpc_message_adapter,
 )
 
+from doorward.mcp_compat.dispatcher import LineTransport
 from doorward.mcp_compat.private_names import ErrorMetadata, TransportStreams
 from doorward.mcp_compat.wire import EDGE_BYTES, edge_fields
 from doorward.sources.upstream.connection.messages import (
@@ -33,6 +33,7 @@ from doorward.sources.upstream.connection.messages import (
     NOT_VALID,
     ReplyTooLong,
     parse_large,
+    plain_result,
 )
 from doorward.sources.upstream.connection.server_log import LONG_LINE_NOTE, LONGEST_LOG_LINE, UpstreamLog
 from doorward.sources.upstream.launch import StdioLaunch
@@ -41,7 +42,7 @@ from doorward.words import phrase
 _PARENT_SCRIPT = Path(__file__).with_name("stdio_parent.py")
 _EXIT_SECONDS = 5
 _LAST_OUTPUT_SECONDS = 1
-_CHUNK_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 18
 _LINES_A_TURN = 50
 
 
@@ -52,7 +53,7 @@ class _OverlongLine(NamedTuple):
     tail: bytes
 
 
-class StdioTransport(ObjectStream[SessionMessage]):
+class StdioTransport(LineTransport):
     """Both ends are used by the SDK's dispatcher directly, with no task between it and the pipes."""
 
     def __init__(self, upstream: str, launch: StdioLaunch, log: UpstreamLog) -> None:
@@ -75,6 +76,7 @@ class StdioTransport(ObjectStream[SessionMessage]):
                     stderr=asyncio.subprocess.PIPE,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
+                    limit=_CHUNK_BYTES,
                 )
             assert parent.stdin and parent.stdout and parent.stderr
             self._input, self._output = parent.stdin, _lines(parent.stdout, LONGEST_MESSAGE)
@@ -87,18 +89,23 @@ class StdioTransport(ObjectStream[SessionMessage]):
                 await self._end(parent, ours, errors)
 
     async def send(self, item: SessionMessage) -> None:
+        self.send_line(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode())
+
+    def send_line(self, message: bytes) -> None:
         if self._input.is_closing():
             self.ended_by_itself = True
             raise anyio.BrokenResourceError
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)  # one write for all the calls of this turn
-        message = item.message
-        self._unsent += message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True), b"\n"
+        self._unsent += message, b"\n"
 
     async def receive(self) -> SessionMessage:
         async for line in self._output:
             if isinstance(line, _OverlongLine):
                 message = await self._drop(line.head, line.tail, ReplyTooLong())
+            elif reply := plain_result(line):
+                self.take_result(*reply)
+                continue
             elif len(line) > LARGEST_PARSED_AT_ONCE:
                 message = await self._read_large(line)
             else:
