@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic_core import to_json
 
 from doorward.redaction import results
-from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.detectors.detector import Detector
 from doorward.redaction.detectors.held import form_detector, held_detectors
 from doorward.redaction.excerpts import EXCERPT_BOUNDS, Excerpter
@@ -61,10 +60,13 @@ class Redactor:
                 self._longest_held = max(self._longest_held, len(secret))
                 self._scanner = None  # built again at its next use
 
-    def add_secret_form(self, pattern: str, longest: int) -> None:
-        """Treats the one group of each match as a secret of Doorward's own. It is at most `longest` characters."""
+    def add_secret_form(self, pattern: str, cue: str, longest: int) -> None:
+        """Treats the one group of each match as a secret of Doorward's own. It is at most `longest` characters.
+
+        Each match must contain one of `cue`, as for any `Detector`.
+        """
         with self._lock:
-            self._held[pattern] = form_detector(pattern)
+            self._held[pattern] = form_detector(pattern, cue)
             self._longest_held = max(self._longest_held, longest)
             self._scanner = None
 
@@ -177,7 +179,7 @@ class Redactor:
             return scanner
         with self._lock:
             if self._scanner is None:
-                self._scanner = Scanner((*DETECTORS, *self._held.values()), self._patterns, self._exceptions)
+                self._scanner = Scanner(tuple(self._held.values()), self._patterns, self._exceptions)
             return self._scanner
 
 

@@ -1,28 +1,29 @@
-"""Tries every detector's trigger on a text in one pass, and then runs only the detectors that matched."""
+"""Runs the detectors that the prefilter names for a text, and puts marks in place of what they find."""
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache, partial
 
-import re2
-
+from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.detectors.custom import compile_pattern, custom_detector
-from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan
+from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan, Window
 from doorward.redaction.marks import TAGGED_MARK, Detection, DetectionKind, MaskedValue, RedactionStyle
-from doorward.redaction.utf16 import holds_utf16, utf16_spans
+from doorward.redaction.prefilter import Prefilter, TriggerSet, windows_of
+from doorward.redaction.utf16 import UTF16_CUES, holds_utf16, utf16_spans
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_TEXTS = b"\n" + BORDER + b"\n"  # each text starts and ends a line
 _TAGGED_MARK = re.compile(TAGGED_MARK.pattern.encode())
-_DFA_BYTES = 16 << 20
+_LATE_EVIDENCE = {Evidence.NAME: 1, Evidence.CONTEXT: 2}
 _NEARBY = 32  # bytes; a short value does not show its encoding alone
 _PLACES = Evidence.PLACE, Evidence.FRAME
 # The work that a text may cause, in about microseconds. Real files need a small part of it.
 _WORK_PER_KIB = 304
 _SMALLEST_PAID_FOR = 256 * 1024
 _SENSITIVITY = {kind: rank for rank, kind in enumerate(DetectionKind)}
+
+Windows = dict[Detector, list[Window]]  # where each may have a candidate
 
 
 def well_formed(text: str) -> str:
@@ -33,19 +34,19 @@ def well_formed(text: str) -> str:
 class Scanner:
     """Never changes once built, so threads share it freely."""
 
-    def __init__(self, detectors: Sequence[Detector], patterns: Sequence[str], exceptions: Sequence[str]) -> None:
-        """`patterns` and `exceptions` are the operator's."""
-        # An automaton's states are built as a text needs them. One for all triggers would have so many that a varied
-        # text takes five times as long as in these three.
-        by_name = [detector for detector in detectors if detector.evidence is Evidence.NAME]
-        by_context = [detector for detector in detectors if detector.evidence is Evidence.CONTEXT]
-        others = [detector for detector in detectors if detector.evidence not in (Evidence.NAME, Evidence.CONTEXT)]
-        self._groups = [(_trigger_set(group), group) for group in (others, by_name, by_context)]
-        # Every call's arguments are searched for these on the event loop. Apart from the rest, no text slows them.
-        self._own_triggers = _trigger_set([detector for detector in detectors if detector.evidence is Evidence.OWN])
-        # These may have gaps, which would slow the shared automaton, so each makes a pass of its own.
+    def __init__(self, held: Sequence[Detector], patterns: Sequence[str], exceptions: Sequence[str]) -> None:
+        """`held` are for the secrets that Doorward holds. `patterns` and `exceptions` are the operator's."""
+        detectors = (*DETECTORS, *held)
+        self._built_in = _built_in_prefilter()
+        self._held = Prefilter([held]) if held else None
+        # Nothing is known of their cues, so each makes a pass of its own.
         self._custom = [custom_detector(pattern) for pattern in patterns]
-        self._never_excepted = _trigger_set([detector for detector in detectors if not detector.allows_exceptions])
+        # If the work runs out, it is those that guess most that go without.
+        in_order = sorted(detectors, key=lambda detector: _LATE_EVIDENCE.get(detector.evidence, 0))
+        self._ranks = {detector: rank for rank, detector in enumerate((*in_order, *self._custom))}
+        # Every call's arguments are searched for these on the event loop. Apart from the rest, no text slows them.
+        self._own_triggers = TriggerSet([detector for detector in detectors if detector.evidence is Evidence.OWN])
+        self._never_excepted = TriggerSet([detector for detector in detectors if not detector.allows_exceptions])
         self._exceptions = [compile_pattern(exception) for exception in exceptions]
 
     def changes(self, texts: Collection[str], style: RedactionStyle) -> dict[str, str]:
@@ -69,7 +70,7 @@ class Scanner:
         return {old: new for old, new in zip(texts, results, strict=True) if old != new}
 
     def holds_own_secret(self, texts: Sequence[str]) -> bool:
-        return bool(self._own_triggers.Match("\0".join(texts).encode(errors="replace")))
+        return bool(self._own_triggers.compiled.Match("\0".join(texts).encode(errors="replace")))
 
     def find(self, text: str, style: RedactionStyle) -> list[Detection]:
         data = well_formed(text).encode()
@@ -86,32 +87,32 @@ class Scanner:
         if not any(exception.fullmatch(value) for exception in self._exceptions):
             return False
         # A short secret that Doorward holds is recognised only after a name, so the value is given one.
-        return not self._never_excepted.Match(b'token="%s"' % value)
+        return not self._never_excepted.triggered(b'token="%s"' % value)
 
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps."""
-        spans = self._utf8_spans(data, style)
+        windows, has_sign = self._windows(data)
+        if not has_sign:
+            return _with_known(data, self._detected(data, windows, style), style)
+        spans = self._utf8_spans(data, style, windows)
         if not holds_utf16(data):
             return spans
         style = replace(style, known=tuple(secret.replace("\0", "") for secret in style.known))
         return _merged(spans + utf16_spans(data, partial(self._utf8_spans, style=style)))
 
-    def _utf8_spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
-        if b"[REDACTED:" in data:
-            # Without its colons, a tagged mark does not read as a name and a value.
-            found = self._detected(_TAGGED_MARK.sub(lambda mark: mark[0].replace(b":", b"-"), data), style)
+    def _utf8_spans(self, data: bytes, style: RedactionStyle, windows: Windows | None = None) -> list[ByteSpan]:
+        # Without its colons, a tagged mark does not read as a name and a value.
+        judged, marks = _TAGGED_MARK.subn(lambda mark: mark[0].replace(b":", b"-"), data)
+        if marks or windows is None:
+            windows, _ = self._windows(judged)
+        found = self._detected(judged, windows, style)
+        if marks:
             found = [span for span in found if not _TAGGED_MARK.fullmatch(data, span[0], span[1])]
-        else:
-            found = self._detected(data, style)
-        if style.known:
-            found += _known_spans(data, style.known)
-        if not found:
-            return []
-        return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
+        return _with_known(data, found, style)
 
-    def _detected(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
+    def _detected(self, data: bytes, windows: Windows, style: RedactionStyle) -> list[ByteSpan]:
         """Every detector reads the original, so none can blind another."""
-        detectors = self._triggered(data, _ignored_evidence(style))
+        detectors = self._in_order(windows, _ignored_evidence(style))
         if not detectors:
             return []
         work = max(len(data), _SMALLEST_PAID_FOR) * _WORK_PER_KIB // 1024
@@ -119,7 +120,7 @@ class Scanner:
         found: list[ByteSpan] = []
         for detector in detectors:
             spans: list[ByteSpan] = []
-            stopped_at = detector.add_spans(scan, spans)
+            stopped_at = detector.add_spans(scan, windows[detector], spans)
             found += self._without_exceptions(data, detector, spans)
             if stopped_at is not None:
                 found += detector.unjudged_spans(data, stopped_at)
@@ -127,13 +128,16 @@ class Scanner:
             found = [span for span in found if span[2].is_secret]  # the host of a connection string stays too
         return found
 
-    def _triggered(self, data: bytes, ignored: tuple[Evidence, ...]) -> list[Detector]:
-        triggered: list[Detector] = []
-        for triggers, group in self._groups:
-            hits = triggers.Match(data)
-            if hits:
-                triggered += (group[index] for index in sorted(hits) if group[index].evidence not in ignored)
-        return triggered + self._custom
+    def _windows(self, data: bytes) -> tuple[Windows, bool]:
+        """And whether `data` may hold UTF-16 or a tagged mark."""
+        whole = [(0, len(data))]  # a held secret or an operator's pattern may span any lines
+        windows: Windows = dict.fromkeys(self._custom, whole)
+        if self._held:
+            self._held.add_windows(data, whole, windows)
+        return windows, self._built_in.add_windows(data, windows_of(data), windows)
+
+    def _in_order(self, windows: Windows, ignored: tuple[Evidence, ...]) -> list[Detector]:
+        return [each for each in sorted(windows, key=self._ranks.__getitem__) if each.evidence not in ignored]
 
     def _without_exceptions(self, data: bytes, detector: Detector, spans: list[ByteSpan]) -> list[ByteSpan]:
         if not self._exceptions or not detector.allows_exceptions:
@@ -143,24 +147,24 @@ class Scanner:
     def _decodes_to_secret(self, decoded: bytes, outer: Scan) -> bool:
         """Spends the work of the `outer` scan. What is encoded twice is not decoded again."""
         scan = Scan(decoded, outer.work_left, (), lambda *_: False)
-        for detector in self._triggered(decoded, _PLACES):
+        windows, _ = self._windows(decoded)
+        for detector in self._in_order(windows, _PLACES):
             spans: list[ByteSpan] = []
             scan.work_left -= 4
-            detector.add_spans(scan, spans)
+            detector.add_spans(scan, windows[detector], spans)
             outer.spend(outer.work_left - scan.work_left)
             if any(span[2].is_secret for span in self._without_exceptions(decoded, detector, spans)):
                 return True
         return False
 
 
-def _trigger_set(detectors: Sequence[Detector]) -> Any:
-    options = re2.Options()
-    options.max_mem = _DFA_BYTES
-    triggers = re2.Set.SearchSet(options)
-    for detector in detectors:
-        triggers.Add(detector.trigger)
-    triggers.Compile()
-    return triggers
+@cache
+def _built_in_prefilter() -> Prefilter:
+    """Takes about 70 ms, so the secrets that come and go have a prefilter of their own."""
+    groups: dict[tuple[str, ...], list[Detector]] = {}
+    for detector in DETECTORS:
+        groups.setdefault(detector.all_cues, []).append(detector)
+    return Prefilter(list(groups.values()), signs=(*UTF16_CUES, r"\[REDACTED:"))
 
 
 def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:
@@ -171,6 +175,15 @@ def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:
     if style.keep_frames:
         return (Evidence.FRAME,)
     return ()
+
+
+def _with_known(data: bytes, found: list[ByteSpan], style: RedactionStyle) -> list[ByteSpan]:
+    """In order, without overlaps."""
+    if style.known:
+        found += _known_spans(data, style.known)
+    if not found:
+        return []
+    return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]
 
 
 def _known_spans(data: bytes, known: Sequence[str]) -> list[ByteSpan]:

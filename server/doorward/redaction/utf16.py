@@ -8,6 +8,7 @@ import re2
 from doorward.redaction.detectors.detector import SECRET, ByteSpan
 
 _ESCAPED_ZERO = rb"\u0000"  # in JSON carried as text
+UTF16_CUES = (r"[\t\r\n -~]\x00[\t\r\n -~]", r"\\u0000")
 _LETTERS = re2.compile(rb"(?:[\t\r\n -~](?:\x00|\\u0000)){4}")
 _BYTE_ORDER_MARK = re.compile(rb"(?m)^\xef\xbf\xbd\xef\xbf\xbd")
 # A garbled letter is two bytes without a zero. Those that end a mark or an escaped quote are not one.

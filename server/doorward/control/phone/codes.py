@@ -30,12 +30,14 @@ class CodeMaker:
         self._prefix = "".join(secrets.choice(_LETTERS) for _ in range(3))
         self._issued: ExpiringDict[bool] = ExpiringDict(_REMEMBERED_SECONDS, _MOST_REMEMBERED)
         places = [*self._prefix, _LETTERS, *[string.digits] * 4]
-        typed = f"[ \t\r\n\u00a0\u3000]{{0,{_MOST_SPACES}}}".join(map(_any_case_or_width, places))
+        gap = f"(?:[ \t\r\n]|\u00a0|\u3000){{0,{_MOST_SPACES}}}"
+        typed = gap.join(map(_any_case_or_width, places))
+        start = gap.join(map(_any_case_or_width, self._prefix))
         longest = (1 + _MOST_SPACES) * len(places)
         # One of its ends must be that of a word, or a long base64 text would now and then hold one by chance.
-        redactor.add_secret_form(f"({typed})(?:$|[^0-9A-Za-z])", longest)
-        redactor.add_secret_form(f"(?:^|[^0-9A-Za-z+/])(?i:y|n|yes|no)?({typed})", longest)
-        redactor.add_secret_form(f"((?i:{BUTTON_FORM}))", len(self.for_button()))
+        redactor.add_secret_form(f"({typed})(?:$|[^0-9A-Za-z])", start, longest)
+        redactor.add_secret_form(f"(?:^|[^0-9A-Za-z+/])(?i:y|n|yes|no)?({typed})", start, longest)
+        redactor.add_secret_form(f"((?i:{BUTTON_FORM}))", f"(?i:{_BUTTON_PREFIX})", len(self.for_button()))
 
     def typed(self) -> str:
         """Like KXMT4821."""
@@ -62,4 +64,4 @@ def is_of_button(code: str) -> bool:
 def _any_case_or_width(characters: str) -> str:
     narrow = sorted({*characters, *characters.lower()})
     wide = [chr(ord(character) + _FULL_WIDTH_OFFSET) for character in narrow]
-    return f"[{''.join(narrow + wide)}]"
+    return f"(?:{'|'.join(narrow + wide)})"

@@ -33,9 +33,9 @@ def is_password_itself(value: bytes) -> bool:
     return not _EXAMPLE.fullmatch(value) and not is_stand_in(value)
 
 
-def _command(start: str, rest: str, cost: int = 25) -> Detector:
-    """`start` is the trigger, and `rest` has the password as its last group."""
-    return Detector(WORD_START + start, confirmed_by(start + rest, is_password_itself), Evidence.CONTEXT, cost)
+def _command(start: str, rest: str, cost: int = 25, then: str = "") -> Detector:
+    """`start` and `then` are the trigger. `rest` follows `start`, and has the password as its last group."""
+    return Detector(WORD_START + start + then, confirmed_by(start + rest, is_password_itself), Evidence.CONTEXT, cost)
 
 
 def _option(command: str, option: str) -> Detector:
@@ -84,6 +84,7 @@ COMMAND_DETECTORS = (
         rf"""([^\s"'|\\\xff]{{1,256}}+)(?:{QUOTE})?"""
         r" *+\| *+(?:(?:sudo )?chpasswd|sudo -S|passwd --stdin|[^\n|\xff]{0,160}?--password-stdin)",
         cost=10,
+        then=r"(?:-n )?[^\s|]+ *\|",
     ),
     _command(
         "machine ", rf"[\w.-]++{BLANK}++[^\xff]{{0,80}}?login [^\s\\\xff]++{BLANK}[^\xff]{{0,80}}?password {_WORD}"

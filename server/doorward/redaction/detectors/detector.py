@@ -4,10 +4,11 @@ Detectors read UTF-8 bytes, since RE2 would otherwise encode the text again for 
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import re2
@@ -42,6 +43,7 @@ NEW_LINE = rf"{LINE_BREAK}(?:{NUMBERED}|{GREPPED}|{DIFFED})?+"  # for `re` only
 # Start and end in bytes, the kind, and the quote that the mark needs around it. There may be tens of thousands in one
 # text, so this is a plain tuple.
 ByteSpan = tuple[int, int, DetectionKind, bytes]
+Window = tuple[int, int]  # the start and end of a part of the data
 
 _LONGEST_STEP = 32 * 1024  # `re` keeps the interpreter lock while it matches, so it gets a long text in pieces
 _LONGEST_TRIGGER = 160
@@ -133,11 +135,13 @@ def confirmed_by(pattern: str, judge: Callable[[bytes], object] = bool, kind: De
     return locate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detector:
     """RE2 finds each `trigger`, and `locate` decides what to mask there.
 
-    A trigger is short and has no gap such as `.*`: all of them share one automaton, whose states gaps would multiply.
+    A trigger is tried only in the lines around its cues, so a match must not go on past `prefilter.WINDOW_END`.
+    Each match must contain a match of a cue. Cues are for Hyperscan, which reads bytes: their character classes hold
+    only ASCII. It is quick where each has a literal of a few characters, so a long list is given as many cues.
     """
 
     trigger: str
@@ -145,15 +149,20 @@ class Detector:
     evidence: Evidence = Evidence.FORM
     cost: int = 6  # the work of one candidate, besides what `locate` spends itself
     allows_exceptions: bool = True
+    cues: tuple[str, ...] = ()  # if there are none, the trigger is its own cue
+
+    @property
+    def all_cues(self) -> tuple[str, ...]:
+        return self.cues or (self.trigger.removeprefix(WORD_START),)
 
     @cached_property
     def _compiled(self) -> Any:
         return re2.compile(self.trigger.encode())
 
-    def add_spans(self, scan: Scan, found: list[ByteSpan]) -> int | None:
+    def add_spans(self, scan: Scan, windows: Sequence[Window], found: list[ByteSpan]) -> int | None:
         """Returns where the work ran out, if it did."""
         scan.judged_to = start = 0
-        candidates = self._compiled.finditer(scan.data)
+        candidates = self._candidates(scan.data, windows, 0)
         try:
             while candidate := next(candidates, None):
                 start, end = candidate.span()
@@ -166,10 +175,14 @@ class Detector:
                     found += spans
                     scan.judged_to = max(scan.judged_to, spans[-1][1])
                 if scan.judged_to > end + 2 * _LONGEST_TRIGGER:
-                    candidates = self._compiled.finditer(scan.data, scan.judged_to - _LONGEST_TRIGGER)
+                    candidates = self._candidates(scan.data, windows, scan.judged_to - _LONGEST_TRIGGER)
         except TooDense:
             return start
         return None
+
+    def _candidates(self, data: bytes, windows: Sequence[Window], position: int) -> Iterator[Any]:
+        find = self._compiled.finditer
+        return chain.from_iterable(find(data, max(start, position), end) for start, end in windows if end > position)
 
     def unjudged_spans(self, data: bytes, position: int) -> list[ByteSpan]:
         """For when the work has run out: each text that has a candidate is masked from a little before it."""

@@ -51,11 +51,13 @@ def _spellings(text: str) -> Iterator[str]:
         yield b64encode(data).decode()[skipped : len(data) * 4 // 3]
 
 
-def _trigger() -> str:
-    anywhere = [spelling for text in _TELLING for spelling in _spellings(text)]
+def _encoded_detector() -> Detector:
+    anywhere = [re.escape(spelling) for text in _TELLING for spelling in _spellings(text)]
     prefixes = [prefix for listed, _ in VENDOR_KEYS for prefix in listed.split() if len(prefix) > 2]
-    at_start = sorted({next(_spellings(prefix)) for prefix in prefixes})
-    return rf"{'|'.join(map(re.escape, anywhere))}|{WORD_START}(?:{'|'.join(map(re.escape, at_start))})"
+    at_start = sorted({re.escape(next(_spellings(prefix))) for prefix in prefixes})
+    trigger = rf"{'|'.join(anywhere)}|{WORD_START}(?:{'|'.join(at_start)})"
+    # Exceptions are applied to what it decodes to.
+    return Detector(trigger, _encoded, cost=8, allows_exceptions=False, cues=(*anywhere, *at_start))
 
 
 def _decoded(run: bytes) -> bytes:
@@ -108,8 +110,7 @@ def _is_login(run: bytes) -> bool:
 _BEFORE_LOGIN = r"""(?:Basic |(?i:auth)\\*["']? *[:=] *\\*["']?)"""
 
 ENCODED_DETECTORS = (
-    # Exceptions are applied to what it decodes to.
-    Detector(_trigger(), _encoded, cost=8, allows_exceptions=False),
+    _encoded_detector(),
     Detector(
         rf"{_BEFORE_LOGIN}[A-Za-z0-9+/]{{8}}",
         confirmed_by(rf"{_BEFORE_LOGIN}([A-Za-z0-9+/]{{8,1024}}+=*+)", _is_login),

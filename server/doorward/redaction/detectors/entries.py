@@ -22,7 +22,7 @@ from doorward.redaction.detectors.detector import (
 )
 from doorward.redaction.detectors.literals import is_stand_in
 from doorward.redaction.detectors.names import LABEL_FIELDS, VALUE_FIELDS
-from doorward.redaction.detectors.pairs import ANY_QUOTE, ENDING, names_a_secret
+from doorward.redaction.detectors.pairs import ANY_QUOTE, ENDING, name_detector, names_a_secret
 from doorward.redaction.detectors.values import NamedValue
 
 _LABEL_FIELD = rf"(?:{'|'.join(LABEL_FIELDS)})(?:{ANY_QUOTE})? *(?:=>|[:=>]) *(?:{ANY_QUOTE})?"
@@ -156,8 +156,8 @@ def _json_values(scan: Scan, at: int) -> list[ByteSpan]:
 
 
 ENTRY_DETECTORS = (
-    Detector(_LABEL, _entry, Evidence.NAME, cost=10),
-    Detector(_BLOCK, _terraform_block, Evidence.NAME, cost=30),
+    name_detector(_LABEL, _entry, cost=10),
+    name_detector(_BLOCK, _terraform_block, cost=30),
     Detector(_RANDOM_PASSWORD, _terraform_result, Evidence.CONTEXT, cost=40),
     Detector(_SECRET_KIND, _kubernetes_secret, Evidence.CONTEXT, cost=40),
 )

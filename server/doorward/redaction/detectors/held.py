@@ -14,6 +14,7 @@ TOKEN_PREFIX = "dwt_"
 _ALWAYS_DISTINCT = 12  # longer than any QQ number
 _SHORTEST_DISTINCT = 8
 _SHORTEST_WORD = 6
+_LONGEST_CUE = 16
 _NAMED = r"(?i:token|password|secret|key|bearer|密码|令牌)[^\d\n]{1,12}?"
 
 # Everybody knows these, and they are everyday words: "how do I tune postgres?" gives nothing away.
@@ -30,7 +31,7 @@ def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
     if header:
         secret = header[1]
     if not is_token and _STOCK_PASSWORD.fullmatch(secret):
-        yield _in_context(rf"{_JUST_NAMED}({secret})\b", Evidence.CONTEXT)
+        yield _in_context(rf"{_JUST_NAMED}({secret})\b", Evidence.CONTEXT, (_cue(secret),))
         return
     lines = secret.splitlines()
     if len(lines) > 1:  # logs are written a line at a time
@@ -38,24 +39,25 @@ def held_detectors(secret: str, is_token: bool = False) -> Iterator[Detector]:
             if len(line.strip()) >= 2 * _ALWAYS_DISTINCT and not line.startswith("-----"):
                 yield from held_detectors(line.strip())
     forms = "|".join(re2.escape(form) for form in sorted(_forms(secret), key=lambda form: (-len(form), form)))
+    cues = tuple(map(_cue, _forms(secret)))
     is_plain = secret.isascii() and (secret.isalpha() or secret.isdigit())
     if len(secret) >= (_ALWAYS_DISTINCT if is_plain else _SHORTEST_DISTINCT):
-        yield Detector(forms, evidence=Evidence.OWN, allows_exceptions=False)
+        yield Detector(forms, evidence=Evidence.OWN, allows_exceptions=False, cues=cues)
         return
     start = WORD_START if re.match(r"\w", secret, re.ASCII) else ""
     end = r"\b" if re.match(r"\w", secret[-1], re.ASCII) else ""
     if len(secret) >= _SHORTEST_WORD:
-        yield _in_context(f"{start}({forms}){end}", Evidence.FORM if secret.isdigit() else Evidence.OWN)
+        yield _in_context(f"{start}({forms}){end}", Evidence.FORM if secret.isdigit() else Evidence.OWN, cues)
     else:
-        yield _in_context(f"{_NAMED}{start}({forms}){end}", Evidence.FORM)
+        yield _in_context(f"{_NAMED}{start}({forms}){end}", Evidence.FORM, cues)
 
 
-def form_detector(pattern: str) -> Detector:
+def form_detector(pattern: str, cue: str) -> Detector:
     """For Doorward's own secrets that are known by their form. The secret is the pattern's one group."""
-    return _in_context(pattern, Evidence.OWN)
+    return _in_context(pattern, Evidence.OWN, (cue,))
 
 
-def _in_context(pattern: str, evidence: Evidence) -> Detector:
+def _in_context(pattern: str, evidence: Evidence, cues: tuple[str, ...]) -> Detector:
     """The secret is the pattern's one group."""
     compiled = re2.compile(pattern.encode())
 
@@ -63,7 +65,12 @@ def _in_context(pattern: str, evidence: Evidence) -> Detector:
         start, end = compiled.match(scan.data, start).span(1)
         return [(start, end, SECRET, b"")]
 
-    return Detector(pattern, locate, evidence, cost=10, allows_exceptions=False)
+    return Detector(pattern, locate, evidence, cost=10, allows_exceptions=False, cues=cues)
+
+
+def _cue(form: str) -> str:
+    """From its end, since many keys start alike."""
+    return "".join(rf"\x{byte:02x}" for byte in form.encode()[-_LONGEST_CUE:])
 
 
 def _forms(secret: str) -> set[str]:
@@ -75,7 +82,7 @@ def _forms(secret: str) -> set[str]:
 
 
 TOKEN_DETECTORS = (
-    Detector(rf"{TOKEN_PREFIX}[\w-]{{43,}}", evidence=Evidence.OWN, allows_exceptions=False),
+    Detector(rf"{TOKEN_PREFIX}[\w-]{{43,}}", evidence=Evidence.OWN, allows_exceptions=False, cues=(TOKEN_PREFIX,)),
     # Confirm tokens, and client tokens that have lost their end
-    Detector(r"dw[tc]_[\w-]{30,}", allows_exceptions=False),
+    Detector(r"dw[tc]_[\w-]{30,}", allows_exceptions=False, cues=("dw[tc]_",)),
 )

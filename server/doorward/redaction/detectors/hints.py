@@ -25,6 +25,8 @@ _QUALIFIED_NAME = (
     r"(?:[Pp]ass(?:word|wd)|[Ss]ecret|token|[Kk]ey|密码)"
     r"(?:_v\d| \d\d?|\[\d+\]| \([\w -]+\)|（[^\s）]+）| As String)|[Pp]assword(?:_[a-z]+|[A-Z][a-z]+)"
 )
+_QUALIFIED = rf"""(?:{_QUALIFIED_NAME})(?:\\*["'])? *(?:[:=]|：)"""
+_QUALIFIED_CUE = _QUALIFIED.replace(r"[^\s）]", r"\S")
 _AFTER_A_QUALIFIED_NAME = re.compile(_VALUE.encode())
 _QUALIFIER = re.compile(rb"[Pp]assword_?([A-Za-z]++)")
 _LOGS_IN = (
@@ -73,7 +75,7 @@ def _qualified(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 
 HINT_DETECTORS = (
-    Detector(rf"""(?:{_QUALIFIED_NAME})(?:\\*["'])? *(?:[:=]|：)""", _qualified, Evidence.CONTEXT, cost=5),
+    Detector(_QUALIFIED, _qualified, Evidence.CONTEXT, cost=5, cues=(_QUALIFIED_CUE,)),
     # Short forms of the word, which a compiler's pass and a test's have too
     _hint(r"""(?:[a-z_]Pass|[a-x_.]pass|(?i:psw|\bpw|\.pw|mima|secretcode))(?:\\*["'])? *[:=]""", _VALUE),
     _hint(r"(?:[Pp]assword|pwd|secret|token|_key) (?:<-|->) ", _VALUE),

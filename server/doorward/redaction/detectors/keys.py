@@ -61,10 +61,10 @@ VENDOR_KEYS = (
     ("SG.", r"[\w-]{20,}\.[\w-]{20,}"),
     ("SK", rf"{_HEX}{{32}}\b"),
 )
-# Keys known by something in their middle: what that is, and the whole key.
+# Keys known by something in their middle: what that is, the whole key, and any cue.
 _INFIXED_KEYS = (
     (r"\d:AA[\w-]{8}", r"(?<=\d{8}:)AA[\w-]{30,}"),  # Telegram
-    (rf"{_HEX}{{12}}\.{_ALNUM}{{16}}\b", rf"\b{_HEX}{{32}}\.{_ALNUM}{{16}}\b"),  # Zhipu
+    (rf"{_HEX}{{12}}\.{_ALNUM}{{16}}\b", rf"\b{_HEX}{{32}}\.{_ALNUM}{{16}}\b", rf"{_HEX}{{12}}\."),  # Zhipu
     (r"\.atlasv1\.", r"\w{14}\.atlasv1\.[\w=-]{40,}"),  # Terraform
     (r"[78]Q~", r"[\w.~-]{3}[78]Q~[\w.~-]{31,34}"),  # Microsoft Entra
     (r"JQQJ99", rf"{_ALNUM}{{52}}JQQJ99{_ALNUM}{{18,}}"),  # Azure
@@ -82,6 +82,7 @@ _HASH_START = (
 _HASH = rf"({_HASH_START}[\w./+=$,:-]{{0,120}}?[A-Za-z0-9./+]{{20}}[\w./+=$]*+(?::[A-Za-z0-9+/]{{43}}=)?)"
 
 _DES_HASH = r"(?m)\b[a-z][\w.-]*:[A-Za-z0-9./]{13}\r?$"
+_DES_CUE = r":[A-Za-z0-9./]{13}(?:\r|$)"
 _JWK_PART = r'"(?:d|p|q|dp|dq|qi|k)\\*": ?\\*"'  # the private parts of a JSON Web Key
 
 KEY_MARKER = r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -110,17 +111,18 @@ def _vendor_keys() -> Detector:
     starts = ["|".join(map(re.escape, prefixes.split())) for prefixes, _ in VENDOR_KEYS]
     keys = "|".join(f"(?:{start})(?:{rest})" for start, (_, rest) in zip(starts, VENDOR_KEYS, strict=True))
     trigger = rf"{WORD_START}(?:{'|'.join(starts)})[\w+/.-]{{10}}"
-    return Detector(trigger, confirmed_by(f"({keys})", _is_real_key, KEY), cost=7)
+    cues = tuple(re.escape(prefix) for prefixes, _ in VENDOR_KEYS for prefix in prefixes.split())
+    return Detector(trigger, confirmed_by(f"({keys})", _is_real_key, KEY), cost=7, cues=cues)
 
 
-def _infixed_key(trigger: str, key: str) -> Detector:
+def _infixed_key(trigger: str, key: str, *cues: str) -> Detector:
     pattern = re.compile(key.encode())
 
     def locate(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
         found = pattern.search(scan.data, max(start - 64, scan.judged_to), end + 160)
         return [(*found.span(), KEY, b"")] if found and _is_real_key(found[0]) else ()
 
-    return Detector(trigger, locate, cost=14)
+    return Detector(trigger, locate, cost=14, cues=cues)
 
 
 def _jwt(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
@@ -175,7 +177,7 @@ def _end_of_key(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 KEY_DETECTORS = (
     _vendor_keys(),
-    *(_infixed_key(trigger, key) for trigger, key in _INFIXED_KEYS),
+    *(_infixed_key(*patterns) for patterns in _INFIXED_KEYS),
     Detector(KEY_MARKER, _private_key, cost=10),
     Detector(
         "PuTTY-User-Key-File",
@@ -185,7 +187,7 @@ KEY_DETECTORS = (
     Detector(rf"{WORD_START}eyJ[\w-]{{8}}", _jwt),
     Detector(_WEBHOOKS, confirmed_by(rf"{_WEBHOOKS}([\w/@-]{{16,}}+)", _is_real_key), cost=10),
     Detector(_HASH_START, confirmed_by(_HASH), cost=30),
-    Detector(_DES_HASH, confirmed_by(r"[^:]++:(.{13})", _is_des_hash), Evidence.CONTEXT, cost=10),
+    Detector(_DES_HASH, confirmed_by(r"[^:]++:(.{13})", _is_des_hash), Evidence.CONTEXT, cost=10, cues=(_DES_CUE,)),
     Detector(rf"{_JWK_PART}[\w-]{{32}}", confirmed_by(rf"{_JWK_PART}([\w-]++)", is_long_and_random, KEY), cost=30),
     Detector(r"""['"]\*[0-9A-F]{8}""", confirmed_by(r""".(\*[0-9A-F]{40})\b""")),  # MySQL's hash
     Detector(r"""['"]md5[0-9a-f]{8}""", confirmed_by(r""".(md5[0-9a-f]{32})\b""")),  # PostgreSQL's

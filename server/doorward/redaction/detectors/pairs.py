@@ -16,6 +16,7 @@ from doorward.redaction.detectors.detector import (
     ByteSpan,
     Detector,
     Evidence,
+    Locator,
     Scan,
     confirmed_by,
     in_any_spelling,
@@ -41,6 +42,7 @@ from doorward.redaction.detectors.names import (
 from doorward.redaction.detectors.values import OUTCOME, WHOLE_LINE_NAMES, NamedValue
 
 ENDING = f"(?i:{NAME_ENDING}|{in_any_spelling(CHINESE_NAMES)})"
+_NAME_CUES = (rf"{ENDING}(?:[^\w.]|$)",)
 ANY_QUOTE = r"""\\*["']"""  # for triggers, where a counted repeat would cost states
 
 _NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
@@ -65,7 +67,8 @@ _PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they har
 
 _VERB = rf"(?:{_GAP}(?:[为是]|改[为成]|设置?[为成])[:：]?| (?:is|was)(?: now)?:? | (?:set |changed |reset )?to )"
 _SAID = f"{ENDING}{_VERB}{_GAP}"
-_IN_CHINESE = rf"(?:{in_any_spelling(CHINESE_PASSWORDS)})[ \t\x{{3000}}]*\w"
+_CHINESE_PASSWORD = in_any_spelling(CHINESE_PASSWORDS)
+_IN_CHINESE = rf"(?:{_CHINESE_PASSWORD})[ \t\x{{3000}}]*\w"
 _SAID_WORD = re.compile(r"""(?:\\*+["'`]|“|「)?+([!#-&(-+\--\[\]-_a-~]{1,256}+)""".encode())
 
 _HOST_OR_FILE = re.compile(rb"\.[a-z]{2,5}\Z|\.\d++\.\d|/.*/")
@@ -119,6 +122,11 @@ _VAGUE_PAIR = (
     rf"(?i:{VAGUE_ENDING})(?:{ANY_QUOTE}\]?)? *(?:=>|:=|[:=]) *(?:\[\]byte\()?(?:b?{ANY_QUOTE})?[\w+/.~-]{{12}}"
 )
 _VAGUE_PARTS = re.compile(rb"""[A-Za-z]++()[^\w+/.~-]++(?:b(?:yte\()?\\*+["'])?([\w+/.~-]{19,512}+=*+)(?![(\[\w])""")
+
+
+def name_detector(trigger: str, locate: Locator, cost: int) -> Detector:
+    """For a trigger with `ENDING` in it. They share a cue, since that is slow to compile."""
+    return Detector(trigger, locate, Evidence.NAME, cost, cues=_NAME_CUES)
 
 
 def name_start(scan: Scan, position: int) -> int:
@@ -296,14 +304,14 @@ def _vague_pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
 
 
 PAIR_DETECTORS = (
-    Detector(_PAIR, _pair, Evidence.NAME, cost=4),
-    Detector(_SAID, _said, Evidence.NAME, cost=16),
+    name_detector(_PAIR, _pair, cost=4),
+    name_detector(_SAID, _said, cost=16),
     Detector(_DESCRIBED, _described, Evidence.NAME, cost=5),
-    Detector(_IN_CHINESE, _after_chinese_name, Evidence.NAME, cost=14),
-    Detector(_SPACED, _spaced, Evidence.NAME, cost=3),
-    Detector(_LISTED, _listed, Evidence.NAME, cost=5),
-    Detector(_IN_YAML_LIST, _next_yaml_item, Evidence.NAME, cost=16),
-    Detector(_SHELL_DEFAULT, _shell_default, Evidence.NAME, cost=12),
+    Detector(_IN_CHINESE, _after_chinese_name, Evidence.NAME, cost=14, cues=(_CHINESE_PASSWORD,)),
+    name_detector(_SPACED, _spaced, cost=3),
+    name_detector(_LISTED, _listed, cost=5),
+    name_detector(_IN_YAML_LIST, _next_yaml_item, cost=16),
+    name_detector(_SHELL_DEFAULT, _shell_default, cost=12),
     Detector(_VAGUE_PAIR, _vague_pair, Evidence.CONTEXT, cost=5),
     Detector(
         rf"{WORD_START}(?i:bearer) +[\w.~+/-]{{7}}",

@@ -15,13 +15,11 @@ from doorward.redaction.detectors.detector import (
     QUOTE,
     SECRET,
     ByteSpan,
-    Detector,
-    Evidence,
     Scan,
 )
 from doorward.redaction.detectors.literals import is_secret_string, is_unlike_a_word
 from doorward.redaction.detectors.names import is_password, is_sensitive
-from doorward.redaction.detectors.pairs import ENDING
+from doorward.redaction.detectors.pairs import ENDING, name_detector
 
 _LONGEST_HEADER = 1000
 _LONGEST_ROW = 16 * 1024
@@ -224,6 +222,6 @@ def _bracketed_rows(scan: Scan, at: int, columns: list[SecretColumn]) -> list[By
 
 
 TABLE_DETECTORS = (
-    Detector(_IN_HEADER, _delimited, Evidence.NAME, cost=4),
-    Detector(_IN_BRACKETS, _bracketed, Evidence.NAME, cost=4),
+    name_detector(_IN_HEADER, _delimited, cost=4),
+    name_detector(_IN_BRACKETS, _bracketed, cost=4),
 )
