@@ -59,8 +59,9 @@ def as_text(value: object) -> str:
 class Values:
     """Texts, in each form that a condition needs. A form is made once, however many rules ask for it."""
 
-    def __init__(self, texts: Collection[str]) -> None:
+    def __init__(self, texts: Collection[str], *, has_gap: bool = False) -> None:
         self.texts = texts
+        self.has_gap = has_gap  # the value is missing somewhere, as in one item of a list, so no allow can hold
 
     @cached_property
     def distinct(self) -> frozenset[str]:
@@ -140,35 +141,48 @@ class RuleArguments:
     def _values(self, key: str, *, with_defaults: bool) -> Values:
         found = self._found.get((key, with_defaults))
         if found is None:
-            is_whole_name = key in self._arguments or key in self._parameters
-            path = [key] if is_whole_name else key.split(".")
+            path = [key] if key in self._parameters else key.split(".")
             defaults = _defaults_along(path, self._parameters) if with_defaults else [None] * len(path)
             if with_defaults and all(default is None for default in defaults):
                 found = self.given(key)
             else:
-                found = Values(_texts_at(self._arguments, path, defaults))
+                found = _values_at(self._arguments, path, defaults)
+                if len(path) > 1 and key in self._arguments:
+                    # An undeclared argument named "options.force" must not stand in for the `force` in `options`.
+                    undeclared = _values_at(self._arguments, [key], [None])
+                    found = Values([*found.texts, *undeclared.texts], has_gap=True)
             self._found[key, with_defaults] = found
         return found
 
 
-def _texts_at(arguments: JsonObject, path: list[str], defaults: list[Any]) -> list[str]:
+def _values_at(arguments: JsonObject, path: list[str], defaults: list[Any]) -> Values:
     found: list[Any] = [arguments]
+    has_gap = False
     for name, default in zip(path, defaults, strict=True):
         # Inside an object that was left out, every value is left out too.
         parents = [item or {} for item in found if item is None or type(item) is dict]
-        found = []
-        for parent in parents:
-            value = parent.get(name)
-            if value is None:
-                value = default
-            if type(value) is list:
-                found += value
-            else:
-                found.append(value)
+        has_gap |= len(parents) < len(found)
+        found = [parent.get(name) for parent in parents]
+        if default is not None:
+            found = [default if value is None else value for value in found]
+        while list in map(type, found):
+            has_gap |= [] in found
+            found = _one_level_flatter(found)
     kinds = set(map(type, found))
     if kinds <= {str, int}:
-        return list(map(str, found))
-    return [as_text(value) for value in found if value is not None]
+        return Values(list(map(str, found)), has_gap=has_gap)
+    texts = [as_text(value) for value in found if value is not None]
+    return Values(texts, has_gap=has_gap or len(texts) < len(found))
+
+
+def _one_level_flatter(values: list[Any]) -> list[Any]:
+    flatter = []
+    for value in values:
+        if type(value) is list:
+            flatter += value
+        else:
+            flatter.append(value)
+    return flatter
 
 
 def _defaults_along(path: list[str], parameters: Mapping[str, JsonObject]) -> list[Any]:

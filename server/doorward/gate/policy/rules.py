@@ -67,7 +67,7 @@ class CompiledRule:
     def holds(self, condition: Condition, arguments: RuleArguments) -> bool:
         if self.then == "allow":
             values = arguments.given(condition.key)
-            return bool(values.texts) and condition.holds_for_all(values)
+            return bool(values.texts) and not values.has_gap and condition.holds_for_all(values)
         return condition.holds_for_any(arguments.in_effect(condition.key))
 
 
