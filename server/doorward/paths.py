@@ -62,9 +62,7 @@ class Paths:
 
     def _short_folder(self) -> Path:
         """A private stand-in for a data folder whose path is too long for a socket."""
-        import hashlib
-
-        folder = Path(f"/tmp/doorward-{os.getuid()}-{hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]}")
+        folder = Path(f"/tmp/doorward-{os.getuid()}-{_short_name(self.root)}")
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         if found.st_uid != os.getuid() or found.st_mode & 0o077:
@@ -76,12 +74,25 @@ class Paths:
         return folder
 
 
-def write_private(path: Path, text: str) -> None:
+def _short_name(data_folder: Path) -> str:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(data_folder)).hexdigest()[:16]
+
+
+def spare_folder(data_folder: Path) -> Path:
+    """Where a tightening is kept while the data folder cannot be written at all. It is made only then."""
+    import platformdirs
+
+    return platformdirs.user_state_path("doorward") / _short_name(data_folder)
+
+
+def write_private(path: Path, text: str, *, make_parents: bool = False) -> None:
     """Replace `path` with a 0600 file, all or nothing, and on disk before returning."""
     path = path.resolve()  # a symlinked file stays a symlink
     draft = path.with_name(f".{path.name}.new")
     try:
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=make_parents, exist_ok=True)
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(text.encode())

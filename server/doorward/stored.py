@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar, cast
 from pydantic import TypeAdapter
 
 from doorward.errors import StorageError, cause_of
-from doorward.paths import write_private
+from doorward.paths import spare_folder, write_private
 from doorward.words import phrase
 
 _VERSION = 1
@@ -77,11 +77,13 @@ class ReservedFile(Generic[T]):
     """A little content that can be saved on a full disk, since its space is taken ahead and overwritten in place.
 
     The file has two halves, written in turn, so a write that is cut short leaves the one before it. Each half is a
-    line with a checksum and a JSON object, and then padding.
+    line with a checksum and a JSON object, and then padding. While even that file cannot be written, as in a read-only
+    folder, the newest line is kept in the spare folder.
     """
 
     def __init__(self, path: Path, shape: type[T]) -> None:
         self.path = path
+        self._spare = spare_folder(path.parent) / path.name
         self._shape = TypeAdapter(shape)
         self._sequence = 0
 
@@ -93,9 +95,13 @@ class ReservedFile(Generic[T]):
 
     def read(self) -> T | None:
         """None if nothing was ever written. Call it before `write`."""
+        halves = []
+        with suppress(OSError, ValueError):  # a service may have no home folder that it can read
+            halves.append(_whole_half(self._spare.read_bytes()))
         with _reading(self.path):
             data = self.path.read_bytes()
-            halves = [_whole_half(data[start : start + _HALF_BYTES]) for start in (0, _HALF_BYTES)]
+            halves += [_whole_half(data[start : start + _HALF_BYTES]) for start in (0, _HALF_BYTES)]
+        with _reading(self.path):
             newest = max(filter(None, halves), key=lambda half: half["sequence"], default=None)
             if newest is None:
                 return None
@@ -123,10 +129,11 @@ class ReservedFile(Generic[T]):
                 file.write(line.ljust(_HALF_BYTES))
                 file.flush()
                 os.fsync(file.fileno())
-        except OSError as error:
-            raise StorageError(
-                phrase("Cannot save {file}: {cause}.", file=self.path.name, cause=cause_of(error))
-            ) from error
+        except OSError:
+            write_private(self._spare, line.decode(), make_parents=True)
+        else:
+            with suppress(OSError):
+                self._spare.unlink()
         self._sequence = sequence
 
 

@@ -7,6 +7,7 @@ from doorward.config.file import ConfigFile, Edit
 from doorward.errors import ConfigError, DoorwardError, PassphraseRequired, StorageError
 from doorward.gate.policy.config_check import ConfigCheck
 from doorward.gate.policy.settings import Settings
+from doorward.paths import spare_folder
 from doorward.sources.bots import BOT_TOOLS
 from doorward.sources.builtin import BUILTIN_TOOLS
 
@@ -257,6 +258,36 @@ def test_an_unsaved_change_never_loosens_a_file_that_was_tightened_since(path):
     path.write_text(CLEAN.replace('["read", "write"]', '["read"]').replace("enabled = true", "enabled = false"))
     config = load(path).config
     assert (config.clients["ai"].tiers, config.clients["ai"].revoked, config.server.enabled) == ((), True, False)
+
+
+@pytest.mark.parametrize("by_hand", ['["read"]', "[]"])
+@pytest.mark.parametrize("is_retried_first", [True, False])
+def test_a_retried_save_never_loosens_a_file_that_was_tightened_since(path, by_hand, is_retried_first):
+    settings = load(path)
+    path.write_text(CLEAN + "oops")
+    with pytest.raises(DoorwardError, match="in force"):
+        settings.edit([Edit(("clients", "ai", "tiers"), ["write"])], refuse)
+    path.write_text(CLEAN.replace('["read", "write"]', by_hand))
+    if is_retried_first:
+        settings.save_again()
+    asyncio.run(settings.reload(refuse))
+    assert settings.config.clients["ai"].tiers == load(path).config.clients["ai"].tiers == ()
+
+
+def test_a_revocation_in_a_folder_that_cannot_be_written_outlives_a_restart_and_is_then_forgotten(path):
+    settings, kept = load(path), path.with_name("unsaved-changes")
+    kept.rename(path.with_name("aside"))
+    for blocked in kept, path.with_name(".config.toml.new"):
+        blocked.mkdir()  # unlike a mode, this also stops root
+    with pytest.raises(DoorwardError, match="also after a restart"):
+        settings.edit([REVOKE], refuse)
+    for blocked in kept, path.with_name(".config.toml.new"):
+        blocked.rmdir()
+    path.with_name("aside").rename(kept)
+    assert load(path).config.clients["ai"].revoked
+    assert "revoked = true" in path.read_text() and not list(spare_folder(path.parent).iterdir())
+    path.write_text(CLEAN)
+    assert not load(path).config.clients["ai"].revoked
 
 
 def test_an_unsaved_change_that_no_longer_fits_does_not_stop_a_start(path):

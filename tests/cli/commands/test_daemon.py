@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from doorward import __version__
+from doorward.paths import spare_folder
 from doorward_tui.launch import daemon_for_one_command, is_running, start_daemon
 from tests.support.daemon import DOORWARD, NO_KEYRING
 from tests.support.waiting import wait_until
@@ -68,6 +69,8 @@ def test_a_change_that_no_daemon_would_keep_is_not_called_in_force(fresh):
         fresh.paths.root / "missing/draft"
     )  # saving fails, also for root
     (fresh.paths.root / ".unsaved-changes.new").mkdir()  # so no space can be reserved either
+    spare = spare_folder(fresh.paths.root)
+    (spare / ".unsaved-changes.new").mkdir(parents=True)
     message = fresh.fails("lockdown")
     assert "nothing was changed" in message
     assert "in force" not in message

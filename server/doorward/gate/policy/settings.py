@@ -6,6 +6,7 @@ unlocks, which are in memory only. The first two together are the lasting config
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -138,7 +139,8 @@ class Settings:
     def _read_again(self) -> ParsedConfig:
         # The unsaved edits are taken first: one that is saved in between is then in both, and not in neither.
         unsaved = list(self._unsaved.edits)
-        lasting = self._parse_file(_edited(self.file.read(), unsaved), self.config.rules)
+        values = self.file.read()
+        lasting = self._parse_file(_edited(values, _no_wider(unsaved, values)), self.config.rules)
         compare(self._lasting.config, lasting.config)  # fills the rules' caches, which is most of its work
         return lasting
 
@@ -165,6 +167,10 @@ class Settings:
             self._adopt(self._lasting, phrase("A timed unlock ended"), lapse=True)
 
     def save_again(self) -> None:
+        if self.problem:  # config.toml may have been narrowed by hand since the first try
+            with suppress(ConfigError, StorageError):
+                values = self.file.read()
+                self._unsaved.changes = [_no_wider(change, values) for change in self._unsaved.changes]
         try:
             self._unsaved.save_into(self.file)
         except (ConfigError, StorageError) as error:
@@ -182,7 +188,7 @@ class Settings:
         """config.toml may have been edited since. A change may then tighten it further, but never loosen it."""
         changes, self._unsaved.changes = self._unsaved.changes, []
         for change in changes:
-            edits = [_no_wider(edit, self._lasting.values) for edit in change]
+            edits = _no_wider(change, self._lasting.values)
             if not self._restore(edits):
                 # What still fits is kept, such as the other keys of a narrowed scope.
                 for edit in edits:
@@ -237,18 +243,25 @@ def _edited(values: JsonObject, edits: Sequence[Edit]) -> JsonObject:
     return values
 
 
-def _no_wider(edit: Edit, values: JsonObject) -> Edit:
+def _no_wider(edits: Sequence[Edit], values: JsonObject) -> list[Edit]:
+    return [_narrowed(edit, values) for edit in edits]
+
+
+def _narrowed(edit: Edit, values: JsonObject) -> Edit:
     """An edit that sets a list of a scope, cut down to what the list in `values` permits too."""
     present = edit.value_in(values)
     if isinstance(present, str):
         present = [present]
-    if edit.how != "set" or not isinstance(edit.value, list) or not isinstance(present, list) or not present:
+    if edit.how != "set" or not isinstance(edit.value, list) or not isinstance(present, list):
         return edit
     if edit.path[-1] == "tools_blacklist":
         return edit._replace(value=list(dict.fromkeys([*present, *edit.value])))
     if edit.path[-1] == "chats":
         in_both = [chat for chat in (*edit.value, *present) if is_among(chat, present) and is_among(chat, edit.value)]
         return edit._replace(value=list(dict.fromkeys(in_both)))
-    if edit.path[-1] in ("sources", "tiers", "extras", "tools_whitelist"):
-        return edit._replace(value=[item for item in edit.value if item in present])
+    in_both = [item for item in edit.value if item in present]
+    if edit.path[-1] == "tools_whitelist":  # an empty one would permit every tool
+        return edit._replace(value=in_both or present or edit.value)
+    if edit.path[-1] in ("sources", "tiers", "extras"):
+        return edit._replace(value=in_both)
     return edit
