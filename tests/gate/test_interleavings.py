@@ -1,6 +1,7 @@
 """Queued calls whose source, caller or permissions change at an awkward moment."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -287,7 +288,9 @@ async def test_a_secret_in_any_row_keeps_a_batch_off_the_disk(tmp_path):
             await rig.queue("call_batch", batch(("post", POST), (tool, {"chat": 2, "text": key})))
         assert len(rig.gate.challenges.listed()) == 3
         await rig.gate.challenges.store.flush()
-        assert not list(tmp_path.glob("pending/*"))
+        stored = [path.read_text() for path in tmp_path.glob("pending/*")]
+        assert [json.loads(text)["content"]["arguments"] for text in stored] == [{}] * 3
+        assert key not in "".join(stored)
 
 
 async def test_an_approved_call_is_not_sent_if_the_record_cannot_be_synced(tmp_path, monkeypatch):

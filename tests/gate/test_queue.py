@@ -135,7 +135,9 @@ def test_the_end_of_an_overlap_keeps_a_call_and_a_rotation_without_one_voids_it(
 def test_a_call_that_holds_a_secret_stays_off_the_disk(scene):
     ask(scene, "send_message", send(message="the key is sk-proj-" + "Zq7" * 16))
     assert "memory only" in scene.api.pending()[0]["warnings"][-1]
-    assert stored_text(scene) == ""
+    stored = json.loads(stored_text(scene))["content"]
+    assert (stored["arguments"], stored["key"], stored["parts"]["0"]["key"]) == ({}, "", "")
+    assert "Zq7" not in stored_text(scene)
 
 
 def test_the_queue_holds_a_bounded_number_of_bytes(scene):

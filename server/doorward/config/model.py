@@ -254,6 +254,9 @@ class ClientConfig(ToolLists):
     max_result_chars: int | None = Field(
         default=None, ge=2000, description="Make pages no longer than this, for an app that cuts long results."
     )
+    cancels_silently: bool = Field(
+        default=False, description="Its app does not report a cancel, so the card of a held call warns of one."
+    )
     push_events: bool = Field(default=False, description="Push bot events as notifications.")
     expires: Annotated[datetime, BeforeValidator(_date)] | None = Field(
         default=None, description="When its access ends; local time unless it has an offset."

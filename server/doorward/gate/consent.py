@@ -69,7 +69,7 @@ class Consent:
         if not isinstance(token, str) or not token:
             return None
         outcome = self.outcomes.for_token(call.caller.name, token)
-        if outcome and outcome.request_digest == request_digest(call):
+        if outcome and outcome.tool == call.tool and outcome.request_digest in (None, request_digest(call)):
             return CollectOutcome(outcome)
         for challenge in self.queue:
             is_own = challenge.client == call.caller.name and is_same_token(challenge.token, token)

@@ -184,6 +184,7 @@ class Gate:
         self.checker.is_stopping = True
         self.challenges.void(lambda challenge: not challenge.is_stored, stopping())
         await self.executor.stop(stopping())
+        self.challenges.drop_calls_with_secrets()
         await self.challenges.store.flush()
         for challenge in self.challenges:
             challenge.call.wake_callers()  # held ones are told that their call stays queued

@@ -46,11 +46,13 @@ class WaitingCallers:
         challenge = self.queue.challenge_of(call)
         hold = Deadline(self._hold_seconds(challenge, is_replay=is_replay))
         call.waiting.append(request)
+        is_answered = False
         try:
             if challenge is not None:
-                self.queue.note_caller_came(challenge, is_replay=is_replay)
+                self.queue.note_caller_came(challenge, is_replay=is_replay, is_held=not hold.passed)
             reply = await self._wait(call, challenge, caller, request, hold)
-            if call.reply is not None and not request.is_lost:
+            is_answered = not request.is_lost
+            if call.reply is not None and is_answered:
                 self.outcomes.note_heard(call)
             return reply
         except asyncio.CancelledError:
@@ -61,7 +63,7 @@ class WaitingCallers:
         finally:
             call.waiting.remove(request)
             if challenge is not None:
-                self.queue.note_caller_left(challenge)
+                self.queue.note_caller_left(challenge, is_answered=is_answered)
             self.outcomes.keep_if_unheard(call)
 
     async def _wait(
@@ -147,6 +149,8 @@ def _challenge_reply(challenge: LiveChallenge) -> Reply:
         "confirmedBy": "operator" if challenge.needs_operator else "token",
         "message": _advice(challenge),
     }
+    if challenge.has_secret and challenge.needs_operator:
+        body["message"] += " It holds a secret or a mark, so a restart of Doorward would drop it."
     repeats = challenge.pending.repeats
     if repeats:
         first = repeats[0]

@@ -17,10 +17,15 @@ class AppProfile(NamedTuple):
     # What the configuration cannot say for this app: how to stop it asking as well, and that it does not ask at all.
     stop_asking: str = ""
     never_asks: str = ""
+    cancels_silently: bool = False  # it tells its user that a call is cancelled, and tells the server nothing
 
     @property
     def limits(self) -> ClientScope:
-        return {"hold_seconds": self.hold_seconds, "max_result_chars": self.max_result_chars}
+        return {
+            "hold_seconds": self.hold_seconds,
+            "max_result_chars": self.max_result_chars,
+            "cancels_silently": self.cancels_silently or None,
+        }
 
 
 APPS = {
@@ -50,7 +55,9 @@ APPS = {
         never_asks=phrase("This client's own user confirms its calls, so start Cline with `--auto-approve false`."),
     ),
     "codex": AppProfile("Codex", phrase("Add this to ~/.codex/config.toml."), _LONG_HOLD_SECONDS, 10_000),
-    "gemini": AppProfile("Gemini CLI", phrase("Add this to ~/.gemini/settings.json."), _LONG_HOLD_SECONDS, 36_000),
+    "gemini": AppProfile(
+        "Gemini CLI", phrase("Add this to ~/.gemini/settings.json."), _LONG_HOLD_SECONDS, 36_000, cancels_silently=True
+    ),
     "qwen": AppProfile("Qwen Code", phrase("Add this to ~/.qwen/settings.json."), _LONG_HOLD_SECONDS, 16_000),
     "opencode": AppProfile(
         "opencode", phrase("Add this to ~/.config/opencode/opencode.json."), _LONG_HOLD_SECONDS, 45_000

@@ -59,7 +59,7 @@ class Card(TypedDict):
     recent_reads: NotRequired[RecentReads | None]
     call_id: int | None  # its row of the record
     approved_by: str | None  # set if it is approved and cannot run yet; denying it takes the approval back
-    waiting: bool  # a caller is held now
+    waiting: bool | None  # a caller is held now; None if one is, but its app would not say that it has cancelled
     needs_caller: bool  # an approval runs it only while a caller is held
     grantable: bool  # without a target, a grant needs `any_target`
     folder: str | None  # the smallest that a folder grant could cover it with

@@ -52,6 +52,7 @@ class ClientScope(TypedDict, total=False):
     confirm: Literal["operator", "token"] | None
     hold_seconds: float | None
     max_result_chars: int | None
+    cancels_silently: bool | None
     push_events: bool | None
     expires: str | None  # ISO 8601
 

@@ -68,6 +68,10 @@ class Cards:
             only = rows.pop()
             summary, fields, warnings = only["summary"], only["fields"], only["warnings"]
         warnings += self.allow_rules.reasons_for_asking(checked)
+        if pending.caller_doubt == "left":
+            warnings.append(phrase("Its client left without an answer, and may take the call for cancelled or failed."))
+        elif pending.caller_doubt == "silent_cancel":
+            warnings.append(phrase("Its user may have cancelled it: this app does not report a cancel."))
         if challenge.has_secret and pending.needs_operator:
             warnings.append(phrase("It holds a secret, so it is kept in memory only: a restart drops it."))
         elif challenge.saving is not None and not challenge.is_stored:
@@ -93,7 +97,7 @@ class Cards:
             "recent_reads": challenge.recent_reads,
             "call_id": challenge.call.record_id,
             "approved_by": pending.approval.decided_by if pending.approval else None,
-            "waiting": challenge.waiters > 0,
+            "waiting": _is_client_waiting(challenge),
             "needs_caller": pending.needs_caller,
             "grantable": is_grantable(checked),
             "folder": smallest_folder(checked.action) if is_grantable(checked) else None,
@@ -123,6 +127,12 @@ def repeat_warning(earlier: EarlierRun) -> str:
         case "unrecorded":
             return phrase("Possible repeat: the record was replaced or unreadable, so this call may have been sent.")
     return phrase("Possible repeat: the same call was sent before, and {cause}.", cause=cause)
+
+
+def _is_client_waiting(challenge: LiveChallenge) -> bool | None:
+    if challenge.waiters and challenge.pending.caller_doubt == "silent_cancel":
+        return None
+    return challenge.waiters > 0
 
 
 def _row(challenge: LiveChallenge, position: int) -> CardRow:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from doorward.api.messages import CardRow, JsonObject, Outcome, RecentReads
+from doorward.api.messages import CardRow, HistoryStep, JsonObject, Outcome, RecentReads
 from doorward.errors import Refusal
 from doorward.gate.approval.grants import is_grantable
 from doorward.gate.approval.pending import GIVEN_BY_REPLAY, PendingCall, SentCall
@@ -24,6 +24,19 @@ class Ending(NamedTuple):
     decided_by: str | None = None
     facts: JsonObject | None = None
 
+    def as_facts(self) -> JsonObject:
+        """For a step that announces it, from which a later start can finish it."""
+        return {"ends_as": self.outcome, "error": self.cause.code, "ended_by": self.decided_by, **(self.facts or {})}
+
+    @classmethod
+    def announced_in(cls, steps: list[HistoryStep]) -> "Ending | None":
+        for step in steps:
+            facts = dict(step.get("facts", {}))
+            if "ends_as" in facts:
+                cause = Refusal(step["note"] or "", code=facts.pop("error"))
+                return cls(cause, facts.pop("ends_as"), facts.pop("ended_by"), facts)
+        return None
+
 
 @dataclass(eq=False)
 class LiveChallenge:
@@ -33,10 +46,10 @@ class LiveChallenge:
     ending: Ending | None = None  # set if it was ended while the executor had it
     row_outcomes: dict[int, JsonObject] = field(default_factory=dict)  # of a batch that has begun, by position
     sent: list[SentCall] = field(default_factory=list)
+    has_told_client: bool = False  # that the call is queued
 
     # On disk, or in memory only.
     is_stored: bool = False
-    has_secret: bool = False
     saving: asyncio.Future[bool] | None = None
 
     # Its card, which is made in the background.
@@ -75,6 +88,10 @@ class LiveChallenge:
     @property
     def needs_operator(self) -> bool:
         return self.pending.needs_operator
+
+    @property
+    def has_secret(self) -> bool:
+        return self.pending.has_secret
 
     @property
     def is_confirmed_by_replay(self) -> bool:

@@ -171,10 +171,11 @@ class Decisions:
         return grant
 
     def _approve_covered(self, grant: LiveGrant) -> int:
-        """A card that warns of a repeat or a change needs a person, so no grant settles it."""
+        """A card that warns of a repeat, a change or a cancel needs a person, so no grant settles it."""
         settled = 0
         for challenge in self.queue.pending():
-            if not challenge.pending.repeats and not challenge.open_changes and grant.covers(challenge.checked):
+            has_warning = challenge.pending.repeats or challenge.open_changes or challenge.pending.caller_doubt
+            if not has_warning and grant.covers(challenge.checked):
                 self.queue.approve(challenge, grant.name)
                 self.grants.use(grant)
                 settled += 1

@@ -3,7 +3,8 @@
 import hmac
 import secrets
 import time
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from doorward.api.messages import JsonObject
@@ -76,6 +77,9 @@ class PendingCall:
     is_batch: bool
     needs_operator: bool  # False: the client confirms it by replaying the token
     needs_caller: bool  # it runs only inside a live call
+    has_secret: bool = False  # then it cannot outlive the daemon: see `copy_for_disk`
+    # Why its client may no longer want it: it left with no answer, or it was held for an app that reports no cancel.
+    caller_doubt: Literal["left", "silent_cancel"] | None = None
     approval: GivenApproval | None = None
     record_id: int | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -91,6 +95,18 @@ class PendingCall:
     def repeats(self) -> list[EarlierRun]:
         return [part.earlier_run for part in self.open_parts.values() if part.earlier_run]
 
+    def copy_for_disk(self) -> "PendingCall":
+        """Of a call with a secret, only what a later start needs to say that it was dropped.
+
+        The keys go too: with the rest of the call on record, a short password could be guessed from its digest.
+        """
+        copy = replace(self, parts=deepcopy(self.parts), approval=deepcopy(self.approval))
+        if self.has_secret:
+            copy.arguments, copy.key = {}, ""
+            for part in copy.parts.values():
+                part.key, part.facts = "", None
+        return copy
+
 
 @dataclass(eq=False)
 class UnheardOutcome:
@@ -103,7 +119,7 @@ class UnheardOutcome:
     record_id: int | None = None
     challenge_id: str | None = None
     token: str | None = None
-    request_digest: str | None = None  # of the call as the client wrote it
+    request_digest: str | None = None  # of the call as the client wrote it; None for one that held a secret
     answers_same_call_seconds: float = 0  # for how long an identical call gets it without the token
     is_stored: bool = False
     ended_at: float = field(default_factory=lambda: time.time())

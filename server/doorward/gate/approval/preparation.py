@@ -36,8 +36,6 @@ class Preparation:
     async def _prepare(self, challenge: LiveChallenge) -> None:
         request_digest(challenge.call)  # now, or a lockdown would have to hash the whole queue at once
         is_new = not challenge.is_stored
-        if is_new:
-            challenge.has_secret = challenge.call.has_secret
         try:
             challenge.described = {
                 position: await self.cards.describe(part, part.action.describe())
@@ -49,7 +47,7 @@ class Preparation:
             self.queue.end(challenge, cause, "voided")
             return
         # A token-mode challenge and the workbench's own call are over within minutes.
-        if is_new and challenge.needs_operator and challenge.client != OPERATOR and not challenge.has_secret:
+        if is_new and challenge.needs_operator and challenge.client != OPERATOR:
             challenge.is_stored = True
             self.queue.save(challenge)
         self.queue.revise(challenge)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
 from doorward.api.messages import JsonObject, Outcome
 from doorward.audit import Step
@@ -113,6 +114,7 @@ class ChallengeQueue:
             needs_operator=needs_operator,
             # A command must not run when nobody watches it, and the workbench shows its own result.
             needs_caller=checked.tier == "exec" or checked.client == OPERATOR,
+            has_secret=call.has_secret,
         )
         return LiveChallenge(pending, checked, Deadline(self.lifetime_of(pending)))
 
@@ -156,16 +158,30 @@ class ChallengeQueue:
         self.save(challenge)
         self.revise(challenge)
 
-    def note_caller_came(self, challenge: LiveChallenge, *, is_replay: bool) -> None:
+    def note_caller_came(self, challenge: LiveChallenge, *, is_replay: bool, is_held: bool) -> None:
+        client = self.policy().config.clients.get(challenge.client)
+        if is_held and client is not None and client.cancels_silently:
+            self._set_caller_doubt(challenge, "silent_cancel")
+        else:
+            self._set_caller_doubt(challenge, None)
         if is_replay and not challenge.needs_operator and challenge.call.state is CallState.PENDING:
             self.approve(challenge, GIVEN_BY_REPLAY)
         self._follow_callers(challenge)
         if challenge.call.state is CallState.APPROVED:
             self.may_start.emit(None)
 
-    def note_caller_left(self, challenge: LiveChallenge) -> None:
+    def note_caller_left(self, challenge: LiveChallenge, *, is_answered: bool) -> None:
+        challenge.has_told_client |= is_answered
         if challenge.call.state is not CallState.ENDED:
+            if not (challenge.has_told_client or challenge.call.waiting or challenge.needs_caller):
+                self._set_caller_doubt(challenge, "left")
             self._follow_callers(challenge)
+
+    def _set_caller_doubt(self, challenge: LiveChallenge, doubt: Literal["left", "silent_cancel"] | None) -> None:
+        """Nothing that such an app does later shows whether its user still wants the call."""
+        if challenge.pending.caller_doubt not in (doubt, "silent_cancel"):
+            challenge.pending.caller_doubt = doubt
+            self.save(challenge)
 
     def take_back(self, challenge: LiveChallenge) -> None:
         """From the executor, which sent nothing, or paused a batch between two rows."""
@@ -238,16 +254,40 @@ class ChallengeQueue:
     ) -> None:
         """Whatever has not been sent of it never will be."""
         call = challenge.call
-        self.store.erase_call(challenge.id, at_once=True)
         if challenge.is_waiting:
             cause = with_progress(cause, challenge.row_outcomes, challenge.sent)
+            # The record first: a start that finds the file learns from it that the call has ended, and how.
             self.recorder.refuse(call, cause, outcome, decided_by, facts)
+            self.store.erase_call(challenge.id, at_once=True)
             self.remove(challenge)
             if outcome == "cancelled":
                 self.refusals.charge_cancelled(challenge.client, challenge.size)
         elif call.state is not CallState.ENDED and challenge.ending is None:
-            challenge.ending = Ending(cause, outcome, decided_by, facts)
+            ending = Ending(cause, outcome, decided_by, facts)
+            if challenge.is_stored and (challenge.pending.is_batch or call.state is CallState.STARTED):
+                self._announce(challenge, ending)
+            challenge.ending = ending
             self.must_stop.emit(challenge)
+
+    def _announce(self, challenge: LiveChallenge, ending: Ending) -> None:
+        """The executor may take a minute to give the call back, and the daemon may be killed before that."""
+        call = challenge.call
+        so_far: Outcome = "running" if call.state is CallState.SENT else "approved"
+        try:
+            self.recorder.write(
+                call, Step(so_far, note=self.recorder.text(ending.cause.message), facts=ending.as_facts())
+            )
+        except RecordError:
+            self.stop_storing(challenge)
+        challenge.pending.approval = None  # on disk too, since a power cut can lose that step
+        self.save(challenge)
+
+    def drop_calls_with_secrets(self) -> None:
+        """When the daemon stops. The next start finds what is stored of them, and tells the client and the operator."""
+        for challenge in self:
+            if challenge.has_secret:
+                self.store.leave_call(challenge.id)
+                self.end(challenge, dropped(), "voided")
 
     def void(self, is_hit: Callable[[LiveChallenge], bool], cause: Refusal) -> None:
         for challenge in self:
@@ -263,7 +303,8 @@ class ChallengeQueue:
         """Its call has ended."""
         del self._by_key[challenge.pending.key]
         challenge.cancel_tasks()
-        self.keep_outcome(challenge.call, challenge.pending, challenge.sent, is_stored=challenge.is_stored)
+        is_stored = challenge.is_stored and not challenge.has_secret
+        self.keep_outcome(challenge.call, challenge.pending, challenge.sent, is_stored=is_stored)
         self.store.erase_call(challenge.id, at_once=False)
         self.changed()
 
@@ -282,8 +323,10 @@ class ChallengeQueue:
             challenge_id=pending.id,
             token=pending.token,
             request_digest=request_digest(call),
-            is_stored=is_stored and is_decided,
+            is_stored=is_stored and (is_decided or pending.has_secret),
         )
+        if is_stored and pending.has_secret:  # it is from before this start, so only its token is known
+            outcome.request_digest = None
         if ended_as == "denied":
             outcome.answers_same_call_seconds = _DENIAL_SECONDS
         elif pending.is_batch and sent and call.was_followed:  # its caller timed out, and may never have had the token
@@ -331,6 +374,14 @@ def expired(pending: PendingCall) -> Refusal:
     else:
         cause = phrase("it was approved, but could not be sent in time")
     return Refusal(phrase("The challenge expired: {cause}. Nothing ran.", cause=cause), code="expired")
+
+
+def dropped() -> Refusal:
+    message = phrase(
+        "The call held a secret or a mark, so it was kept in memory only, and a restart dropped it. "
+        "Call again if it is still wanted; read a file again before you edit it."
+    )
+    return Refusal(message, code="dropped")
 
 
 def _too_many(message: str) -> Refusal:

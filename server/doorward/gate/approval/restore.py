@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from doorward.api.messages import HistoryStep, JsonObject
 from doorward.audit import UNFINISHED, Step
 from doorward.errors import NotFound, RecordError, Refusal
-from doorward.gate.approval.challenge import LiveChallenge, with_progress
+from doorward.gate.approval.challenge import Ending, LiveChallenge, with_progress
 from doorward.gate.approval.outcomes import find_on_record, reply_from_steps
 from doorward.gate.approval.pending import EarlierRun, PendingCall, SentCall, challenge_note
-from doorward.gate.approval.queue import ChallengeQueue, expired
+from doorward.gate.approval.queue import ChallengeQueue, dropped, expired
 from doorward.gate.approval.review import Reviewer
 from doorward.gate.call import Call, unknown_reply
 from doorward.gate.recorder import CallRecorder, EventRecorder
@@ -37,6 +37,13 @@ class QueueRestorer:
             steps = find_on_record(self.recorder, call, pending.record_id, pending.id)
         if steps and steps[-1]["outcome"] not in UNFINISHED:
             return self._finish_ended(call, pending, steps)
+        ending = Ending.announced_in(steps)
+        if ending is not None:
+            return self._end(call, pending, ending)
+        if pending.has_secret and steps:
+            return self._end(call, pending, Ending(dropped(), "voided"))
+        if pending.has_secret:  # nobody can tell whether it was sent
+            return self.queue.store.erase_call(pending.id, at_once=False)
         await self.recorder.mask_arguments(call)
         if not steps:
             self._start_new_row(call, pending)
@@ -68,6 +75,12 @@ class QueueRestorer:
         self.queue.enter(challenge)
         return None if steps else self.queue.save(challenge)
 
+    def _end(self, call: Call, pending: PendingCall, ending: Ending) -> None:
+        row_outcomes, sent = self._read_sent_rows(pending)
+        cause = with_progress(ending.cause, row_outcomes, sent)
+        self.recorder.refuse(call, cause, ending.outcome, ending.decided_by, ending.facts)
+        self._remove(call, pending, sent)
+
     def _finish_ended(self, call: Call, pending: PendingCall, steps: list[HistoryStep]) -> None:
         """It ended, or was in flight, when the daemon was killed."""
         sent = self._read_sent_rows(pending)[1]
@@ -78,6 +91,14 @@ class QueueRestorer:
     def _remove(self, call: Call, pending: PendingCall, sent: list[SentCall]) -> None:
         if self.queue.outcomes.for_token(pending.caller.name, pending.token) is None:
             self.queue.keep_outcome(call, pending, sent, is_stored=True)
+            if call.last_step is not None and call.last_step.error == dropped().code:
+                summary = phrase(
+                    "A restart dropped call {id} of {client}, which held a secret. The client must ask again",
+                    id=str(call.record_id),
+                    client=pending.caller.name,
+                )
+                details = {"call": call.record_id}
+                self.events.note("outage", summary, client=pending.caller.name, details=details, alarming=True)
         self.queue.store.erase_call(pending.id, at_once=False)
 
     def _start_new_row(self, call: Call, pending: PendingCall) -> None:

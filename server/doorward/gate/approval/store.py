@@ -5,10 +5,8 @@ A file of its own means that erasing a call needs no free space and leaves nothi
 
 import asyncio
 import logging
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +14,7 @@ from typing import Any, TypeVar
 from doorward.api.messages import Outcome
 from doorward.errors import StorageError
 from doorward.gate.approval.pending import PendingCall, UnheardOutcome
+from doorward.paths import spare_folder, sync_folder
 from doorward.stored import StoredFile
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,10 @@ class QueueStore:
         for draft in folder.glob(".*.new"):  # left by a crash in the middle of a write
             with suppress(OSError):
                 draft.unlink()
-        calls = self._read_all("call", PendingCall)
+        # An empty file here is named after a call that has ended, but whose own file could not be erased.
+        self._spare_folder = spare_folder(folder.parent)
+        ended = self._finish_erasing()
+        calls = [call for call in self._read_all("call", PendingCall) if self._path("call", call.id) not in ended]
         self._calls = {call.id: call for call in sorted(calls, key=lambda call: call.created_at)}
         self._outcomes = sorted(self._read_all("outcome", UnheardOutcome), key=lambda outcome: outcome.ended_at)
 
@@ -52,17 +54,19 @@ class QueueStore:
     def save_call(self, call: PendingCall) -> asyncio.Future[bool]:
         """The future says whether it is on disk."""
         self._calls[call.id] = call
-        as_it_is_now = replace(call, parts=deepcopy(call.parts), approval=deepcopy(call.approval))
-        return self._save(StoredFile(self._path("call", call.id), PendingCall), as_it_is_now)
+        return self._save(StoredFile(self._path("call", call.id), PendingCall), call.copy_for_disk())
 
     def erase_call(self, id: str, *, at_once: bool) -> None:
         """`at_once` is for a call that must not come back, even if the daemon is killed in the next moment."""
         if self._calls.pop(id, None) is None:
             return
         if at_once:
-            with suppress(OSError):
-                self._path("call", id).unlink()
+            self._unlink(self._path("call", id))
         self._writer.submit(self._erase, self._path("call", id))  # again, after any write that is under way
+
+    def leave_call(self, id: str) -> None:
+        """Its file stays for the next start, even when the call ends."""
+        self._calls.pop(id, None)
 
     def save_outcome(self, outcome: UnheardOutcome) -> None:
         self._save(StoredFile(self._path("outcome", outcome.challenge_id), UnheardOutcome), replace(outcome))
@@ -103,9 +107,27 @@ class QueueStore:
 
     def _erase(self, path: Path) -> None:
         with suppress(OSError):
+            sync_folder(self._unlink(path))
+
+    def _unlink(self, path: Path) -> Path:
+        """Gives the folder that has changed. In a read-only folder, a denied call must still not come back."""
+        try:
             path.unlink(missing_ok=True)
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        except OSError:
+            with suppress(OSError):
+                if path.match("call-*") and path.exists():
+                    self._spare_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    (self._spare_folder / path.name).touch()
+            return self._spare_folder
+        return self._folder
+
+    def _finish_erasing(self) -> set[Path]:
+        """Gives the files that an earlier daemon could not erase, whether or not this one can."""
+        ended = set()
+        with suppress(OSError):
+            ended = {self._folder / note.name for note in self._spare_folder.glob("call-*")}
+        for path in ended:
+            with suppress(OSError):
+                path.unlink(missing_ok=True)
+                (self._spare_folder / path.name).unlink()
+        return ended

@@ -93,7 +93,8 @@ class Policy:
         usual = self.config.policy.challenge_seconds
         if by_token:
             usual = min(usual, SHORT_CHALLENGE_SECONDS)
-        return self._scopes[client].challenge_seconds or usual
+        scope = self._scopes.get(client)  # a call that is with its source can outlive its client
+        return (scope and scope.challenge_seconds) or usual
 
     def blocked_by(self, client: str, source: str, operation: Operation, tool: str) -> ConfigKey | None:
         """The key that puts this operation outside the client's scope, if one does."""

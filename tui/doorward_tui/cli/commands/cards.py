@@ -28,7 +28,9 @@ def print_card(card: Card, skipped_rows: list[int]) -> None:
 
 
 def _print_facts(card: Card) -> None:
-    if card["waiting"]:
+    if card["waiting"] is None:
+        client = _("{client}, over {transport}")
+    elif card["waiting"]:
         client = _("{client}, over {transport}; the client is waiting")
     else:
         client = _("{client}, over {transport}; nobody is waiting")
