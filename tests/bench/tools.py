@@ -1,29 +1,37 @@
 """Every bot and built-in tool through HTTP, SSE and stdio: on small inputs, usual ones, and ten times the usual.
 
 A time is a whole round trip, the simulated bot's work included. For a non-read it is the challenge and its replay.
-CPU is the daemon's alone.
+CPU is the daemon's alone. The tools are those that the daemon lists, so a new one is timed without being named here,
+unless it needs arguments that `support/workload.py` cannot make. `tests/test_benchmarks.py` fails then.
 """
 
 import json
+import sys
+import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from itertools import product
+from pathlib import Path
 from statistics import median
+from typing import get_args
 
+from doorward.api.messages import BotExtra
 from doorward.simulator import Simulator
 from tests.bench.support.daemons import quiet_daemon
 from tests.bench.support.usage import cpu_seconds, verdict
-from tests.bench.support.workload import GROUP, USER, Workload
+from tests.bench.support.workload import GROUP, LOG_LINE, USER, Workload
 from tests.endpoint.wire import HANDSHAKE, Bridge, Http, call, initialize, request
+from tests.sources.bots.scripted import make_certificate
+from tests.sources.bots.test_pictures import DAEMON_WITH_HOST, media_host
 from tests.support import OPEN, bot_config
+from tests.support.daemon import NO_KEYRING
 
-ROUNDS, SHOWN = 7, 12
+ROUNDS = 7
 SCALES = 0, 1, 10
 TRANSPORTS = "http", "sse", "stdio"
-LOG_LINE = "01-02 15:04:05 [info] sample | 接收 <- 群聊 [Sample(30001)] [Member(20002)] hello there\n"
 
 
 class Client:
@@ -31,13 +39,25 @@ class Client:
 
     def __init__(self, ask):
         self.ask = ask
+        self.last_result = None
 
     def run(self, tool, arguments=None):
+        """Gives the reply's body, and keeps the whole result as `last_result`."""
+        if tool == "tools/list":
+            self.last_result = self.ask(request(tool))["result"]
+            return self.last_result
         result = self.ask(call(tool, arguments))["result"]
-        if token := result["structuredContent"].get("confirmToken"):
+        if token := result.get("structuredContent", {}).get("confirmToken"):
             result = self.ask(call(tool, {**arguments, "confirm_token": token}))["result"]
-        assert not result["isError"], (tool, result["structuredContent"])
-        return result["structuredContent"]
+        assert not result.get("isError"), (tool, result)
+        self.last_result = result
+        return result.get("structuredContent")
+
+    def bytes_for_model(self):
+        """An app gives its model the content or the structured content, which are the same JSON."""
+        if "tools" in self.last_result:
+            return len(json.dumps(self.last_result["tools"], ensure_ascii=False, separators=(",", ":")).encode())
+        return sum(len((block.get("text") or block["data"]).encode()) for block in self.last_result["content"])
 
 
 @contextmanager
@@ -66,9 +86,9 @@ def clients(daemon):
         yield dict(zip(TRANSPORTS, map(Client, (over_http, over_sse, bridge.ask)), strict=True))
 
 
-def cases(client, work):
+def cases(client, work, picture_url):
     """For each tool and action, a function that sets the scene and gives the tool and its arguments."""
-    tools = {tool["name"]: tool["inputSchema"] for tool in client.ask(request("tools/list"))["result"]["tools"]}
+    tools = {tool["name"]: tool["inputSchema"] for tool in client.run("tools/list")["tools"]}
 
     def plain(tool):
         bots = tools[tool]["properties"].get("bot", {}).get("enum")
@@ -92,6 +112,17 @@ def cases(client, work):
         rows = (plain("send_message") for _ in range(work.size["batch rows"]))
         return "call_batch", {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in rows]}
 
+    def history(**more):
+        return "get_message_history", plain("get_message_history")[1] | more
+
+    def cancel():
+        challenge = client.ask(call(*plain("send_message")))["result"]["structuredContent"]
+        return "cancel_call", {"id": challenge["callId"]}
+
+    def get_image():
+        tool, arguments = plain("get_image")
+        return tool, arguments | {"message_id": work.post_picture(picture_url)}
+
     polled = subscribed()
     say_something()
     for number in range(work.size["saved requests"]):
@@ -103,6 +134,12 @@ def cases(client, work):
         "unsubscribe_events": lambda: ("unsubscribe_events", subscribed()),
         "save_request": partial(save, "draft 0"),
         "call_batch": batch,
+        "cancel_call": cancel,
+        "get_image": get_image,
+        "get_message_history compact": partial(history, compact=True),
+        "get_message_history query": partial(history, query="no such words"),
+        "get_message_history sender": partial(history, sender=USER),
+        "tools/list": lambda: ("tools/list", None),
     }
     found = {"poll_events": found["poll_events"]} | found  # before other calls add events
     policy = client.run("get_security_policy")
@@ -117,9 +154,22 @@ class Site:
 
     def __init__(self, stack, scale):
         qq, guilds = stack.enter_context(Simulator()), stack.enter_context(Simulator("onebot12"))
-        work = Workload(scale, qq, guilds)
-        bots = {"qq": bot_config(qq, allow_upload=True, log_file="bot.log"), "guilds": bot_config(guilds)}
-        daemon = stack.enter_context(quiet_daemon(bots=bots, policy=OPEN, clients={"ai": {"confirm": "token"}}))
+        work = Workload(scale, qq)
+        work.fill_guilds(guilds)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        work.fill_image_folder(folder / "images")
+        certificate = make_certificate(folder)
+        host, _ = stack.enter_context(media_host(certificate, bodies={"/picture": work.picture}))
+        everything = {"allow_upload": True, "extras": list(get_args(BotExtra)), "image_folder": str(folder / "images")}
+        daemon = stack.enter_context(
+            quiet_daemon(
+                [sys.executable, "-c", DAEMON_WITH_HOST.format(host=host)],
+                env=NO_KEYRING | {"SSL_CERT_FILE": str(certificate), "NO_PROXY": "*", "no_proxy": "*"},
+                bots={"qq": bot_config(qq, log_file="bot.log", **everything), "guilds": bot_config(guilds)},
+                policy=OPEN,
+                clients={"ai": {"confirm": "token"}},
+            )
+        )
         (daemon.paths.root / "bot.log").write_text(LOG_LINE * work.size["log lines"])
         self.process = daemon.process
         self.clients = stack.enter_context(clients(daemon.wait_for_sources()))
@@ -127,9 +177,10 @@ class Site:
             work.friend_request()
         for _ in range(work.size["calls on record"]):
             self.clients["http"].run("get_login_info", {"bot": "qq"})
-        self.cases = cases(self.clients["http"], work)
+        self.cases = cases(self.clients["http"], work, f"https://{host}/picture")
         self.waits = defaultdict(list)  # by case and transport, in milliseconds
         self.costs = defaultdict(list)  # by case, in milliseconds of the daemon's CPU
+        self.sizes = {}  # by case, in bytes for the model
 
     def measure(self, name):
         for transport, client in self.clients.items():
@@ -139,11 +190,16 @@ class Site:
             self.waits[name, transport].append((time.perf_counter() - began) * 1000)
             time.sleep(0.001)  # a process's clock is brought up to date when it rests
             self.costs[name].append((cpu_seconds(self.process) - before) * 1000)
+            self.sizes[name] = client.bytes_for_model()
             if tool == "subscribe_events":
                 client.run("unsubscribe_events", {"subscription_id": body["subscriptionId"]})
 
     def figures(self, name):
-        return [*(median(self.waits[name, transport]) for transport in TRANSPORTS), median(self.costs[name])]
+        waits = (median(self.waits[name, transport]) for transport in TRANSPORTS)
+        return [*waits, self.cost(name), self.sizes[name] / 1000]
+
+    def cost(self, name):
+        return median(self.costs[name])
 
 
 def main():
@@ -152,15 +208,15 @@ def main():
         for name, _, site in product(usual.cases, range(ROUNDS), sites):
             site.measure(name)
 
-    names = sorted(large.cases, key=lambda name: large.figures(name)[-1], reverse=True)
+    names = sorted(large.cases, key=large.cost, reverse=True)
     rows = {name: [figure for site in sites for figure in site.figures(name)] for name in names}
-    print(f"{len(names)} tools and actions. Milliseconds, median of {ROUNDS} interleaved rounds.")
-    print(f"{'':36}{'small':>28}{'usual':>28}{'ten times the usual':>28}")
-    print(f"{'':36}" + "".join(f"{column:>7}" for column in (*TRANSPORTS, "CPU")) * len(sites))
+    print(f"{len(names)} cases. Milliseconds, median of {ROUNDS} interleaved rounds, and KB for the model.")
+    print(f"{'':36}{'small':>35}{'usual':>35}{'ten times the usual':>35}")
+    print(f"{'':36}" + "".join(f"{column:>7}" for column in (*TRANSPORTS, "CPU", "KB")) * len(sites))
     middle = map(median, zip(*rows.values(), strict=True))
-    for name, figures in [("the median tool", middle), *rows.items()][: SHOWN + 1]:
+    for name, figures in [("the median tool", middle), *rows.items()]:
         print(f"{name:36}" + "".join(f"{figure:7.1f}" for figure in figures))
-    growth = {name: large.figures(name)[-1] / usual.figures(name)[-1] for name in names}
+    growth = {name: large.cost(name) / usual.cost(name) for name in names}
     steepest = max(names, key=growth.get)
     print(f"Steepest growth of CPU for ten times the input: {growth[steepest]:.1f}x, by {steepest}.")
     too_steep = [name for name in names if growth[name] > SCALES[-1]]

@@ -7,10 +7,10 @@ from tests.support import Daemon
 
 
 @contextmanager
-def quiet_daemon(**tables):
+def quiet_daemon(command=None, **tables):
     """With the client `ai`, unless `clients` says otherwise."""
     with tempfile.TemporaryDirectory() as folder:
         daemon = Daemon(folder, **{"clients": {"ai": {}}, **tables})
-        daemon.command.append("detached")
+        daemon.command = [*(command or daemon.command), "detached"]
         with daemon:
             yield daemon

@@ -1,9 +1,12 @@
-"""Two simulated bots filled to a given scale, and arguments of that scale for any tool."""
+"""Simulated bots filled to a given scale, and arguments of that scale for any tool."""
 
+import random
+import time
+from functools import partial
 from itertools import count
 
 from doorward.simulator.samples import FORWARD_ID
-from doorward.simulator.world import SimulatedGroup, SimulatedGuild, SimulatedMember
+from doorward.simulator.world import SimulatedGroup, SimulatedGuild, SimulatedMember, SimulatedNotice, segment
 
 GROUP, USER = 30001, 20002
 # What a scale of 1 stands for.
@@ -22,30 +25,57 @@ USUAL = {
     "saved requests": 9,
     "log lines": 1000,
     "calls on record": 1000,
+    "notices": 5,
+    "essence messages": 5,
+    "muted members": 20,
+    "pictures": 30,
+    "picture bytes": 300_000,
 }
+LOG_LINE = "01-02 15:04:05 [info] sample | 接收 <- 群聊 [Sample(30001)] [Member(20002)] hello there\n"
 _TEXT = "明天下午三点开会, please review the notes. "
 
 
 class Workload:
-    """`qq` speaks OneBot 11 and `guilds` OneBot 12. At scale 0 there is one of everything."""
+    """`qq` speaks OneBot 11. At scale 0 there is one of everything."""
 
-    def __init__(self, scale, qq, guilds):
+    def __init__(self, scale, qq):
         self.size = {name: max(1, usual * scale) for name, usual in USUAL.items()}
         self.qq = qq
         self._ids = count(400_000)
-        for bot in qq, guilds:
-            bot.add_members(GROUP, self.size["members"])
+        qq.add_members(GROUP, self.size["members"])
         qq.add_history(GROUP, self.size["messages"])
+        self._fill_extras(qq.world.groups[GROUP])
+        self.picture = b"\x89PNG\r\n\x1a\n" + random.Random(7).randbytes(self.size["picture bytes"])
         for _ in range(self.size["friends"]):
-            self._new_friend()
+            self.new_friend()
         for _ in range(self.size["groups"]):
             self._new_group()
+
+    def fill_guilds(self, guilds):
+        """For a bot that speaks OneBot 12."""
+        guilds.add_members(GROUP, self.size["members"])
         people = list(guilds.world.groups[GROUP].members)
         channels = {f"channel-{number + 1}": f"Channel {number}" for number in range(self.size["channels"])}
         guilds.world.guilds = {
             f"guild-{n + 2}": SimulatedGuild(f"Guild {n}", [], {}) for n in range(self.size["groups"])
         }
         guilds.world.guilds["guild-1"] = SimulatedGuild("Sample Guild", people, channels)
+
+    def _fill_extras(self, group):
+        group.notices += [SimulatedNotice(_TEXT * 8, False, False)] * self.size["notices"]
+        group.essence += self.qq.world.history(group_id=GROUP)[-self.size["essence messages"] :]
+        for member in list(group.members.values())[-self.size["muted members"] :]:
+            member.muted_until = int(time.time()) + 3600
+
+    def fill_image_folder(self, folder):
+        """Only the first picture is ever sent, so the others are small."""
+        folder.mkdir()
+        (folder / "0.png").write_bytes(self.picture)
+        for number in range(1, self.size["pictures"]):
+            (folder / f"{number}.png").write_bytes(self.picture[:100])
+
+    def post_picture(self, url):
+        return self.qq.say(USER, [segment("image", file="sample", url=url)], GROUP)
 
     def text(self, kind="characters"):
         """Never the same twice, since identical writes are joined."""
@@ -55,7 +85,7 @@ class Workload:
         """The required ones and those that size the reply. What a call uses up is made anew."""
         usual = {
             "group_id": self._new_group if "leave" in name else GROUP,
-            "user_id": self._new_member if "kick" in name else self._new_friend if "delete" in name else USER,
+            "user_id": self._new_member if "kick" in name else self.new_friend if "delete" in name else USER,
             "guild_id": "guild-1",
             "channel_id": "channel-1",
             "scene_type": "group",
@@ -63,7 +93,8 @@ class Workload:
             "message_id": lambda: self.qq.say(USER, self.text(), GROUP),
             "flag": self.friend_request if "friend" in name else self._join_request,
             "message": self.text,
-            "content": lambda: self.text("upload characters"),
+            "content": partial(self.text, "upload characters" if "upload" in name else "characters"),
+            "emoji": "👍",
             "duration": 0,
             "enable": False,
             "approve": False,
@@ -79,10 +110,13 @@ class Workload:
             "get_forward_msg": {"id": FORWARD_ID},
             "set_group_add_request": {"sub_type": "add"},
             "read_logs": {"source": "qq"},
+            "send_image": {"name": "0.png", "text": self.text, "scene_id": self._new_group},  # out of the history
+            "set_essence_message": {"enable": True},
+            "react_to_message": {"enable": True},
         }.get(name, {})
         return {key: value() if callable(value) else value for key, value in chosen.items()}
 
-    def _new_friend(self):
+    def new_friend(self):
         self.qq.world.meet(user_id := next(self._ids))
         self.qq.world.friends[user_id] = ""
         return user_id

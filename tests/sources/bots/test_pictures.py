@@ -27,14 +27,14 @@ runpy.run_module("doorward.daemon", run_name="__main__")
 
 
 @contextmanager
-def media_host(certificate, redirect_to=""):
+def media_host(certificate, redirect_to="", bodies=BODIES):
     """Gives its host and port, and the paths that it is asked for."""
     asked = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            body = BODIES.get(self.path.partition("?")[0], b"")
+            body = bodies.get(self.path.partition("?")[0], b"")
             self.send_response(200 if body else 302)
             self.send_header("Location", redirect_to)
             self.send_header("Content-Length", str(len(body)))
