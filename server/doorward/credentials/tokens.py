@@ -69,6 +69,7 @@ class TokenStore:
         self._keyring = keyring
         self._discarding: set[asyncio.Task[None]] = set()
         self._tokens: dict[str, Token] = {}
+        self._by_fingerprint: dict[str, Token] = {}
         self._overlaps: dict[str, Deadline] = {}
         self._loaded = self._unsaved = False
         self.catch_up()
@@ -92,9 +93,8 @@ class TokenStore:
         return [token for token in reversed(self._tokens.values()) if token.client == client]
 
     def is_live(self, fingerprint: str) -> bool:
-        return any(
-            digest.startswith(fingerprint) and not self.has_ended(token) for digest, token in self._tokens.items()
-        )
+        token = self._by_fingerprint.get(fingerprint)
+        return token is not None and (token.ends_at is None or not self.has_ended(token))
 
     def has_ended(self, token: Token) -> bool:
         return token.ends_at is not None and self._overlaps[token.sha256].passed
@@ -117,6 +117,7 @@ class TokenStore:
         removed = [token for token in self._tokens.values() if ended(token)]
         for token in removed:
             del self._tokens[token.sha256]
+            self._by_fingerprint.pop(token.fingerprint, None)
             self._ended.add(token.sha256)
             self._overlaps.pop(token.sha256, None)
             self._former[token.sha256] = TokenOwner(token.client, token.fingerprint)
@@ -174,3 +175,4 @@ class TokenStore:
             if token.ends_at is not None and (known is None or known.ends_at != token.ends_at):
                 self._overlaps[token.sha256] = Deadline(token.ends_at - time.time())
         self._tokens = {token.sha256: token for token in tokens}
+        self._by_fingerprint = {token.fingerprint: token for token in tokens}

@@ -11,7 +11,7 @@ import asyncio
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 
 from pydantic_core import to_json
@@ -28,7 +28,7 @@ from doorward.gate.source import Action, Operation, Source, Tool
 CONFIRM_TOKEN = "confirm_token"
 
 
-class CallState(Enum):
+class CallState(IntEnum):
     RECEIVED = auto()  # being checked
     PENDING = auto()  # in the queue, waiting for a decision
     APPROVED = auto()  # in the queue, waiting for its source or its caller
@@ -83,7 +83,8 @@ class Call:
     def move_to(self, state: CallState) -> None:
         assert state in _NEXT_STATES[self.state], f"A call cannot go from {self.state.name} to {state.name}"
         self.state = state
-        self.wake_callers()
+        if self._moved is not None:
+            self.wake_callers()
 
     def end(self, reply: Reply) -> Reply:
         self.state = CallState.ENDED
@@ -121,9 +122,8 @@ class CheckedCall:
     counted_use: CountedUse | None = None  # set when a rule with a limit approves it
     rows: "list[CheckedCall | RefusedRow]" = field(default_factory=list)  # of a batch
 
-    @property
-    def client(self) -> str:
-        return self.call.caller.name
+    def __post_init__(self) -> None:
+        self.client = self.call.caller.name
 
     @property
     def parts(self) -> "dict[int, CheckedCall]":
@@ -146,7 +146,7 @@ class CheckedCall:
 
     @property
     def is_plain_read(self) -> bool:
-        return self.action.operation.tier == "read" and not self.is_asked and not self.rows
+        return self.action.operation.tier == "read" and not self.rows and not self.is_asked
 
     @cached_property
     def key(self) -> str:

@@ -38,18 +38,17 @@ class Checker:
         self.catalog().policy.scope(caller.name)
         self.identities.check_still_valid(caller)
 
-    async def check_new(self, call: Call) -> CheckedCall:
-        """For a call that has just arrived. Raises `Refusal`."""
-        self.identities.last_calls[call.caller.name] = time.time()
-        checked = await self.check(call)
-        self.identities.check_still_valid(call.caller)
-        return checked
-
     async def check(self, call: Call) -> CheckedCall:
         """Every check before confirmation, under the policy in force when it returns. Raises `Refusal`."""
         while True:
             catalog = self.catalog()
-            checked = await self._check_once(call)
+            checked = await self._check_in_turn(call)
+            await self.check_reach(checked)
+            checked.action.check_source()
+            if isinstance(checked.action, Batch):
+                await self._check_rows(checked, checked.action)
+            elif not checked.is_plain_read:
+                await self.recorder.mask_arguments(call)
             if self.is_stopping:
                 raise stopping()
             if self.catalog() is catalog:  # or else the policy changed during a look-up
@@ -59,16 +58,18 @@ class Checker:
         """The checks that need no look-up. A draft will not run now, so the switches do not concern it."""
         catalog = self.catalog()
         caller, policy = call.caller, catalog.policy
-        if is_draft:
-            policy.known(caller.name)
-        else:
-            policy.scope(caller.name)
+        if not is_draft:
+            policy.check_is_on()
+        scope = policy.known(caller.name)
         (source, tool, operations), arguments = catalog.choose(caller, call.tool, call.arguments)
         call.source = source.name
+        mildest = operations[0]
         if len(operations) == 1:
-            call.operation = operations[0]
+            call.operation = mildest
+        else:
+            mildest = min(operations, key=lambda each: TIERS.index(each.tier))
         if not is_draft:  # before the arguments, so that a model is not led to correct a call that cannot run
-            policy.check_switches(min((each.tier for each in operations), key=TIERS.index))
+            policy.check_switches(mildest.tier)
         if self.redactor.holds_own_secret(arguments):
             raise Refusal(
                 phrase("The arguments hold one of Doorward's own secrets. Leave it out."), code="holds_secret"
@@ -78,10 +79,11 @@ class Checker:
         blocked_by = policy.blocked_by(caller.name, source.name, action.operation, tool.name)
         if blocked_by:
             raise out_of_scope(action.operation.name, blocked_by)
-        if not is_draft:  # again: a tool such as call_action has a tier only once its arguments are read
+        # Again: a tool such as call_action has a tier only once its arguments are read.
+        if not is_draft and action.operation is not mildest:
             policy.check_switches(action.operation.tier)
         chats = policy.chat_scope(caller.name, source.name)
-        return CheckedCall(call, source, tool, action, chats, policy.known(caller.name).max_result_chars)
+        return CheckedCall(call, source, tool, action, chats, scope.max_result_chars)
 
     def check_with_rows_locally(self, call: Call) -> CheckedCall:
         checked = self.check_locally(call)
@@ -102,18 +104,13 @@ class Checker:
         )
         return checked
 
-    async def _check_once(self, call: Call) -> CheckedCall:
-        checked = await self._check_in_turn(call)
-        await self.check_reach(checked)
-        checked.action.check_source()
-        if isinstance(checked.action, Batch):
-            for tool, arguments in checked.action.calls:
-                checked.rows.append(await self._check_row(Call(call.caller, tool, arguments)))
-                await asyncio.sleep(0)  # fifty rows in one go would hold up other clients
-            checked.action.summary = _batch_summary(checked)
+    async def _check_rows(self, checked: CheckedCall, batch: Batch) -> None:
+        for tool, arguments in batch.calls:
+            checked.rows.append(await self._check_row(Call(checked.call.caller, tool, arguments)))
+            await asyncio.sleep(0)  # fifty rows in one go would hold up other clients
+        batch.summary = _batch_summary(checked)
         if checked.is_asked or not all(part.is_plain_read for part in checked.parts.values()):
-            await self.recorder.mask_arguments(call)
-        return checked
+            await self.recorder.mask_arguments(checked.call)
 
     async def _check_in_turn(self, call: Call) -> CheckedCall:
         """After a slow check, a client's next ones take turns, or its 32 connections would add up to a long stall."""

@@ -1,6 +1,7 @@
 """The one path that every call takes, on every transport and to every source."""
 
 import logging
+import time
 from dataclasses import dataclass
 
 from doorward.api.messages import JsonObject
@@ -37,7 +38,19 @@ class Pipeline:
         call = Call(caller, tool, arguments)
         request.take_place()  # now, because a check may pause for a look-up, and later calls must not overtake it
         try:
-            return await self._take_steps(call, token, request)
+            next_step: NextStep | None = self.consent.find_replayed(call, token) if token else None
+            if next_step is not None:
+                self.checker.check_caller(caller)
+                return await self._go_on(call, next_step, token, request)
+            # Steps 2 to 4: the scope, the switches, the arguments, the chats and the rules.
+            self.checker.identities.last_calls[caller.name] = time.time()
+            checked = await self.checker.check(call)
+            self.checker.identities.check_still_valid(caller)
+            if checked.is_plain_read:
+                request.leave_place()
+                return await self.executor.run_read(checked, request.progress)
+            # Step 5: confirmation. Nothing pauses between the checks and here, so the policy cannot have changed.
+            return await self._go_on(call, self.consent.plan(checked, token), token, request)
         except DoorwardError as error:
             refusal = error
         except Exception:
@@ -47,19 +60,7 @@ class Pipeline:
             request.leave_place()
         return await self.refusals.answer(call, refusal)
 
-    async def _take_steps(self, call: Call, token: object, request: LiveRequest) -> Reply:
-        next_step: NextStep | None = self.consent.find_replayed(call, token)
-        if next_step is not None:
-            self.checker.check_caller(call.caller)
-        else:
-            # Steps 2 to 4: the scope, the switches, the arguments, the chats and the rules.
-            checked = await self.checker.check_new(call)
-            if checked.is_plain_read:
-                request.leave_place()
-                return await self.executor.run_read(checked, request.progress)
-            # Step 5: confirmation. Nothing pauses between the checks and here, so the policy cannot have changed.
-            next_step = self.consent.plan(checked, token)
-
+    async def _go_on(self, call: Call, next_step: NextStep, token: object, request: LiveRequest) -> Reply:
         awaited = call
         match next_step:
             case RunCovered(checked, cover):

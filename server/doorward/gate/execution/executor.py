@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,12 +51,12 @@ class Executor:
         run = self._by_key.get(key)
         return None if run is None else run.checked.call
 
-    async def run_read(self, checked: CheckedCall, progress: Progress | None) -> Reply:
+    def run_read(self, checked: CheckedCall, progress: Progress | None) -> Awaitable[Reply]:
         """A plain read needs no task: it ends with its caller."""
         run = Run(checked, progress)
         self.sender.reserve(run)
         checked.call.move_to(CallState.STARTED)
-        return await self.sender.send(run)
+        return self.sender.send(run)
 
     async def run_undo(self, run: Run) -> Reply:
         """The operator's own act, which no policy governs. It is recorded, paced and sent once like any call."""

@@ -1,7 +1,7 @@
 """How much may happen at once, and how fast."""
 
 import asyncio
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
@@ -29,9 +29,9 @@ def has_room(limit: int, used: Mapping[str, int], client: str, clients: Iterable
     total = sum(used.values()) + wanted
     if total <= limit // 2:
         return True
-    others = [other for other in clients if other != client]
+    others = set(clients) - {client}
     share = max(1, limit // (2 * (len(others) + 1)))
-    if used.get(client, 0) + wanted <= share:
+    if not others or used.get(client, 0) + wanted <= share:
         return total <= limit
     set_aside = sum(max(0, share - used.get(other, 0)) for other in others)
     return total + min(set_aside, limit // 2) <= limit
@@ -46,8 +46,11 @@ class Slots:
 
     def __init__(self, config: Callable[[], Config]) -> None:
         self._config = config
-        self._in_all: Counter[str] = Counter()  # by client
-        self._on_source: dict[str, Counter[str]] = defaultdict(Counter)
+        self._config_read: Config | None = None
+        self._clients: list[str] = []  # those for whom that config has slots set aside
+        self._users: dict[str, list[str]] = {}  # the same by source
+        self._in_all: dict[str, int] = defaultdict(int)  # by client
+        self._on_source: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._waiting: list[tuple[CheckedCall, asyncio.Future[None]]] = []
 
     def take(self, checked: CheckedCall) -> bool:
@@ -56,8 +59,8 @@ class Slots:
             self._count(checked, 1)
             return True
         own = [waiting.source.name for waiting, _ in self._waiting if waiting.client == checked.client]
-        in_all = self._in_all.total() + len(own)
-        on_source = self._on_source[checked.source.name].total() + own.count(checked.source.name)
+        in_all = sum(self._in_all.values()) + len(own)
+        on_source = sum(self._on_source[checked.source.name].values()) + own.count(checked.source.name)
         if in_all >= MOST_AT_WORK or on_source >= MOST_ON_ONE_SOURCE:
             raise busy()
         return False
@@ -85,13 +88,16 @@ class Slots:
                 turn.set_result(None)
 
     def _is_free(self, checked: CheckedCall) -> bool:
-        source, clients = checked.source.name, self._config().clients
-        if not has_room(
-            MOST_AT_WORK, self._in_all, checked.client, (name for name in clients if not clients[name].revoked)
-        ):
+        source, config = checked.source.name, self._config()
+        if config is not self._config_read:
+            self._config_read = config
+            self._clients = [name for name, scope in config.clients.items() if not scope.revoked]
+            self._users = {}
+        if source not in self._users:
+            self._users[source] = [name for name in self._clients if config.clients[name].may_use(source)]
+        if not has_room(MOST_AT_WORK, self._in_all, checked.client, self._clients):
             return False
-        users = (name for name, scope in clients.items() if not scope.revoked and scope.may_use(source))
-        return has_room(MOST_ON_ONE_SOURCE, self._on_source[source], checked.client, users)
+        return has_room(MOST_ON_ONE_SOURCE, self._on_source[source], checked.client, self._users[source])
 
     def _count(self, checked: CheckedCall, change: int) -> None:
         self._in_all[checked.client] += change

@@ -26,13 +26,14 @@ _GATE_FIELDS = {"requireConfirmation": "upstreamRequireConfirmation", "confirmTo
 
 def checked_result(method: str, sent: JsonObject) -> JsonObject:
     """Raises `OutcomeUnknown`: a reply that cannot be used says nothing of what was done."""
-    if sent.get("resultType") == "input_required":
+    kind = sent.get("resultType")
+    if kind == "input_required":
         raise OutcomeUnknown("The upstream asked for the client's model or user, which Doorward does not relay.")
     result = {key: value for key, value in sent.items() if value is not None and key not in _ERA_FIELDS}
     meta = sent.get("_meta")
     if isinstance(meta, dict) and meta.keys() - {types.SERVER_INFO_META_KEY}:
         result["_meta"] = {key: value for key, value in meta.items() if key != types.SERVER_INFO_META_KEY}
-    if sent.get("resultType") not in (None, "complete"):
+    if kind not in (None, "complete"):
         raise OutcomeUnknown(NOT_VALID)
     if method == TOOL_CALL:
         _mend_slips(result)

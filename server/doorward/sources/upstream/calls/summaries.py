@@ -47,7 +47,9 @@ def _first_text(arguments: JsonObject, keys: tuple[str, ...]) -> str:
 
 
 def _one_line(text: str) -> str:
-    line = " ↵ ".join([" ".join(line.split()) for line in text.split("\n") if line.strip()])
+    if "\n" in text:
+        text = " ↵ ".join([line for line in text.split("\n") if line.strip()])
+    line = " ".join(text.split())
     shown = line[:_LONGEST_DETAIL]
     if not shown.isprintable():
         shown = "".join(character if character.isprintable() else "\ufffd" for character in shown)
