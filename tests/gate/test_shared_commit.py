@@ -60,6 +60,18 @@ async def test_writes_share_their_commits_and_one_sync_and_each_is_synced_before
     assert gate.checker.recorder.record.verify()["ok"]
 
 
+async def test_a_call_that_joins_before_the_first_commit_is_noted(parts):
+    gate, settings, arrivals = parts
+    allow = {"client": "ai", "tool": "post", "then": "allow"}
+    settings.edit([Edit(("policy", "read_only"), False), Edit(("rules",), [allow])], lambda: None)
+    await asyncio.gather(*(gate.call(Caller("ai", "stdio"), "post", {"chat": 1}, LiveRequest()) for _ in range(2)))
+    (row,) = rows(gate)
+    steps = gate.checker.recorder.record.detail(row["id"])["steps"]
+    assert [step["outcome"] for step in steps] == ["running", "running", "ok"]
+    assert "joined" in steps[1]["note"]
+    assert len(arrivals) == 1
+
+
 async def test_a_read_that_is_cancelled_while_it_waits_has_one_row_and_holds_up_no_other(parts):
     gate, _, arrivals = parts
     reads = [start_read(gate, chat) for chat in range(3)]

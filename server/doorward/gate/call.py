@@ -69,6 +69,7 @@ class Call:
     masked_arguments: JsonObject | None = None  # set for a call that is recorded whole
     has_secret: bool = False  # so the record cannot show all of it; set with `masked_arguments`
     last_step: Step | None = None
+    unwritten_notes: tuple[str, ...] = ()
 
     # Who waits for its reply: the request that made it, and identical ones that joined. There may be none.
     waiting: list[LiveRequest] = field(default_factory=list)

@@ -190,6 +190,8 @@ class CallRecorder:
             self._sharing.pop(call, None)
         if call.last_step is not step:
             self.write(call, step)
+        if call.unwritten_notes:
+            self._write_notes(call)
 
     def write_if_possible(self, call: Call, step: Step) -> None:
         """For a step that must take effect whatever the disk does: a refusal, or the outcome of what already ran."""
@@ -224,10 +226,11 @@ class CallRecorder:
     def note_joined(self, call: Call, caller: Caller) -> None:
         """Only the first few: a client may ask after its call all night."""
         call.joins += 1
-        if call.joins <= _MOST_NOTED_JOINS and call.last_step is not None:
+        if call.joins <= _MOST_NOTED_JOINS:
             way = f"{caller.transport} ({caller.fingerprint})" if caller.fingerprint else caller.transport
             note = phrase("The same call came again over {transport}, and joined this one.", transport=way)
-            self.write_if_possible(call, Step(call.last_step.outcome, note=note))
+            call.unwritten_notes += (note,)
+            self._write_notes(call)
 
     def note_collected(self, call: Call) -> None:
         if call.last_step is not None:
@@ -255,6 +258,15 @@ class CallRecorder:
         else:
             text = self._redactor.text(text, style)
         return text if len(text) <= longest else f"{text[:longest]}[truncated]"
+
+    def _write_notes(self, call: Call) -> None:
+        """They wait for the call's first step, and do not count as steps of its own."""
+        step = call.last_step
+        if step is not None:
+            notes, call.unwritten_notes = call.unwritten_notes, ()
+            for note in notes:
+                self.write_if_possible(call, Step(step.outcome, note=note))
+            call.last_step = step
 
     def _masked_whole(self, arguments: JsonObject) -> tuple[JsonObject, bool]:
         """And whether they hold a secret, or the mark that will be replaced by one."""
