@@ -80,18 +80,18 @@ async def test_a_sync_does_not_wait_for_the_threads_that_read(record):
 
 @pytest.mark.anyio
 async def test_writes_share_the_next_sync_and_never_one_that_has_begun():
-    begun, may_end = [], threading.Semaphore(0)
+    begun, may_end = [], asyncio.Semaphore(0)
 
-    def sync():
+    async def sync():
         begun.append(True)
-        assert may_end.acquire(timeout=30)
+        await may_end.acquire()
         if len(begun) == 2:
             raise RecordError("The disk failed.")
 
     shared = SharedSync(sync)
-    first = asyncio.create_task(shared.wait())
+    first = shared.wait()
     await eventually(lambda: begun)
-    cancelled, *later = [asyncio.create_task(shared.wait()) for _ in range(10)]
+    cancelled, *later = [shared.wait() for _ in range(10)]
     await asyncio.sleep(0)
     cancelled.cancel()
     may_end.release()
@@ -99,5 +99,4 @@ async def test_writes_share_the_next_sync_and_never_one_that_has_begun():
     assert not any(task.done() for task in later)
     may_end.release()
     assert [str(error) for error in await asyncio.gather(*later, return_exceptions=True)] == ["The disk failed."] * 9
-    shared.close()
     assert len(begun) == 2

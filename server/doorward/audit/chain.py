@@ -1,10 +1,12 @@
 """The only writer of the record's file."""
 
+import asyncio
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -72,6 +74,8 @@ class Chain:
         self._space = space
         self.unsaved_bytes = 0  # roughly what the write-ahead log has gained since the last checkpoint
         self._path = path
+        self._log_path = Path(f"{path}-wal")
+        self._sync_thread = ThreadPoolExecutor(1, "record-sync")  # its own, so that no read can be in a sync's way
         self._readers = readers
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
@@ -150,8 +154,11 @@ class Chain:
                 connection.execute(_TOUCH)
                 self.problem = None
 
-    def sync(self) -> None:
-        """Takes no lock unless it fails, so writes go on meanwhile."""
+    async def sync(self) -> None:
+        """Takes no lock unless it fails, so writes go on meanwhile. Only `fsync` itself runs in the thread.
+
+        Each further system call there would have to win Python's global lock back from the busy event loop.
+        """
         if not self._connection:
             raise RecordError(self.problem or phrase("The record is closed."))
         # What has left the log was synced by the checkpoint that moved it. SQLite holds no lock on the log's file.
@@ -160,8 +167,8 @@ class Chain:
                 raise RecordError(
                     phrase("The record {path} was moved or deleted while in use. Try again.", path=str(self._path))
                 )
-            with Path(f"{self._path}-wal").open("rb", buffering=0) as log:
-                os.fsync(log.fileno())
+            with self._log_path.open("rb", buffering=0) as log:
+                await asyncio.get_running_loop().run_in_executor(self._sync_thread, os.fsync, log.fileno())
         except (OSError, RecordError) as error:
             with self._lock:
                 raise self._fail(error) from error
@@ -188,6 +195,7 @@ class Chain:
                 raise self._fail(error) from error
 
     def close(self) -> None:
+        self._sync_thread.shutdown()
         with self._lock:
             self._closed = True
             if self._connection and not self._readers.damage:

@@ -2,8 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from doorward.errors import RecordError
@@ -55,54 +54,32 @@ class FreeSpace:
 
 
 class SharedSync:
-    """Runs `sync` in a thread of its own, so that no read can be in its way.
+    """A sync that has begun may miss what was written since. So all who ask meanwhile wait for the next, together."""
 
-    A sync that has begun may miss what was written since. So all who ask meanwhile wait for the next one, together.
-    """
-
-    def __init__(self, sync: Callable[[], None]) -> None:
+    def __init__(self, sync: Callable[[], Awaitable[None]]) -> None:
         self._sync = sync
-        self._thread = ThreadPoolExecutor(1, "record-sync")
         self._waiting: list[asyncio.Future[None]] = []  # for the next sync; one each, so that each can cancel alone
-        self._is_busy = False
+        self._task: asyncio.Task[None] | None = None
 
-    async def wait(self) -> None:
-        loop = asyncio.get_running_loop()
-        synced = loop.create_future()
+    def wait(self) -> asyncio.Future[None]:
+        synced = asyncio.get_running_loop().create_future()
         self._waiting.append(synced)
-        if not self._is_busy:
-            self._is_busy = True
-            loop.call_soon(self._begin, loop)  # not yet, so that all who ask in this pass of the loop share it
-        await synced
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._sync_for_all())
+        return synced
 
-    def close(self) -> None:
-        self._thread.shutdown()
-
-    def _begin(self, loop: asyncio.AbstractEventLoop) -> None:
-        waiting, self._waiting = self._waiting, []
-        try:
-            self._thread.submit(self._run, loop, waiting)
-        except RuntimeError:
-            self._end(loop, waiting, RecordError(phrase("The record is closed.")))
-
-    def _run(self, loop: asyncio.AbstractEventLoop, waiting: list[asyncio.Future[None]]) -> None:
-        fault = None
-        try:
-            self._sync()
-        except Exception as error:
-            fault = error
-        loop.call_soon_threadsafe(self._end, loop, waiting, fault)
-
-    def _end(
-        self, loop: asyncio.AbstractEventLoop, waiting: list[asyncio.Future[None]], fault: Exception | None
-    ) -> None:
-        for synced in waiting:
-            if synced.cancelled():
-                continue
-            if fault is None:
-                synced.set_result(None)
-            else:
-                synced.set_exception(fault)
-        self._is_busy = bool(self._waiting)
-        if self._is_busy:
-            self._begin(loop)
+    async def _sync_for_all(self) -> None:
+        while self._waiting:
+            waiting, self._waiting = self._waiting, []
+            fault = None
+            try:
+                await self._sync()
+            except Exception as error:
+                fault = error
+            for synced in waiting:
+                if synced.cancelled():
+                    continue
+                if fault is None:
+                    synced.set_result(None)
+                else:
+                    synced.set_exception(fault)

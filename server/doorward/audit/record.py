@@ -172,7 +172,6 @@ class Record:
         self._closing = True
         self._wake.set()
         self._thread.join()
-        self._sync.close()
         self._index.close()
         self._chain.close()
 

@@ -84,7 +84,7 @@ class Call:
     def move_to(self, state: CallState) -> None:
         assert state in _NEXT_STATES[self.state], f"A call cannot go from {self.state.name} to {state.name}"
         self.state = state
-        if self._moved is not None:
+        if self._moved is not None and state is not CallState.SENT:  # for those who wait, it runs already
             self.wake_callers()
 
     def end(self, reply: Reply) -> Reply:
@@ -98,7 +98,7 @@ class Call:
         return replace(self, arguments={}, masked_arguments=None, action=None)
 
     def next_move(self) -> asyncio.Future[None]:
-        """Resolved when the state next changes. It is shared, so wait for it with `asyncio.wait`."""
+        """Resolved at its next state but SENT. It is shared, so wait for it with `asyncio.wait` or `shield`."""
         if self._moved is None:
             self._moved = asyncio.get_running_loop().create_future()
         return self._moved

@@ -135,8 +135,10 @@ def _cancelled() -> Refusal:
 
 async def _moves_in_time(call: Call) -> bool:
     """A single call has its own time limit. A paced batch can take longer than any client waits."""
-    seconds = CALL_SECONDS if isinstance(call.action, Batch) else None
-    moved, _ = await asyncio.wait([call.next_move()], timeout=seconds)
+    if not isinstance(call.action, Batch):
+        await asyncio.shield(call.next_move())
+        return True
+    moved, _ = await asyncio.wait([call.next_move()], timeout=CALL_SECONDS)
     return bool(moved)
 
 
