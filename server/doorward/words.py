@@ -10,7 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -124,7 +124,6 @@ def translated_languages() -> list[str]:
     return sorted(catalog.parts[-3] for catalog in CATALOGS.glob(f"*/LC_MESSAGES/{DOMAIN}.po"))
 
 
-@lru_cache(maxsize=1024)
 def translated_words(key: str) -> str:
     """The fixed words of a template in every other language."""
     templates = (_catalog(language).gettext(key) for language in translated_languages())

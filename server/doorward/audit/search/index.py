@@ -18,7 +18,7 @@ from doorward.audit.totals.rollups import ROLLUPS_TABLE, make_rollup, runs_endin
 from doorward.errors import RecordError
 from doorward.words import catalogs_checksum, phrase
 
-_LAYOUT = 3
+_LAYOUT = 4
 # An index of any other format is made again. It holds the summaries' translated words, so it depends on those too.
 _FORMAT = (_LAYOUT + catalogs_checksum()) % (1 << 31)
 _SCHEMA = f"""

@@ -9,6 +9,7 @@ first letters of its words. Those are few, and rule out most long texts that can
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from doorward.audit.entries import ChainEntry, decode, summary_key
@@ -103,9 +104,6 @@ def fold(text: str) -> str:
 def searchable(entry: ChainEntry) -> str:
     parts = [entry.client, entry.source, entry.tool, entry.operation, entry.summary]
     parts += (entry.fingerprint, entry.decided_by, entry.error, entry.note)
-    key = summary_key(entry)
-    if key:
-        parts.append(translated_words(key))  # an operator searches for the words on the screen
     values: list[Any] = [decode(entry.targets), decode(entry.arguments)]
     for number, value in enumerate(values):  # the list grows as containers are opened
         if isinstance(value, str):
@@ -119,4 +117,12 @@ def searchable(entry: ChainEntry) -> str:
             parts.append(str(value))
         if number % 256 == 0:
             give_way()
-    return fold(" ".join(filter(None, parts)))
+    text = fold(" ".join(filter(None, parts)))
+    key = summary_key(entry)
+    return f"{text} {_words_on_screen(key)}" if key else text
+
+
+@lru_cache(maxsize=1024)
+def _words_on_screen(key: str) -> str:
+    """An operator searches for a summary in the language that shows it. Folded apart, since the rest is often ASCII."""
+    return fold(translated_words(key))
