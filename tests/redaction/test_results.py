@@ -73,10 +73,17 @@ def test_a_stray_byte_does_not_hide_a_blob_of_text(redactor):
 
 
 @pytest.mark.parametrize(
-    ("content", "mime_type"), [(b"token=x", "image/png"), (b"\xff\0 token=x", None), (b"caf\xe9", "text/plain")]
+    ("content", "mime_type"),
+    [(b"\x89PNG\0 token=x", "image/png"), (b"\xff\0 token=x", None), (b"caf\xe9", "text/plain")],
 )
 def test_other_blobs_pass_unchanged(redactor, content, mime_type):
     assert clean(redactor, blob_result(content, mime_type)) == (blob_result(content, mime_type), False, False)
+
+
+@pytest.mark.parametrize("start", [b"", b"\0"])
+def test_a_text_that_is_called_an_image_is_masked(redactor, start):
+    cleaned = clean(redactor, blob_result(start + b" password=hunter2", "image/png"))
+    assert cleaned.value == blob_result(start + f" password={R}".encode(), "image/png")
 
 
 def test_a_field_merely_named_like_media_is_masked(redactor):

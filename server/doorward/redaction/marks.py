@@ -1,7 +1,7 @@
 """What gets masked, and what stands in for something masked or cut."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -62,6 +62,7 @@ class RedactionStyle:
     show_paths: tuple[str, ...] = ()  # folders whose paths stay whole
     definition: bool = False  # a tool's definition, which speaks of secrets: mask only what proves to be one
     known: tuple[str, ...] = ()  # secrets to mask wherever they stand
+    find_more: Callable[[bytes], Iterable[tuple[int, int]]] | None = None  # where UTF-8 text has secrets besides
     mark: Callable[[MaskedValue], str] | None = None  # gives each mark in place of REDACTED, on any thread
 
 

@@ -111,7 +111,7 @@ class Redactor:
         keys, texts, small = survey(result, _SMALL_NODES, results.MAX_DEPTH)
         texts |= keys
         small_and_plain = small and "blob" not in keys and sum(map(len, texts)) <= _SMALL_CHARACTERS
-        if small_and_plain and not style.known and not self._masker(keys, texts, PLAIN):
+        if small_and_plain and not style.known and not style.find_more and not self._masker(keys, texts, PLAIN):
             return Cleaned(result, False, False)
 
         # An error is the server's own words, not a file that it was asked for. Its frames are what explains it.

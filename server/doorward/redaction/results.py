@@ -1,6 +1,7 @@
 """An upstream's MCP result: masked and cut only in ways that leave it valid."""
 
 import binascii
+import codecs
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -61,7 +62,7 @@ class ResultParts:
                 kept[key] = self._split(value, key)
             elif place and key == _media_key(fields) and isinstance(value, str) and value.isascii():
                 self.media.add(value)
-                if key == "blob" and (text := _blob_text(value, str(fields.get("mimeType")))):
+                if text := _blob_text(value, str(fields.get("mimeType"))):
                     self.text_blobs[value] = text
                     payload[key] = value
                 else:
@@ -193,15 +194,21 @@ def _blob_text(blob: str, mime_type: str) -> str | None:
     One in UTF-16 has many, but never three in a row. The scanner reads it as it does any text with such a part.
     """
     is_text = _TEXT_TYPE.search(mime_type)
-    if not is_text and _MEDIA_TYPE.match(mime_type):
-        return None
     try:
+        if not is_text and _MEDIA_TYPE.match(mime_type):  # a server may go by a file's name, so it may be a text
+            _check_starts_as_text(b64decode(blob[:1024] + "=="))
         data = b64decode(blob + "==")
         if is_text or b"\0" not in data or (b"\0\0\0" not in data and holds_utf16(data)):
             return data.decode(errors="replace")
         return data.decode()
     except (binascii.Error, UnicodeDecodeError):
         return None
+
+
+def _check_starts_as_text(data: bytes) -> None:
+    """Raises `UnicodeDecodeError`. Real media shows in its first bytes, so the rest need not be decoded."""
+    if b"\0" in data and not holds_utf16(data[:32]):
+        codecs.getincrementaldecoder("utf-8")().decode(data)
 
 
 def _valid_uri(uri: str) -> str:

@@ -181,6 +181,8 @@ def _with_known(data: bytes, found: list[ByteSpan], style: RedactionStyle) -> li
     """In order, without overlaps."""
     if style.known:
         found += _known_spans(data, style.known)
+    if style.find_more:
+        found += [(start, end, DetectionKind.SECRET, b"") for start, end in style.find_more(data)]
     if not found:
         return []
     return [span for span in _merged(found) if data[span[0] : span[1]] != MASK]

@@ -32,6 +32,12 @@ def text(value):
     return {"content": [{"type": "text", "text": value}]}
 
 
+def part(whole, do, head=None, tail=0, offset=0, limit=None, start_line=1, end_line=None, start_index=None):
+    if start_index is not None:
+        return whole[start_index:][:limit]
+    return "".join(whole.splitlines(keepends=True)[start_line - 1 : end_line][offset - tail :][: head or limit])
+
+
 def call(request_id, params):
     """Whichever tool is called, the argument `do` says what happens. Without it, the call is echoed."""
     arguments = params.get("arguments", {})
@@ -44,12 +50,16 @@ def call(request_id, params):
             return send(
                 id=request_id, error={"code": int(arguments.get("path", -32603)), "message": arguments["value"]}
             )
+        case "complain":
+            return send(id=request_id, error={"code": 1, "message": Path(arguments["path"]).read_text()})
         case "reply":
             result = json.loads(arguments["value"])
         case "say":
             result = text(arguments["value"])
         case "read":
             result = text(Path(arguments["path"]).read_text())
+        case "part":
+            result = text(part(Path(arguments.pop("path")).read_text(), **arguments))
         case "write":
             Path(arguments["path"]).write_text(arguments["content"])
             result = text(f"Wrote {arguments['content']}")

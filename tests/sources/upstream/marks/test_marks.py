@@ -8,7 +8,7 @@ import pytest
 
 from doorward.errors import DoorwardError
 from doorward.gate.approval.review import JUST_REVIEWED_SECONDS
-from tests.sources.upstream.rough import ALLOW_WRITES, Rough, approved, serve, text, tool
+from tests.sources.upstream.rough import ALLOW_WRITES, Rough, approved, serve, text, tool, untagged
 from tests.support import Daemon, eventually
 
 pytestmark = pytest.mark.anyio
@@ -123,8 +123,8 @@ async def test_a_secret_stays_masked_when_it_loses_its_name(daemon, config, env)
         await shown(client, env)
         env.write_text(renamed := ENV.replace("DB_PASSWORD", "GREETING"))
         assert PASSWORD not in await shown(other, f"{env.parent}/./.env")
-        error = await answer(client, "look", {"do": "fail", "path": "1", "paths": [str(env)], "value": PASSWORD})
-        assert error["message"] == "[REDACTED]"
+        error = await answer(client, "look", {"do": "complain", "path": str(env)})
+        assert "GREETING=[REDACTED]\n" in error["message"]
         card, _ = await approved(daemon, client, "up__change", write(env, await shown(client, env) + "A=1\n"))
     assert env.read_text() == renamed + "A=1\n" and card["fields"][-1]["secrets"]
 
@@ -247,6 +247,40 @@ async def test_after_a_right_guess_each_edit_needs_a_person_until_one_is_approve
         assert "testing a guess" in card["warnings"][0]
         await shown(client, env)
         assert text(await client.call_tool("up__change", edit("false", "off"))) == "edited"
+
+
+async def test_a_server_that_repeats_a_read_confirms_no_guess(daemon, config, env):
+    serve(daemon, up=config)
+    async with daemon.client() as client:
+        (mark,) = marks_in(await shown(client, env), "secret")
+        repeated = {"do": "say", "path": str(env), "value": f"wrong-guess {PASSWORD}"}
+        assert text(await client.call_tool("up__look", repeated)) == repeated["value"]
+        named = text(await client.call_tool("up__look", repeated | {"value": f"password={PASSWORD}"}))
+    assert marks_in(named, "secret") not in ([], [mark])
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ({"tail": 1}, "bob,[REDACTED]\n"),
+        ({"offset": 3001, "limit": 1}, "ann,[REDACTED]\n"),
+        ({"offset": 1, "limit": 1}, "user0,[REDACTED]\n"),
+        ({"start_line": 3002, "end_line": 3002}, "ann,[REDACTED]\n"),
+        ({"start_index": 25, "limit": 8}, "[REDACTED]\nuse"),
+    ],
+)
+async def test_a_part_is_masked_as_it_is_in_the_whole(daemon, tmp_path, part, expected):
+    schema = {"type": "object", "properties": {name: {} for name in ("do", "path", "head", *part)}}
+    if "tail" not in part:
+        del schema["properties"]["head"]
+    rough = Rough(tmp_path / "parts", tool("look", inputSchema=schema), tool("change"))
+    rows = "".join(f"user{number},Pw{number}-sample\n" for number in range(3000))
+    (table := tmp_path / "users.csv").write_text(f"name,password\n{rows}ann,{PASSWORD}\nbob,bob\n")
+    serve(daemon, up=rough.config())
+    async with daemon.client() as client:
+        assert (
+            untagged(text(await client.call_tool("up__look", {"do": "part", "path": str(table), **part}))) == expected
+        )
 
 
 async def test_a_changed_secret_stops_a_delayed_write(daemon, config, env):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from urllib.parse import unquote
 
 from mcp_types import METHOD_NOT_FOUND
 
@@ -14,7 +13,7 @@ from doorward.gate.caller import Progress
 from doorward.gate.policy.conditions import TARGET
 from doorward.gate.source import Action, Context, Description
 from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
-from doorward.redaction import SECRETS_ONLY, Cleaned, DetectionKind, Redactor
+from doorward.redaction import Cleaned, Redactor
 from doorward.redaction.limits import all_texts
 from doorward.redaction.marks import TRUNCATED, TRUNCATED_KEY
 from doorward.sources.upstream.calls.cards import (
@@ -23,6 +22,7 @@ from doorward.sources.upstream.calls.cards import (
     ReplacedText,
     argument_fields,
 )
+from doorward.sources.upstream.calls.parts import PartReader, starts_a_part
 from doorward.sources.upstream.calls.rereading import Rereader
 from doorward.sources.upstream.calls.results import EMPTY_RESULTS, checked_result
 from doorward.sources.upstream.calls.summaries import call_summary
@@ -39,6 +39,7 @@ _READY_SECONDS = 15
 _FRESH_SECONDS = 1
 _LONGEST_PROGRESS_MESSAGE = 1024
 _MOST_USUAL_FIELDS = 8
+_LONGEST_KEY = 64
 _MOST_SUBJECTS = 16  # paths under which the history finds a call that has several
 
 
@@ -79,7 +80,7 @@ class UpstreamAction(Action):
             await self.unfinished_check()
         if self.operation.tier == "read":
             text = "\n".join(all_texts(self.arguments))
-            self.needs_operator = await self.redactor.run(self.marks.client, text, partial(self._holds_key, text))
+            self.needs_operator = await self.redactor.run(self.marks.client, text, partial(self.marks.check_read, text))
         else:
             self.needs_operator = (await self.marks.review_write()).needs_operator
         self.is_checked = True
@@ -104,7 +105,7 @@ class UpstreamAction(Action):
         progress = self._redacting(context.progress) if context.progress else None
         try:
             if self.operation.tier == "read":
-                return await self._run(progress)
+                return await self._run_read(progress)
             return await self.marks.send_write(partial(self._run, progress))
         except (CallFailed, OutcomeUnknown) as error:
             await self.marks.mask_error(error)
@@ -172,11 +173,14 @@ class UpstreamAction(Action):
             self.aliases.tag_masked_uris(result, cleaned)
         return cleaned
 
-    def _holds_key(self, text: str) -> bool:
-        """A read can carry it anywhere, as `fetch` does with a URL."""
-        if "%" in text:
-            text += "\n" + unquote(text)
-        return any(found.kind is DetectionKind.KEY for found in self.redactor.find(text, SECRETS_ONLY))
+    async def _run_read(self, progress: Progress | None) -> JsonObject:
+        result = await self._run(progress)
+        for key, value in self.arguments.items():
+            if type(value) in (int, float) and starts_a_part(key[:_LONGEST_KEY]):
+                reader = PartReader(self.marks, self.schema.parameters, self._read)
+                self.marks.secret_lines = await reader.secret_lines(key, result)
+                break
+        return result
 
     def _describe(self, matching_steps: int) -> Description:
         review, restorer = self.marks.review, self.marks.restorer

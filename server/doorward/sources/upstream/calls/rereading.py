@@ -40,7 +40,7 @@ class Rereader:
         text = last_read.text
         if text is None and last_read.is_own_write:
             _, result = await self.read(last_read.tool, last_read.arguments)
-            text = _text_unless_failed(result)
+            text = text_unless_failed(result)
         if text is None:
             return None
         digests = await redactor.run(self.write.client, text, partial(self._digests, text))
@@ -62,7 +62,7 @@ class Rereader:
         return bool(_plain_digest(text_of(result) or "") != facts["without_secrets"])
 
     def _is_unchanged(self, facts: JsonObject, read: MarkedCall, result: JsonObject) -> bool:
-        text = _text_unless_failed(result)
+        text = text_unless_failed(result)
         if text is None:
             return False
         if facts["start"] == _THIS_START:
@@ -94,5 +94,5 @@ def _plain_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def _text_unless_failed(result: JsonObject) -> str | None:
+def text_unless_failed(result: JsonObject) -> str | None:
     return None if result.get("isError") else text_of(result)

@@ -6,6 +6,7 @@
 - `restoring`: puts the values back into a later call's arguments, or refuses it
 - `writes`: works out what a write would leave in its file, and what the operator must be told of that
 - `edits`: follows a file's secrets through a call's edits
+- `lines`: knows a file's lines with secrets again in a part of it, or in a diff
 
 What counts as a secret is the business of `doorward.redaction`.
 """

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from posixpath import basename
 from typing import Any
+from urllib.parse import unquote
 
 from doorward.api.messages import JsonObject, Tier
 from doorward.errors import CallFailed, DoorwardError, Refusal
-from doorward.redaction import SECRETS_ONLY, WHOLE_BOUNDS, Cleaned, RedactionStyle, Redactor
+from doorward.redaction import SECRETS_ONLY, WHOLE_BOUNDS, Cleaned, DetectionKind, RedactionStyle, Redactor
 from doorward.redaction.limits import all_texts
 from doorward.redaction.marks import TAGGED_MARK, TRUNCATED_KEY
 from doorward.sources.upstream.calls.targets import NO_TARGETS, CallTargets, find_targets, may_be_same_file, words_of
+from doorward.sources.upstream.marks.lines import SecretLines
 from doorward.sources.upstream.marks.masking import ResultMasker, with_escaped_forms
 from doorward.sources.upstream.marks.memory import LastRead, MarkMemory
 from doorward.sources.upstream.marks.restoring import Restorer, check_other_marks
@@ -26,6 +28,7 @@ _ABOUT_A_FILE = re.compile(
 _MOVES_A_FILE = re.compile(r"\b(?:move|mv|rename|copy|cp)\b")
 _PART_OF_A_FILE = re.compile(r"(?i)head|tail|offset|limit|length|line|range|start|page")
 _MOST_FILES_NOTED = 256
+_QUICK_TO_SEARCH = 4096
 
 
 @dataclass(slots=True)
@@ -42,6 +45,11 @@ class MarkedCall:
     restorer: Restorer | None = None  # only if the arguments held marks
     review: WriteReview | None = None
     max_result_chars: int | None = None  # past this, the client's app cuts a result
+    secret_lines: SecretLines | None = None  # of its file, if its result may show them without their context
+    # Of a read. A server may repeat its arguments, and how they are masked must confirm no guess at a secret.
+    typed_text: str = ""
+    has_typed_a_secret: bool = False
+    _is_typed: dict[str, bool] = field(default_factory=dict)
 
     @property
     def written_file(self) -> str | None:
@@ -54,9 +62,29 @@ class MarkedCall:
     def secrets(self) -> tuple[str, ...]:
         """Those that were masked in its targets before, or that it puts back."""
         known = self.memory.secrets_of(self.targets.files)
+        if known and self.typed_text:
+            known = tuple(secret for secret in known if not self.is_typed(secret))
         if self.restorer is not None:
             known += with_escaped_forms(tuple(value for value, is_secret in self.restorer.values.items() if is_secret))
         return known
+
+    def is_typed(self, secret: str) -> bool:
+        """Remembered, so that long arguments are searched once, and off the event loop."""
+        if secret not in self._is_typed:
+            self._is_typed[secret] = secret in self.typed_text
+        return self._is_typed[secret]
+
+    def check_read(self, text: str) -> bool:
+        """Takes all the texts of its arguments. Says whether they hold a key, which a read can carry anywhere."""
+        if "%" in text:
+            text += "\n" + unquote(text)
+        self.typed_text = text
+        if len(text) > _QUICK_TO_SEARCH:
+            for secret in self.memory.secrets_of(self.targets.files):
+                self.is_typed(secret)
+        found = self.redactor.find(text, SECRETS_ONLY)
+        self.has_typed_a_secret = bool(found)
+        return any(each.kind is DetectionKind.KEY for each in found)
 
     def put_back(self, chosen_key: str | None) -> None:
         """Also finds the targets. Raises `Refusal`."""
@@ -84,6 +112,7 @@ class MarkedCall:
         last_read = self.last_read()
         searched = [self.sent, last_read.text if last_read else None]
         self.review = await self.redactor.run(self.client, searched, lambda: self._review(last_read))
+        self.secret_lines = self.review.secret_lines
         return self.review
 
     async def send_write(self, send: Callable[[], Awaitable[JsonObject]]) -> JsonObject:
@@ -121,7 +150,11 @@ class MarkedCall:
         return cleaned
 
     def masker(self) -> ResultMasker:
-        return ResultMasker(self.redactor, self.memory, self.client, self.style, self.targets.only_file, self.secrets)
+        # Without a file, no two secrets share a tag.
+        file = None if self.has_typed_a_secret else self.targets.only_file
+        return ResultMasker(
+            self.redactor, self.memory, self.client, self.style, file, self.secrets, self.secret_lines, self.is_typed
+        )
 
     async def mask_error(self, error: DoorwardError) -> None:
         """In place. The gate masks it again, but only by what the detectors find."""
@@ -132,7 +165,7 @@ class MarkedCall:
             error.message, error.details = cleaned.value
 
     def note_read(self, result: JsonObject, masker: ResultMasker, *, is_cut: bool) -> None:
-        if not _gives_text(self.tool):
+        if not gives_text(self.tool):
             return
         file = self.targets.only_file
         if file is not None:
@@ -150,7 +183,7 @@ class MarkedCall:
             self.memory.note_read(self.client, file, LastRead(self.tool, {}, None, {}, masker.has_secrets, not is_cut))
 
     def note_result_cut(self) -> None:
-        for file in self.targets.files[:_MOST_FILES_NOTED] if self.tier == "read" and _gives_text(self.tool) else ():
+        for file in self.targets.files[:_MOST_FILES_NOTED] if self.tier == "read" and gives_text(self.tool) else ():
             read = self.memory.last_read(self.client, file)
             if read is not None:
                 self.memory.replace_read(self.client, file, replace(read, is_whole=False))
@@ -223,7 +256,7 @@ def text_of(result: JsonObject) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _gives_text(tool: str) -> bool:
+def gives_text(tool: str) -> bool:
     return not _ABOUT_A_FILE.search(" ".join(words_of(tool.rpartition("__")[2])))
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -11,6 +12,7 @@ from doorward.api.messages import JsonObject
 from doorward.redaction import Cleaned, MaskedValue, RedactionStyle, Redactor
 from doorward.redaction.limits import all_texts
 from doorward.redaction.marks import TAG_BYTES, TAGGED_MARK, tagged_mark
+from doorward.sources.upstream.marks.lines import SecretLines
 from doorward.sources.upstream.marks.memory import MOST_SECRETS_OF_A_FILE, MarkMemory, Meaning
 
 # With a key, a tag confirms no guess. Each start has a new one, so a tag from before means nothing.
@@ -33,6 +35,8 @@ class ResultMasker:
     style: RedactionStyle
     file: str | None  # the call's single target
     known: tuple[str, ...]  # masked wherever they stand, whatever their names
+    lines: SecretLines | None
+    is_typed: Callable[[str], bool]  # whether the client has itself put a text in this call
     meanings: dict[str, Meaning] = field(default_factory=dict)  # of the marks that may be handed back
     has_secrets: bool = False
 
@@ -51,7 +55,9 @@ class ResultMasker:
 
     def _clean_once(self, result: JsonObject) -> Cleaned:
         known = self.known + _lines_of(self.known) if self.known else ()
-        return self.redactor.clean_result(result, replace(self.style, mark=self._mark, known=known))
+        find_more = self.lines.find if self.lines else None
+        style = replace(self.style, mark=self._mark, known=known, find_more=find_more)
+        return self.redactor.clean_result(result, style)
 
     def _mark(self, masked: MaskedValue) -> str:
         file = None
@@ -76,7 +82,7 @@ class ResultMasker:
             shown = TAGGED_MARK.sub("\0", "\0".join(set(all_texts(cleaned.value))))
             unmasked = {value for value in new if value in shown}
             # Masking the "postgres" of `image: postgres` would give away that it is the password.
-            words = set(filter(_may_be_a_word, unmasked))
+            words = {value for value in unmasked if _may_be_a_word(value) or self.is_typed(value)}
             new = [value for value in new if value not in words]
             self.known += tuple(new)
             self.memory.add_secrets(file, new)

@@ -14,6 +14,7 @@ from doorward.redaction import SECRETS_ONLY, WHOLE_BOUNDS, WITH_FRAMES, Redactor
 from doorward.redaction.marks import REDACTED
 from doorward.sources.upstream.calls.cards import edit_keys
 from doorward.sources.upstream.marks.edits import edits_in, reaches_a_secret, with_edit
+from doorward.sources.upstream.marks.lines import SecretLines, Span
 from doorward.sources.upstream.marks.memory import MOST_SECRETS_OF_A_FILE, LastRead
 from doorward.sources.upstream.marks.restoring import RestoredText, Restorer
 from doorward.words import phrase, plural_phrase
@@ -26,8 +27,6 @@ _NAMES_A_LINE = re.compile(r"(?i)(?:start|end|from|to)_?line|line_?(?:start|end|
 _CUT_BY_AN_APP = re.compile(r"\b(?:tokens|chars) truncated…|\[truncated \d+ chars")
 _MOST_EDITS = 100
 
-Span = tuple[int, int]
-
 
 @dataclass
 class WriteReview:
@@ -38,6 +37,7 @@ class WriteReview:
     text_after: str | None = None  # the file once it has run, if that can be told
     dropped: set[str] = field(default_factory=set)  # masked values that it takes out of the file
     is_edit: bool = False
+    secret_lines: SecretLines | None = None  # of an edit's file, since its result may show a diff
     may_be_a_guess: bool = False  # it, or an earlier write of its client, has matched a masked secret
     warnings: list[str] = field(default_factory=list)
     needs_operator: bool = False
@@ -68,7 +68,7 @@ class WriteReviewer:
             after = self.restorer.with_secrets(marked[content_key])
             _check_is_not_cut(before, after.text)
         elif edits and before is not None and not self.has_guessed:
-            after = self._edited(before, edits)
+            after = self._edited(review, before, edits)
         # A secret that is masked only because it is remembered may stay so.
         nameless = self._nameless_secrets(before or "")
 
@@ -93,11 +93,13 @@ class WriteReviewer:
         self._warn_of_unseen(review, tool)
         return review
 
-    def _edited(self, before: str, edits: list[tuple[str, str]]) -> RestoredText | None:
+    def _edited(self, review: WriteReview, before: str, edits: list[tuple[str, str]]) -> RestoredText | None:
         """None if the file's new text cannot be told."""
         if len(edits) > _MOST_EDITS:
             return None
         file = RestoredText(before, self._masked_spans(before))
+        review.secret_lines = SecretLines()
+        review.secret_lines.add(*file)
         for marked_old, marked_new in edits:
             old = self.restorer.with_secrets(marked_old)
             if reaches_a_secret(file, old):
@@ -107,6 +109,7 @@ class WriteReviewer:
             if edited is None:
                 return None
             file = edited
+        review.secret_lines.add(*file)
         return file
 
     def _check_arguments(self, marked: Any, cleaned: Any, nameless: set[str]) -> None:
