@@ -115,6 +115,10 @@ class Action(ABC):
         """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
         return []
 
+    async def as_resolved(self, keys: frozenset[str]) -> list[JsonObject]:
+        """As `as_received`, with the other names of the paths under these keys. Raises `Refusal`."""
+        return []
+
     async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
         """For a dangerous call that a rule matches: a sentence for the card, or None if the rule may run it.
 

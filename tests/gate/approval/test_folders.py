@@ -18,6 +18,7 @@ def site(scene, tmp_path):
     (site / "out").symlink_to(tmp_path)
     (site / "hooks").symlink_to(site / ".git/hooks")
     texts = dict.fromkeys(["path", "into", "host", "cwd", "destination", "content"], TEXT)
+    texts |= {"level": {"enum": ["fast", "best"]}, "heading": {"type": "string", "description": "Shown above it."}}
     schema = {"type": "object", "properties": {"paths": {"type": "array"}, "options": {"type": "object"}, **texts}}
     rough = Rough(tmp_path / "up", *(tool(name, inputSchema=schema) for name in ("put", "zip", "wipe")))
     serve(scene.daemon, up=rough.config(tiers={"put": "write", "zip": "write", "wipe": "dangerous"}))
@@ -46,12 +47,21 @@ def test_a_path_counts_under_any_name_and_at_any_depth(scene, site):
     outside = [
         *({"into": text} for text in ("/etc/my file", ".git/config", "a/../../b", "file:///etc/b", "~other/b")),
         {"destination": "b"},
+        {"into": "b"},
+        {"options": {"output": ["b"]}},
+        {"cwd": str(site), "into": "out/b"},
         {"options": {"output": "/etc/b"}},
         {"options": {"../b": "text"}},
         *({"cwd": str(site), "paths": [text]} for text in ("~/b", " /etc/b", "'.env'", "file:/etc/b")),
     ]
     assert [more for more in outside if verdict(scene, "up__zip", {"path": f"{site}/a", **more}) != "asked"] == []
     inside = [{"content": "/api/v1"}, {"into": f"{site}/b"}, {"cwd": str(site), "into": "./b", "destination": "c"}]
+    inside += (
+        {"options": {"encoding": "utf-8"}},
+        {"level": "best"},
+        {"heading": "Costs"},
+        {"cwd": str(site), "into": "b"},
+    )
     assert [more for more in inside if verdict(scene, "up__zip", {"path": f"{site}/a", **more}) != "ran"] == []
 
 

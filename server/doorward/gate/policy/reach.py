@@ -95,6 +95,8 @@ async def _stay_out_of_closed_chats(action: Action, chats: ChatScope) -> None:
 async def _apply_rules(action: Action, rules: RuleSet) -> Ruling:
     parameters = action.operation.parameters
     arguments, as_received = action.arguments, action.as_received()
+    if rules.guarded_keys:
+        as_received += await action.as_resolved(rules.guarded_keys)
     lacking = rules.keys - arguments.keys()
     if parameters is not None:
         lacking &= {*parameters, TARGET}

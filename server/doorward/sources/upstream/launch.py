@@ -139,6 +139,14 @@ def result_style(config: UpstreamConfig, root: Path) -> RedactionStyle:
     return RedactionStyle(secrets_only=config.redact == "code", show_paths=tuple(dict.fromkeys(spellings)))
 
 
+def server_folders(config: UpstreamConfig, root: Path) -> tuple[str, ...]:
+    """Those from which it may count a relative path: the ones that it was given, and the one that it runs in."""
+    given = result_style(config, root).show_paths
+    if config.command and (config.cwd or not given):
+        return (*given, os.path.normpath(_working_folder(config, root)))
+    return given
+
+
 def _without_secrets(text: str, redactor: Redactor) -> str:
     """Paths and addresses stay, since the operator has to judge them."""
     text, parts, done = well_formed(text), [], 0

@@ -15,7 +15,7 @@ from doorward.sources.managed import ManagedSource, Services
 from doorward.sources.upstream.calls.preparation import CallPreparer, OfferedTool
 from doorward.sources.upstream.connection.server_log import UpstreamLog
 from doorward.sources.upstream.connection.supervisor import START_SECONDS, UpstreamSupervisor
-from doorward.sources.upstream.launch import register_secrets, result_style
+from doorward.sources.upstream.launch import register_secrets, result_style, server_folders
 from doorward.sources.upstream.tools.definitions import ToolDefinition
 from doorward.sources.upstream.tools.pins import UpstreamPin
 from doorward.sources.upstream.tools.trust import UpstreamTrust
@@ -54,6 +54,7 @@ class UpstreamSource(ManagedSource):
         self._offered: dict[str, OfferedTool] = {}
         self._tools: dict[str, Tool] = {}
         self._calls = CallPreparer(self._supervisor, services.redactor, lambda: self._offered)
+        self._calls.folders = server_folders(config, services.paths.root)
         self._withheld = 0
         self._first_report: asyncio.Task[None] | None = None
         self._update_offered()
@@ -81,6 +82,7 @@ class UpstreamSource(ManagedSource):
             return False
         self.config = self._supervisor.config = config
         self._style = result_style(config, self._services.paths.root)
+        self._calls.folders = server_folders(config, self._services.paths.root)
         self.trust.load()
         self._update_offered()  # the manager announces the change to the gate
         self._supervisor.refresh()

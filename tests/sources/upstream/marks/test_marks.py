@@ -266,7 +266,7 @@ async def test_a_server_that_repeats_a_read_confirms_no_guess(daemon, config, en
         ({"offset": 3001, "limit": 1}, "ann,[REDACTED]\n"),
         ({"offset": 1, "limit": 1}, "user0,[REDACTED]\n"),
         ({"start_line": 3002, "end_line": 3002}, "ann,[REDACTED]\n"),
-        ({"start_index": 25, "limit": 8}, "[REDACTED]\nuse"),
+        ({"start_index": 25, "limit": 9}, "[REDACTED]\nuse"),
     ],
 )
 async def test_a_part_is_masked_as_it_is_in_the_whole(daemon, tmp_path, part, expected):

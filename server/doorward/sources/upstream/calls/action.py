@@ -1,5 +1,6 @@
 """One call to an upstream."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -24,14 +25,15 @@ from doorward.sources.upstream.calls.cards import (
 )
 from doorward.sources.upstream.calls.parts import PartReader, starts_a_part
 from doorward.sources.upstream.calls.rereading import Rereader
+from doorward.sources.upstream.calls.resolving import PathResolver, size_of, tested_paths
 from doorward.sources.upstream.calls.results import EMPTY_RESULTS, checked_result
 from doorward.sources.upstream.calls.summaries import call_summary
-from doorward.sources.upstream.calls.targets import find_targets
+from doorward.sources.upstream.calls.targets import find_targets, unexplained_texts
 from doorward.sources.upstream.calls.uri_aliases import UriAliases
 from doorward.sources.upstream.connection.messages import LONGEST_MESSAGE, MOST_VALUES, ReplyTooLong
 from doorward.sources.upstream.connection.session import SessionEnded
 from doorward.sources.upstream.connection.supervisor import UpstreamSupervisor
-from doorward.sources.upstream.marks.call import MarkedCall
+from doorward.sources.upstream.marks.call import MarkedCall, moves_files
 from doorward.sources.upstream.tools.input_schema import InputSchema
 from doorward.words import phrase
 
@@ -40,6 +42,7 @@ _FRESH_SECONDS = 1
 _LONGEST_PROGRESS_MESSAGE = 1024
 _MOST_USUAL_FIELDS = 8
 _LONGEST_KEY = 64
+_QUICK_TO_RESOLVE = 1024
 _MOST_SUBJECTS = 16  # paths under which the history finds a call that has several
 
 
@@ -57,10 +60,11 @@ class UpstreamAction(Action):
     aliases: UriAliases | None
     redactor: Redactor
     schema: InputSchema
+    folders: tuple[str, ...]  # of this machine, from which its server may count a relative path
     unfinished_check: Callable[[], Awaitable[None]] | None = None  # of arguments that take too long for the event loop
     is_checked: bool = False
 
-    def take_arguments(self) -> None:
+    def take_arguments(self, *, is_target_chosen: bool) -> None:
         """Once `marks` has put the masked values back."""
         marks, targets = self.marks, self.marks.targets
         self.arguments = marks.sent
@@ -69,6 +73,8 @@ class UpstreamAction(Action):
         self.summary = call_summary(self.name, self.supervisor.name, marks.marked, targets, self.redactor)
         self.target, self.targets, self.targets_owner = targets.name, targets.paths, targets.owners
         self.other_paths = targets.other_paths
+        if self.operation.tier != "read" and not is_target_chosen:
+            self.other_paths += unexplained_texts(marks.marked, self.schema.parameters, targets)
         if len(targets.paths) > 1:
             self.subjects = targets.paths[:_MOST_SUBJECTS]
         self.like = {key: value for key, value in targets.arguments.items() if value is marks.marked[key]}
@@ -143,6 +149,17 @@ class UpstreamAction(Action):
         if targets:
             received.append({TARGET: targets})
         return received
+
+    async def as_resolved(self, keys: frozenset[str]) -> list[JsonObject]:
+        targets = self.marks.targets
+        tested = tested_paths(targets._replace(other_paths=self.other_paths), keys)
+        size = size_of(tested)
+        if not size:
+            return []
+        resolver = PathResolver(self.folders, targets.base, is_move=moves_files(self.marks.tool))
+        if size <= _QUICK_TO_RESOLVE:
+            return [resolver.resolved(tested)]
+        return [await asyncio.to_thread(resolver.resolved, tested)]
 
     async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
         return None  # an upstream has no members or roles to look up

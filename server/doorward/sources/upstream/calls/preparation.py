@@ -48,6 +48,7 @@ class CallPreparer:
         self._offered = offered
         self._aliases = UriAliases()
         self._memory = MarkMemory()
+        self.folders: tuple[str, ...] = ()  # see `server_folders`
 
     def prepare(self, tool: str, arguments: JsonObject, client: str, style: RedactionStyle) -> UpstreamAction:
         config = self._supervisor.config
@@ -72,6 +73,7 @@ class CallPreparer:
             aliases=self._aliases if config.resources else None,
             redactor=self._redactor,
             schema=schema,
+            folders=self.folders,
         )
         _start_checking(action, (config.targets if is_tool else _RELAYED_TARGETS).get(name))
         return action
@@ -98,7 +100,7 @@ def _start_checking(action: UpstreamAction, target_key: str | None) -> None:
 
     def put_back() -> None:
         marks.put_back(target_key)
-        action.take_arguments()
+        action.take_arguments(is_target_chosen=target_key is not None)
 
     def check_in_thread() -> None:
         if not is_small:

@@ -26,6 +26,14 @@ _LOOKS_LIKE_A_PATH = re.compile(r"""\A[\s"']*+(?:[/~.]|(?i:file:))|[/\\]\.""")
 _TEXT_NAME = re.compile(
     r"(?:.*_)?(?:contents?|text|str|string|body|message|description|title|comment|code)|(?:exclude|ignore).*"
 )
+# These say what kind of value they hold, and it is no path.
+_OTHER_KIND_NAME = re.compile(
+    r"(?:.*_)?(?:encoding|mode|format|type|kind|language|lang|style|colou?r|id|sha|data|values?|rows|formula|cell|range"
+    r"|pattern|regex|query|search|replace|replacement|reason|author|email|labels?|tags?|version|date|time|ref|revision"
+    r"|(?:branch|sheet|table|column|font|remote|user)(?:_name)?)"
+)
+_PLACE_NAME = re.compile(r"(?i)out|in(?:put|to)|\Ato\Z|dest|target|source|save|location|archive")
+_SPEAKS_OF_A_PATH = re.compile(r"(?i)path|file|folder|director|\bdir\b|locat|where|save|writ|output|dest")
 # A server may expand, strip or parse these, so they need not be in the call's working folder.
 _MAY_BE_ABSOLUTE = re.compile(r"""[~\s"']|[A-Za-z][\w+.-]*+:""")
 # The same path under another of these is another file.
@@ -41,6 +49,7 @@ class CallTargets(NamedTuple):
     owners: JsonObject  # the host, bucket or repository that the paths are in
     other_paths: tuple[str, ...] = ()  # what looks like a path, under a name that gives no hint
     decoded_uris: tuple[str, ...] = ()  # the URIs among `paths`, where a server reads one as another text
+    base: str | None = None  # the call's working folder
 
     @property
     def name(self) -> str | None:
@@ -98,7 +107,33 @@ def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTa
     else:
         naming = {chosen_key: arguments[chosen_key]}
     all_paths = tuple(dict.fromkeys(bases + paths))
-    return CallTargets(naming, all_paths, files, owners, tuple(other_paths), tuple(decoded_uris))
+    return CallTargets(
+        naming, all_paths, files, owners, tuple(other_paths), tuple(decoded_uris), next(iter(bases), None)
+    )
+
+
+def unexplained_texts(arguments: JsonObject, parameters: JsonObject, targets: CallTargets) -> tuple[str, ...]:
+    """Beside a call's paths, the values that may be relative paths for all that is known, as in `output: "b"`."""
+    if not targets.paths or "://" in targets.paths[0]:
+        return ()
+    found = []
+    waiting = [(key, value, parameters.get(key)) for key, value in arguments.items() if key not in targets.owners]
+    while waiting:
+        key, value, schema = waiting.pop()
+        if not isinstance(schema, dict):
+            schema = {}
+        if isinstance(value, dict):
+            properties = schema.get("properties", {})
+            waiting += [(name, item, properties.get(name)) for name, item in value.items()]
+        elif not _may_name_a_path(key[-_LONGEST_NAME:]) and _is_only_text(value):
+            continue
+        elif isinstance(value, list):
+            items = schema.get("items")
+            waiting += [(key, item, items if isinstance(item, dict) else schema) for item in value]
+        elif isinstance(value, str) and value and "\n" not in value.strip() and not _says_it_is_no_path(key, schema):
+            found.append(_joined(targets.base, value) if targets.base else value)
+    named = {*targets.paths, *targets.other_paths}
+    return tuple(text for text in dict.fromkeys(found) if text not in named)
 
 
 def may_have_targets(parameters: Mapping[str, JsonObject]) -> bool:
@@ -164,6 +199,26 @@ def _role_of(key: str) -> str | None:
     if _PATH_NAME.fullmatch(name):
         return "path"
     return None
+
+
+@lru_cache(maxsize=1024)
+def _may_name_a_path(key: str) -> bool:
+    """False also for a name that is known to, since its value is among the targets."""
+    return not (_role_of(key) or _is_text_name(key) or _OTHER_KIND_NAME.fullmatch("_".join(words_of(key))))
+
+
+def _says_it_is_no_path(key: str, schema: JsonObject) -> bool:
+    if "enum" in schema or "const" in schema:
+        return True
+    description = schema.get("description")
+    if not isinstance(description, str) or not description or _PLACE_NAME.search(key[-_LONGEST_NAME:]):
+        return False
+    return _is_english_without_paths(description)
+
+
+@lru_cache(maxsize=256)
+def _is_english_without_paths(description: str) -> bool:
+    return description.isascii() and not _SPEAKS_OF_A_PATH.search(description)
 
 
 def _paths_in(value: Any, *, is_path: bool) -> Iterator[str]:

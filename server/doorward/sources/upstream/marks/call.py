@@ -118,7 +118,7 @@ class MarkedCall:
     async def send_write(self, send: Callable[[], Awaitable[JsonObject]]) -> JsonObject:
         """Sends a non-read that has been reviewed, and remembers what it made of its files."""
         assert self.review is not None
-        if not self.review.is_edit and not _moves_files(self.tool):
+        if not self.review.is_edit and not moves_files(self.tool):
             return await self._send_and_note(send)
         async with self.memory.turns[self.client]:
             if self.last_read() != self.review.last_read:  # as when an earlier row of its batch has changed the file
@@ -200,7 +200,7 @@ class MarkedCall:
             finally:  # a refusal tells the client as much as a card does
                 if reviewer.has_guessed:
                     self.memory.guessers.add(self.client)
-        if _moves_files(self.tool) and self._has_masked_secrets():
+        if moves_files(self.tool) and self._has_masked_secrets():
             warning = phrase("It moves, copies or replaces a target in which secrets were masked.")
             review.warn(warning, needs_operator=True)
         file_text = (last_read and last_read.text) or ""
@@ -220,7 +220,7 @@ class MarkedCall:
     def _outdate_reads(self) -> None:
         """An edit that is judged by an outdated text could reach a secret unnoticed."""
         file = self.written_file
-        if _moves_files(self.tool):
+        if moves_files(self.tool):
             names = {basename(each) for each in self.targets.files}  # of files or of folders
             self.memory.outdate_reads(lambda read: not names.isdisjoint(read.split("/")))
         elif file is not None and self._has_masked_secrets():
@@ -229,7 +229,7 @@ class MarkedCall:
     def _note_written(self) -> None:
         self._outdate_reads()
         review, file = self.review, self.written_file
-        if review is None or file is None or _moves_files(self.tool):
+        if review is None or file is None or moves_files(self.tool):
             return
         earlier = review.last_read
         if earlier is None:
@@ -261,7 +261,7 @@ def gives_text(tool: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _moves_files(tool: str) -> bool:
+def moves_files(tool: str) -> bool:
     return bool(_MOVES_A_FILE.search(" ".join(words_of(tool.rpartition("__")[2]))))
 
 
