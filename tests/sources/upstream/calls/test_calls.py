@@ -12,7 +12,7 @@ from tests.support import ERAS, eventually
 
 pytestmark = pytest.mark.anyio
 
-MEDIA = base64.b64encode(b"password=not-text" * 20).decode()
+MEDIA = base64.b64encode(b"\x89PNG\0" + b"password=not-text" * 20).decode()
 
 
 def replying(result):
