@@ -104,3 +104,8 @@ def test_an_excerpt_never_shows_part_of_a_secret(secret):
 def test_an_excerpt_masks_a_value_whose_label_it_cuts(redactor):
     entry = {"value": "Canary7", **{str(n): n for n in range(99)}, "name": "API_KEY"}
     assert redactor.excerpt(entry).value["value"] == R
+
+
+def test_a_word_that_is_repeated_under_a_sensitive_name_does_not_hide_the_rest(redactor):
+    text = "".join(f'{{"token": "{("comma", "name")[number % 2]}", "at": {number}}}\n' for number in range(20_000))
+    assert redactor.text(text) == text.replace("comma", "[REDACTED]").replace("name", "[REDACTED]")

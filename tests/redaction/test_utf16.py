@@ -1,5 +1,5 @@
 import json
-from base64 import b64encode
+from base64 import b64decode, b64encode
 
 import pytest
 
@@ -8,7 +8,7 @@ from doorward.logs import read_tail
 R = "[REDACTED]"
 
 
-@pytest.fixture(params=["utf-16-le", "utf-16-be", "utf-16"])
+@pytest.fixture(params=["utf-16-le", "utf-16-be", "utf-16", "utf-32", "utf-32-be"])
 def encoding(request):
     return request.param
 
@@ -38,6 +38,28 @@ def test_the_value_of_a_garbled_name_is_masked(redactor, encoding, name):
     text = misread(f'"port": 8080\n{name}hunter22', encoding)
     for masked in (redactor.text(text), json.loads(redactor.text(json.dumps([text])))[0]):
         assert '"port": 8080\n' in masked.replace("\0", "") and masked.endswith(R)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "数据库的密码是hunter22，请保管好",
+        "新口令改为 hunter22\r\n",
+        "用户名,密码\r\nann,hunter22\r\n",
+        '"密钥","备注"\nhunter22,无\n',
+        "name\t密码\temail\nann\thunter22\tann@example.com\n",
+    ],
+)
+def test_a_secret_in_garbled_chinese_is_masked(redactor, encoding, text):
+    text = misread(f"port=8080\n{text}", encoding)
+    for masked in (redactor.text(text), redactor.text(json.dumps([text])).replace("\\u0000", "")):
+        assert "port=8080" in masked.replace("\0", "") and "unter2" not in masked.replace("\0", "")
+
+
+def test_a_blob_is_masked(redactor, encoding):
+    result = {"contents": [{"uri": "demo://a", "blob": b64encode("password=hunter22\n".encode(encoding)).decode()}]}
+    blob = redactor.clean_result(result).value["contents"][0]["blob"]
+    assert f"password={R}\n" in b64decode(blob).decode().replace("\0", "")
 
 
 def test_it_is_masked_inside_json_and_after_utf_8(redactor, encoding):

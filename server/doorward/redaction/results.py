@@ -28,6 +28,7 @@ _KEYWORDS = frozenset({"text", "image", "audio", "resource", "resource_link", "u
 _PROTOCOL_KEYS = frozenset({"text", "blob", "uri", "uriTemplate", "name", "mimeType", "isError", "structuredContent"})
 _TEXT_TYPE = re.compile(r"(?i)^text/|json|ya?ml|[/+]xml\b")
 _MEDIA_TYPE = re.compile(r"(?i)(?:image|audio)/")
+_UTF32 = re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff|(?:\0\0\0)?(?:[\t\r\n -~]\0\0\0){8}")
 _MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
 
 
@@ -198,7 +199,7 @@ def _blob_text(blob: str, mime_type: str) -> str | None:
         if not is_text and _MEDIA_TYPE.match(mime_type):  # a server may go by a file's name, so it may be a text
             _check_starts_as_text(b64decode(blob[:1024] + "=="))
         data = b64decode(blob + "==")
-        if is_text or b"\0" not in data or (b"\0\0\0" not in data and holds_utf16(data)):
+        if is_text or b"\0" not in data or (b"\0\0\0" not in data and holds_utf16(data)) or _UTF32.match(data):
             return data.decode(errors="replace")
         return data.decode()
     except (binascii.Error, UnicodeDecodeError):

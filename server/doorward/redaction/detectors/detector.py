@@ -80,6 +80,7 @@ class Scan:
         self.show_paths = show_paths
         self.holds_secret = holds_secret  # scans what a detector has decoded
         self.judged_to = 0  # the current detector needs no more candidates that end before this
+        self.masked_pairs: set[bytes] = set()  # names with their quoted values, which need not be judged again
         self._paid_for: set[bytes] = set()
 
     def spend(self, work: int) -> None:

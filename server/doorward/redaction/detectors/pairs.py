@@ -60,6 +60,7 @@ _PLAINLY_CODE = re.compile(
     rb"[,)](?:[\s:;,)]|\Z)"
 )
 _PLAINLY_AN_OUTCOME = re.compile(rb"""["']?([A-Za-z]{2,12}+)["']?(?:[\r\n]|\\n|\Z)""")
+_QUOTED_WORD = re.compile(rb"""(\\?"|')([\w-]{1,64}+)\1(?=[,}\r\n]|\\n| \})""")
 _PLAIN_SEPARATORS = (b"=", b" = ", b":", b": ", "：".encode())
 _PLAINLY_RANDOM = re.compile(  # digits and letters alternate twice, as they hardly do in a name
     rb"""(\\?"|'|)(?=[A-Z]?[a-z]{0,8}+\d++[a-z]{1,8}+\d)([A-Za-z0-9]{8,200}+)\1(?=[\r\n]|\\n|\Z| [^=]|(?<=["'])[,}])"""
@@ -177,7 +178,14 @@ def _pair(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     plain = _PLAINLY_RANDOM.match(data, end)
     if plain and parts[2] in _PLAIN_SEPARATORS and not parts[0].lower().endswith(WHOLE_LINE_NAMES):
         return [(*plain.span(2), SECRET, b"")]
-    return NamedValue(scan, start, end, *parts).spans()
+    # A parser's output may have `"token": "comma"` on every line.
+    word = _QUOTED_WORD.match(data, end)
+    if word and head + word[0] in scan.masked_pairs:
+        return [(*word.span(2), SECRET, b"")]
+    spans = NamedValue(scan, start, end, *parts).spans()
+    if word and spans == [(*word.span(2), SECRET, b"")]:
+        scan.masked_pairs.add(head + word[0])
+    return spans
 
 
 def _generated_word(scan: Scan, at: int) -> Sequence[ByteSpan]:
