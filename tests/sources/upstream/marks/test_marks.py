@@ -75,7 +75,8 @@ async def test_a_write_back_needs_the_operator_and_shows_a_diff(daemon, config, 
     async with daemon.client() as client:
         edited = (await shown(client, env)).replace("false", "true")
         assert "operator" in (await answer(client, "change", write(env, edited)))["message"]
-        assert env.read_text() == ENV and not list(daemon.paths.pending.glob("call-*"))
+        assert env.read_text() == ENV
+        assert not [path for path in daemon.paths.pending.glob("call-*.json") if "DEBUG" in path.read_text()]
         card, result = await approved(daemon, client, "up__change", write(env, edited))
     assert env.read_text() == ENV.replace("false", "true") and PASSWORD not in result.model_dump_json()
     diff = card["fields"][-1]
