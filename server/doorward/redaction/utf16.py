@@ -58,7 +58,8 @@ def utf16_spans(data: bytes, find: Callable[[bytes], list[ByteSpan]]) -> list[By
     # All that is to be left out becomes as many zero bytes, so that positions stay.
     data = _BYTE_ORDER_MARK.sub(bytes(6), data).replace(_ESCAPED_ZERO, bytes(6))
     patterns = _AFTER_A_GARBLED_NAME, _IN_A_SENTENCE, _BELOW_A_HEADING
-    spans: list[ByteSpan] = [(*at.span(1), SECRET, b"") for pattern in patterns for at in pattern.finditer(data)]
+    matches = (at for pattern in patterns for at in pattern.finditer(data))
+    spans: list[ByteSpan] = [(at.start(1), at.end(1), SECRET, b"") for at in matches]
     position = done = 0
     for start, end, kind, quote in find(data.translate(None, b"\0")):
         first = _past(data, position, start - done + 1) - 1
