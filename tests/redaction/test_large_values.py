@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from doorward.redaction import Redactor, workers
+from doorward.redaction import RedactionStyle, Redactor, workers
 
 R = "[REDACTED]"
 MEDIUM, LARGE = "x" * 10_000, "x" * 1_000_000
@@ -58,6 +58,32 @@ def test_an_owner_whose_small_value_was_slow_leaves_the_loop_to_others(monkeypat
         assert await runs_on_the_loop("greedy")
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    ("text", "known", "stays"),
+    [
+        ("plain text\n" * 6000 + "token=abc123", (), True),
+        ("pwd=1 " * 10_000, (), False),
+        ("pwd=1\n".encode("utf-16-le").decode() * 5000, (), False),
+        ("plain text\n" * 6000, ("plain",), False),
+        (LARGE, (), False),
+    ],
+    ids=["ordinary", "dense", "utf-16", "known secrets", "large"],
+)
+def test_only_a_result_that_is_quick_to_scan_stays_on_the_loop(monkeypatch, text, known, stays):
+    monkeypatch.setattr(workers, "_TRY_SECONDS", 600)  # so that the work decides, and not the machine's load
+    redactor, style = Redactor(), RedactionStyle(known=known)
+    result = {"content": [{"type": "text", "text": text}]}
+
+    async def main():
+        return await redactor.run_scans(
+            "a", result, lambda: (redactor.clean_result(result, style), threading.current_thread())
+        )
+
+    cleaned, thread = asyncio.run(main())
+    assert cleaned == redactor.clean_result(result, style)
+    assert (thread is threading.current_thread()) == stays
 
 
 def test_a_small_value_is_its_own_excerpt(redactor):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from doorward.redaction import Redactor
 from doorward.redaction.detectors import DETECTORS
-from doorward.redaction.prefilter import WINDOW_END, Prefilter, windows_of
+from doorward.redaction.prefilter import WINDOW_END, Prefilter, window_ends
 from tests.bench.support import secret_corpus
 
 FILLER = "An ordinary line.\n"
@@ -35,7 +35,7 @@ def test_each_match_of_a_trigger_has_a_cue_and_lies_in_one_window(detector):
         if trigger.fullmatch(data):
             matched.append(data)
             assert prefilter.cues_in(data)
-            window_end = WINDOW_END.search(data)
+            window_end = WINDOW_END.search(data + b"a")
             assert not window_end or window_end.end() == len(data)
 
     check()
@@ -44,7 +44,7 @@ def test_each_match_of_a_trigger_has_a_cue_and_lies_in_one_window(detector):
 
 def test_a_text_is_masked_alike_wherever_a_window_ends_in_it(redactor):
     rng = random.Random(1)
-    first_window = windows_of((FILLER * 1000).encode())[0][1]
+    first_window = window_ends((FILLER * 1000).encode())[0]
     for _, text, _ in rng.sample(list(secret_corpus.samples(rng)), 150):
         wanted = redactor.text(f"{FILLER}\n{text}").removeprefix(FILLER)
         before = FILLER * (max(first_window - rng.randrange(len(text)), 100) // len(FILLER))
@@ -53,7 +53,7 @@ def test_a_text_is_masked_alike_wherever_a_window_ends_in_it(redactor):
 
 def test_a_header_is_found_when_blank_lines_part_it_from_its_bracket(redactor):
     text = "INSERT INTO users (name, password" + " \n" * 50 + ") VALUES ('ann', 'Tr0ub4dor3x');"
-    for lines in range(160, 175):
+    for lines in range(218, 230):
         assert "Tr0ub4dor3x" not in redactor.text(FILLER * lines + text)
 
 
@@ -66,6 +66,6 @@ def test_threads_scan_at_once_and_a_held_secret_may_span_windows():
     redactor = Redactor()
     secret = "first-half-4711\nsecond-half-0815"
     redactor.add_secret(secret)
-    texts = [FILLER * lines + secret + "\n" + FILLER * 2000 for lines in range(160, 180)]
+    texts = [FILLER * lines + secret + "\n" + FILLER * 2000 for lines in range(220, 240)]
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(redactor.text, texts)) == [text.replace(secret, "[REDACTED]") for text in texts]

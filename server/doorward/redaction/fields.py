@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice, repeat
 from typing import Any
 
 import re2
@@ -34,14 +35,26 @@ _MOST_COLUMNS = 512
 _SECRET_DATA_FIELDS = ("data", "stringData")  # of a Kubernetes Secret
 _ENDS_AS_A_NAME = re2.compile(rf"(?m){ENDING}$".encode())
 
+_MOST_ORDINARY_KEYS = 4096
+_ordinary_keys: set[str] = set()  # those met lately that say nothing of a secret
+
 
 def may_hide_fields(keys: set[str], texts: set[str]) -> bool:
     """Whether a value with these keys and texts needs a `FieldMasker` even when no text changes."""
-    if any(map(_may_name_a_secret, keys)) or not keys.isdisjoint(VALUE_FIELDS) or "Secret" in texts:
+    if not keys <= _ordinary_keys and not _are_ordinary(keys):
         return True
-    if any(text.startswith("--") for text in texts):  # a flag in a list of arguments
+    if "Secret" in texts or any(map(str.startswith, texts, repeat("--"))):  # a flag in a list of arguments
         return True
     return not keys.isdisjoint(_ROW_FIELDS) and bool(_ENDS_AS_A_NAME.search("\n".join(texts).encode(errors="replace")))
+
+
+def _are_ordinary(keys: set[str]) -> bool:
+    if any(map(_may_name_a_secret, keys)) or not keys.isdisjoint(VALUE_FIELDS):
+        return False
+    if len(_ordinary_keys) > _MOST_ORDINARY_KEYS:
+        _ordinary_keys.clear()
+    _ordinary_keys.update([key for key in islice(keys, _MOST_ORDINARY_KEYS) if len(key) <= _LONGEST_KEY])
+    return True
 
 
 def depends_on_another_field(key: str, fields: dict[str, Any]) -> bool:

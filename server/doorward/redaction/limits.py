@@ -15,6 +15,7 @@ SEQUENCES = (list, tuple)
 CONTAINERS = (dict, list, tuple)
 
 _SHORT_TEXT = 256
+_TEXT_TYPE = frozenset({str})
 _SCALAR_TYPES = frozenset({str, int, float, bool, type(None)})
 
 
@@ -30,11 +31,18 @@ TOOL_BOUNDS = Bounds(max_bytes=256 * 1024, max_nodes=8192, max_depth=32, max_tex
 WHOLE_BOUNDS = Bounds(max_bytes=1 << 24, max_nodes=1 << 20, max_depth=128, max_text=1 << 24)  # for a call's arguments
 
 
+def is_object_of_texts(value: Any, max_nodes: int = UNLIMITED) -> bool:
+    """As most calls' arguments are. There is no need to walk through such a value."""
+    return type(value) is dict and len(value) < max_nodes and _TEXT_TYPE.issuperset(map(type, value.values()))
+
+
 def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -> tuple[set[str], set[str], bool]:
     """The distinct keys and texts, and whether the value is within the limits. If not, the sets are partial.
 
     This one quick look spares most values a copy.
     """
+    if max_depth and is_object_of_texts(value, max_nodes):
+        return set(value), set(value.values()), True
     keys: set[str] = set()
     texts: set[str] = set()
     level = [value]
@@ -47,10 +55,6 @@ def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -
                 texts.add(item)
             elif kind in _SCALAR_TYPES:
                 continue
-            elif isinstance(item, str):
-                texts.add(item)
-                if isinstance(item, Phrase):
-                    texts.update(outside_texts(item.wording))
             elif isinstance(item, CONTAINERS):
                 max_nodes -= len(item)
                 if max_nodes < 0 or max_depth < 1:
@@ -60,6 +64,10 @@ def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -
                     below += item.values()
                 else:
                     below += item
+            elif isinstance(item, str):
+                texts.add(item)
+                if isinstance(item, Phrase):
+                    texts.update(outside_texts(item.wording))
         level = below
         max_depth -= 1
     return keys, texts, True
@@ -67,6 +75,8 @@ def survey(value: Any, max_nodes: int = UNLIMITED, max_depth: int = UNLIMITED) -
 
 def all_texts(value: Any) -> list[str]:
     """Every key and text, with repeats. Quicker than `survey` on a value of very many parts."""
+    if is_object_of_texts(value):
+        return [*value, *filter(None, value.values())]
     texts: list[str] = []
     level = [value]
     while level:
@@ -87,6 +97,8 @@ def is_within(value: Any, max_nodes: int, max_characters: int) -> bool:
     """Whether a JSON value is that small. The answer costs no more than the limits allow, whatever the value."""
     if type(value) is str:
         return len(value) <= max_characters
+    if is_object_of_texts(value, max_nodes) and sum(map(len, (*value, *value.values()))) <= max_characters:
+        return True
     keys, texts, is_whole = survey(value, max_nodes)
     return is_whole and sum(map(len, texts)) + sum(map(len, keys)) <= max_characters
 

@@ -1,18 +1,20 @@
 """Masking a `Phrase`, which holds each of its parameters twice: in the English text and in the wording."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from doorward.words import ENGLISH, Phrase, Wording, render, with_wording
 
 
-def outside_texts(wording: Wording) -> Iterator[str]:
+def outside_texts(wording: Wording) -> list[str]:
     """The parameters that are text, at any depth."""
-    for value in [*wording.get("params", {}).values(), *wording.get("parts", [])]:
-        if isinstance(value, dict):
-            yield from outside_texts(value)
-        elif isinstance(value, str):
-            yield value
+    texts = []
+    for value in [*wording.get("params", {}).values(), *wording.get("parts", ())]:
+        if isinstance(value, str):
+            texts.append(value)
+        elif isinstance(value, dict):
+            texts += outside_texts(value)  # type: ignore[arg-type]
+    return texts
 
 
 def masked_phrase(phrase: Phrase, changes: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ RE2 alone is no match for it either, since it builds its states as a text needs 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import hyperscan
@@ -21,8 +21,9 @@ _READ_DIFFERENTLY = (r"\x0b", "\u017f", "\u212a")
 _FLAGS = hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_MULTILINE
 
 # No trigger goes on past such a line break. The one that takes blank lines ends in a comma or a closing bracket.
-WINDOW_END = re.compile(rb"\n(?![ \t]*+[\s,)\]\\])")
-_SMALLEST_WINDOW = 3072
+WINDOW_END = re.compile(rb"\n(?=[ \t]*+[^\s,)\]\\])")
+_SMALLEST_WINDOW = 4096
+_LONGEST_LINE = 512  # a longer one makes two windows one
 _MOST_WINDOWS = 48  # a thread gives up the interpreter lock for each, and has to wait for it again
 _DFA_BYTES = 16 << 20
 
@@ -78,10 +79,10 @@ class Prefilter:
         self._idle_scratches.append(scratch)
         return found
 
-    def add_windows(self, data: bytes, windows: Sequence[Window], found: dict[Detector, list[Window]]) -> bool:
-        """Gives each detector those of `windows` in which it may have a candidate. True if any has a sign."""
+    def add_windows(self, data: bytes, ends: Sequence[int], found: dict[Detector, list[Window]]) -> bool:
+        """Gives each detector the windows in which it may have a candidate. True if any has a sign."""
         has_sign = False
-        for start, end in windows:
+        for start, end in pairwise((0, *ends)):
             part = data[start:end]
             numbers = self.cues_in(part)
             if not numbers:
@@ -103,15 +104,11 @@ class Prefilter:
                 yield from group.triggered(part)
 
 
-def windows_of(data: bytes) -> list[Window]:
-    """Runs of whole lines, which together are all of `data`."""
+def window_ends(data: bytes) -> list[int]:
+    """Parts all of `data` into runs of whole lines."""
     size = max(_SMALLEST_WINDOW, len(data) // _MOST_WINDOWS)
-    windows = []
-    start = 0
-    while line_break := WINDOW_END.search(data, start + size):
-        windows.append((start, line_break.end()))
-        start = line_break.end()
-    return [*windows, (start, len(data))]
+    line_breaks = [WINDOW_END.search(data, at, at + _LONGEST_LINE) for at in range(size, len(data), size)]
+    return [*map(re.Match.end, filter(None, line_breaks)), len(data)]
 
 
 def _note_cue(number: int, start: int, end: int, flags: int, found: Any) -> None:

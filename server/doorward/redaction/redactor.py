@@ -1,7 +1,7 @@
 """The one redactor behind results, events, errors, the record and logs."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -81,7 +81,12 @@ class Redactor:
         """A `Phrase` stays one, unless its parameters cannot be masked in the same way as its English text."""
         scanner = self._current_scanner()
         if isinstance(text, Phrase):
-            return masked_phrase(text, scanner.changes({text, *outside_texts(text.wording)}, style))
+            texts = text, *outside_texts(text.wording)
+            if scanner.is_short_and_plain("\n".join(texts), style):
+                return text
+            return masked_phrase(text, scanner.changes(set(texts), style))
+        if scanner.is_short_and_plain(text, style):
+            return text
         changes = scanner.changes((text,), style)
         return changes[text] if changes else text
 
@@ -108,14 +113,16 @@ class Redactor:
 
     def clean_result(self, result: dict[str, Any], style: RedactionStyle = PLAIN) -> Cleaned:
         """An upstream's result in wire form, masked and cut so that it stays valid."""
+        text = results.only_text(result)
+        if text is not None:
+            return self._clean_only_text(result, text, style)
         keys, texts, small = survey(result, _SMALL_NODES, results.MAX_DEPTH)
         texts |= keys
         small_and_plain = small and "blob" not in keys and sum(map(len, texts)) <= _SMALL_CHARACTERS
         if small_and_plain and not style.known and not style.find_more and not self._masker(keys, texts, PLAIN):
             return Cleaned(result, False, False)
 
-        # An error is the server's own words, not a file that it was asked for. Its frames are what explains it.
-        style = replace(style, keep_frames=True, secrets_only=style.secrets_only and not result.get("isError"))
+        style = _style_for(result, style)
         too_deep = not small and not survey(result, UNLIMITED, results.MAX_DEPTH)[2]
         if too_deep:
             result = fit_nodes(result, UNLIMITED, results.MAX_DEPTH)
@@ -152,6 +159,10 @@ class Redactor:
         """
         return await self._workers.run(owner, value, job)
 
+    def run_scans(self, owner: str, result: dict[str, Any], job: Callable[[], T]) -> Awaitable[T]:
+        """As `run`, for a job that only cleans a call's result. It may be stopped in a scan and started again."""
+        return self._workers.run_scans(owner, result, job)
+
     async def text_async(self, owner: str, text: str, style: RedactionStyle = PLAIN) -> str:
         return await self.run(owner, text, partial(self.text, text, style))
 
@@ -163,12 +174,24 @@ class Redactor:
     async def secret_spans_async(self, owner: str, text: str) -> list[tuple[int, int]]:
         return await self.run(owner, text, partial(self.secret_spans, text))
 
+    def _clean_only_text(self, result: dict[str, Any], text: str, style: RedactionStyle) -> Cleaned:
+        scanner = self._current_scanner()
+        if scanner.is_short_and_plain(text, style):
+            return Cleaned(result, False, False)
+        changes = scanner.changes((text,), _style_for(result, style))
+        if not changes:
+            return Cleaned(result, False, False)
+        result = result | {"content": [{"type": "text", "text": changes[text]}]}
+        return Cleaned(result, changes[text] != well_formed(text), results.bound_result(result))
+
     def _masker(
         self, keys: set[str], texts: set[str], style: RedactionStyle, blobs: dict[str, str] | None = None
     ) -> FieldMasker | None:
         """None when a value with these keys and texts needs no change. `blobs` are changes already known."""
         scanner = self._current_scanner()
-        changes = scanner.changes(texts, style) | (blobs or {})
+        changes = blobs or {}
+        if len(texts) > _SMALL_NODES or not scanner.is_short_and_plain("\n".join(texts), style):
+            changes = scanner.changes(texts, style) | changes
         if changes or may_hide_fields(keys, texts):
             return FieldMasker(changes, keys, style, scanner)
         return None
@@ -181,6 +204,11 @@ class Redactor:
             if self._scanner is None:
                 self._scanner = Scanner(tuple(self._held.values()), self._patterns, self._exceptions)
             return self._scanner
+
+
+def _style_for(result: dict[str, Any], style: RedactionStyle) -> RedactionStyle:
+    """An error is the server's own words, not a file that it was asked for. Its frames are what explains it."""
+    return replace(style, keep_frames=True, secrets_only=style.secrets_only and not result.get("isError"))
 
 
 def _longest(texts: Iterable[str]) -> int:

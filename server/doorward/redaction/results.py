@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from doorward.mcp_compat.wire import is_one_text
 from doorward.redaction.limits import cut_to_bytes, fit_bytes
 from doorward.redaction.marks import REDACTED, REDACTED_HOST, REDACTED_IN_URI, TAGGED_MARK, TRUNCATED, TRUNCATED_KEY
 from doorward.redaction.utf16 import holds_utf16
@@ -30,6 +31,16 @@ _TEXT_TYPE = re.compile(r"(?i)^text/|json|ya?ml|[/+]xml\b")
 _MEDIA_TYPE = re.compile(r"(?i)(?:image|audio)/")
 _UTF32 = re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff|(?:\0\0\0)?(?:[\t\r\n -~]\0\0\0){8}")
 _MASKED_HOST = re.compile(r"^([\w+.-]+://(?:[^/@]*@)?)\[?\[REDACTED\]\]?(?![^/]*@)")
+
+
+def only_text(result: Object) -> str | None:
+    """The text of the usual result, which has nothing else that could need masking or cutting."""
+    has_flag = type(result.get("isError")) is bool
+    if len(result) == 1 + has_flag and is_one_text(result.get("content")):
+        text = result["content"][0]["text"]
+        if type(text) is str and len(text) <= MAX_TEXT_BYTES // 4:
+            return text
+    return None
 
 
 class ResultParts:
@@ -101,11 +112,12 @@ def bound_result(result: Object) -> bool:
             result[key] = budget.items(key, result[key])
     for key, value in result.items():
         if not _is_item_list(key, value):
-            # A structured copy of what passed must pass too, escapes and all.
-            limit = _MAX_EXTRA_BYTES
-            if key == "structuredContent":
-                limit = max(MAX_TEXT_BYTES, budget.size_as_json() + _ENVELOPE_BYTES)
-            if len(to_json(value)) > limit:
+            size = len(to_json(value))
+            limit = MAX_TEXT_BYTES if key == "structuredContent" else _MAX_EXTRA_BYTES
+            if size > limit and key == "structuredContent":
+                # A structured copy of what passed must pass too, escapes and all.
+                limit = max(limit, budget.size_as_json() + _ENVELOPE_BYTES)
+            if size > limit:
                 result[key] = fit_bytes(value, limit)
                 budget.cut = True
     if budget.cut:

@@ -1,7 +1,9 @@
 """Runs the detectors that the prefilter names for a text, and puts marks in place of what they find."""
 
 import re
+import time
 from collections.abc import Collection, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial
 
@@ -9,7 +11,7 @@ from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.detectors.custom import compile_pattern, custom_detector
 from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan, Window
 from doorward.redaction.marks import TAGGED_MARK, Detection, DetectionKind, MaskedValue, RedactionStyle
-from doorward.redaction.prefilter import Prefilter, TriggerSet, windows_of
+from doorward.redaction.prefilter import Prefilter, TriggerSet, window_ends
 from doorward.redaction.utf16 import UTF16_CUES, holds_utf16, utf16_spans
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -21,9 +23,18 @@ _PLACES = Evidence.PLACE, Evidence.FRAME
 # The work that a text may cause, in about microseconds. Real files need a small part of it.
 _WORK_PER_KIB = 304
 _SMALLEST_PAID_FOR = 256 * 1024
+_WORK_ON_THE_LOOP = 1500
+_SHORT = 4096  # characters
 _SENSITIVITY = {kind: rank for rank, kind in enumerate(DetectionKind)}
 
 Windows = dict[Detector, list[Window]]  # where each may have a candidate
+
+# While it is set, a scan raises `TooSlowForTheLoop` rather than go on much past this time on the monotonic clock.
+scan_deadline: ContextVar[float | None] = ContextVar("scan_deadline", default=None)
+
+
+class TooSlowForTheLoop(Exception):
+    pass
 
 
 def well_formed(text: str) -> str:
@@ -49,6 +60,16 @@ class Scanner:
         self._never_excepted = TriggerSet([detector for detector in detectors if not detector.allows_exceptions])
         self._exceptions = [compile_pattern(exception) for exception in exceptions]
 
+    def is_short_and_plain(self, text: str, style: RedactionStyle) -> bool:
+        """The quick answer for most texts. If it is False, there may still be nothing to mask."""
+        if len(text) > _SHORT or style.known or self._custom:
+            return False
+        try:
+            data = text.encode()
+        except UnicodeEncodeError:
+            return False
+        return not (self._built_in.cues_in(data) or (self._held and self._held.cues_in(data)))
+
     def changes(self, texts: Collection[str], style: RedactionStyle) -> dict[str, str]:
         """The new form of each text that needs one.
 
@@ -73,6 +94,8 @@ class Scanner:
         return bool(self._own_triggers.compiled.Match("\0".join(texts).encode(errors="replace")))
 
     def find(self, text: str, style: RedactionStyle) -> list[Detection]:
+        if self.is_short_and_plain(text, style):
+            return []
         data = well_formed(text).encode()
         found = []
         bytes_done = characters_done = 0
@@ -92,6 +115,8 @@ class Scanner:
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps."""
         windows, has_sign = self._windows(data)
+        if (has_sign or style.known) and scan_deadline.get():
+            raise TooSlowForTheLoop  # the work that these cause is not counted
         if not has_sign:
             return _with_known(data, self._detected(data, windows, style), style)
         spans = self._utf8_spans(data, style, windows)
@@ -115,12 +140,15 @@ class Scanner:
         detectors = self._in_order(windows, _ignored_evidence(style))
         if not detectors:
             return []
-        work = max(len(data), _SMALLEST_PAID_FOR) * _WORK_PER_KIB // 1024
+        deadline = scan_deadline.get()
+        work = _WORK_ON_THE_LOOP if deadline else max(len(data), _SMALLEST_PAID_FOR) * _WORK_PER_KIB // 1024
         scan = Scan(data, work, style.show_paths, self._decodes_to_secret)
         found: list[ByteSpan] = []
         for detector in detectors:
             spans: list[ByteSpan] = []
             stopped_at = detector.add_spans(scan, windows[detector], spans)
+            if deadline and (stopped_at is not None or time.monotonic() > deadline):
+                raise TooSlowForTheLoop
             found += self._without_exceptions(data, detector, spans)
             if stopped_at is not None:
                 found += detector.unjudged_spans(data, stopped_at)
@@ -130,11 +158,11 @@ class Scanner:
 
     def _windows(self, data: bytes) -> tuple[Windows, bool]:
         """And whether `data` may hold UTF-16 or a tagged mark."""
-        whole = [(0, len(data))]  # a held secret or an operator's pattern may span any lines
-        windows: Windows = dict.fromkeys(self._custom, whole)
+        # An operator's pattern or a held secret may span any lines.
+        windows: Windows = dict.fromkeys(self._custom, [(0, len(data))])  # noqa: RUF024
         if self._held:
-            self._held.add_windows(data, whole, windows)
-        return windows, self._built_in.add_windows(data, windows_of(data), windows)
+            self._held.add_windows(data, [len(data)], windows)
+        return windows, self._built_in.add_windows(data, window_ends(data), windows)
 
     def _in_order(self, windows: Windows, ignored: tuple[Evidence, ...]) -> list[Detector]:
         return [each for each in sorted(windows, key=self._ranks.__getitem__) if each.evidence not in ignored]

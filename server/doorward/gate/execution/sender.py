@@ -87,7 +87,7 @@ class Sender:
                 run.source_milliseconds = round((time.perf_counter() - sent_at) * 1000, 1)
         finally:
             run.timer = None
-        return await self.redactor.run(checked.client, result, lambda: action.clean(result, self.redactor))
+        return await self.redactor.run_scans(checked.client, result, lambda: action.clean(result, self.redactor))
 
     async def _get_ready(self, run: Run) -> None:
         checked = run.checked
