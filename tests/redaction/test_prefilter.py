@@ -9,7 +9,7 @@ import re2
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doorward.redaction import Redactor
+from doorward.redaction import RedactionStyle, Redactor
 from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.prefilter import WINDOW_END, Prefilter, window_ends
 from tests.bench.support import secret_corpus
@@ -69,3 +69,10 @@ def test_threads_scan_at_once_and_a_held_secret_may_span_windows():
     texts = [FILLER * lines + secret + "\n" + FILLER * 2000 for lines in range(220, 240)]
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(redactor.text, texts)) == [text.replace(secret, "[REDACTED]") for text in texts]
+
+
+@pytest.mark.parametrize("style", [RedactionStyle(known=("plain",)), RedactionStyle(find_more=lambda data: [(0, 5)])])
+def test_what_a_style_adds_is_masked_in_a_text_without_a_cue(redactor, style):
+    assert redactor.text("plain words", style) == "[REDACTED] words"
+    result = redactor.clean_result({"content": [{"type": "text", "text": "plain words"}]}, style)
+    assert result.masked and result.value["content"][0]["text"] == "[REDACTED] words"

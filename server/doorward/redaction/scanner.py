@@ -62,7 +62,7 @@ class Scanner:
 
     def is_short_and_plain(self, text: str, style: RedactionStyle) -> bool:
         """The quick answer for most texts. If it is False, there may still be nothing to mask."""
-        if len(text) > _SHORT or style.known or self._custom:
+        if len(text) > _SHORT or style.known or style.find_more or self._custom:
             return False
         try:
             data = text.encode()
@@ -115,7 +115,7 @@ class Scanner:
     def _spans(self, data: bytes, style: RedactionStyle) -> list[ByteSpan]:
         """In order, without overlaps."""
         windows, has_sign = self._windows(data)
-        if (has_sign or style.known) and scan_deadline.get():
+        if (has_sign or style.known or style.find_more) and scan_deadline.get():
             raise TooSlowForTheLoop  # the work that these cause is not counted
         if not has_sign:
             return _with_known(data, self._detected(data, windows, style), style)
