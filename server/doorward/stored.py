@@ -60,9 +60,10 @@ class StoredFile(Generic[T]):
             return self._shape.validate_python(stored["content"])
         return None
 
-    def write(self, content: T) -> None:
+    def write(self, content: T, *, indent: int | None = 1) -> None:
+        """Indenting is for people who read the file. Without it, encoding is several times as fast."""
         stored = {"version": _VERSION, "content": self._shape.dump_python(content, mode="json")}
-        write_private(self.path, json.dumps(stored, indent=1) + "\n")
+        write_private(self.path, json.dumps(stored, indent=indent) + "\n")
 
     def delete(self) -> None:
         try:

@@ -75,7 +75,7 @@ SIGNING_IN = [Step("6"), Step("G"), Step("s", "Issuer", "Signing in"), Step(ESCA
 WHOLE_RECORD = [
     Step("2"),
     Step("n", "Then"),
-    Step("\t"),
+    Step("h\t"),  # it denies
     Step("{tool}", "recorded calls", "The rule editor's trial of a rule"),
     Step("\x12", "gone differently", "  and its list of calls"),
     Step(ESCAPE),

@@ -31,13 +31,15 @@ from tests.support.daemon import NO_KEYRING
 
 ROUNDS = 7
 SCALES = 0, 1, 10
+ASKED_ABOUT = 20001  # a rule sends messages to this friend to the operator
 TRANSPORTS = "http", "sse", "stdio"
 
 
 class Client:
-    """Confirms its own challenges. `ask` sends one message and gives the reply."""
+    """Confirms its own challenges, and approves any card as the operator. `ask` sends a message and gives the reply."""
 
-    def __init__(self, ask):
+    def __init__(self, ask, api):
+        self.api = api
         self.ask = ask
         self.last_result = None
 
@@ -48,6 +50,8 @@ class Client:
             return self.last_result
         result = self.ask(call(tool, arguments))["result"]
         if token := result.get("structuredContent", {}).get("confirmToken"):
+            if result["structuredContent"]["confirmedBy"] == "operator":
+                self.api.approve(self.api.pending()[0]["id"])
             result = self.ask(call(tool, {**arguments, "confirm_token": token}))["result"]
         assert not result.get("isError"), (tool, result)
         self.last_result = result
@@ -83,7 +87,8 @@ def clients(daemon):
             post(address, sse.headers, message)
             return stream.event()
 
-        yield dict(zip(TRANSPORTS, map(Client, (over_http, over_sse, bridge.ask)), strict=True))
+        asks = zip(TRANSPORTS, (over_http, over_sse, bridge.ask), strict=True)
+        yield {transport: Client(ask, daemon.api) for transport, ask in asks}
 
 
 def cases(client, work, picture_url):
@@ -108,9 +113,11 @@ def cases(client, work, picture_url):
     def save(name):
         return "save_request", {"name": name, "tool": "send_message", "arguments": plain("send_message")[1]}
 
-    def batch():
-        rows = (plain("send_message") for _ in range(work.size["batch rows"]))
-        return "call_batch", {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in rows]}
+    def batch(**chat):
+        """Its rows grow in number, and not also in length."""
+        rows = (plain("send_message")[1] | chat for _ in range(work.size["batch rows"]))
+        calls = [{"tool": "send_message", "arguments": row | {"message": row["message"][:200]}} for row in rows]
+        return "call_batch", {"calls": calls}
 
     def history(**more):
         return "get_message_history", plain("get_message_history")[1] | more
@@ -134,6 +141,7 @@ def cases(client, work, picture_url):
         "unsubscribe_events": lambda: ("unsubscribe_events", subscribed()),
         "save_request": partial(save, "draft 0"),
         "call_batch": batch,
+        "call_batch through the queue": partial(batch, scene_type="private", scene_id=ASKED_ABOUT),
         "cancel_call": cancel,
         "get_image": get_image,
         "get_message_history compact": partial(history, compact=True),
@@ -141,7 +149,8 @@ def cases(client, work, picture_url):
         "get_message_history sender": partial(history, sender=USER),
         "tools/list": lambda: ("tools/list", None),
     }
-    found = {"poll_events": found["poll_events"]} | found  # before other calls add events
+    # These come first, before other calls add events and messages.
+    found = {name: found[name] for name in found if name == "poll_events" or "message_history" in name} | found
     policy = client.run("get_security_policy")
     for name in policy["readOnlyActions"] + policy["sideEffectActions"] + policy["dangerousActions"]:
         schema = client.run("describe_action", {"bot": "qq", "action": name})["data"]["params"]
@@ -166,7 +175,8 @@ class Site:
                 [sys.executable, "-c", DAEMON_WITH_HOST.format(host=host)],
                 env=NO_KEYRING | {"SSL_CERT_FILE": str(certificate), "NO_PROXY": "*", "no_proxy": "*"},
                 bots={"qq": bot_config(qq, log_file="bot.log", **everything), "guilds": bot_config(guilds)},
-                policy=OPEN,
+                policy={**OPEN, "hold_seconds": 0},
+                rules=[{"tool": "send_message", "when": {"scene_id": ASKED_ABOUT}, "then": "ask"}],
                 clients={"ai": {"confirm": "token"}},
             )
         )

@@ -100,7 +100,9 @@ class PendingCall:
 
         The keys go too: with the rest of the call on record, a short password could be guessed from its digest.
         """
-        copy = replace(self, parts=deepcopy(self.parts), approval=deepcopy(self.approval))
+        # A batch is saved before each of its rows, and a deep copy of every whole part would cost more than the row.
+        parts = {position: replace(part, facts=deepcopy(part.facts)) for position, part in self.parts.items()}
+        copy = replace(self, parts=parts, approval=deepcopy(self.approval))
         if self.has_secret:
             copy.arguments, copy.key = {}, ""
             for part in copy.parts.values():

@@ -95,7 +95,7 @@ class QueueStore:
     def _save(self, file: StoredFile[Any], content: object) -> asyncio.Future[bool]:
         def write() -> bool:
             try:
-                file.write(content)
+                file.write(content, indent=None)
             except (StorageError, ValueError) as error:
                 log.error("A pending call is kept in memory only: %s", error)
                 self._erase(file.path)  # an older state of it must not come back
