@@ -15,6 +15,7 @@ LARGEST_FRAME = 32 << 20
 MOST_VALUES = 500_000
 MOST_CONTAINERS = 100_000  # objects and lists
 _LARGEST_FRAME_READ_AT_ONCE = 256 << 10
+_LARGEST_FRAME_SEARCHED_AT_ONCE = 4 << 20
 
 
 class LinkDown(DoorwardError):
@@ -48,9 +49,18 @@ async def read_frame(frame: bytes | bytearray) -> JsonObject | None:
 
 
 def _parse_large(frame: bytes | bytearray) -> Any:
-    _check_value_count(frame)
-    # Not `from_json`, which keeps every other thread waiting until it is done. `_mend` lets them run at each object.
+    if _may_have_too_many_values(frame):
+        _check_value_count(frame)
+    # Not `from_json`, which keeps every other thread waiting until it is done. The hook lets them run at each object.
     return _parse_and_mend(frame)
+
+
+def _may_have_too_many_values(frame: bytes | bytearray) -> bool:
+    """A quick count that takes in the strings too, so it is never too low."""
+    if len(frame) > _LARGEST_FRAME_SEARCHED_AT_ONCE:
+        return True
+    containers = frame.count(b"[") + frame.count(b"{")
+    return containers > MOST_CONTAINERS or frame.count(b",") + containers > MOST_VALUES
 
 
 def _check_value_count(frame: bytes | bytearray) -> None:
@@ -74,10 +84,16 @@ def _check_value_count(frame: bytes | bytearray) -> None:
 
 
 def _parse_and_mend(frame: bytes | bytearray) -> Any:
+    hook = _mend if _may_hold_half_an_emoji(frame) else _keep
     try:
-        return json.loads(frame.decode(errors="replace"), object_hook=_mend, parse_constant=_refuse_constant)
+        return json.loads(frame.decode(errors="replace"), object_hook=hook, parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
         return None
+
+
+def _may_hold_half_an_emoji(frame: bytes | bytearray) -> bool:
+    """Decoding replaces one that came as bytes, so only an escape can leave one."""
+    return len(frame) > _LARGEST_FRAME_SEARCHED_AT_ONCE or b"\\ud" in frame or b"\\uD" in frame
 
 
 def _mend(fields: JsonObject) -> JsonObject:
@@ -85,6 +101,10 @@ def _mend(fields: JsonObject) -> JsonObject:
     for key, value in fields.items():
         if isinstance(value, str) and not value.isascii():
             fields[key] = value.encode(errors="replace").decode()
+    return fields
+
+
+def _keep(fields: JsonObject) -> JsonObject:
     return fields
 
 
