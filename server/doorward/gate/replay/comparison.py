@@ -10,8 +10,9 @@ from doorward.audit import Record
 from doorward.gate.replay.draft import DraftPolicy, DraftVerdict
 
 _PAGE_ROWS = 500
-# The checks run on the event loop, which is left free for as long again after each slice.
+# The checks run on the event loop, in slices. While clients are calling, it is left free for as long again after each.
 _SLICE_SECONDS = 0.001
+_QUIET_SECONDS = 2  # with nothing new on record for this long, nobody is calling
 _PROGRESS_SECONDS = 0.25
 _MOST_REASONS = 200
 _SWITCH_ERRORS = frozenset({"disabled", "read_only", "dangerous_disabled"})
@@ -42,6 +43,8 @@ class RecordComparison:
         }
         self._reasons: dict[tuple[object, ...], int] = {}  # their places in the report
         self._listed = {"changed": 0, "unjudged": 0}
+        self._position_seen = record.position
+        self._rests_until = 0.0
 
     async def reports(self, query: HistoryQuery) -> AsyncIterator[ReplayReport]:
         """The counts so far, a few times a second, and at last the whole report."""
@@ -67,8 +70,14 @@ class RecordComparison:
         for row in rows:
             await self._compare(row)
             if time.monotonic() > slice_ends:
-                await asyncio.sleep(_SLICE_SECONDS)
+                await self._let_others_run()
                 slice_ends = time.monotonic() + _SLICE_SECONDS
+
+    async def _let_others_run(self) -> None:
+        if self._record.position != self._position_seen:
+            self._position_seen = self._record.position
+            self._rests_until = time.monotonic() + _QUIET_SECONDS
+        await asyncio.sleep(_SLICE_SECONDS if time.monotonic() < self._rests_until else 0)
 
     async def _compare(self, row: HistoryRow) -> None:
         was = _past_verdict(row)
