@@ -1,10 +1,12 @@
 import asyncio
+import socket
 import subprocess
 import sys
 
 import pytest
 
-from doorward.errors import DoorwardError
+from doorward.api.client import OperatorApi
+from doorward.errors import DaemonUnavailable, DoorwardError
 from doorward.simulator import Simulator
 from tests.support import OPEN, Daemon, bot_config, eventually
 from tests.support.scene import body, send
@@ -162,3 +164,20 @@ def test_stopping_ends_the_live_streams_without_an_error(tmp_path):
             list(stream)
         assert daemon.process.wait(30) == 0
     assert "[error]" not in daemon.paths.daemon_log.read_text()
+
+
+def test_a_connection_that_is_closed_while_it_connects_leaves_no_socket(tmp_path, monkeypatch):
+    """As when a console closes, and one of its threads has just begun a request."""
+    connect, sockets = socket.socket.connect, []
+
+    def close_and_connect(opened, address):
+        api.close()
+        sockets.append(opened)
+        connect(opened, address)
+
+    with Daemon(tmp_path, clients={}) as daemon:
+        api = OperatorApi(daemon.paths)
+        monkeypatch.setattr(socket.socket, "connect", close_and_connect)
+        with pytest.raises(DaemonUnavailable):
+            api.status()
+    assert [opened.fileno() for opened in sockets] == [-1]

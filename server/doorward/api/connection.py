@@ -55,6 +55,10 @@ class ControlConnection:
         body = json.dumps(arguments)
         try:
             with self._http.stream("POST", f"/{name}", content=body, headers=headers, timeout=timeout) as response:
+                if self._http.is_closed:
+                    # Another thread closed the client while this one was connecting, which httpx does not notice.
+                    response.extensions["network_stream"].close()
+                    raise httpx.ReadError("The connection is closed.")
                 if response.is_error:
                     fault = _decode(response.read(), response)
                     kind = PassphraseRequired if fault["error"] == PassphraseRequired.code else DoorwardError
