@@ -11,6 +11,7 @@ import pytest
 
 from doorward.api import messages
 from doorward_tui.console.app import ConsoleApp
+from doorward_tui.console.commands import _commands_of_panels
 from doorward_tui.text.sanitiser import one_line
 from tests.console.person import Person, console
 from tests.support import Daemon, eventually
@@ -239,3 +240,17 @@ print(json.dumps(list(sys.modules)))
         "times",
         "words",
     }
+
+
+async def test_the_palette_offers_commands_of_other_panels(scene):
+    async with console(scene.daemon) as person:
+        await person.press(":")
+        await person.sees("Type to find a command")
+        offered = [key for key in person.app.main_screen.active._commands if not key.names]
+        await person.press("a space r u l e enter")
+        await person.sees("Deny beats ask")
+        await person.press("escape")
+        for text, (panel, name) in _commands_of_panels().items():
+            person.app.main_screen.show_panel(panel)
+            assert (name, text) in [(key.names, key.help) for key in person.app.main_screen.active.key_map()]
+            assert text in [key.help for key in offered]

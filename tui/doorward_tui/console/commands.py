@@ -37,12 +37,36 @@ def general_keys(console: Console, panels: PanelArea) -> list[Key]:
         Key("O", "", _("Operators: decide from a phone"), partial(_manage_operators, console), when=is_up),
         Key("T", "", _("Switch between dark and light"), partial(_switch_theme, console), when=has_colour),
         Key("L", "", _("Language: switch to 中文"), partial(_switch_language, console, panels)),
-        Key("", "", _("Add a bot"), partial(_add_bot, console), when=is_up),
-        Key("", "", _("Add a client"), partial(_add_client, console), when=is_up),
+        *(
+            Key("", "", text, partial(_press_in_panel, console, *place), when=is_up)
+            for text, place in _commands_of_panels().items()
+        ),
         Key("", "", _("Reload config.toml"), partial(_reload, console), when=is_up),
         Key("S", _("start the daemon"), _("Start the daemon again"), partial(_start_daemon, console), when=not is_up),
         Key("q ctrl+c ctrl+q", "", _("Quit; the daemon keeps running"), console.app.exit),
     ]
+
+
+def _commands_of_panels() -> dict[str, tuple[str, str]]:
+    """Those that need no row under the cursor, with their panel and key. The palette offers them everywhere."""
+    return {
+        _("Add a rule"): ("permissions", "n"),
+        _("Check what would happen to a call"): ("permissions", "c"),
+        _("Try a draft config on the recorded calls"): ("permissions", "p"),
+        _("Search the text of all calls"): ("history", "/"),
+        _("Export what matches, as JSON Lines or CSV"): ("history", "e"),
+        _("Verify the record's hash chain"): ("history", "v"),
+        _("Back up the config, the record and the secrets"): ("history", "B"),
+        _("Add a client"): ("clients", "n"),
+        _("Add a bot"): ("sources", "n"),
+        _("Add an MCP server"): ("sources", "u"),
+        _("Import from NapCat, SnowLuma, Claude, Cursor or Cline"): ("sources", "i"),
+    }
+
+
+def _press_in_panel(console: Console, panel: str, key: str) -> None:
+    console.show_panel(panel)
+    console.press(key)
 
 
 async def _lock_down(console: Console) -> None:
@@ -104,15 +128,3 @@ async def _manage_operators(console: Console) -> None:
     from doorward_tui.console.dialogs.operators import manage_operators
 
     await manage_operators(console)
-
-
-async def _add_bot(console: Console) -> None:
-    from doorward_tui.console.dialogs.sources import add_bot
-
-    await add_bot(console)
-
-
-async def _add_client(console: Console) -> None:
-    from doorward_tui.console.dialogs.clients import add_client
-
-    await add_client(console)

@@ -27,13 +27,14 @@ def ordinary_reads(card: Card) -> list[str]:
     if not reads:
         return []
     time = duration_text(reads["seconds"])
-    sentences = []
+    files = _first_of(reads["files"], reads["file_count"])
+    if reads["own_chat"] and reads["files"]:
+        return [_("In the {time} before, it read this chat, and: {files}").format(time=time, files=files)]
     if reads["own_chat"]:
-        sentences.append(_("In the {time} before, it read this chat.").format(time=time))
+        return [_("In the {time} before, it read this chat.").format(time=time)]
     if reads["files"]:
-        files = _first_of(reads["files"], reads["file_count"])
-        sentences.append(_("In the {time} before, it read: {files}").format(time=time, files=files))
-    return sentences
+        return [_("In the {time} before, it read: {files}").format(time=time, files=files)]
+    return []
 
 
 def _first_of(shown: list[str], count: int) -> str:

@@ -39,7 +39,7 @@ def start() -> None:
 def stop() -> None:
     """Stop the daemon, and wait until it has ended.
 
-    Pending challenges, grants and timed unlocks end with it.
+    Grants and timed unlocks end with it. Pending calls are kept, but for those that hold a secret.
     """
     was_running = stop_daemon(shared_options().paths)
     message = _("Stopped.") if was_running else _("Doorward was not running.")

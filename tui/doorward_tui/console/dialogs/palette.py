@@ -48,6 +48,9 @@ class CommandPalette(Dialog[Key]):
 async def open_palette(console: Console) -> None:
     # A decision is left to its own key: the palette hides the card, which may change meanwhile.
     deciding = [key.help for key in console.active.key_map() if key.decides]
-    commands = {key.help: key for key in console.key_map() if key.help and key.help not in deciding}
+    commands: dict[str, Key] = {}
+    for key in console.key_map():
+        if key.help and key.help not in deciding:
+            commands.setdefault(key.help, key)  # the panel's own comes first, and can show its key
     chosen = await CommandPalette(console, list(commands.values())).ask()
     console.perform(chosen.run)

@@ -92,7 +92,8 @@ class HistoryPanel(Panel):
 
     def key_map(self) -> list[Key]:
         row = self._rows.selected
-        is_change = row is not None and row["kind"] == "call" and row["outcome"] in ("ok", "unknown")
+        has_run = row is not None and row["kind"] == "call" and row["outcome"] in ("ok", "unknown")
+        is_change = has_run and row is not None and row["tier"] != "read"
         return [
             Key("escape", _("untick"), _("Untick all rows"), self._ticked.clear, bool(self._ticked)),
             Key(

@@ -74,6 +74,7 @@ class SourcesPanel(Panel):
         source = self._rows.selected
         console = self.console
         name, kind = (source["name"], source["kind"]) if source else ("", "")
+        needs_sign_in = source is not None and source["state"] == "needs_sign_in"
         return [
             Key(
                 "enter",
@@ -84,7 +85,7 @@ class SourcesPanel(Panel):
             ),
             Key(
                 "s",
-                _("sign in"),
+                _("sign in") if needs_sign_in else "",
                 _("Sign in to a hosted upstream"),
                 partial(sign_in, console, name),
                 kind == "upstream",
