@@ -53,10 +53,12 @@ async def test_a_card_warns_of_a_private_chat_that_was_read(scene):
 async def test_a_read_is_not_offered_for_undoing(scene):
     scene.set(rules=[{"tool": "send_message", "then": "allow"}])
     async with scene.client() as client:
-        await body(client, "send_message", send())
+        await body(client, "call_batch", calls=[{"tool": "send_message", "arguments": send()}])
         await body(client, "get_group_list")
     async with console(scene.daemon, (120, 24)) as person:
         await person.press("3")
         await person.sees("List the bot's groups", "enter details", no="u undo")
         await person.press("j")
         await person.sees("u undo")
+        await person.press("j u")
+        await person.sees("Undo 1 call?")

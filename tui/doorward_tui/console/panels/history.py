@@ -92,8 +92,7 @@ class HistoryPanel(Panel):
 
     def key_map(self) -> list[Key]:
         row = self._rows.selected
-        has_run = row is not None and row["kind"] == "call" and row["outcome"] in ("ok", "unknown")
-        is_change = has_run and row is not None and row["tier"] != "read"
+        is_change = row is not None and _may_have_changed_something(row)
         return [
             Key("escape", _("untick"), _("Untick all rows"), self._ticked.clear, bool(self._ticked)),
             Key(
@@ -306,3 +305,9 @@ def _column_widths(rows: Sequence[HistoryRow], width: int) -> dict[str, int]:
         _("SOURCE"): source if width >= 90 else 0,
         _("TOOL"): tool if width >= 110 else 0,
     }
+
+
+def _may_have_changed_something(row: HistoryRow) -> bool:
+    if row["kind"] != "call" or row["outcome"] not in ("ok", "unknown"):
+        return False
+    return row["tier"] != "read" or row["tool"] == "call_batch"  # a batch's own tier says nothing of its rows
