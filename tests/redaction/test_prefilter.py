@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,8 +10,9 @@ import re2
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doorward.redaction import RedactionStyle, Redactor
+from doorward.redaction import RedactionStyle, Redactor, cue_database
 from doorward.redaction.detectors import DETECTORS
+from doorward.redaction.detectors.detector import Detector
 from doorward.redaction.prefilter import WINDOW_END, Prefilter, window_ends
 from tests.bench.support import secret_corpus
 
@@ -76,3 +78,12 @@ def test_what_a_style_adds_is_masked_in_a_text_without_a_cue(redactor, style):
     assert redactor.text("plain words", style) == "[REDACTED] words"
     result = redactor.clean_result({"content": [{"type": "text", "text": "plain words"}]}, style)
     assert result.masked and result.value["content"][0]["text"] == "[REDACTED] words"
+
+
+@pytest.mark.parametrize("python", [sys.executable, "/nonexistent/python"])
+def test_cues_are_compiled_whether_or_not_a_process_can_be_started(monkeypatch, python):
+    if python == sys.executable:
+        monkeypatch.delattr(cue_database, "compile_cues")  # so only the other process can do it
+    monkeypatch.setattr(sys, "executable", python)
+    prefilter = Prefilter([[Detector("密码")], [Detector("b$")]], compiler=cue_database.compile_cues_apart)
+    assert (prefilter.cues_in("密码 b\n".encode()), prefilter.cues_in(b"bc")) == ([0, 1], [])

@@ -1,8 +1,8 @@
 """Masks secrets in, and limits the size of, everything that leaves Doorward or is stored by it.
 
-`redactor.py` is the way in. It hands texts to `scanner.py`, which runs the `detectors/`; `fields.py` masks JSON by
-its field names; `limits.py` and `results.py` cut what is too large, always after masking. This package does not decide
-who may see what, and it remembers nothing of what it has masked.
+`redactor.py` is the way in. It hands texts to `scanner.py`, which runs those of the `detectors/` that
+`prefilter.py` names; `fields.py` masks JSON by its field names; `limits.py` and `results.py` cut what is too large,
+always after masking. This package does not decide who may see what, and it remembers nothing of what it has masked.
 """
 
 from doorward.redaction.detectors.held import TOKEN_PREFIX

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -55,8 +54,7 @@ class MaskedValue(NamedTuple):
     is_utf16: bool = False  # it was read as UTF-8, so `value` is not what its file holds
 
 
-@dataclass(frozen=True)
-class RedactionStyle:
+class RedactionStyle(NamedTuple):
     secrets_only: bool = False  # addresses, paths and stack frames stay
     keep_frames: bool = False  # stack frames stay, with their folders masked
     show_paths: tuple[str, ...] = ()  # folders whose paths stay whole

@@ -6,7 +6,7 @@ RE2 alone is no match for it either, since it builds its states as a text needs 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any
@@ -14,11 +14,11 @@ from typing import Any
 import hyperscan
 import re2
 
+from doorward.redaction.cue_database import compile_cues
 from doorward.redaction.detectors.detector import Detector, Window
 
 # Hyperscan reads bytes and RE2 characters. To RE2 a vertical tab is no blank, and the other two are cases of s and k.
 _READ_DIFFERENTLY = (r"\x0b", "\u017f", "\u212a")
-_FLAGS = hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_MULTILINE
 
 # No trigger goes on past such a line break. The one that takes blank lines ends in a comma or a closing bracket.
 WINDOW_END = re.compile(rb"\n(?=[ \t]*+[^\s,)\]\\])")
@@ -51,7 +51,12 @@ class TriggerSet:
 class Prefilter:
     """Never changes once built, so threads share it freely."""
 
-    def __init__(self, groups: Sequence[Sequence[Detector]], signs: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        groups: Sequence[Sequence[Detector]],
+        signs: Sequence[str] = (),
+        compiler: Callable[[Sequence[bytes]], hyperscan.Database] = compile_cues,
+    ) -> None:
         """A cue stands for its whole group, which RE2 then tells apart. `signs` are looked for in the same pass."""
         self._groups_of: list[Sequence[TriggerSet]] = []  # by the number of a cue
         cues: list[str] = []
@@ -63,9 +68,7 @@ class Prefilter:
         self._groups_of += [every_group] * len(_READ_DIFFERENTLY) + [[]] * len(signs)
         cues += *_READ_DIFFERENTLY, *signs
         self._first_sign = len(cues) - len(signs)
-        self._database = hyperscan.Database()
-        # Cues that share a number would take quadratic time to compile.
-        self._database.compile([cue.encode() for cue in cues], ids=list(range(len(cues))), flags=_FLAGS)
+        self._database = compiler([cue.encode() for cue in cues])
         self._idle_scratches: list[hyperscan.Scratch] = []  # each scan that is under way needs one of its own
 
     def cues_in(self, data: bytes) -> list[int]:

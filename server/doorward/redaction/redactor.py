@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -79,7 +78,7 @@ class Redactor:
 
     def text(self, text: str, style: RedactionStyle = PLAIN) -> str:
         """A `Phrase` stays one, unless its parameters cannot be masked in the same way as its English text."""
-        scanner = self._current_scanner()
+        scanner = self._scanner or self._built_scanner()
         if isinstance(text, Phrase):
             texts = text, *outside_texts(text.wording)
             if scanner.is_short_and_plain("\n".join(texts), style):
@@ -142,11 +141,11 @@ class Redactor:
 
     def holds_own_secret(self, value: Any) -> bool:
         """Whether any text or key in a JSON value holds a client token, or a secret that Doorward holds."""
-        return self._current_scanner().holds_own_secret(all_texts(value))
+        return (self._scanner or self._built_scanner()).holds_own_secret(all_texts(value))
 
     def find(self, text: str, style: RedactionStyle = PLAIN) -> list[Detection]:
         """What `text` would mask, in order."""
-        return self._current_scanner().find(text, style)
+        return (self._scanner or self._built_scanner()).find(text, style)
 
     def secret_spans(self, text: str) -> list[tuple[int, int]]:
         """Where `text` has something that looks like a secret, in characters. Paths and addresses do not count."""
@@ -175,7 +174,7 @@ class Redactor:
         return await self.run(owner, text, partial(self.secret_spans, text))
 
     def _clean_only_text(self, result: dict[str, Any], text: str, style: RedactionStyle) -> Cleaned:
-        scanner = self._current_scanner()
+        scanner = self._scanner or self._built_scanner()
         if scanner.is_short_and_plain(text, style):
             return Cleaned(result, False, False)
         changes = scanner.changes((text,), _style_for(result, style))
@@ -188,7 +187,7 @@ class Redactor:
         self, keys: set[str], texts: set[str], style: RedactionStyle, blobs: dict[str, str] | None = None
     ) -> FieldMasker | None:
         """None when a value with these keys and texts needs no change. `blobs` are changes already known."""
-        scanner = self._current_scanner()
+        scanner = self._scanner or self._built_scanner()
         changes = blobs or {}
         if len(texts) > _SMALL_NODES or not scanner.is_short_and_plain("\n".join(texts), style):
             changes = scanner.changes(texts, style) | changes
@@ -196,10 +195,7 @@ class Redactor:
             return FieldMasker(changes, keys, style, scanner)
         return None
 
-    def _current_scanner(self) -> Scanner:
-        scanner = self._scanner
-        if scanner:
-            return scanner
+    def _built_scanner(self) -> Scanner:
         with self._lock:
             if self._scanner is None:
                 self._scanner = Scanner(tuple(self._held.values()), self._patterns, self._exceptions)
@@ -208,7 +204,7 @@ class Redactor:
 
 def _style_for(result: dict[str, Any], style: RedactionStyle) -> RedactionStyle:
     """An error is the server's own words, not a file that it was asked for. Its frames are what explains it."""
-    return replace(style, keep_frames=True, secrets_only=style.secrets_only and not result.get("isError"))
+    return style._replace(keep_frames=True, secrets_only=style.secrets_only and not result.get("isError"))
 
 
 def _longest(texts: Iterable[str]) -> int:

@@ -4,9 +4,9 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import cache, partial
 
+from doorward.redaction.cue_database import compile_cues_apart
 from doorward.redaction.detectors import DETECTORS
 from doorward.redaction.detectors.custom import compile_pattern, custom_detector
 from doorward.redaction.detectors.detector import BORDER, MASK, ByteSpan, Detector, Evidence, Scan, Window
@@ -122,7 +122,7 @@ class Scanner:
         spans = self._utf8_spans(data, style, windows)
         if not holds_utf16(data):
             return spans
-        style = replace(style, known=tuple(secret.replace("\0", "") for secret in style.known))
+        style = style._replace(known=tuple(secret.replace("\0", "") for secret in style.known))
         return _merged(spans + utf16_spans(data, partial(self._utf8_spans, style=style)))
 
     def _utf8_spans(self, data: bytes, style: RedactionStyle, windows: Windows | None = None) -> list[ByteSpan]:
@@ -188,11 +188,11 @@ class Scanner:
 
 @cache
 def _built_in_prefilter() -> Prefilter:
-    """Takes about 70 ms, so the secrets that come and go have a prefilter of their own."""
+    """Takes about 0.1 s, so the secrets that come and go have a prefilter of their own."""
     groups: dict[tuple[str, ...], list[Detector]] = {}
     for detector in DETECTORS:
         groups.setdefault(detector.all_cues, []).append(detector)
-    return Prefilter(list(groups.values()), signs=(*UTF16_CUES, r"\[REDACTED:"))
+    return Prefilter(list(groups.values()), signs=(*UTF16_CUES, r"\[REDACTED:"), compiler=compile_cues_apart)
 
 
 def _ignored_evidence(style: RedactionStyle) -> tuple[Evidence, ...]:

@@ -1,7 +1,7 @@
 """What the operator sees of a challenge: everything, unmasked, with whatever looks like a secret flagged."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from doorward.api.messages import Card, CardRow
@@ -29,7 +29,7 @@ class Cards:
         """The slow share of a card: a long text is searched for secrets off the event loop."""
         fields = [field.copy() for field in description.fields]
         has_secret = bool(await self.redactor.secret_spans_async(part.client, description.summary))
-        style = replace(SECRETS_ONLY, known=description.secrets)
+        style = SECRETS_ONLY._replace(known=description.secrets)
         for field in fields:
             text = field["text"]
             found = await self.redactor.run(part.client, text, partial(self.redactor.find, text, style))

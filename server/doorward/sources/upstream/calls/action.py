@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from mcp_types import METHOD_NOT_FOUND
@@ -242,7 +242,7 @@ class UpstreamAction(Action):
         return 0.0 if self.operation.tier == "read" else time.monotonic() - _FRESH_SECONDS
 
     def _redacting(self, report: Progress) -> Progress:
-        style = replace(self.marks.style, known=self.marks.secrets)
+        style = self.marks.style._replace(known=self.marks.secrets)
 
         async def relay(progress: float, total: float | None, message: str | None) -> None:
             if message:

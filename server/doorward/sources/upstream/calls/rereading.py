@@ -7,7 +7,7 @@ The second cannot show that a secret's value changed, so a write that would repl
 
 import hashlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from doorward.api.messages import JsonObject
@@ -86,7 +86,7 @@ class Rereader:
         redactor = self.write.redactor
         named = dict.fromkeys(text[start:end] for start, end in redactor.secret_spans(text))
         known = (*self.write.secrets, *list(named)[:MOST_SECRETS_OF_A_FILE])
-        masked = redactor.text(text, replace(SECRETS_ONLY, known=known))
+        masked = redactor.text(text, SECRETS_ONLY._replace(known=known))
         return {"keyed": keyed_digest(text), "without_secrets": _plain_digest(masked)}
 
 

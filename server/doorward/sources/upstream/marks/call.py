@@ -160,7 +160,7 @@ class MarkedCall:
         """In place. The gate masks it again, but only by what the detectors find."""
         known = self.secrets
         if known:
-            style = replace(SECRETS_ONLY, known=known)
+            style = SECRETS_ONLY._replace(known=known)
             cleaned = await self.redactor.clean_async(self.client, [error.message, error.details], WHOLE_BOUNDS, style)
             error.message, error.details = cleaned.value
 

@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 from doorward.api.messages import JsonObject
@@ -56,7 +56,7 @@ class ResultMasker:
     def _clean_once(self, result: JsonObject) -> Cleaned:
         known = self.known + _lines_of(self.known) if self.known else ()
         find_more = self.lines.find if self.lines else None
-        style = replace(self.style, mark=self._mark, known=known, find_more=find_more)
+        style = self.style._replace(mark=self._mark, known=known, find_more=find_more)
         return self.redactor.clean_result(result, style)
 
     def _mark(self, masked: MaskedValue) -> str:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from doorward.api.messages import JsonObject
@@ -140,7 +140,7 @@ class WriteReviewer:
         return self._undetected(text, self._masked_spans(text))
 
     def _masked_spans(self, text: str) -> list[Span]:
-        return [(start, end) for start, end, _ in self.redactor.find(text, replace(SECRETS_ONLY, known=self.known))]
+        return [(start, end) for start, end, _ in self.redactor.find(text, SECRETS_ONLY._replace(known=self.known))]
 
     def _undetected(self, text: str, spans: Iterable[Span]) -> set[str]:
         detected = self.redactor.secret_spans(text)
