@@ -104,7 +104,7 @@ async def test_an_approval_that_was_taken_back_in_a_read_only_folder_stays_so(tm
             challenge = await rig.queue("post", POST)
             rig.set_up(False)
             await rig.gate.decisions.approve(challenge.id)
-            read_only.setattr(rig.gate.checker.recorder.record, "add_step", refuse_to_record)
+            read_only.setattr(rig.gate.checker.recorder.record, "add_steps", refuse_to_record)
             read_only.setattr(Path, "unlink", refuse_to_erase)
             rig.gate.decisions.deny(challenge.id)
     assert await outcome_after_a_start(tmp_path, challenge) == "expired"

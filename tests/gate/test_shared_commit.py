@@ -1,4 +1,4 @@
-"""Steps that are taken in one pass of the event loop share a commit of the record."""
+"""The steps of calls that are at work together share a commit of the record."""
 
 import asyncio
 from math import inf
@@ -8,7 +8,7 @@ import pytest
 from doorward.config.file import Edit
 from doorward.errors import RecordError
 from doorward.gate.caller import Caller, LiveRequest
-from tests.support.bare_gate import bare_gate
+from tests.support.bare_gate import Noted, bare_gate
 
 pytestmark = pytest.mark.anyio
 CONFIG = {"server": {"enabled": True}, "clients": {"ai": {}}}
@@ -58,6 +58,26 @@ async def test_writes_share_their_commits_and_one_sync_and_each_is_synced_before
     details = [gate.checker.recorder.record.detail(row["id"]) for row in rows(gate)]
     assert len({tuple(step["time"] for step in detail["steps"]) for detail in details}) == 1
     assert gate.checker.recorder.record.verify()["ok"]
+
+
+async def test_a_read_that_comes_a_moment_later_shares_the_commit_and_one_that_hangs_holds_up_nobody(
+    parts, monkeypatch
+):
+    gate, _, _ = parts
+    monkeypatch.setattr("doorward.gate.shared_commit._LONGEST_WAIT_SECONDS", inf)
+
+    async def run(action, context):
+        for _ in range(action.arguments["chat"]):
+            await asyncio.sleep(0)
+        return {"data": "done"}
+
+    monkeypatch.setattr(Noted, "run", run)
+    hanging, *reads = (start_read(gate, passes) for passes in (10**9, 1, 4))
+    await asyncio.wait(reads)
+    assert outcomes(gate) == [(1, "ok"), (4, "ok")]
+    assert len({row["time"] for row in rows(gate)}) == 1
+    hanging.cancel()
+    await asyncio.wait([hanging])
 
 
 async def test_a_call_that_joins_before_the_first_commit_is_noted(parts):

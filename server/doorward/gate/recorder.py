@@ -3,7 +3,6 @@
 The record must say what ran, so only secrets are masked in it. What a client reads back is masked like any result.
 """
 
-import asyncio
 import hashlib
 import logging
 import time
@@ -19,6 +18,7 @@ from doorward.errors import DoorwardError, RecordError
 from doorward.gate.call import Call, CallState, encode_arguments, error_reply
 from doorward.gate.caller import Caller, Reply
 from doorward.gate.policy.access import PolicyRefusal
+from doorward.gate.shared_commit import SharedCommit
 from doorward.gate.source import Batch
 from doorward.redaction import PLAIN, SECRETS_ONLY, WHOLE_BOUNDS, RedactionStyle, Redactor
 from doorward.redaction.limits import all_texts
@@ -162,7 +162,7 @@ class CallRecorder:
         self._backlog = backlog
         self._redactor = redactor
         self._changes = changes
-        self._sharing: dict[Call, Step] = {}  # they wait for the commit that they will share
+        self._shared_commit = SharedCommit(self._try_to_write)
 
     async def mask_arguments(self, call: Call) -> None:
         """For a call that is recorded whole. It comes before `write`, which must not hold up the event loop."""
@@ -176,18 +176,9 @@ class CallRecorder:
         self._backlog.flush()
         self._write({call: step})
 
-    async def write_shared(self, call: Call, step: Step) -> None:
-        """As `write`, but the steps of one pass of the event loop share a commit, which is the costliest part."""
-        self._sharing[call] = step
-        try:
-            await asyncio.sleep(0)
-            if call in self._sharing:  # it is the first to go on
-                steps, self._sharing = self._sharing, {}
-                with suppress(RecordError):  # each is then tried alone, and gets its own error
-                    self._backlog.flush()
-                    self._write(steps)
-        finally:
-            self._sharing.pop(call, None)
+    async def write_shared(self, call: Call, step: Step, *, is_alone: bool) -> None:
+        """As `write`, in one commit with the steps of other calls. `is_alone` says that no other is at work."""
+        await self._shared_commit.add(call, step, is_alone=is_alone)
         if call.last_step is not step:
             self.write(call, step)
         if call.unwritten_notes:
@@ -272,6 +263,11 @@ class CallRecorder:
         """And whether they hold a secret, or the mark that will be replaced by one."""
         masked, was_masked, was_cut = self._redactor.clean(arguments, WHOLE_BOUNDS, SECRETS_ONLY)
         return masked, was_masked or was_cut or bool(SECRET_MARK.search("\n".join(all_texts(arguments))))
+
+    def _try_to_write(self, steps: dict[Call, Step]) -> None:
+        with suppress(RecordError):  # each is then tried alone, and gets its own error
+            self._backlog.flush()
+            self._write(steps)
 
     def _write(self, steps: dict[Call, Step]) -> None:
         edition = self.record.edition()

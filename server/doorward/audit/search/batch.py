@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from doorward.audit.database import ENTRIES_PER_FETCH, Readers
+from doorward.audit.database import Readers
 from doorward.audit.entries import ChainEntry, decode, targets_given
 from doorward.audit.pacing import give_way
 from doorward.audit.search.bitmaps import BLOCK, pack, union
@@ -27,6 +27,7 @@ _MOST_STEMS = 8192
 _MOST_KEYS = 30_000  # bounds the memory of a batch
 _CHARACTERS_AT_A_TIME = 30_000
 _MANY_WORDS = 16
+_ENTRIES_PER_FETCH = 128  # each fetch hands Python's global lock to the event loop and back
 
 Posting = tuple[int, str, int, int | bytes]  # block, key, the batch's last position, packed bitmap
 _KeysByBlock = defaultdict[int, defaultdict[str, int]]
@@ -184,8 +185,8 @@ def _field_keys(fields: tuple[object, ...]) -> Iterator[str]:
 
 
 def _entries(readers: Readers, first: int, last: int) -> Iterator[ChainEntry]:
-    for start in range(first, last + 1, ENTRIES_PER_FETCH):
-        end = min(last, start + ENTRIES_PER_FETCH - 1)
+    for start in range(first, last + 1, _ENTRIES_PER_FETCH):
+        end = min(last, start + _ENTRIES_PER_FETCH - 1)
         for entry in readers.entries("position BETWEEN ? AND ?", start, end):
             yield readers.whole(entry)
 

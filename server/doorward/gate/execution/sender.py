@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -107,7 +107,7 @@ class Sender:
             run.check_is_wanted()
             self._check_is_no_repeat(run)
             running = Step("running", run.decided_by, note=run.note, facts=facts | run.facts)
-            await self.recorder.write_shared(checked.call, running)
+            await self._write(run, running)
             await self._sync(run)
             await checked.action.ready()  # the source may have changed while the disk was busy
         self.end_lapsed()
@@ -145,7 +145,7 @@ class Sender:
         else:
             step = Step("ok", run.decided_by, facts=facts)
         if not run.interruption:
-            await self.recorder.write_shared(checked.call, step)
+            await self._write(run, step)
         if run.interruption:  # also one that came while it was recorded: the client may no longer see what it read
             raise run.interruption
         return checked.call.end(reply)
@@ -155,7 +155,7 @@ class Sender:
         reply = Reply(result.value, native and bool(result.value.get("isError")), native)
         step = await self._step_with_result(run, reply, {"ms": run.source_milliseconds})
         with suppress(RecordError):  # `_record_outcome` then keeps it for later
-            await self.recorder.write_shared(call, step)
+            await self._write(run, step)
         self._record_outcome(run, step)
         return call.end(reply)
 
@@ -182,6 +182,9 @@ class Sender:
         if isinstance(error, Refusal | RecordError):
             return self.recorder.refuse(call, error, "refused", run.decided_by)
         return self.recorder.refuse(call, error, "failed", run.decided_by)
+
+    def _write(self, run: Run, step: Step) -> Awaitable[None]:
+        return self.recorder.write_shared(run.checked.call, step, is_alone=len(self.active) == 1)
 
     def _record_outcome(self, run: Run, step: Step) -> None:
         if run.checked.call.last_step is not step:

@@ -94,6 +94,8 @@ def find_targets(arguments: JsonObject, chosen_key: str | None = None) -> CallTa
 
     named = {*bases, *paths}
     other_paths = [text for text in _texts_like_paths(arguments) if text not in named]
+    if not naming and not other_paths and chosen_key is None:
+        return NO_TARGETS
     if bases:
         paths = [_joined(bases[0], path) for path in paths]
         other_paths = [_joined(bases[0], path) for path in other_paths]
