@@ -16,7 +16,8 @@ from enum import StrEnum
 
 import uvloop
 
-from doorward import __version__
+import doorward.mcp_compat.deferred_models  # noqa: F401
+from doorward import __version__, heap
 from doorward.api.messages import Alert, Topic
 from doorward.audit import Record
 from doorward.config.file import ConfigFile
@@ -52,6 +53,7 @@ from doorward.words import joined, language_of_environment, phrase, translate
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1
+_RELEASE_MEMORY_SECONDS = 10
 _CLOCK_JUMP_SECONDS = 30
 _TOKEN_USE_SAVE_SECONDS = 300
 
@@ -89,6 +91,7 @@ class Daemon:
         redactor.use_patterns(settings.config.redaction.patterns, settings.config.redaction.exceptions)
         self._wake = asyncio.Event()
         self._clock_offset = time.time() - time.monotonic()
+        self._next_release = Deadline(0)
         changes: Signal[Topic] = Signal()
         self._queue_store = QueueStore(paths.pending)
         self._record = Record(paths.record, settings.config.server.retention_days, self._queue_store.will_go_on)
@@ -230,6 +233,9 @@ class Daemon:
         self._tokens.catch_up()
         if self._alerts:
             self._alerts.sweep()
+        if self._next_release.passed:
+            heap.release_free_pages()
+            self._next_release = Deadline(_RELEASE_MEMORY_SECONDS)
         await self._port.settle()
 
 
@@ -288,6 +294,7 @@ def _close_output() -> None:
 
 def run(paths: Paths, mode: Mode = Mode.FOREGROUND) -> None:
     """Serves until it is stopped. Raises `DoorwardError` if it cannot start."""
+    heap.share_one_arena()
     paths.create()
     with _daemon_lock(paths):
         uvloop.run(_serve(paths, mode))

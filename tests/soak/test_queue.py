@@ -18,6 +18,7 @@ pytestmark = pytest.mark.timeout(2400)
 
 GROUPS = {"ai": 30001, "job": 30002}
 UNFINISHED = ("pending", "approved", "running")
+ENDED_UNSENT = ("denied", "cancelled", "voided")
 
 
 class Night:
@@ -132,9 +133,9 @@ def test_through_crashes_no_pending_call_is_lost_runs_twice_or_runs_after_it_was
             outcome = by_id[call_id]["outcome"]
             if call_id in night.ended:
                 assert not sent.keys() & set(texts), f"call {call_id} ran after it was ended"
+                assert outcome in ENDED_UNSENT, site.api.history_detail(call_id)
             elif not set(texts) <= arrived_or_unknown:
-                # A call's file is erased before its end is recorded, so a kill between the two may leave any outcome.
-                is_ended = call_id in night.may_end and outcome != "ok"
+                is_ended = call_id in night.may_end and outcome in ENDED_UNSENT
                 assert is_ended, f"a call that nobody ended was lost: {site.api.history_detail(call_id)}"
         measured(f"{kills} kills with seed {seed}: {len(night.queued):,} calls queued; {dict(night.done)}")
         measured(f"{len(sent):,} messages arrived, each once; {len(unknown - {None})} were in flight and read unknown")

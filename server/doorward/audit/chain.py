@@ -16,6 +16,7 @@ from doorward.audit.database import (
     FORMAT,
     MIGRATIONS,
     SCHEMA,
+    SMALL_CACHE,
     Readers,
     RecordDamaged,
     connect,
@@ -289,7 +290,7 @@ class Chain:
         self._openings += 1
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
-            f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON;"
+            f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}; PRAGMA secure_delete = ON; {SMALL_CACHE}"
         )
         while self._readers.format < FORMAT:
             connection.executescript(MIGRATIONS[self._readers.format])

@@ -38,6 +38,15 @@ COMMIT;
 # From each older format to the next. One transaction each, so a kill leaves either format whole. SQLite adds a
 # column without touching the rows, so this takes the same time for a record of any size.
 MIGRATIONS = {1: "BEGIN; ALTER TABLE entries ADD COLUMN extra TEXT; PRAGMA user_version = 2; COMMIT;"}
+# The entries of the rows whose ids are in the JSON list ?1. A list in the statement's own text would have each
+# connection keep a compiled statement for every list.
+OF_ROWS = """position IN (
+    SELECT value FROM json_each(?1)
+    UNION ALL SELECT position FROM entries WHERE id IN (SELECT value FROM json_each(?1)) AND kind IS NULL
+)"""
+# SQLite's own default lets each connection grow to 2 MB. The system caches the file anyway, and a reader's cache is
+# emptied by every write.
+SMALL_CACHE = "PRAGMA cache_size = -256;"
 _SPARE_READERS = 4
 
 
@@ -187,6 +196,7 @@ class Readers:
                 connection = spare.pop()
             except IndexError:
                 connection = connect(self.path, "ro")
+                connection.execute(SMALL_CACHE)
             yield connection
         except sqlite3.Error as error:
             fault = explain(error, self.path)

@@ -8,8 +8,8 @@ from typing import get_args
 
 from doorward.api.messages import HistoryDetail, HistoryQuery, HistoryRow, Outcome
 from doorward.audit.chain import Chain
-from doorward.audit.database import ENTRIES_PER_FETCH, Readers, fetch
-from doorward.audit.entries import ChainEntry, as_row, as_step, microseconds
+from doorward.audit.database import ENTRIES_PER_FETCH, OF_ROWS, Readers, fetch
+from doorward.audit.entries import ChainEntry, as_row, as_step, encode, microseconds
 from doorward.audit.pacing import give_way
 from doorward.audit.search.batch import STEP, SUPERSEDED
 from doorward.audit.search.bitmaps import BLOCK, from_positions
@@ -102,11 +102,8 @@ class HistoryReader:
 
     def _load(self, ids: list[int], *, with_result: bool = False) -> dict[int, list[ChainEntry]]:
         """The entries of each row, oldest first. An id that is a step's position has no row."""
-        listed = ", ".join(f"?{number}" for number in range(1, len(ids) + 1))
-        steps = f"SELECT position FROM entries WHERE id IN ({listed}) AND kind IS NULL"
-        where = f"position IN ({listed}) OR position IN ({steps})"
         loaded: dict[int, list[ChainEntry]] = {}
-        for entry in self._readers.entries(where, *ids, with_result=with_result):
+        for entry in self._readers.entries(OF_ROWS, encode(ids), with_result=with_result):
             if entry.kind:
                 loaded[entry.position] = [entry]
             elif entry.id in loaded:

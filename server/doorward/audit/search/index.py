@@ -9,7 +9,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from doorward.audit.database import Readers, connect, explain, fetch, is_damage, make_private, transaction
+from doorward.audit.database import SMALL_CACHE, Readers, connect, explain, fetch, is_damage, make_private, transaction
+from doorward.audit.entries import encode
 from doorward.audit.pacing import give_way
 from doorward.audit.search.batch import ANY_TEXT, LATE_WORD, PREFIX, STEM, WORD, BatchSpan, IndexBatch, Posting
 from doorward.audit.search.bitmaps import BLOCK, Bitmaps, common, unpack
@@ -31,6 +32,8 @@ COMMIT;
 """
 _ENTRIES_AT_A_TIME = 512
 _POSTINGS_AT_A_TIME = 200
+# Always this many. The connection would keep a compiled statement for each other number, 5 MB in all.
+_SAVE_POSTINGS = "REPLACE INTO postings VALUES " + ", ".join(["(?, ?, ?, ?)"] * _POSTINGS_AT_A_TIME)
 _LAST_CHARACTER = "\U0010ffff"
 
 T = TypeVar("T")
@@ -88,9 +91,9 @@ class IndexView(NamedTuple):
         if not blocks:
             return found
         columns = "block, CASE typeof(bits) WHEN 'integer' THEN bits ELSE hex(bits) END"
-        rest = f"postings WHERE block IN ({', '.join(map(str, blocks))}) AND key BETWEEN ? AND ?"
+        rest = "postings WHERE block IN (SELECT value FROM json_each(?)) AND key BETWEEN ? AND ?"
         with self.file.lend() as reader:
-            for block, packed in fetch(reader, columns, rest, low, high):
+            for block, packed in fetch(reader, columns, rest, encode(list(blocks)), low, high):
                 found[block] |= unpack(packed)
                 give_way()
         for block in blocks:
@@ -192,7 +195,7 @@ class SearchIndex:
             # With a write-ahead log, queries go on while a batch is being saved.
             file.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;"
-                "PRAGMA secure_delete = ON;"
+                f"PRAGMA secure_delete = ON; {SMALL_CACHE}"
             )
             # Nothing shows that the rollups past the last batch are of this record. They are made again with it.
             file.execute("DELETE FROM rollups WHERE last > (SELECT ifnull(max(last), 0) FROM batches)")
@@ -238,8 +241,8 @@ class SearchIndex:
         # Many to a statement: each statement gives up Python's global lock, and must wait to get it back.
         postings = batch.postings()
         while some := list(islice(postings, _POSTINGS_AT_A_TIME)):
-            places = ", ".join(["(?, ?, ?, ?)"] * len(some))
-            file.execute(f"REPLACE INTO postings VALUES {places}", list(chain.from_iterable(some)))
+            some += some[-1:] * (_POSTINGS_AT_A_TIME - len(some))  # a row that is saved again replaces itself
+            file.execute(_SAVE_POSTINGS, list(chain.from_iterable(some)))
         file.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", (*batch.span, self._hash_at(batch.span.last)))
 
     def _hash_at(self, position: int) -> object:

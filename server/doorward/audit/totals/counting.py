@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from doorward.audit.database import ENTRIES_PER_FETCH, Readers, fetch
-from doorward.audit.entries import MAY_HAVE_RUN, UNATTENDED, UNFINISHED, decode, is_chat
+from doorward.audit.database import ENTRIES_PER_FETCH, OF_ROWS, Readers, fetch
+from doorward.audit.entries import MAY_HAVE_RUN, UNATTENDED, UNFINISHED, decode, encode, is_chat
 from doorward.audit.pacing import give_way
 
 ALL_TIME = (-(1 << 62), 1 << 62)
@@ -105,10 +105,11 @@ class Totals:
         """Counts the open calls that ended up to position `through`; or all of them, `as_they_stand` there."""
         ids, self.open_calls = sorted(self.open_calls), []
         for start in range(0, len(ids), ENTRIES_PER_FETCH):
-            listed = ", ".join(map(str, ids[start : start + ENTRIES_PER_FETCH]))
-            steps = f"SELECT position FROM entries WHERE id IN ({listed}) AND kind IS NULL AND position <= ?"
+            listed = encode(ids[start : start + ENTRIES_PER_FETCH])
             calls: dict[int, list[_CountedEntry]] = {}
-            self._take(readers, calls, f"entries WHERE position IN ({listed}) OR position IN ({steps})", through)
+            self._take(
+                readers, calls, f"entries WHERE {OF_ROWS} AND (kind IS NOT NULL OR position <= ?2)", listed, through
+            )
             if as_they_stand:
                 for entries in calls.values():
                     self._count_call(entries)
