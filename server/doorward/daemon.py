@@ -16,7 +16,7 @@ from enum import StrEnum
 
 import uvloop
 
-import doorward.mcp_compat.deferred_models  # noqa: F401
+import doorward.mcp_compat.lazy_sdk  # noqa: F401
 from doorward import __version__, heap
 from doorward.api.messages import Alert, Topic
 from doorward.audit import Record

@@ -5,6 +5,6 @@ why its version is pinned so narrowly. Nothing here knows the gate, a client or 
 
 - `private_names`: what the SDK offers only under a private name
 - `dispatcher`, `runner`: faster subclasses of its client side and of its server side
-- `deferred_models`: imports the SDK without compiling the models that a daemon never uses
+- `lazy_sdk`: puts off loading the parts of the SDK that a usual daemon never needs
 - `wire`: method names, and helpers for raw messages
 """

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
-from mcp.client.oauth import AuthorizationRequiredError, Challenge
+from mcp.client import oauth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp_types import INVALID_PARAMS
@@ -84,12 +84,14 @@ async def _limit_closing_time(request: httpx2.Request) -> None:
 
 
 async def _check_status(launch: HttpLaunch, response: httpx2.Response) -> None:
-    challenge = Challenge.from_response(response, launch.url)
+    challenge = None
+    if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):  # no other answer may load `oauth`
+        challenge = oauth.Challenge.from_response(response, launch.url)
     if challenge and launch.auth:
         return  # it refreshes the token and sends the request again, which is safe: the request was turned away
     wants_bearer = "bearer" in response.headers.get("www-authenticate", "").lower()
     if challenge and wants_bearer and "authorization" not in response.request.headers:
-        required = AuthorizationRequiredError()
+        required = oauth.AuthorizationRequiredError()
         required.challenge = challenge
         raise required
     if response.request.method != "POST":

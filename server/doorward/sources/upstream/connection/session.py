@@ -3,14 +3,13 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx2
 import mcp_types as types
-from mcp.client.oauth import AuthorizationRequiredError, OAuthError
+from mcp.client import oauth
 from mcp.client.session import ClientSession
 from mcp.client.subscriptions import SubscriptionLost, listen
 from mcp.shared import inbound
@@ -26,6 +25,7 @@ from doorward.mcp_compat.private_names import TransportStreams, negotiate_auto
 from doorward.sources.upstream.connection.http import BadHttpStatus
 from doorward.sources.upstream.connection.messages import ReplyTooLong
 from doorward.sources.upstream.connection.server_log import UpstreamLog
+from doorward.sources.upstream.connection.sign_in import asks_for_sign_in, is_oauth_error
 from doorward.words import phrase
 
 MOST_TOOLS = 2000
@@ -65,7 +65,7 @@ class UpstreamSession:
         streams: TransportStreams,
         log: UpstreamLog,
         roots: Sequence[Path],
-        on_sign_in_needed: Callable[[AuthorizationRequiredError], None],
+        on_sign_in_needed: Callable[["oauth.AuthorizationRequiredError"], None],
     ) -> None:
         # Each sign that its tools may have changed is counted. No call is sent until a check has caught up.
         self.possible_changes = 1
@@ -116,7 +116,7 @@ class UpstreamSession:
         )
         while self._envelope and (tools or prompts or resources):
             was_open = False
-            with suppress(MCPError, OAuthError, SubscriptionLost):
+            try:
                 async with listen(
                     self.sdk_session,
                     tools_list_changed=tools,
@@ -127,6 +127,9 @@ class UpstreamSession:
                     self.note_possible_change()
                     async for _ in changes:  # `_on_notification` has counted it
                         pass
+            except Exception as error:
+                if not isinstance(error, MCPError | SubscriptionLost) and not is_oauth_error(error):
+                    raise
             if not was_open:
                 return
             self.note_possible_change()
@@ -246,7 +249,7 @@ class UpstreamSession:
         cause = error.__cause__
         if isinstance(cause, ReplyTooLong):
             return ReplyTooLong()
-        if isinstance(cause, AuthorizationRequiredError):
+        if asks_for_sign_in(cause):
             self._on_sign_in_needed(cause)
             return Refusal(
                 phrase("The operator must sign in to the upstream first. Nothing ran."), code="upstream_down"
@@ -260,7 +263,7 @@ class UpstreamSession:
             return SessionEnded("The upstream had restarted, and did not run the call. Call again.")
         if isinstance(cause, _NOT_SENT):
             return Refusal(phrase("The upstream is down. {cause}", cause=explain(error)), code="upstream_down")
-        if isinstance(cause, OAuthError) or (isinstance(cause, BadHttpStatus) and cause.was_turned_away):
+        if is_oauth_error(cause) or (isinstance(cause, BadHttpStatus) and cause.was_turned_away):
             return CallFailed(
                 phrase("The upstream turned the call away. {cause}", cause=explain(error)), code="upstream_error"
             )
@@ -294,7 +297,7 @@ def _size_in_memory(value: Any) -> int:
 def root_cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, ConnectionClosedError) or isinstance(error.__cause__, OAuthError):
+    if isinstance(error, ConnectionClosedError) or is_oauth_error(error.__cause__):
         return error.__cause__ or error
     return error
 

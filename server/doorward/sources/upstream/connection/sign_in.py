@@ -2,12 +2,18 @@
 
 The operator opens an address on any device. That browser ends at a loopback address where nothing listens, and the
 operator pastes it back. The SDK does discovery, PKCE and refresh, and refuses private addresses that a server names.
+
+The SDK's `oauth` takes 8 MB, and is loaded when one of its names is first used. So only a sign-in may use them.
 """
+
+from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import TypeGuard
 from urllib.parse import parse_qs, urlsplit
 
 import httpx2
@@ -117,9 +123,12 @@ class _OAuthTokenStore:
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._folder = folder
-        self._file = oauth.FileOAuthStore(folder, encryption_key=None)
         self._redactor = redactor
         self.tokens: dict[str, str | None] = {}
+
+    @cached_property
+    def _file(self) -> oauth.FileOAuthStore:
+        return oauth.FileOAuthStore(self._folder, encryption_key=None)
 
     async def get(self, key: oauth.StoreKey, /) -> str | None:
         if key.kind != "tokens":
@@ -150,6 +159,15 @@ class _OAuthTokenStore:
         if tokens:
             for secret in tokens.access_token, tokens.refresh_token, tokens.client and tokens.client.client_secret:
                 self._redactor.add_secret(secret or "", is_token=True)
+
+
+def is_oauth_error(error: BaseException | None) -> bool:
+    """Does not load `oauth`: while it is not loaded, none of its errors can have been raised."""
+    return "OAuthError" in vars(oauth) and isinstance(error, oauth.OAuthError)
+
+
+def asks_for_sign_in(error: BaseException | None) -> TypeGuard[oauth.AuthorizationRequiredError]:
+    return is_oauth_error(error) and isinstance(error, oauth.AuthorizationRequiredError)
 
 
 def forget_tokens(paths: Paths, upstream: str) -> None:

@@ -17,7 +17,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from mcp.client.oauth import AuthorizationRequiredError
+from mcp.client import oauth
 
 from doorward.config.model import UpstreamConfig
 from doorward.errors import DoorwardError, Refusal
@@ -26,7 +26,7 @@ from doorward.sources.managed import Services
 from doorward.sources.upstream.connection.http import open_http, open_sse
 from doorward.sources.upstream.connection.server_log import UpstreamLog
 from doorward.sources.upstream.connection.session import UpstreamSession, explain, root_cause
-from doorward.sources.upstream.connection.sign_in import UpstreamSignIn
+from doorward.sources.upstream.connection.sign_in import UpstreamSignIn, asks_for_sign_in
 from doorward.sources.upstream.connection.stdio import StdioTransport
 from doorward.sources.upstream.launch import HttpLaunch, StdioLaunch, resolve, root_folders
 from doorward.words import phrase
@@ -187,7 +187,7 @@ class UpstreamSupervisor:
             if self._task is None or self._task.cancelling():  # a fault while closing must not undo a stop
                 raise asyncio.CancelledError from None
             cause = root_cause(error)
-            if isinstance(cause, AuthorizationRequiredError):
+            if asks_for_sign_in(cause):
                 self._note_sign_in_needed(cause)
                 raise DoorwardError(self.sign_in_advice) from None
             if has_session or timer.expired():
@@ -255,7 +255,7 @@ class UpstreamSupervisor:
             self._log.write(f"[error] (doorward) {cause}")
             self._services.status_changed()
 
-    def _note_sign_in_needed(self, error: AuthorizationRequiredError) -> None:
+    def _note_sign_in_needed(self, error: "oauth.AuthorizationRequiredError") -> None:
         self.sign_in.challenge = error.challenge or self.sign_in.challenge
         if not self.needs_sign_in:
             self.needs_sign_in = True
