@@ -1,7 +1,6 @@
 """One connection to the port: it reads HTTP/1.1 requests, has them served one at a time, and keeps the deadlines.
 
-There is no ASGI server below it. The gate must tell a cancel from a disconnect and bound what a connection holds, and
-a general server's request cycle cost a sixth of a whole call.
+There is no ASGI server below it: the gate must tell a cancel from a disconnect, and bound what a connection holds.
 """
 
 import asyncio
