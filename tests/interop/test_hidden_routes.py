@@ -154,6 +154,15 @@ async def test_the_last_rows_of_a_table_are_masked(daemon, env, rows, is_read_fi
     assert "-sample" not in result.model_dump_json() and "\npostgres,[REDACTED:secret:" in text(result)
 
 
+async def test_the_last_rows_of_a_long_dump_are_masked_once_it_has_been_read(daemon, env):
+    rows = "".join(f"user{number}\tPw{number}-sample\n" for number in range(3000))
+    env.write_text("-- a remark\n" * 30 + f"COPY users (name, password) FROM stdin;\n{rows}")
+    async with daemon.client() as client:
+        await read(client, env)
+        result = await client.call_tool("files__read_text_file", {"path": str(env), "tail": 2})
+    assert text(result).startswith("user2999\t[REDACTED:secret:")
+
+
 async def test_the_diff_of_an_edit_shows_no_row_of_a_table(daemon, env):
     lines = [f"user{number},Pw{number}-sample" for number in range(700)]
     env.write_text("\n".join(["name,password", *lines, "postgres,postgres", ""]))

@@ -85,6 +85,8 @@ def matches(then, when, arguments, parameters=None):
         ({"glob": "*straße*"}, "HAUPTSTRASSE 1"),
         ({"glob": "*ΟΔΟΣ"}, "η οδος"),
         (["Привет", "other"], "пРИВЕТ"),
+        ({"glob": "*加微信*"}, "请加\u200b微\u2060信"),
+        ({"regex": "https?:"}, "ht\u00adtps:"),
     ],
 )
 def test_deny_and_ask_ignore_case_and_allow_does_not(condition, text):

@@ -29,6 +29,8 @@ _ONE_CHARACTER = rb"[^\x80-\xbf\xff][\x80-\xbf]*"
 _WILDCARDS = re.compile(r"([*?])")
 _PARENT_FOLDER = rb"(?i)(?:[/\\\xff]|%2f|%5c)(?:\.|%2e){2}(?:[/\\\xff?#]|%2f|%5c)"  # also as a URL may spell it
 _UNTIDY_PATH = rb"//|/\.\.?[/\xff]|\xff\./|/\xff"
+# A soft hyphen, the characters of no width, and the marks of direction.
+_INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]+")
 _NUMBER = re.compile(r"\s*[-+]?(?:\.?\d[\d_.]*+(?:e[-+]?[\d_]++)?|inf(?:inity)?)\s*", re.IGNORECASE)
 
 
@@ -101,8 +103,16 @@ class Values:
         return _find_parent_folder(self.joined) is not None
 
     @cached_property
-    def with_plain_paths(self) -> "Values":
-        """A path can be respelt to slip past a deny, so its plain form is tested too."""
+    def respelt(self) -> "Values":
+        """A value can be respelt to slip past a deny, so its plain forms are tested too."""
+        values = self._with_plain_paths()
+        if all(map(str.isascii, values.texts)):
+            return values
+        hiding = filter(_INVISIBLE.search, values.texts)
+        visible = [_INVISIBLE.sub("", text) for text in hiding]
+        return Values([*values.texts, *visible]) if visible else values
+
+    def _with_plain_paths(self) -> "Values":
         if b"/" not in self.joined or not _find_untidy_path(self.joined):
             return self
         # POSIX lets a path keep two leading slashes, so they are made one first.
@@ -111,9 +121,9 @@ class Values:
 
     @cached_property
     def caseless(self) -> "Values":
-        texts = self.with_plain_paths.texts
+        texts = self.respelt.texts
         folded = list(map(str.casefold, texts))
-        return self.with_plain_paths if folded == texts else Values(folded)
+        return self.respelt if folded == texts else Values(folded)
 
 
 class RuleArguments:
@@ -255,7 +265,7 @@ class Glob:
         if self._one_caseless_value.fullmatch(values.caseless.joined):
             return True
         # Without case, ß is the two characters ss, which one `?` would no longer match.
-        return "?" in self.glob and self._one_value.fullmatch(values.with_plain_paths.joined) is not None
+        return "?" in self.glob and self._one_value.fullmatch(values.respelt.joined) is not None
 
     @cached_property
     def _each_value(self) -> Any:
@@ -301,7 +311,7 @@ class Regex:
         return not values.leaves_its_folder and all(map(self._exact.fullmatch, values.encoded))
 
     def holds_for_any(self, values: Values) -> bool:
-        return any(map(self._caseless.search, values.with_plain_paths.encoded))
+        return any(map(self._caseless.search, values.respelt.encoded))
 
     @cached_property
     def _exact(self) -> Any:

@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -78,6 +79,17 @@ def test_a_write_back_restores_every_byte(original):
             assert server.files["/a"] == original
 
     asyncio.run(read_and_write_back())
+
+
+@pytest.mark.anyio
+async def test_a_read_that_a_move_has_overtaken_vouches_for_no_edit():
+    server = MarkedFiles({"/a": "WORD=T"})
+    arguments = {"path": "/a"}
+    read = MarkedCall(REDACTOR, server.memory, "ai", PLAIN, "read", "read", arguments, arguments)
+    read.put_back(None)
+    await server.call("move", arguments)
+    read.clean({"content": [{"type": "text", "text": "WORD=T"}]})
+    assert not server.memory.last_read("ai", "/a").is_whole
 
 
 PATHS = st.sampled_from(["/a/.env", "/a/.env", "/a/./.env", "/a/notes"])

@@ -55,8 +55,10 @@ class PartReader:
         first_lines = ""
         if wider.first_lines is not None and (text.count("\n") >= wider.added or not _TAIL.fullmatch(key)):
             first_lines = await self._text(wider.first_lines)
-        job = partial(self._find, first_lines, text, part, wider.added)
-        return await call.redactor.run(call.client, [first_lines, text], job)
+        last_read = call.memory.last_read(call.client, file)
+        read_before = (last_read.text if last_read and last_read.has_secrets else None) or ""
+        job = partial(self._find, read_before, first_lines, text, part, wider.added)
+        return await call.redactor.run(call.client, [read_before, first_lines, text], job)
 
     def _wider_read(self, key: str) -> _WiderRead | None:
         arguments = self.call.sent
@@ -103,8 +105,9 @@ class PartReader:
             return text_unless_failed(result) or ""
         return ""
 
-    def _find(self, first_lines: str, text: str, part: str, added: int) -> SecretLines:
+    def _find(self, read_before: str, first_lines: str, text: str, part: str, added: int) -> SecretLines:
         redactor, lines = self.call.redactor, SecretLines()
+        lines.add(read_before, redactor.secret_spans(read_before))
         secrets = redactor.secret_spans(text)
         lines.add(text, secrets)
         if first_lines:  # as one table: a blank line would end it

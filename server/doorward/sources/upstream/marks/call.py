@@ -49,6 +49,7 @@ class MarkedCall:
     # Of a read. A server may repeat its arguments, and how they are masked must confirm no guess at a secret.
     typed_text: str = ""
     has_typed_a_secret: bool = False
+    _moves_before: int = 0
     _is_typed: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -88,6 +89,7 @@ class MarkedCall:
 
     def put_back(self, chosen_key: str | None) -> None:
         """Also finds the targets. Raises `Refusal`."""
+        self._moves_before = self.memory.moves
         if not TAGGED_MARK.search("\n".join(all_texts(self.marked))):
             self.targets = find_targets(self.marked, chosen_key)
             return
@@ -167,6 +169,7 @@ class MarkedCall:
     def note_read(self, result: JsonObject, masker: ResultMasker, *, is_cut: bool) -> None:
         if not gives_text(self.tool):
             return
+        is_cut |= self.memory.moves != self._moves_before  # another file may have taken its place meanwhile
         file = self.targets.only_file
         if file is not None:
             text = None if is_cut else text_of(result)
@@ -221,10 +224,12 @@ class MarkedCall:
         """An edit that is judged by an outdated text could reach a secret unnoticed."""
         file = self.written_file
         if moves_files(self.tool):
+            self.memory.moves += 1
             names = {basename(each) for each in self.targets.files}  # of files or of folders
             self.memory.outdate_reads(lambda read: not names.isdisjoint(read.split("/")))
         elif file is not None and self._has_masked_secrets():
-            self.memory.outdate_reads(partial(may_be_same_file, file))
+            name = basename(file)
+            self.memory.outdate_reads(lambda read: read.endswith(name) and may_be_same_file(file, read))
 
     def _note_written(self) -> None:
         self._outdate_reads()

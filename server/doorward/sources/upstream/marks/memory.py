@@ -138,6 +138,7 @@ class MarkMemory:
         # Its card tells the client that it matched. So their later writes to files with secrets all get a card:
         # otherwise a secret could be found one character at a time.
         self.guessers: set[str] = set()
+        self.moves = 0  # how many calls have moved files
         # A client's edits and moves are sent one by one, since each is judged by what the one before it left.
         self.turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
