@@ -90,7 +90,8 @@ async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_draw
         assert token[-20:] not in person.app.export_screenshot()
         await person.press("tab tab y")
         await eventually(lambda: '"command": "ssh"' in person.app.clipboard)
-        await person.press("escape G")
+        await person.press("escape")
+        await person.sees("› cursor")
         async with scene.client(token=token) as client:
             assert [tool.name for tool in (await client.list_tools()).tools if "group" in tool.name] == [
                 "get_group_list"

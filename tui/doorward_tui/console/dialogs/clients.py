@@ -124,8 +124,8 @@ class ScopeFields:
         }
 
 
-async def add_client(console: Console, known: ClientInfo | None = None) -> None:
-    """With `known`, a revoked or expired client is let in again."""
+async def add_client(console: Console, known: ClientInfo | None = None) -> str:
+    """Gives its name. With `known`, a revoked or expired client is let in again."""
     hint = _("One client for each app or task, so that each can be revoked alone.")
     name = TextField(_("Name"), known["name"] if known else "", required=True, example=_("like cursor"), hint=hint)
     scope = ScopeFields(console, {**known["scope"], "expires": None} if known else {})
@@ -148,6 +148,7 @@ async def add_client(console: Console, known: ClientInfo | None = None) -> None:
         fields = [tools]
     issued = await FormDialog(console, title, [*fields, *scope.fields], _("Add"), submit).ask()
     await ClientConfigDialog(console, issued, is_new=True).ask()
+    return issued["name"]
 
 
 async def edit_client(console: Console, client: ClientInfo) -> None:

@@ -39,7 +39,7 @@ _LEAST_PAUSE_SECONDS = 1.0
 _PAUSE_FACTOR = 20  # times as long as the daemon took, so that watching costs it little
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _METER_CELLS = 8
-_NOTABLE: tuple[Outcome, ...] = ("refused", "denied", "expired", "failed", "unknown")
+_NOTABLE: tuple[Outcome, ...] = ("refused", "denied", "expired", "voided", "failed", "unknown")
 
 
 class ActivityPage:

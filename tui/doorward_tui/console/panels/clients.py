@@ -62,7 +62,7 @@ class ClientsPanel(Panel):
         return self.list_over_details(titles, self._rows, render, client["name"], details, width, height)
 
     def key_map(self) -> list[Key]:
-        keys = [Key("n", _("new"), _("Add a client"), partial(add_client, self.console))]
+        keys = [Key("n", _("new"), _("Add a client"), self._add)]
         if self._rows.selected:
             keys += self._client_keys(self._rows.selected)
         return [
@@ -70,6 +70,9 @@ class ClientsPanel(Panel):
             *movement(self._rows.move, self.page),
             *self.filter_keys(in_footer=False),
         ]
+
+    async def _add(self) -> None:
+        self._rows.select(await add_client(self.console))  # the next key is most likely meant for it
 
     def _client_keys(self, client: ClientInfo) -> list[Key]:
         is_active = client["state"] == "active"
