@@ -111,3 +111,27 @@ async def test_the_rule_editor_counts_before_saving(scene, tmp_path):
         await person.fill(str(tmp_path / "draft.toml"))
         await person.sees("ran → is refused")
     assert scene.api.permissions()["rules"] == []
+
+
+@pytest.mark.parametrize(
+    ("about", "changed"),
+    [
+        ({"tool": "send_message"}, ["send_message"]),
+        ({"tool": "get_stranger_info"}, ["get_user_info", "call_action"]),
+        ({"tool": "call_action"}, ["call_action"]),
+        ({"when": {"user_id": 20002}}, ["get_user_info", "call_action"]),
+    ],
+)
+def test_a_rule_is_tried_on_every_call_that_it_can_concern(scene, about, changed):
+    since = time.time()
+    ask(scene, "get_group_list")
+    ask(scene, "get_user_info", user_id=20002)
+    ask(scene, "call_action", action="get_stranger_info", params={"user_id": 20002})
+    ask(scene, "send_message", send())
+    *_, report = scene.api.replay_rule({**about, "then": "deny"}, since)
+    assert (report["calls"], [each["tool"] for each in report["differences"]]) == (4, changed)
+    scene.set(rules=[{**about, "then": "deny"}])
+    *_, report = scene.api.replay_rule(
+        {"tool": "get_version", "then": "deny"}, since, replacing={**about, "then": "deny"}
+    )
+    assert [each["tool"] for each in report["differences"]] == changed

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from doorward.api.messages import HistoryQuery, JsonObject, ReplayReport
 from doorward.config.file import parse_toml
-from doorward.config.model import Config
+from doorward.config.model import Config, RuleConfig
 from doorward.control.auth import Actor, Needs
 from doorward.control.components import Components
 from doorward.control.operations.permissions import rule_edits
@@ -52,9 +52,37 @@ async def replay_rule(
     if isinstance(client, str) and client == (replacing or rule).get("client"):
         query["client"] = client.strip()  # no other's calls can change
     record = daemon.services.recorder.record
-    comparison = RecordComparison(record, draft, baseline, most=_MOST_IN_RULE_EDITOR, ignore_switches=True)
+    rules = [configs[0].rules[-1]]  # the one that was added
+    if replacing is not None:
+        rules.append(RuleConfig.model_validate(replacing))
+    comparison = RecordComparison(
+        record,
+        draft,
+        baseline,
+        most=_MOST_IN_RULE_EDITOR,
+        ignore_switches=True,
+        unaffected_tools=_reads_not_named(daemon, rules),
+    )
     async for report in comparison.reports(query):
         yield report
+
+
+def _reads_not_named(daemon: Components, rules: list[RuleConfig]) -> set[str]:
+    """The tools that only read and that none of these rules concerns. Most recorded calls are of such tools.
+
+    A write is judged even so, since it may use up a limit that it shares with a tool that is named.
+    """
+    if not all(rule.tool for rule in rules):
+        return set()
+    named = {name for rule in rules for name in rule.tool}
+    tools = [tool for _source, tool in daemon.gate.catalog.everything()]
+    affected = {
+        tool.name
+        for tool in tools
+        for each in tool.operations
+        if each.tier != "read" or not named.isdisjoint(each.aliases)
+    }
+    return {tool.name for tool in tools} - affected - named
 
 
 def _with_switches_open(parsed: ParsedConfig) -> Config:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import Literal
 
 from doorward.api.messages import HistoryQuery, HistoryRow, ReplayDifference, ReplayReport
@@ -22,11 +22,22 @@ PastVerdict = Literal["run", "grant", "ask", "refuse"]
 
 
 class RecordComparison:
-    """With a `baseline`, the draft is compared with that config. Without one, it is compared with what happened."""
+    """With a `baseline`, the draft is compared with that config. Without one, it is compared with what happened.
+
+    Calls of `unaffected_tools` are counted, but not judged.
+    """
 
     def __init__(
-        self, record: Record, draft: DraftPolicy, baseline: DraftPolicy | None, *, most: int, ignore_switches: bool
+        self,
+        record: Record,
+        draft: DraftPolicy,
+        baseline: DraftPolicy | None,
+        *,
+        most: int,
+        ignore_switches: bool,
+        unaffected_tools: Collection[str] = (),
     ) -> None:
+        self._unaffected_tools = unaffected_tools
         self._record = record
         self._draft = draft
         self._baseline = baseline
@@ -83,9 +94,11 @@ class RecordComparison:
         was = _past_verdict(row)
         if was is None or (self._ignore_switches and row["error"] in _SWITCH_ERRORS):
             return
+        self._report["calls"] += 1
+        if row["tool"] in self._unaffected_tools:
+            return
         if row["tier"] == "read" and was == "ask" and await self._is_row_of_batch(row):
             was = "run"  # it shared a card with writes, and needed none itself
-        self._report["calls"] += 1
         verdict = await self._draft.judge(row)
         if self._baseline is not None:
             before = await self._baseline.judge(row)
