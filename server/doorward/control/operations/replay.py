@@ -52,7 +52,7 @@ async def replay_rule(
     if isinstance(client, str) and client == (replacing or rule).get("client"):
         query["client"] = client.strip()  # no other's calls can change
     record = daemon.services.recorder.record
-    rules = [configs[0].rules[-1]]  # the one that was added
+    rules = [configs[0].rules[-1]]  # the new one; if it was there already, it changes nothing
     if replacing is not None:
         rules.append(RuleConfig.model_validate(replacing))
     comparison = RecordComparison(

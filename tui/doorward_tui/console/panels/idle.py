@@ -91,9 +91,9 @@ class IdlePage:
         name = self._steps.items[self._steps.at].name
         if name == "on":
             return console.call(console.api.set_switch, "enabled", True)
-        return {"bot": add_bot, "client": add_client, "passphrase": change_passphrase, "phone": add_operator}[name](
-            console
-        )
+        if name == "client":
+            return add_client(console)
+        return {"bot": add_bot, "passphrase": change_passphrase, "phone": add_operator}[name](console)
 
 
 def _standing(status: Status) -> str:
