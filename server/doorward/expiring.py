@@ -29,5 +29,8 @@ class ExpiringDict(Generic[T]):
         entry = self._entries.get(key)
         return None if entry is None or entry[0].passed else entry[1]
 
+    def items(self) -> list[tuple[object, T]]:
+        return [(key, value) for key, (deadline, value) in self._entries.items() if not deadline.passed]
+
     def forget(self, key: object) -> None:
         self._entries.pop(key, None)

@@ -104,7 +104,7 @@ class TestOnEachImplementation:
     @pytest.mark.parametrize("name", [name for name in ONEBOT_11 if name != "lagrange"])
     def test_mutes(self, fleet, name):
         members, ai = fleet[0][name].world.groups[30001].members, fleet[1].on(name)
-        assert ("note" in ai.call("get_muted_members", group_id=30001)) == (name == "napcat")
+        assert ai.data("get_muted_members", group_id=30001) == []
         members[20002].muted_until, members[20003].muted_until = 4102444800, int(time.time()) - 1
         muted = {"user_id": "20002", "user_name": "Alice", "until": "2100-01-01T00:00:00Z"}
         assert ai.data("get_muted_members", group_id=30001) == [muted]

@@ -42,14 +42,6 @@ def test_a_failure_is_known_and_shows_no_stack(rig):
     assert "/opt/" not in reply["message"]
 
 
-def test_a_kick_that_did_nothing_is_only_accepted(rig):
-    bot = rig.bot("main")
-    bot.fail_next("set_group_kick", "no_effect")
-    rig.apply()
-    assert rig.client().data("kick_group_member", group_id=30001, user_id=20002)["status"] == "accepted"
-    assert 20002 in bot.world.groups[30001].members
-
-
 def test_replies_out_of_order_among_other_frames_and_one_of_2_mb(rig):
     bot = rig.bot("main")
     bot.add_members(30001, 7000)

@@ -1,5 +1,7 @@
 """What Doorward has seen of a bot's world: names, and which chat each message and forward belongs to."""
 
+from typing import cast
+
 from doorward.api.messages import JsonObject
 from doorward.expiring import ExpiringDict
 from doorward.redaction import Redactor
@@ -28,6 +30,7 @@ class BotCache:
         # From notices, by group and user. SnowLuma answers from a member list up to a minute old, whatever it is asked.
         self.new_admins: ExpiringDict[bool] = ExpiringDict(_MEMBER_LAG_SECONDS)
         self.new_mute_ends: ExpiringDict[int] = ExpiringDict(_MEMBER_LAG_SECONDS)
+        self.departures: ExpiringDict[bool] = ExpiringDict(_MEMBER_LAG_SECONDS)
         self.forward_chats: ExpiringDict[frozenset[Chat]] = ExpiringDict(_MESSAGE_SECONDS)
         self.channel_guilds: ExpiringDict[str] = ExpiringDict(_NAME_SECONDS)
         self.redactor = redactor
@@ -77,6 +80,11 @@ class BotCache:
         for forward_id in ids_in(segments, "forward"):
             known = self.forward_chats.get(forward_id) or frozenset()
             self.forward_chats.put(forward_id, known | chats)
+
+    def new_mute_ends_in(self, group_id: str) -> dict[str, int]:
+        """By user. 0 for a mute that was lifted."""
+        members = cast(list[tuple[tuple[str, str], int]], self.new_mute_ends.items())
+        return {user_id: until for (its_group, user_id), until in members if its_group == group_id}
 
     def label(self, kind: str, key: str) -> str:
         """`"Alice" (20002)`, or `user 20002` while the name is not known."""

@@ -100,7 +100,11 @@ class BotEventReader:
         if notice["notice_type"] == "group_admin":
             cache.new_admins.put(member, notice.get("sub_type") != "unset")
         elif notice["notice_type"] == "group_ban":
-            cache.new_mute_ends.put(member, int(time.time()) + notice.get("duration", 0))
+            seconds = notice.get("duration", 0)
+            is_lifted = notice.get("sub_type") == "lift_ban" or seconds <= 0
+            cache.new_mute_ends.put(member, 0 if is_lifted else int(time.time()) + seconds)
+        elif notice["notice_type"] in ("group_decrease", "group_increase"):
+            cache.departures.put(member, notice["notice_type"] == "group_decrease")
 
     def _record_moderation(self, fields: JsonObject, chat: Chat, user: str, operator: str) -> None:
         label = self._bot.cache.label

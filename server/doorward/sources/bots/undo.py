@@ -51,7 +51,7 @@ async def facts_for_undo(bot: Bot, operation: str, arguments: JsonObject) -> Jso
     facts["setting_of"] = owner
     with suppress(DoorwardError, TimeoutError):
         async with asyncio.timeout(_LOOK_SECONDS):
-            before = await _present_value(bot, operation, owner)
+            before = await present_value(bot, operation, owner)
         if before is not None:
             facts["before"] = _masked(bot, before)
             if facts["before"] != before:
@@ -100,12 +100,12 @@ async def reversal_of_setting(bot: Bot, operation: str, facts: JsonObject, *, ch
         if not before and not after:
             raise cannot_undo(phrase("The mute has ended by itself."))
     if checks_bot:
-        now = await _present_value(bot, operation, owner)
+        now = await present_value(bot, operation, owner)
         if now is None:
             warnings.append(phrase("The bot does not say how this stands now, so only the record was checked."))
         elif _masked(bot, now) == before:
             raise cannot_undo(phrase("The bot shows it as it was before the call."))
-        elif not _is_same(operation, _masked(bot, now), after):
+        elif not is_same_value(operation, _masked(bot, now), after):
             raise cannot_undo(phrase("The bot shows a later change."))
     if operation == "mute_group_member" and before:
         before = min(max(math.ceil(before - time.time()), 1), _LONGEST_MUTE_SECONDS)
@@ -114,7 +114,7 @@ async def reversal_of_setting(bot: Bot, operation: str, facts: JsonObject, *, ch
     return Reversal(operation, {**owner, SETTINGS[operation]: before}, tuple(warnings))
 
 
-async def _present_value(bot: Bot, operation: str, owner: JsonObject) -> SettingValue | None:
+async def present_value(bot: Bot, operation: str, owner: JsonObject) -> SettingValue | None:
     """None if this bot does not report it."""
     if "user_id" not in owner:
         group = as_object(await bot.send("get_group_info", {**owner, "no_cache": True}))
@@ -137,7 +137,7 @@ def _unless_past(moment: int) -> int:
     return moment if moment > time.time() else 0
 
 
-def _is_same(operation: str, now: SettingValue, expected: SettingValue) -> bool:
+def is_same_value(operation: str, now: SettingValue, expected: SettingValue) -> bool:
     if operation == "mute_group_member":
         return abs(int(now) - int(expected)) <= _CLOCK_SLACK_SECONDS
     return str(now).strip() == str(expected).strip()

@@ -140,6 +140,8 @@ class BotCardWriter:
             warnings.append(phrase("If the bot owns this group, leaving may dissolve it."))
         if "special_title" in arguments and arguments["duration"] >= 0:
             warnings.append(phrase("Bots ignore the duration, so the title will stay."))
+        if self._spec is SEND_NOTICE and connection.dialect.notice_asks_to_edit_card:
+            warnings.append(phrase("This bot's notices also prompt members to edit their group card."))
         if connection.state != "online":
             warnings.append(phrase("The bot is not online. {detail}", detail=connection.detail))
         return warnings

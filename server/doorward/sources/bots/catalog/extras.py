@@ -14,6 +14,7 @@ from doorward.sources.bots.catalog.arguments import NAME, SWITCH, ArgumentKind, 
 from doorward.sources.bots.catalog.results import OFFSET, page_of, time_text
 from doorward.sources.bots.catalog.specs import ACCEPTED, GROUP_ID, ONE_MESSAGE, STRANGERS, BotCall, OperationSpec
 from doorward.sources.bots.catalog.summaries import SummaryWords
+from doorward.sources.bots.dialects.base import MutedMember
 from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, objects
 from doorward.sources.bots.received import as_words, received_segments
 from doorward.words import phrase
@@ -30,7 +31,7 @@ def _slice_of(call: BotCall, rows: list[Any]) -> list[Any]:
 def _page_with_note(call: BotCall, rows: list[Any], total: int) -> JsonObject:
     result = page_of(call, rows, total)
     if not total and call.spec.name in call.bot.dialect.empty_on_failure:
-        result["note"] = "This bot also gives an empty list when it fails."
+        result["note"] = "This bot also gives an empty list when it fails, so it is unknown whether there are any."
     return result
 
 
@@ -130,15 +131,17 @@ async def _react(call: BotCall) -> JsonObject:
 
 
 async def _read_mutes(call: BotCall) -> JsonObject:
-    dialect, now = call.bot.dialect, time.time()
-    mutes = [
-        each for each in await dialect.fetch_mutes(call.send_action, call.arguments["group_id"]) if each.until > now
-    ]
+    bot, group_id, now = call.bot, call.arguments["group_id"], time.time()
+    listed = {each.user_id: each for each in await bot.dialect.fetch_mutes(call.send_action, group_id)}
+    if bot.dialect.has_old_member_lists:
+        for user_id, until in bot.cache.new_mute_ends_in(group_id).items():
+            listed[user_id] = MutedMember(user_id, bot.cache.names.get(("user", user_id)) or "", until)
+    mutes = [each for each in listed.values() if each.until > now]
     rows = [
         {"user_id": each.user_id, "user_name": each.nickname, "until": time_text(each.until)}
         for each in _slice_of(call, mutes)
     ]
-    return _page_with_note(call, rows, len(mutes))
+    return page_of(call, rows, len(mutes))
 
 
 def _notice_summary(words: SummaryWords) -> str:

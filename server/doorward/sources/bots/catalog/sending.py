@@ -10,7 +10,7 @@ from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import BotConfig
-from doorward.errors import InvalidArguments, OutcomeUnknown, Refusal
+from doorward.errors import CallFailed, InvalidArguments, OutcomeUnknown, Refusal
 from doorward.gate.arguments import json_in_text
 from doorward.sources.bots.catalog.arguments import (
     SWITCH,
@@ -34,7 +34,7 @@ from doorward.sources.bots.catalog.specs import (
 )
 from doorward.sources.bots.catalog.summaries import SummaryWords
 from doorward.sources.bots.dialects import dialect_for
-from doorward.sources.bots.fields import as_object, as_text
+from doorward.sources.bots.fields import as_id, as_object, as_text, objects
 from doorward.sources.bots.messages import escape_cq, ids_in, segment, unescape_cq
 from doorward.words import phrase
 
@@ -68,11 +68,25 @@ async def _look_up_before_sending(call: BotCall) -> None:
     group_id = call.arguments.get("via_group")
     if group_id is None:
         return
+    if call.bot.dialect.ignores_temporary_chats(call.bot.connection.identity):
+        await _check_is_friend(call)
+        return
     # A bot that cannot find the user may post the message in that group instead.
     with suppress(OutcomeUnknown):
         if await call.bot.fetch_member(group_id, call.chat.id):
             return
     raise Refusal(f"Not sent: {call.chat.id} is not known to be in the group {group_id}.", code="not_found")
+
+
+async def _check_is_friend(call: BotCall) -> None:
+    with suppress(CallFailed, OutcomeUnknown):
+        friends = objects(await call.bot.send("get_friend_list", {}))
+        if any(as_id(friend.get("user_id")) == call.chat.id for friend in friends):
+            return
+    raise Refusal(
+        f"Not sent: this bot has no temporary chats, and {call.chat.id} is not known to be its friend.",
+        code="unsupported",
+    )
 
 
 async def renew_message_ids(call: BotCall) -> None:

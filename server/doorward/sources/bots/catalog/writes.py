@@ -3,6 +3,7 @@
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, InvalidArguments
 from doorward.sources.bots.catalog.arguments import NAME, OPAQUE_ID, SWITCH, TEXT, ArgumentSpec, choice, integer
+from doorward.sources.bots.catalog.effects import check_took_effect
 from doorward.sources.bots.catalog.locations import request_of
 from doorward.sources.bots.catalog.sending import renew_message_ids
 from doorward.sources.bots.catalog.specs import (
@@ -32,12 +33,14 @@ _SUB_TYPE = ArgumentSpec(choice("add", "invite"), "A join request, or an invitat
 
 async def _send_arguments(call: BotCall) -> JsonObject:
     await call.send(call.arguments)
+    await check_took_effect(call)
     return {"data": ACCEPTED}
 
 
 async def _rename_group(call: BotCall) -> JsonObject:
     await call.send(call.arguments)
     call.bot.cache.names.forget(("group", call.arguments["group_id"]))
+    await check_took_effect(call)
     return {"data": ACCEPTED}
 
 
@@ -63,6 +66,7 @@ async def _answer_request(call: BotCall) -> JsonObject:
         sub_type = "add" if params["type"] == "request" else "invite"
         params |= {"type": sub_type, "sub_type": sub_type}  # OneBot 11 allows either name, so a bot may read either
     await call.send(params)
+    await check_took_effect(call)
     key_of, requests = call.bot.dialect.request_key, call.bot.requests
     key = key_of(params["flag"])
     requests.close(lambda each: key_of(each.flag) == key and bool(each.group_id) == to_group)

@@ -61,6 +61,9 @@ class Dialect(ABC):
     forgets_message_ids: ClassVar[bool] = False  # until the message is read again in its chat's history
     mixes_invitations: ClassVar[bool] = False  # a member's invitation of someone else is reported as one to the bot
     empty_on_failure: ClassVar[tuple[str, ...]] = ()  # the operations whose failure gives an empty list
+    has_old_member_lists: ClassVar[bool] = False  # by up to a minute, whatever it is asked
+    unchecked_changes: ClassVar[frozenset[str]] = frozenset()  # answered `ok` even when the platform refuses
+    notice_asks_to_edit_card: ClassVar[bool] = False  # and no option turns that off
     media_hosts: ClassVar[frozenset[str]] = frozenset()  # the only ones from which a received picture is fetched
 
     @property
@@ -99,6 +102,10 @@ class Dialect(ABC):
     @abstractmethod
     async def send_message(self, send: SendAction, chat: Chat, segments: list[JsonObject], via: str = "") -> Any:
         """Gives the reply's data. `via` is a channel's guild, or a temporary chat's group."""
+
+    def ignores_temporary_chats(self, identity: BotIdentity) -> bool:
+        """Whether this version drops `via`, and sends to a friend's chat."""
+        return False
 
     @abstractmethod
     async def upload_file(self, send: SendAction, chat: Chat, name: str, base64_content: str) -> str:

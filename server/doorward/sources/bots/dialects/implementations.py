@@ -1,5 +1,6 @@
 """The implementations that differ from their protocol's standard dialect. SnowLuma has a file of its own."""
 
+import time
 from typing import Any
 
 from doorward.api.messages import JsonObject
@@ -11,12 +12,17 @@ from doorward.sources.bots.fields import as_id, as_number, as_object, as_text, n
 from doorward.sources.bots.requests import OpenRequest, RequestReport
 from doorward.words import phrase
 
+_GROUP_CHANGES = frozenset({"mute_group_all", "leave_group", "set_group_card", "set_group_name"})
+_ANSWERS = frozenset({"handle_group_request", "handle_friend_request"})
+_MOST_MEMBER_LOOK_UPS = 20
+
 
 class NapCatDialect(OneBot11Dialect):
     app_name = "NapCat"
     actions = OneBot11Dialect.actions | EXTRA_ACTIONS
     forgets_message_ids = True  # it keeps the last 5,000 that it has handed out, in memory
-    empty_on_failure = ("get_muted_members", "get_essence_messages")
+    empty_on_failure = ("get_essence_messages",)
+    unchecked_changes = _ANSWERS | {"kick_group_member", "set_group_admin", "leave_group", "set_group_special_title"}
     _PASSING_QQS_ANSWER = ("set_essence_msg", "delete_essence_msg", "set_msg_emoji_like")
 
     def read_reply(self, action: str, reply: JsonObject) -> Any:
@@ -44,6 +50,18 @@ class NapCatDialect(OneBot11Dialect):
     def notice_options(self, pinned: bool) -> JsonObject | None:
         return {"pinned": int(pinned), "confirm_required": 0, "tip_window_type": 1}  # 1 is no pop-up
 
+    async def fetch_mutes(self, send: SendAction, group_id: str) -> list[MutedMember]:
+        mutes = await super().fetch_mutes(send, group_id)
+        if mutes:
+            return mutes
+        # It gives up on QQ after a second, with an empty list. Its list of members also shows mutes, but can be old.
+        suspects = [each for each in await _mutes_among_members(send, group_id) if each.until > time.time()]
+        for suspect in suspects[:_MOST_MEMBER_LOOK_UPS]:
+            params = {"group_id": group_id, "user_id": suspect.user_id, "no_cache": True}
+            member = as_object(await send("get_group_member_info", params))
+            mutes.append(suspect._replace(until=as_number(member.get("shut_up_timestamp"))))
+        return mutes + suspects[_MOST_MEMBER_LOOK_UPS:]
+
 
 class LLOneBotDialect(OneBot11Dialect):
     app_name = "LLOneBot"
@@ -66,6 +84,7 @@ class LagrangeDialect(OneBot11Dialect):
     # It would take an upload's content for a path on its own disk.
     actions = actions_without("upload_file", "get_muted_members") | {"react_to_message": "set_group_reaction"}
     cursor_picks_private_chat = True
+    unchecked_changes = _GROUP_CHANGES | {"kick_group_member", "mute_group_member", "set_group_admin"}
 
     def is_logged_in(self, status: JsonObject, identity: BotIdentity, platform: str) -> bool | None:
         return None  # its status says online whatever happens
@@ -81,6 +100,8 @@ class GoCqhttpDialect(OneBot11Dialect):
     app_name = "go-cqhttp"
     # It would take an upload's content for a path on its own disk.
     actions = actions_without("upload_file", "send_like", "react_to_message")
+    # It checks the right to kick, but drops kicks that follow each other quickly.
+    unchecked_changes = _GROUP_CHANGES | _ANSWERS | {"kick_group_member", "set_group_special_title"}
     _LONGEST_MUTE_SECONDS = 30 * 86400 - 1  # it refuses a full 30 days
 
     def envelope(self, action: str, params: JsonObject, identity: BotIdentity) -> JsonObject:
@@ -89,12 +110,16 @@ class GoCqhttpDialect(OneBot11Dialect):
         return super().envelope(action, params, identity)
 
     async def fetch_mutes(self, send: SendAction, group_id: str) -> list[MutedMember]:
-        members = objects(await send("get_group_member_list", {"group_id": group_id, "no_cache": True}))
-        return [
-            MutedMember(as_id(member.get("user_id")), nickname_of(member), as_number(member["shut_up_timestamp"]))
-            for member in members
-            if member.get("shut_up_timestamp")
-        ]
+        return await _mutes_among_members(send, group_id)
+
+
+async def _mutes_among_members(send: SendAction, group_id: str) -> list[MutedMember]:
+    members = objects(await send("get_group_member_list", {"group_id": group_id, "no_cache": True}))
+    return [
+        MutedMember(as_id(member.get("user_id")), nickname_of(member), as_number(member["shut_up_timestamp"]))
+        for member in members
+        if member.get("shut_up_timestamp")
+    ]
 
 
 IMPLEMENTATIONS: tuple[Dialect, ...] = (

@@ -1,10 +1,11 @@
 """SnowLuma. It answers much that it does not know with success, and up to 1.11.1 it guesses at a request's flag."""
 
+import re
 from typing import Any
 
 from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed
-from doorward.sources.bots.dialects.base import MutedMember, SendAction
+from doorward.sources.bots.dialects.base import BotIdentity, MutedMember, SendAction
 from doorward.sources.bots.dialects.onebot11 import EXTRA_ACTIONS, OneBot11Dialect, listed_request, time_of_request
 from doorward.sources.bots.fields import as_id, as_number, as_text, nickname_of, objects
 from doorward.sources.bots.messages import Chat, segment
@@ -28,6 +29,8 @@ class SnowLumaDialect(OneBot11Dialect):
     mixes_invitations = True
     mixes_own_private_messages = True
     empty_on_failure = ("get_essence_messages",)
+    has_old_member_lists = True
+    notice_asks_to_edit_card = True
 
     def read_reply(self, action: str, reply: JsonObject) -> Any:
         data = super().read_reply(action, reply)
@@ -35,6 +38,10 @@ class SnowLumaDialect(OneBot11Dialect):
         if keys and isinstance(data, dict) and not any(map(data.get, keys)):
             raise CallFailed(f"The bot found nothing for {action}.", code="bot_error")
         return data
+
+    def ignores_temporary_chats(self, identity: BotIdentity) -> bool:
+        numbers = tuple(map(int, re.findall(r"[0-9]{1,9}", identity.version)[:3]))
+        return numbers <= (1, 11, 1)
 
     # History
 
