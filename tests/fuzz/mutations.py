@@ -13,6 +13,7 @@ fuzzing = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+fuzzing_a_daemon = settings(fuzzing, max_examples=fuzzing.max_examples // 6)  # where an example takes many calls
 
 HALF_AN_EMOJI = "\ud83d"
 ODD_TEXTS = ["", " ", "\0", "\n", "\x1b[2J", "\u3000", "\u00a0 \u00a0", HALF_AN_EMOJI, "好😀", "²", "9" * 5000]

@@ -2,6 +2,7 @@
 
 import json
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from doorward.errors import DoorwardError
 from doorward.simulator import Simulator
 from tests.endpoint.wire import Http
+from tests.sources.upstream.rough import Rough, trust
+from tests.sources.upstream.rough import tool as upstream_tool
 from tests.support import OPEN, Daemon, wait_until
 from tests.support.daemon import bot_config
 from tests.support.phone import AT_ONCE, LIN, OperatorPhone, ask, codes_in
@@ -159,6 +162,33 @@ def test_the_code_of_a_cut_card_never_approves_even_once_the_whole_fits(scene):
     with_phone(scene, server={"language": "zh"})  # in which the words around it are shorter
     phone.say("list")
     assert phone.code_for(message["message"]) != cut
+
+
+def test_list_also_brings_a_card_whose_names_are_still_being_looked_up(scene):
+    phone, message = with_phone(scene, alerts={"unseen_seconds": 600}), send(30003)
+    held = scene.bot.hold("get_group_info")
+    ask(scene.daemon, "send_message", message)
+    held.wait()
+    phone.say("list")
+    phone.message_with("1 call waits for you")
+    held.release()
+    assert phone.code_for(message["message"])
+
+
+def test_a_diff_is_shown_with_all_its_unchanged_lines_or_left_to_the_console(scene, tmp_path):
+    schema = {"type": "object", "properties": {"oldText": {}, "newText": {}}}
+    rough = Rough(tmp_path / "one", upstream_tool("edit", inputSchema=schema))
+    phone, upstreams = with_phone(scene), {"up": rough.config(tiers={"edit": "write"})}
+    scene.daemon.configure(**tomllib.loads(scene.daemon.paths.config.read_text()), upstreams=upstreams)
+    trust(scene.daemon, "up")
+    for count in 30, 300:
+        unchanged = "".join(f"line {number}\n" for number in range(count))
+        ask(scene.daemon, "up__edit", oldText=f"{unchanged}old", newText=f"{unchanged}new {count}")
+    assert all(card["fields"][0]["folds"] for card in scene.api.pending())
+    whole = phone.message_with(f"y {phone.code_for('+new 30')}")
+    assert "".join(f"│  line {number}\n" for number in range(30)) + "│ -old\n│ +new 30\n" in whole
+    phone.say(f"y {phone.code_for('too long')}")
+    phone.message_with("Only the console can approve")
 
 
 def test_an_operator_gets_only_the_tiers_and_chats_that_are_theirs(scene):

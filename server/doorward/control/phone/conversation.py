@@ -193,8 +193,10 @@ class PhoneConversation:
 
     async def _due_challenges(self) -> list[LiveChallenge]:
         self._tickets.remove_decided()
-        unsent = [each for each in self._gate.challenges.pending() if self._needs_card(each)]
-        if not unsent:
+        pending = self._gate.challenges.pending()
+        unsent = [each for each in pending if self._needs_card(each)]
+        is_list_unfinished = self._is_listing and not all(each.is_card_complete for each in pending)
+        if not unsent and not is_list_unfinished:
             self._messages_left = 0
         if not self._messages_left:
             self._is_listing = False

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import logging
 import secrets
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from urllib.parse import urlsplit
 
 import httpx2
+from pydantic_core import from_json
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import Secret
@@ -20,6 +23,8 @@ from doorward.paths import Paths
 from doorward.sources.managed import Services
 from doorward.stored import StoredFile
 from doorward.words import phrase
+
+log = logging.getLogger(__name__)
 
 NTFY_MESSAGE_BYTES = 4096
 _MOST_BYTES = 3500  # of a message's text and buttons together
@@ -118,7 +123,7 @@ class NtfyChannel(PhoneChannel):
         self._secrets = services.secrets
         self._problem: str | None = phrase("Connecting to the ntfy server.")
         self._since: int | None = None  # by the server's clock: replies from before this daemon listened are never read
-        self._heard: ExpiringDict[bool] = ExpiringDict(_DAY_SECONDS)
+        self._heard: ExpiringDict[bool] = ExpiringDict(inf)  # the last reply comes again at each reconnection
         self._replies_url = f"{topics.server}/{topics.replies}"
         self.subscribe_url = f"{topics.server}/{topics.cards}"
 
@@ -132,6 +137,9 @@ class NtfyChannel(PhoneChannel):
                 problem = error.message
             except _HTTP_FAULTS as error:
                 problem = _unreachable(error).message
+            except Exception:  # or cards would go on being sent, with nobody to hear their buttons
+                log.exception("The replies from ntfy could not be read")
+                problem = phrase("Doorward met an internal error; see its log.")
             if self._problem is None:
                 pause = 1
             self._problem = problem
@@ -199,11 +207,12 @@ class NtfyChannel(PhoneChannel):
                 if len(unread) > _LONGEST_EVENT_BYTES:
                     raise _not_ntfy()
                 for line in lines:
-                    self._read_event(json.loads(line), listener)
+                    self._read_event(from_json(line), listener)
                     await asyncio.sleep(0)
 
     def _read_event(self, event: JsonObject, listener: ReplyListener) -> None:
-        if not isinstance(event, dict) or not isinstance(event.get("time"), int):
+        # The time goes back to the server at each reconnection, so one that it refuses would end all listening.
+        if not isinstance(event, dict) or type(event.get("time")) is not int or not 0 < event["time"] < 2**32:
             raise _not_ntfy()
         if event.get("event") == "open":
             self._problem = None
