@@ -68,7 +68,11 @@ async def messages_in(output):
     reader.feed_eof()
     transport = stdio.StdioTransport("up", None, SimpleNamespace(write_output=write_output))
     transport._output = stdio._lines(reader, 2 * LARGEST_PARSED_AT_ONCE)
-    return [item.message async for item in transport]
+    messages = []
+    transport.take_result = lambda id, result: messages.append(SimpleNamespace(id=id, result=result))
+    async for item in transport:
+        messages.append(item.message)
+    return messages
 
 
 @fuzzing
