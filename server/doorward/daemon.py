@@ -20,6 +20,7 @@ import doorward.mcp_compat.lazy_sdk  # noqa: F401
 from doorward import __version__, heap
 from doorward.api.messages import Alert, Topic
 from doorward.audit import Record
+from doorward.collector import Freezer
 from doorward.config.file import ConfigFile
 from doorward.control.alerts import Alerts
 from doorward.control.app import ControlApp
@@ -56,6 +57,7 @@ _SWEEP_SECONDS = 1
 _RELEASE_MEMORY_SECONDS = 10
 _CLOCK_JUMP_SECONDS = 30
 _TOKEN_USE_SAVE_SECONDS = 300
+_MANY_TOOLS_AND_RULES = 500
 
 
 class ClosedPort:
@@ -130,6 +132,8 @@ class Daemon:
         )
         self._alerts = None if temporary else Alerts(self._components)
         settings.changes.listen(self._apply_config_change)
+        self._freezer = Freezer()
+        gate.listings_changed.listen(lambda _: self._freeze_large_config())
 
     async def start(self, cleanup: AsyncExitStack) -> None:
         """Each part's stop is pushed on `cleanup`, so they stop in the reverse order."""
@@ -188,6 +192,11 @@ class Daemon:
         self._record.retention_days = config.server.retention_days
         self._source_manager.follow(config, reloaded=change.reloaded)
         self._wake.set()
+
+    def _freeze_large_config(self) -> None:
+        config = self._settings.config
+        if len(config.rules) + sum(len(each.tiers) for each in config.upstreams.values()) > _MANY_TOOLS_AND_RULES:
+            asyncio.get_running_loop().call_soon(self._freezer.freeze_if_many)  # after the change is in force
 
     async def _run_periodic_work(self) -> None:
         """Once a second, and at once after a change of config."""

@@ -356,3 +356,23 @@ def test_a_lockdown_during_a_reload_is_not_undone(path):
     settings.in_thread = read_and_lock_down
     asyncio.run(settings.reload(allow))
     assert not settings.config.server.enabled
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("key", "line"),
+    [
+        (("server", "enabled"), 1),
+        (("clients", "ai", "tiers"), 6),
+        (("clients", "ai"), 5),
+        (("clients", "ai", "confirm"), None),
+        (("rules", 0), 8),
+        (("rules", 1), 13),
+        (("rules", 2), None),
+    ],
+)
+def test_the_line_of_a_key_is_found_in_any_layout(path, key, line, line_end):
+    rules = '[[rules]]\nthen = "ask"\n[rules.when]\nuser_id = 1\n\n  [[rules]] # mine\nthen = "deny"\n'
+    text = f'server.enabled = true\n\n[clients.other]\n[clients.ai]\nchats = []\ntiers = ["read"]\n{rules}'
+    path.write_bytes(text.replace("\n", line_end).encode())
+    assert ConfigFile(path).line_of(key) == line

@@ -164,20 +164,11 @@ class ConfigFile:
 
     def line_of(self, path: tuple[int | str, ...]) -> int | None:
         """The line that holds a key, or the first key of a table. None if the file does not set it."""
-        marker = "doorward-marks-this-line"
         try:
-            document = tomlkit.parse(self._text())
-            *parents, last = path
-            parent: Any = document
-            for part in parents:
-                parent = parent[part]
-            while isinstance(parent[last], dict):
-                parent, last = parent[last], next(iter(parent[last]))
-            # tomlkit keeps no positions, so the value is swapped for a marker in a copy that is never saved.
-            parent[last] = marker
-        except (ConfigError, StorageError, TOMLKitError, LookupError, TypeError, StopIteration):
+            text = self._text()
+        except (ConfigError, StorageError):
             return None
-        return document.as_string().partition(marker)[0].count("\n") + 1
+        return _line_in_own_section(text, path) or _line_in(text, path)
 
     def _text(self) -> str:
         try:
@@ -187,6 +178,39 @@ class ConfigFile:
         except OSError as error:
             message = phrase("Cannot read {path}: {cause}.", path=str(self.path), cause=cause_of(error))
             raise StorageError(message) from error
+
+
+def _line_in(text: str, path: tuple[int | str, ...]) -> int | None:
+    marker = "doorward-marks-this-line"
+    try:
+        document = tomlkit.parse(text)
+        *parents, last = path
+        parent: Any = document
+        for part in parents:
+            parent = parent[part]
+        while isinstance(parent[last], dict):
+            parent, last = parent[last], next(iter(parent[last]))
+        # tomlkit keeps no positions, so the value is swapped for a marker in a copy that is never saved.
+        parent[last] = marker
+    except (TOMLKitError, LookupError, TypeError, StopIteration):
+        return None
+    return document.as_string().partition(marker)[0].count("\n") + 1
+
+
+def _line_in_own_section(text: str, path: tuple[int | str, ...]) -> int | None:
+    """Spares tomlkit the rest of a large file. None if it is not there, or the file is not laid out plainly enough."""
+    if '"""' in text or "'''" in text:
+        return None
+    sections = _SECTION_START.split(text)
+    if path[0] == "rules" and len(path) == 2:
+        heading, index, path = "[[rules]]", int(path[1]), ("rules", 0)
+    else:
+        heading, index = f"[{'.'.join(map(str, path[:-1]))}]", 0
+    places = [at for at, section in enumerate(sections) if section.lstrip().startswith(heading)]
+    if index >= len(places):
+        return None
+    line = _line_in(sections[places[index]], path)
+    return line and line + "".join(sections[: places[index]]).count("\n")
 
 
 def _wanted_values(values: JsonObject, edits: Sequence[Edit], *, skip_missing: bool) -> JsonObject:

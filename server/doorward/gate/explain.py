@@ -35,7 +35,7 @@ async def explain(gate: Gate, file: ConfigFile, client: str, tool: str, argument
         verdict = Verdict("refuse", refusal.message, key, refusal.code)
     line = None
     if verdict.key:
-        line = await asyncio.to_thread(file.line_of, verdict.key)  # it parses the whole file
+        line = await asyncio.to_thread(file.line_of, verdict.key)  # it may parse the whole file
     return {
         "verdict": verdict.what,
         "reason": gate.redactor.text(verdict.reason),
