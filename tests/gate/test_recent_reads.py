@@ -9,6 +9,18 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.anyio
 
 
+async def test_a_read_in_a_batch_or_one_that_was_asked_about_counts_too(scene):
+    scene.set(clients={"batcher": {}}, rules=[{"tool": "get_message_history", "then": "ask"}])
+    async with scene.client("batcher") as client:
+        await body(client, "call_batch", calls=[{"tool": "get_group_info", "arguments": {"group_id": 30002}}])
+        await body(client, "get_message_history", scene_type="private", scene_id=20002)
+        scene.api.approve((await scene.daemon.card())["id"])
+        await eventually(lambda: scene.last_call()["outcome"] == "ok")
+        await body(client, "send_message", send())
+    reads = await eventually(lambda: scene.api.pending()[0]["recent_reads"])
+    assert reads["other_chats"] == ["private:20002", "group:30002"]
+
+
 async def test_a_card_names_the_other_chats_that_its_client_read(scene):
     scene.set(clients={"reader": {}, "other": {}})
     scene.bot.say(20002, "my address is private")

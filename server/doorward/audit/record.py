@@ -18,7 +18,7 @@ from doorward.audit.export import export
 from doorward.audit.retention import prune
 from doorward.audit.search.history import HistoryReader
 from doorward.audit.search.index import IndexView, SearchIndex
-from doorward.audit.totals.counting import ALL_TIME, Totals
+from doorward.audit.totals.counting import ALL_TIME, ReadTotals, Totals
 from doorward.audit.totals.rollups import EntryRun, add_up
 from doorward.audit.verification import verify
 from doorward.errors import RecordError
@@ -139,10 +139,10 @@ class Record:
                 return HistoryPage(rows, is_full=True)
         return HistoryPage(rows, is_full=len(rows) == _limit_of(query))
 
-    def totals(self, since: float, until: float = 1e12) -> Totals:
-        """Of the calls that came in that time, as they stand now."""
+    def totals(self, since: float, until: float = 1e12, *, reads_of: str | None = None) -> Totals:
+        """Of the calls that came in that time, as they stand now. `reads_of` a client may leave out all other calls."""
         head = self.position
-        totals = self._add_up(0, head, (microseconds(since), microseconds(until)))
+        totals = self._add_up(0, head, (microseconds(since), microseconds(until)), reads_of)
         totals.settle(self._readers, head, as_they_stand=True)
         return totals
 
@@ -175,13 +175,14 @@ class Record:
         self._index.close()
         self._chain.close()
 
-    def _add_up(self, after: int, through: int, times: tuple[int, int]) -> Totals:
+    def _add_up(self, after: int, through: int, times: tuple[int, int], reads_of: str | None = None) -> Totals:
         if self._chain.problem and not through:
             raise RecordError(self._chain.problem)
         wanted = EntryRun(max(after, self.pruned) + 1, through)
 
         def with_rollups(view: IndexView) -> Totals:
-            return add_up(self._readers, view.file, view.position, wanted, times)
+            totals = Totals() if reads_of is None else ReadTotals(reads_of)
+            return add_up(self._readers, view.file, view.position, wanted, times, totals)
 
         return self._index.ask(with_rollups)
 

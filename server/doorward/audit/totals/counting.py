@@ -196,6 +196,22 @@ class Totals:
                 return
 
 
+class ReadTotals(Totals):
+    """Complete only for one client's reads.
+
+    SQLite reaches an entry's outcome by walking through its arguments, which a write or a batch keeps whole. So those
+    are passed over by the columns that come before.
+    """
+
+    def __init__(self, client: str) -> None:
+        super().__init__()
+        self._client = client
+
+    def _take(self, readers: Readers, calls: dict[int, list[_CountedEntry]], rest: str, *values: object) -> None:
+        is_wanted = "kind IS NULL OR (client = ? AND tier = 'read' AND tool != 'call_batch')"
+        super()._take(readers, calls, f"(SELECT * FROM {rest}) WHERE {is_wanted}", *values, self._client)
+
+
 def _rounded(seconds: float) -> str:
     """To two digits, which keeps the distinct values few."""
     return f"{seconds:.2g}"

@@ -60,8 +60,10 @@ def make_rollup(record: Readers, file: sqlite3.Connection, run: EntryRun) -> tup
     return *run, totals.earliest, totals.latest, "\n".join(lines).encode()
 
 
-def add_up(record: Readers, index: Readers, indexed: int, wanted: EntryRun, times: tuple[int, int]) -> Totals:
-    """The calls that came at the `wanted` positions and between the `times`. Those that are still open are listed.
+def add_up(
+    record: Readers, index: Readers, indexed: int, wanted: EntryRun, times: tuple[int, int], totals: Totals
+) -> Totals:
+    """Adds to `totals` the calls that came at the `wanted` positions and between the `times`. Open ones are listed.
 
     The clock may have jumped either way, so no order of times is assumed.
     """
@@ -73,7 +75,6 @@ def add_up(record: Readers, index: Readers, indexed: int, wanted: EntryRun, time
     length = SHORTEST_RUN
     while length < wanted.last:
         length *= _PARTS
-    totals = Totals()
     runs = [EntryRun(1, length)]
     while runs:
         run = runs.pop()

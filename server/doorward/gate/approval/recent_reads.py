@@ -56,6 +56,6 @@ class RecentReadFinder:
 
     def _read_by(self, client: str, asked_at: float) -> tuple[list[str], list[str]]:
         """From the totals, not from the latest rows, so that many reads of one chat cannot hide a read of another."""
-        totals = self.record.totals(asked_at - WINDOW_SECONDS, asked_at)
+        totals = self.record.totals(asked_at - WINDOW_SECONDS, asked_at, reads_of=client)
         chats, files = summed(totals, "chats_read", client=client), summed(totals, "files_read", client=client)
         return [chat for chat, _ in chats.most_common()], [file for file, _ in files.most_common()]
