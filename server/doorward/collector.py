@@ -1,7 +1,7 @@
 """Keeps Python's garbage collector from holding the event loop.
 
 A full collection visits every object in one step, at about a microsecond each. Objects that will last are therefore
-frozen, which leaves them out of it. A frozen object is still freed when its last reference goes, unless it is in a cycle.
+frozen, which leaves them out of it. A frozen object is still freed with its last reference, unless it is in a cycle.
 """
 
 import gc

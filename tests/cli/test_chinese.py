@@ -5,6 +5,7 @@ import gettext
 import pytest
 
 from doorward import words
+from doorward.paths import spare_folder
 from doorward_tui.cli.language import switch_language
 from doorward_tui.cli.output import width_of
 from doorward_tui.cli.root import doorward
@@ -67,4 +68,5 @@ def test_a_change_that_no_daemon_would_keep_is_not_called_in_force(fresh):
     fresh.paths.config.write_text("[server]\nenabled = true\n")
     (fresh.paths.root / ".config.toml.new").symlink_to(fresh.paths.root / "missing/draft")
     (fresh.paths.root / ".unsaved-changes.new").mkdir()
+    (spare_folder(fresh.paths.root) / ".unsaved-changes.new").mkdir(parents=True)
     assert "无法保存 config.toml：文件或目录不存在。Doorward 未运行，未作任何更改。" in fresh.fails("lockdown")
