@@ -16,7 +16,7 @@ from statistics import median
 
 from doorward.simulator import Simulator
 from tests.bench.support.installation import CLIENT, Installation, hosted_upstream
-from tests.bench.support.usage import cpu_seconds, verdict
+from tests.bench.support.usage import cpu_seconds, print_growth, verdict
 from tests.interop.test_sign_in import browse
 from tests.support.daemon import DOORWARD
 
@@ -211,16 +211,14 @@ def print_table(usual, large):
     print(f"Milliseconds, median of {ROUNDS} interleaved runs, or of one. The ratio is to the first row's time.")
     print(f"{'':58}{'usual':>28}{'ten times the usual':>28}{'CPU':>8}")
     print(f"{'':58}" + f"{'time':>7}{'ratio':>7}{'CPU':>7}{'daemon':>7}" * 2 + f"{'grows':>8}")
-    too_steep = []
+    growth = {}
     for line in usual.samples:
         both = usual.figures(line), large.figures(line)
         cells = "".join(f"{wall:7.0f}{wall / base_wall:7.2f}{own:7.0f}{daemon:7.0f}" for wall, own, daemon in both)
-        growth = sum(both[1][1:]) / sum(both[0][1:])
-        print(f"{line:58}{cells}{growth:7.1f}x{verdict(line not in QUICK or both[0][0] < TARGET * base_wall)}")
-        if growth > SCALES[-1]:
-            too_steep.append(line)
+        growth[line] = sum(both[1][1:]) / sum(both[0][1:])
+        print(f"{line:58}{cells}{growth[line]:7.1f}x{verdict(line not in QUICK or both[0][0] < TARGET * base_wall)}")
     print(f"The target for those down to `{QUICK[-1]}` is a ratio under {TARGET} at the usual size.")
-    print(f"Growing faster than their input: {', '.join(too_steep) or 'none'}.{verdict(not too_steep)}")
+    print_growth(growth)
 
 
 def main(beginnings):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tests.bench.console import paste
 from tests.bench.support.installation import Installation, hosted_upstream
-from tests.bench.support.usage import cpu_seconds, verdict
+from tests.bench.support.usage import cpu_seconds, print_growth, verdict
 from tests.console.terminal import Terminal
 from tests.support.daemon import DOORWARD
 
@@ -147,16 +147,14 @@ def print_table(usual, large):
     print(f"Milliseconds, median of {ROUNDS} interleaved rounds, or of one, and the bytes drawn.")
     print(f"{'':36}{'usual':>32}{'ten times the usual':>32}{'CPU':>8}")
     print(f"{'':36}" + f"{'time':>8}{'CPU':>8}{'daemon':>8}{'bytes':>8}" * 2 + f"{'grows':>8}")
-    too_steep = []
+    growth = {}
     for name in usual.samples:
         small, big = usual.figures(name), large.figures(name)
-        growth = sum(big[1:3]) / sum(small[1:3])
+        growth[name] = sum(big[1:3]) / sum(small[1:3])
         cells = "".join(f"{figure:8.0f}" for figure in (*small, *big))
-        print(f"{name:36}{cells}{growth:7.1f}x{verdict(name in without_target or small[0] < TARGET_MS)}")
-        if growth > SCALES[-1]:
-            too_steep.append(name)
+        print(f"{name:36}{cells}{growth[name]:7.1f}x{verdict(name in without_target or small[0] < TARGET_MS)}")
     print(f"The target is under {TARGET_MS} ms at the usual size, but for those that read the whole record.")
-    print(f"Growing faster than their input: {', '.join(too_steep) or 'none'}.{verdict(not too_steep)}")
+    print_growth(growth)
 
 
 def main():

@@ -21,7 +21,7 @@ from typing import get_args
 from doorward.api.messages import BotExtra
 from doorward.simulator import Simulator
 from tests.bench.support.daemons import quiet_daemon
-from tests.bench.support.usage import cpu_seconds, verdict
+from tests.bench.support.usage import cpu_seconds, print_growth
 from tests.bench.support.workload import GROUP, LOG_LINE, USER, Workload
 from tests.endpoint.wire import HANDSHAKE, Bridge, Http, call, initialize, request
 from tests.sources.bots.scripted import make_certificate
@@ -226,11 +226,7 @@ def main():
     middle = map(median, zip(*rows.values(), strict=True))
     for name, figures in [("the median tool", middle), *rows.items()]:
         print(f"{name:36}" + "".join(f"{figure:7.1f}" for figure in figures))
-    growth = {name: large.cost(name) / usual.cost(name) for name in names}
-    steepest = max(names, key=growth.get)
-    print(f"Steepest growth of CPU for ten times the input: {growth[steepest]:.1f}x, by {steepest}.")
-    too_steep = [name for name in names if growth[name] > SCALES[-1]]
-    print(f"Growing faster than their input: {', '.join(too_steep) or 'none'}.{verdict(not too_steep)}")
+    print_growth({name: large.cost(name) / usual.cost(name) for name in names})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ import time
 
 import psutil
 
+MOST_GROWTH = 11  # work that is linear in its input comes to ten, give or take the noise
+
 
 def cpu_seconds(process):
     """Of all its threads, and none of its children."""
@@ -19,3 +21,11 @@ def rss_megabytes(process):
 
 def verdict(is_met):
     return "" if is_met else "  MISSED"
+
+
+def print_growth(growth):
+    """From the CPU at ten times the usual size, as a multiple of that at the usual size, by name."""
+    steepest = max(growth, key=growth.get)
+    too_steep = [name for name in growth if growth[name] > MOST_GROWTH]
+    print(f"Steepest growth of CPU for ten times the input: {growth[steepest]:.1f}x, by {steepest}.")
+    print(f"Growing over {MOST_GROWTH}x: {', '.join(too_steep) or 'none'}.{verdict(not too_steep)}")
