@@ -187,9 +187,10 @@ async def _lines(reader: asyncio.StreamReader, longest: int) -> AsyncGenerator[b
     overlong_head = None  # set while the unfinished line is too long; only its end is then kept
     count = 0
     while chunk := await reader.read(_CHUNK_BYTES):
-        *line_ends, rest = chunk.split(b"\n")
-        for line_end in line_ends:
-            unfinished += line_end
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:  # many times quicker than `split` on a long line
+            unfinished += chunk[start:end]
+            start = end + 1
             if overlong_head is None:
                 yield unfinished
             else:
@@ -198,7 +199,7 @@ async def _lines(reader: asyncio.StreamReader, longest: int) -> AsyncGenerator[b
             count += 1
             if count % _LINES_A_TURN == 0:
                 await asyncio.sleep(0)
-        unfinished += rest
+        unfinished += chunk[start:]
         if len(unfinished) > longest:
             overlong_head = overlong_head or bytes(unfinished[:EDGE_BYTES])
             del unfinished[:-EDGE_BYTES]

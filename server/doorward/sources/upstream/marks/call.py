@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from posixpath import basename
 from typing import Any
@@ -189,7 +189,7 @@ class MarkedCall:
         for file in self.targets.files[:_MOST_FILES_NOTED] if self.tier == "read" and gives_text(self.tool) else ():
             read = self.memory.last_read(self.client, file)
             if read is not None:
-                self.memory.replace_read(self.client, file, replace(read, is_whole=False))
+                self.memory.replace_read(self.client, file, read._replace(is_whole=False))
 
     def _review(self, last_read: LastRead | None) -> WriteReview:
         review = WriteReview()
@@ -243,9 +243,9 @@ class MarkedCall:
             # The client knows a file that it has written whole, so it may edit it without a read.
             earlier = LastRead(self.tool, {}, None, {}, has_secrets=False, is_whole=True)
         masked = {value: is_secret for value, is_secret in earlier.masked.items() if value not in review.dropped}
-        written = replace(earlier, text=review.text_after, masked=masked, is_own_write=True)
+        written = earlier._replace(text=review.text_after, masked=masked, is_own_write=True)
         if review.content_key is not None:
-            written = replace(written, is_whole=True, max_result_chars=None)
+            written = written._replace(is_whole=True, max_result_chars=None)
         self.memory.replace_read(self.client, file, written)
 
 

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import Generic, NamedTuple, TypeVar
 
@@ -32,8 +31,7 @@ class Meaning(NamedTuple):
     file: str | None  # where a secret was read; None for an address or a folder
 
 
-@dataclass(frozen=True, slots=True)
-class LastRead:
+class LastRead(NamedTuple):
     """A file as one client knows it."""
 
     tool: str
@@ -49,7 +47,7 @@ class LastRead:
         """For when it may not be of the file that is there now. Only a warning of secrets is then worth keeping."""
         if not self.has_secrets:
             return None
-        return replace(self, arguments={}, text=None, is_whole=False, is_own_write=False)
+        return self._replace(arguments={}, text=None, is_whole=False, is_own_write=False)
 
 
 class _BoundedDict(Generic[T]):
