@@ -1,3 +1,3 @@
 """Doorward guards what AI clients do to chat bots and to other MCP servers."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-MOST_GROWTH = 11  # work that is linear in its input comes to ten, give or take the noise
+MOST_GROWTH = 10
 
 
 def cpu_seconds(process):
