@@ -112,8 +112,14 @@ async def decide_by_phone(site, link, counts):
     phone, approved, denied = OperatorPhone(site.bot), next(_texts), next(_texts)
     for text in approved, denied:
         assert (await link.call("send_message", send_privately(text, PHONE_FRIEND))).body["confirmToken"]
-    wait_until(lambda: sum(card["client"] == "away" for card in site.api.pending()) == 2)
-    phone.say("list")  # sooner than the next periodic look
+
+    def has_last_card():
+        known = len(phone.messages)
+        phone.say("list")  # sooner than the next periodic look, if the cards are complete by now
+        wait_until(lambda: len(phone.messages) > known)
+        return any(f"│ {denied}\n" in message for message in phone.messages)
+
+    wait_until(has_last_card)
     approving, denying = (phone.code_for(f"│ {text}\n") for text in (approved, denied))
     for reply in f"y {approving}", f"n {denying}", f"y {approving}", f"y {denying}":
         phone.say(reply)
