@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
 from mcp.server.runner import modern_error_data
 from mcp.shared.inbound import (
     ERROR_CODE_HTTP_STATUS,
@@ -63,8 +65,12 @@ class McpService:
         self._wants_headers: dict[str, tuple[JsonObject, bool]] = {}  # by tool name
 
     def handshake_runner(self, connection: Connection) -> RequestRunner:
-        options = self.server.create_initialization_options(NotificationOptions(True, True, True))
-        return RequestRunner(self.server, connection, None, init_options=options)
+        return RequestRunner(self.server, connection, None, init_options=self._handshake_options)
+
+    @cached_property
+    def _handshake_options(self) -> InitializationOptions:
+        """Shared by all sessions. They depend on the handlers, which are added after `__init__`."""
+        return self.server.create_initialization_options(NotificationOptions(True, True, True))
 
     def modern_runner(self, exchange: Exchange, headers: Mapping[str, str] | None = None) -> RequestRunner:
         """Checks the request's envelope, and over HTTP that its headers agree with it."""
