@@ -6,9 +6,12 @@ import re
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean, median
 
 from doorward.logs import read_tail
 from doorward.redaction import Redactor
+from tests.bench.accuracy import PACKAGES, ordinary_files
+from tests.bench.support.echo_server import SOURCE_FILE
 from tests.bench.support.secret_corpus import TEMPLATES
 
 SIZE = 256 * 1024
@@ -25,6 +28,7 @@ SECRETS = (
 # Inputs made to be slow: each is one piece over and over.
 HOSTILE = (
     "pwd=1 ",
+    "\vpwd=1 \n",
     "\n-| id | secret ",
     "a,password\n1,x1\n",
     "密码：dragon7690，别外传\n",
@@ -109,6 +113,12 @@ def as_result(text):
     return {"content": [{"type": "text", "text": text}]}
 
 
+def first_time(redactor, text):
+    start = time.process_time()
+    redactor.clean_result(as_result(text))
+    return (time.process_time() - start) * 1000
+
+
 def main():
     redactor = Redactor()
     for number in range(8):
@@ -117,6 +127,13 @@ def main():
     # Masking all the rest of a text is quick, and is right only for hostile ones.
     assert redactor.text(dense(SIZE)).count("\n") == dense(SIZE).count("\n")
 
+    # These come first, since RE2 builds its states as texts need them.
+    print(f"{'the first jumble':<28}{first_time(redactor, jumble(SIZE)):8.2f} ms")
+    files = [text for _, text in ordinary_files(PACKAGES["Python's library"]) if len(text) > 8192]
+    times = [first_time(redactor, text) * 65536 / len(text) for text in files]
+    print(f"{'64 KiB of new source':<28}{median(times):8.2f} ms, or {mean(times):.2f} ms on average, of {len(times)}")
+    source = as_result(SOURCE_FILE)
+    print(f"{'the source file of `peers`':<28}{milliseconds(lambda: redactor.clean_result(source), 20):8.2f} ms")
     tiny = as_result("hello")
     print(f"{'tiny result':<28}{milliseconds(lambda: redactor.clean_result(tiny), 2000) * 1000:8.1f} µs")
     print(f"{'':<28}{'256 KiB':>11}{'target':>9}{'1 MiB':>11}")

@@ -85,13 +85,14 @@ class Prefilter:
     def add_windows(self, data: bytes, ends: Sequence[int], found: dict[Detector, list[Window]]) -> bool:
         """Gives each detector the windows in which it may have a candidate. True if any has a sign."""
         has_sign = False
+        taken_whole: set[TriggerSet] = set()
         for start, end in pairwise((0, *ends)):
             part = data[start:end]
             numbers = self.cues_in(part)
             if not numbers:
                 continue
             has_sign = has_sign or max(numbers) >= self._first_sign
-            for detector in self._cued(part, numbers):
+            for detector in self._cued(part, numbers, taken_whole):
                 own = found.setdefault(detector, [])
                 if own and own[-1][1] == start:
                     own[-1] = own[-1][0], end
@@ -99,12 +100,15 @@ class Prefilter:
                     own.append((start, end))
         return has_sign
 
-    def _cued(self, part: bytes, numbers: list[int]) -> Iterator[Detector]:
+    def _cued(self, part: bytes, numbers: list[int], taken_whole: set[TriggerSet]) -> Iterator[Detector]:
         for group in {group for number in numbers for group in self._groups_of[number]}:
-            if len(group.detectors) == 1:
-                yield group.detectors[0]
-            else:
-                yield from group.triggered(part)
+            detectors = group.detectors
+            if len(detectors) > 1 and group not in taken_whole:
+                detectors = group.triggered(part)
+                # Telling them apart saves little in such a text, and would have RE2 build the most states.
+                if 2 * len(detectors) >= len(group.detectors):
+                    taken_whole.add(group)
+            yield from detectors
 
 
 def window_ends(data: bytes) -> list[int]:

@@ -33,6 +33,7 @@ _PREFIXES = [re.compile(prefix.encode()) for prefix in (NUMBERED, GREPPED, r"[-+
 _DELIMITERS = [delimiter.encode() for delimiter in ("|", "│", "\t", "\\t", ",", ";", "  ")]
 _HEADING = re.compile(rb"""[ \\"'`*]*+(?:[\w#\x80-\xfe][\w .()/#\x80-\xfe-]{0,47}+)?[ \\"'`*]*+""")
 _RULE = re.compile(rb"(?:[-+=:| ]|\xe2[\x94\x95].)++")
+_WORD_ABOVE_NO_RULE = re.compile(rb"\w++\r?\n(?: *+[A-Za-z#@]|\r?\n)")
 _AROUND_A_CELL = b" \\\"'`"
 
 _IN_BRACKETS = rf"""{ENDING}{_AFTER_NAME}\}}?(?:\s|\\+n)*[,)\]]"""
@@ -143,6 +144,8 @@ def _delimited(scan: Scan, start: int, end: int) -> Sequence[ByteSpan]:
     nearby = scan.before(start, 64).rpartition(b"\n")[2].rpartition(b"\\n")[2]
     if nearby.rfind(b"(") > nearby.rfind(b")"):
         return ()  # an argument of a call
+    if len(nearby) < 64 and not nearby.strip(b" ") and _WORD_ABOVE_NO_RULE.match(data, start, end + 80):
+        return ()  # such as Python's `pass`. The heading of a single column has a rule below it.
     scan.spend(20)
     before = scan.before(start, _LONGEST_HEADER)
     above = _LINE_START.match(before)
