@@ -14,7 +14,7 @@ from typing import NamedTuple
 import uvloop
 
 from tests.bench.support.daemons import quiet_daemon
-from tests.bench.support.echo_server import SOURCE_FILE, text_for
+from tests.bench.support.echo_server import SOURCE_FILES, text_for
 from tests.bench.support.installs import PEERS, installed
 from tests.bench.support.usage import cpu_seconds, rss_megabytes, verdict
 from tests.endpoint.wire import HANDSHAKE, MODERN, VERSIONS
@@ -24,6 +24,7 @@ from tests.support.load import run_load
 
 ROUNDS, ROUND_SECONDS, WARM_UP_CALLS = 5, 0.5, 100
 TARGET_RATIO, TARGET_MEGABYTES = 2, 110
+FILE_NAMES = list(SOURCE_FILES)
 SUPPORT = Path(__file__).with_name("support")
 ECHO = [sys.executable, "-I", "-S", str(SUPPORT / "echo_server.py")]
 
@@ -55,12 +56,12 @@ def message(number):
 
 
 def file_to_read(number):
-    return {"path": f"src/module_{number % 50}.py"}
+    return {"path": f"src/{FILE_NAMES[number % len(FILE_NAMES)]}"}
 
 
 def file_to_write(number):
-    start = number * 500 % 60_000
-    return {"path": f"src/new_{number}.py", "content": SOURCE_FILE[start : start + 500]}
+    text, start = SOURCE_FILES["argparse.py"], number * 500 % 60_000
+    return {"path": f"src/new_{number}.py", "content": text[start : start + 500]}
 
 
 SHAPES = [

@@ -1,6 +1,5 @@
 """A stdio MCP server of both eras with three tools. It uses no SDK and no disk, so that it is never the bottleneck."""
 
-import argparse
 import json
 import os
 import sys
@@ -10,7 +9,13 @@ MODERN = "2026-07-28"
 SERVER = {"name": "echo", "version": "1"}
 CAPABILITIES = {"tools": {}}
 CACHING = {"ttlMs": 3_600_000, "cacheScope": "public"}
-SOURCE_FILE = Path(argparse.__file__).read_text(encoding="utf-8")[: 64 << 10]
+FILE_SIZE = 64 << 10
+# By name, the start of each module of Python's library that is large enough. Files differ tenfold in redaction's cost.
+SOURCE_FILES = {
+    path.name: path.read_text(encoding="utf-8")[:FILE_SIZE]
+    for path in sorted(Path(os.__file__).parent.glob("*.py"))
+    if path.stat().st_size >= FILE_SIZE
+}
 
 
 def tool(name, description, *arguments):
@@ -21,14 +26,14 @@ def tool(name, description, *arguments):
 
 TOOLS = [
     tool("echo", "Gives its text back.", "text"),
-    tool("read_file", "Gives 64 KiB of Python, whatever the path.", "path"),
+    tool("read_file", "Gives 64 KiB of a module of Python's library.", "path"),
     tool("write_file", "Writes nothing.", "path", "content"),
 ]
 
 
 def text_for(name, arguments):
     if name == "read_file":
-        return SOURCE_FILE
+        return SOURCE_FILES[arguments["path"].rpartition("/")[2]]
     if name == "write_file":
         return f"Wrote {arguments['path']}"
     return arguments["text"]
