@@ -11,7 +11,7 @@ from statistics import mean, median
 from doorward.logs import read_tail
 from doorward.redaction import Redactor
 from tests.bench.accuracy import PACKAGES, ordinary_files
-from tests.bench.support.echo_server import SOURCE_FILE
+from tests.bench.support.echo_server import SOURCE_FILES
 from tests.bench.support.secret_corpus import TEMPLATES
 
 SIZE = 256 * 1024
@@ -132,8 +132,8 @@ def main():
     files = [text for _, text in ordinary_files(PACKAGES["Python's library"]) if len(text) > 8192]
     times = [first_time(redactor, text) * 65536 / len(text) for text in files]
     print(f"{'64 KiB of new source':<28}{median(times):8.2f} ms, or {mean(times):.2f} ms on average, of {len(times)}")
-    source = as_result(SOURCE_FILE)
-    print(f"{'the source file of `peers`':<28}{milliseconds(lambda: redactor.clean_result(source), 20):8.2f} ms")
+    source = as_result(SOURCE_FILES["argparse.py"])
+    print(f"{'argparse.py, seen before':<28}{milliseconds(lambda: redactor.clean_result(source), 20):8.2f} ms")
     tiny = as_result("hello")
     print(f"{'tiny result':<28}{milliseconds(lambda: redactor.clean_result(tiny), 2000) * 1000:8.1f} µs")
     print(f"{'':<28}{'256 KiB':>11}{'target':>9}{'1 MiB':>11}")
