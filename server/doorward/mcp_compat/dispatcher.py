@@ -49,7 +49,7 @@ class UpstreamDispatcher(JSONRPCDispatcher[TransportContext]):
         outgoing: object = streams[1]
         if isinstance(outgoing, LineTransport):
             self._lines = outgoing
-            outgoing.take_result = self._take_result
+            outgoing.take_result = self._resolve_pending
 
     async def run(self, *arguments: Any, **options: Any) -> None:
         try:
@@ -87,10 +87,6 @@ class UpstreamDispatcher(JSONRPCDispatcher[TransportContext]):
         if isinstance(outcome, _Failure):
             raise outcome.error_type.from_error_data(outcome.error) from outcome.cause
         return outcome
-
-    def _take_result(self, request_id: int, result: JsonObject) -> None:
-        if request_id in self._pending:
-            self._pending[request_id].send.send_nowait(result)
 
 
 def _closed() -> ConnectionClosedError:
