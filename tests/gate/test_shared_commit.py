@@ -8,6 +8,8 @@ import pytest
 from doorward.config.file import Edit
 from doorward.errors import RecordError
 from doorward.gate.caller import Caller, LiveRequest
+from doorward.gate.shared_commit import SharedCommit
+from tests.support import eventually
 from tests.support.bare_gate import Noted, bare_gate
 
 pytestmark = pytest.mark.anyio
@@ -119,3 +121,31 @@ async def test_no_read_is_answered_if_the_record_cannot_be_written(parts, monkey
     monkeypatch.setattr(gate.checker.recorder.record, "add_steps", fail)
     replies = await asyncio.gather(*(start_read(gate, chat) for chat in range(3)))
     assert [reply.body["message"] for reply in replies] == ["The disk is full."] * 3
+
+
+@pytest.mark.parametrize("passes", [0, 1])
+async def test_a_denial_while_the_running_step_waits_is_recorded_after_it_and_nothing_is_sent(
+    parts, monkeypatch, passes
+):
+    gate, settings, arrivals = parts
+    settings.edit([Edit(("policy", "read_only"), False)], lambda: None)
+    await gate.call(Caller("ai", "stdio"), "post", {"chat": 1}, LiveRequest())
+    (challenge,) = gate.challenges
+    loop, add = asyncio.get_running_loop(), SharedCommit.add
+
+    def deny_after(passes):
+        if passes:
+            loop.call_soon(deny_after, passes - 1)
+        else:
+            gate.decisions.deny(challenge.id)
+
+    def add_and_deny(*arguments, **options):
+        loop.call_soon(deny_after, passes)
+        return add(*arguments, **options)
+
+    monkeypatch.setattr(SharedCommit, "add", add_and_deny)
+    await gate.decisions.approve(challenge.id)
+    await eventually(lambda: challenge.call.reply)
+    steps = gate.checker.recorder.record.detail(challenge.call.record_id)["steps"]
+    assert [step["outcome"] for step in steps] == ["pending", "approved", "running", "approved", "denied"]
+    assert not arrivals

@@ -178,11 +178,14 @@ class CallRecorder:
 
     async def write_shared(self, call: Call, step: Step, *, is_alone: bool) -> None:
         """As `write`, in one commit with the steps of other calls. `is_alone` says that no other is at work."""
-        await self._shared_commit.add(call, step, is_alone=is_alone)
-        if call.last_step is not step:
+        if not await self._shared_commit.add(call, step, is_alone=is_alone):
             self.write(call, step)
         if call.unwritten_notes:
             self._write_notes(call)
+
+    def write_waiting_steps(self) -> None:
+        """Before a step of a call that is at work, which must not overtake one that waits for the shared commit."""
+        self._shared_commit.commit()
 
     def write_if_possible(self, call: Call, step: Step) -> None:
         """For a step that must take effect whatever the disk does: a refusal, or the outcome of what already ran."""
@@ -264,10 +267,13 @@ class CallRecorder:
         masked, was_masked, was_cut = self._redactor.clean(arguments, WHOLE_BOUNDS, SECRETS_ONLY)
         return masked, was_masked or was_cut or bool(SECRET_MARK.search("\n".join(all_texts(arguments))))
 
-    def _try_to_write(self, steps: dict[Call, Step]) -> None:
-        with suppress(RecordError):  # each is then tried alone, and gets its own error
+    def _try_to_write(self, steps: dict[Call, Step]) -> bool:
+        try:
             self._backlog.flush()
             self._write(steps)
+        except RecordError:
+            return False  # each is then tried alone, and gets its own error
+        return True
 
     def _write(self, steps: dict[Call, Step]) -> None:
         edition = self.record.edition()

@@ -17,15 +17,15 @@ _LONGEST_WAIT_SECONDS = 0.002
 
 
 class SharedCommit:
-    """`write` is given the steps. Each caller finds out for itself whether its step was written."""
+    """`write` is given the steps, and says whether it wrote them."""
 
-    def __init__(self, write: Callable[[dict[Call, Step]], None]) -> None:
+    def __init__(self, write: Callable[[dict[Call, Step]], bool]) -> None:
         self._write = write
-        self._waiting: list[tuple[Call, Step, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Call, Step, asyncio.Future[bool]]] = []
         self._expects_others = False
 
-    def add(self, call: Call, step: Step, *, is_alone: bool) -> asyncio.Future[None]:
-        """Resolved once the commit was tried. Cancelling it before that takes the step back."""
+    def add(self, call: Call, step: Step, *, is_alone: bool) -> asyncio.Future[bool]:
+        """Gives whether it was written. Cancelling it before the commit takes the step back."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             passes = _MOST_PASSES if self._expects_others or not is_alone else 0
@@ -34,14 +34,20 @@ class SharedCommit:
         self._waiting.append((call, step, tried))
         return tried
 
-    def _wait(self, loop: asyncio.AbstractEventLoop, passes: int, deadline: float) -> None:
-        if passes and monotonic() < deadline:
-            loop.call_soon(self._wait, loop, passes - 1, deadline)
-            return
+    def commit(self) -> None:
         waiting = [each for each in self._waiting if not each[2].cancelled()]
         self._waiting = []
         self._expects_others = len(waiting) > 1
-        for _, _, tried in waiting:
-            tried.set_result(None)  # first, in case `write` raises; they go on only in the next pass
-        if waiting:
-            self._write({call: step for call, step, _ in waiting})
+        is_written = False
+        try:
+            if waiting:
+                is_written = self._write({call: step for call, step, _ in waiting})
+        finally:
+            for _, _, tried in waiting:
+                tried.set_result(is_written)
+
+    def _wait(self, loop: asyncio.AbstractEventLoop, passes: int, deadline: float) -> None:
+        if passes and monotonic() < deadline:
+            loop.call_soon(self._wait, loop, passes - 1, deadline)
+        else:
+            self.commit()

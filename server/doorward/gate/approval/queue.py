@@ -273,6 +273,7 @@ class ChallengeQueue:
         """The executor may take a minute to give the call back, and the daemon may be killed before that."""
         call = challenge.call
         so_far: Outcome = "running" if call.state is CallState.SENT else "approved"
+        self.recorder.write_waiting_steps()
         try:
             self.recorder.write(
                 call, Step(so_far, note=self.recorder.text(ending.cause.message), facts=ending.as_facts())
