@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.endpoint.wire import HANDSHAKE, Bridge, Http, initialize, request
+from tests.endpoint.wire import HANDSHAKE, Bridge, Http, call, initialize, request
 from tests.support import Daemon, wait_until
 from tests.support.scene import send
 
@@ -178,3 +178,57 @@ def test_the_port_follows_the_config(tmp_path):
             assert status == 1
             assert "daemon has stopped" in said
         assert "Traceback" not in daemon.paths.daemon_log.read_text()
+
+
+def test_a_flood_of_tiny_headers_is_refused(scene):
+    with ExitStack() as stack, Http(scene.daemon) as http:
+        connection = connect(stack, http.port, b"POST /mcp HTTP/1.1\r\n%b\r\n" % (b"a:\r\n" * 201))
+        assert b"more than 200 headers" in connection.recv(1000)
+
+
+def hold_a_call(stack, scene, http):
+    """Gives its connection and its card."""
+    stack.enter_context(scene.daemon.operator_present())
+    http.headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "send_message"}
+    connection = connect(stack, http.port, whole_request(http, call("send_message", send(), version=http.version)))
+    return connection, wait_until(lambda: next((card for card in scene.api.pending() if card["waiting"]), None))
+
+
+@pytest.mark.parametrize(
+    "later",
+    [b"hello\r\n\r\n", b"GET / HTTP/1.1\r\nPadding: " + b"x" * 2**16, b"GET / HTTP/1.1\r\n\r\n" * 20],
+    ids=["no HTTP", "long head", "too many"],
+)
+def test_a_call_gets_its_own_reply_whatever_is_sent_behind_it(scene, later):
+    with ExitStack() as stack, Http(scene.daemon) as http:
+        connection, card = hold_a_call(stack, scene, http)
+        connection.sendall(later)
+        assert http.call("get_status", headers={"Mcp-Name": "get_status"}).status == 200
+        assert scene.daemon.cli("deny", card["id"]).returncode == 0
+        replies = stack.enter_context(connection.makefile("rb"))
+        status, reply = read_reply(replies)
+        assert (status, reply["result"]["structuredContent"]["error"]) == (200, "denied")
+        assert replies.read() == b""
+
+
+def test_leaving_cancels_a_call_that_has_a_large_request_behind_it(scene):
+    with ExitStack() as stack, Http(scene.daemon) as http:
+        connection, _ = hold_a_call(stack, scene, http)
+        connection.sendall(whole_request(http, request("ping", {"padding": "x" * 300_000})))
+        connection.close()
+        wait_until(lambda: scene.last_call()["outcome"] == "cancelled", 10)  # before the first ping would show it
+
+
+def test_a_refusal_reaches_a_client_that_is_still_sending_and_asked_to_close(scene):
+    with Http(scene.daemon) as http:
+        assert http.send("POST", body=b"x" * 2**24, headers={"Connection": "close"}).status == 413
+
+
+def test_a_length_may_start_with_any_number_of_zeros(scene):
+    with ExitStack() as stack, Http(scene.daemon, HANDSHAKE) as http:
+        head, body = whole_request(http, request("ping")).split(b"\r\n\r\n")
+        head = head.replace(b"Length: ", b"Length: " + b"0" * 5000)
+        connection = connect(stack, http.port, head + b"\r\nExpect: 100-continue\r\n\r\n")
+        assert connection.recv(1000).startswith(b"HTTP/1.1 100")
+        connection.sendall(body)
+        assert connection.recv(1000).startswith(b"HTTP/1.1 200")

@@ -22,7 +22,7 @@ _READ_SECONDS = 10
 _STALL_SECONDS = 30
 _PING_SECONDS = 15
 _MOST_FRAMING_BYTES = 64 * 1024
-_MOST_READ_AHEAD_BYTES = 64 * 1024  # of the body of a request that waits for its turn
+_MOST_FIELDS = 200  # a tiny header takes twenty times its size in memory
 
 STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
 
@@ -70,6 +70,7 @@ class ClientConnection(asyncio.Protocol):
         self._framing_bytes = 0  # all of a request but its body
         self._reading: IncomingRequest | None = None  # the newest request, until it is answered
         self._is_paused = False
+        self._ignores_input = False  # it reads on only to see the client leave
 
         # Serving
         self._requests: deque[IncomingRequest] = deque()  # not answered yet, the oldest first
@@ -104,7 +105,7 @@ class ClientConnection(asyncio.Protocol):
         if request is self._reading:
             self._reading = None  # what is left of its body is passed over
         if not request.keeps_connection:
-            self._transport.close()
+            self._close_after(request)
         elif self._requests:
             self._serve_next()
         elif request.is_complete:
@@ -140,12 +141,12 @@ class ClientConnection(asyncio.Protocol):
         self._announce_change()
 
     def data_received(self, data: bytes) -> None:
+        if self._ignores_input:
+            return
         self._parse(data)
         self._framing_bytes += len(data)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
-            self._reject_and_close(Rejection(431, "The request's headers are larger than 64 KiB."))
-        elif len(self._requests) > _MOST_PIPELINED + 1:
-            self.drop()
+            self._refuse_input(Rejection(431, "The request's headers are larger than 64 KiB."))
         elif self._task is None:
             self._serve_next()
         else:
@@ -178,6 +179,8 @@ class ClientConnection(asyncio.Protocol):
     def on_headers_complete(self) -> None:
         if self._parser.should_upgrade():  # `_parse` reads it again
             return
+        if len(self._fields) > _MOST_FIELDS or len(self._requests) > _MOST_PIPELINED:
+            raise OverflowError  # only an error stops the parser; `_parse` finds the cause again
         self._reading = IncomingRequest(self._parser, self._url, self._fields)
         self._requests.append(self._reading)
         self._fields, self._is_reading_head = [], False  # the trailers of a chunked body must not count as headers
@@ -190,7 +193,7 @@ class ClientConnection(asyncio.Protocol):
         request.body_bytes += len(part)
         if request.body_bytes <= LARGEST_MESSAGE:
             request.body_parts.append(part)
-        if request.body_bytes > _MOST_READ_AHEAD_BYTES and request is not self._requests[0]:
+        if request is not self._requests[0] and self._has_read_far_ahead:
             self._is_paused = True
             self._transport.pause_reading()
 
@@ -210,19 +213,63 @@ class ClientConnection(asyncio.Protocol):
 
     def _parse(self, data: bytes) -> None:
         """The parser drops the body of a request that offers an upgrade, as Java's client does unasked with h2c."""
-        while data and len(self._requests) <= _MOST_PIPELINED + 1:
+        while data:
             parser = self._parser
             try:
                 parser.feed_data(data)
                 return
             except (HttpParserError, HttpParserUpgrade) as error:
                 if isinstance(error, HttpParserError) or parser.get_method() == b"CONNECT":
-                    self._reject_and_close(Rejection(400, "The request is not valid HTTP."))
+                    self._refuse_input(self._why_parsing_stopped())
                     return
                 start = b"%b %b HTTP/%b" % (parser.get_method(), self._url, parser.get_http_version().encode())
                 headers = [b"%b: %b" % field for field in self._fields if field[0] != b"upgrade"]
                 data = b"\r\n".join([start, *headers, b"", data[error.args[0] :]])
                 self._parser = self._new_parser()
+
+    def _why_parsing_stopped(self) -> Rejection | None:
+        if len(self._requests) > _MOST_PIPELINED:
+            return None
+        if len(self._fields) > _MOST_FIELDS:
+            return Rejection(431, f"The request has more than {_MOST_FIELDS} headers.")
+        return Rejection(400, "The request is not valid HTTP.")
+
+    def _refuse_input(self, rejection: Rejection | None) -> None:
+        """A request that is being served may have run. It gets its own reply, which is then the connection's last."""
+        if self._is_serving:
+            self._requests[0].keeps_connection = False
+            self._ignore_input()
+            self._announce_change()
+        elif rejection is None:
+            self.drop()
+        else:
+            self._reject_and_close(rejection)
+
+    def _ignore_input(self) -> None:
+        self._ignores_input = True
+        self._resume_reading()
+
+    def _close_after(self, request: IncomingRequest) -> None:
+        """A client that is still sending would get a reset in place of its reply, so then only our side ends."""
+        is_still_sending = self._ignores_input or not request.is_complete
+        self._requests.clear()
+        self._ignore_input()
+        # Either way it stays open until the client has read the reply, which may be never.
+        self._waiting_since, self._allowed_wait = monotonic(), _STALL_SECONDS
+        if is_still_sending and not self._transport.is_closing():
+            self._transport.write_eof()
+        else:
+            self._transport.close()
+
+    def _resume_reading(self) -> None:
+        if self._is_paused and not self._transport.is_closing():
+            self._is_paused = False
+            self._transport.resume_reading()
+
+    @property
+    def _has_read_far_ahead(self) -> bool:
+        """Reading then pauses. Not sooner, because meanwhile a client that leaves goes unnoticed."""
+        return sum(each.body_bytes for each in self._requests) - self._requests[0].body_bytes > LARGEST_MESSAGE
 
     def _serve_next(self) -> None:
         """Not while the client is behind with reading, so that replies cannot pile up."""
@@ -231,9 +278,8 @@ class ClientConnection(asyncio.Protocol):
         request = self._requests[0]
         if not request.is_complete and self._waiting_since is None:
             self._waiting_since, self._allowed_wait = monotonic(), _READ_SECONDS
-        if self._is_paused and request is self._reading:
-            self._is_paused = False
-            self._transport.resume_reading()
+        if self._is_paused and not self._has_read_far_ahead:
+            self._resume_reading()
         self._task = self._loop.create_task(self._serve(self, request))
         self._tasks.add(self._task)
 
@@ -251,7 +297,13 @@ class ClientConnection(asyncio.Protocol):
         )
 
     @property
+    def _is_serving(self) -> bool:
+        return self._task is not None and self._requests[0].is_complete
+
+    @property
     def _is_at_work(self) -> bool:
+        if self._is_serving:  # its token may not have been looked at yet, and it would run after its 503
+            return True
         return self.is_authenticated and (self._waiting_since is None or self._transport.get_write_buffer_size() > 0)
 
     def _check_deadlines(self) -> None:
@@ -275,7 +327,7 @@ class ClientConnection(asyncio.Protocol):
         if self._requests:
             is_owed_reply, fields = not self._requests[0].has_response, self._requests[0].fields
         else:
-            is_owed_reply, fields = self._is_reading_head, self._fields
+            is_owed_reply, fields = self._is_reading_head and not self._ignores_input, self._fields
         if is_owed_reply:
             version = dict(fields).get(b"mcp-protocol-version", b"").decode("latin-1")
             body = rejection.encode(None, version or None)

@@ -123,7 +123,7 @@ class HttpRequest:
     async def _wait_for_body(self) -> None:
         """Or until it proves too large."""
         incoming = self.incoming
-        if int(self.headers.get("content-length", 0)) > LARGEST_MESSAGE:
+        if float(self.headers.get("content-length", 0)) > LARGEST_MESSAGE:  # `int` refuses thousands of leading zeros
             raise too_large()
         if self.headers.get("expect", "").lower() == "100-continue":
             self.connection.write(STATUS_LINES[100] + b"\r\n")
