@@ -3,6 +3,8 @@
 import asyncio
 import hashlib
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -87,3 +89,40 @@ def test_among_many_clients_one_can_still_use_half_of_a_limit():
     clients = [str(number) for number in range(40)]
     assert has_room(12, {"0": 5}, "0", clients) and not has_room(12, {"0": 6}, "0", clients)
     assert has_room(12, {"0": 6, "1": 1}, "2", clients)
+
+
+async def test_the_client_that_fills_the_disk_is_refused_alone_until_there_is_room(tmp_path, monkeypatch):
+    disk = SimpleNamespace(total=20 << 20)  # so its reserve is 1 MiB
+
+    def usage(_):
+        return SimpleNamespace(total=disk.total, free=disk.free)
+
+    async def read(client):
+        reply = await gate.call(Caller(client, "http"), "look", {"chat": 1, "text": "word " * 1500}, LiveRequest())
+        if not reply.is_error:
+            disk.free -= 8192
+        return reply.body.get("error")
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    monkeypatch.setattr("doorward.gate.refusals._DELAY_SECONDS", 0)
+    disk.free = 19 << 20
+    with bare_gate(tmp_path, {"server": {"enabled": True}, "clients": {"ai": {}, "other": {}}}) as (gate, _, _):
+        record, notes = gate.checker.recorder.record, []
+        gate.decisions.events.notes.listen(notes.append)
+        error = None
+        while error is None:
+            error = await read("ai")
+        assert error == "over_disk_share" and 3 << 20 < disk.free < 5 << 20
+
+        position = record.position
+        for _ in range(200):
+            assert await read("ai") == "over_disk_share"
+            gate.sweep()
+        assert record.position == position
+        assert [await read("other") for _ in range(20)] == [None] * 20
+
+        disk.free = 19 << 20
+        assert await read("ai") is None
+        await gate.stop()
+        (alert,) = [note.summary for note in notes if note.alarming]
+        assert alert.startswith("ai is filling") and "201 more refusals" in notes[-1].summary

@@ -50,6 +50,7 @@ _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
 _NO_CALL = (None,) * 11  # a later step leaves the columns from `kind` to `arguments` empty
 _ESSENTIAL_EVENTS = ("permission", "token", "daemon")  # written even when the disk is low on space
 _ENTRY_OVERHEAD_BYTES = 6000  # the log gains whole pages
+_ROW_BYTES = 200  # what an entry takes for good beside its texts: numbers, its hash and its place in indexes
 _DELETING_SECONDS = 0.005  # writes wait meanwhile
 _LOCKED_OUT_SECONDS = 0.05  # the event loop waits this long for another program's lock
 _CHECKED_ON_OPENING_BYTES = 64 << 20  # damage in a larger file is found by the read that meets it, or by `verify`
@@ -99,6 +100,11 @@ class Chain:
                 entries.append((None, _opening(call, step)))
                 is_essential = False
         last = self._write(entries, essential=is_essential)
+        if self._space.is_tight:
+            for (call, _), (_, content) in zip(steps, entries, strict=True):
+                if not isinstance(call, int):
+                    size = sum(len(text.encode(errors="replace")) for text in content if isinstance(text, str))
+                    self._space.charge(call.client, _ROW_BYTES + size)
         return range(last - len(entries) + 1, last + 1)
 
     def add_event(

@@ -1,7 +1,8 @@
-"""How the record shares the disk: it leaves free space to the host, and lets writes share a sync."""
+"""How the record shares the disk: it leaves free space to the host and to each client, and lets writes share a sync."""
 
 import asyncio
 import shutil
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from doorward.words import phrase
 
 _RESERVE_BYTES = 256 << 20
 _RESERVE_SHARE = 0.05  # of a disk too small to spare that much
+_TIGHT_RESERVES = 5  # with less free space than this many reserves, each client's entries are counted
+_HALF_LIFE_SECONDS = 86400
 
 
 class LowOnSpace(RecordError):
@@ -22,6 +25,9 @@ class FreeSpace:
     def __init__(self, record: Path) -> None:
         self.problem: str | None = None
         self.reserve = _RESERVE_BYTES
+        self.is_tight = False
+        self._free = 0
+        self._taken: dict[str, tuple[float, float]] = {}  # by client: bytes, and when they were last counted
         self._record = record
         self._unmeasured_bytes = 0
         self.measure()
@@ -31,10 +37,13 @@ class FreeSpace:
         try:
             usage = shutil.disk_usage(self._record.parent)
         except OSError:
+            self.is_tight = False
             self.problem = None  # the next write fails, and gives the real cause
             return
         if usage.total:  # some network file systems report no size at all
             self.reserve = min(_RESERVE_BYTES, int(usage.total * _RESERVE_SHARE))
+        self._free = usage.free
+        self.is_tight = bool(usage.total) and usage.free < _TIGHT_RESERVES * self.reserve
         if not usage.total or usage.free >= self.reserve:
             self.problem = None
             return
@@ -51,6 +60,24 @@ class FreeSpace:
             self.measure()
         if self.problem:
             raise LowOnSpace(self.problem)
+
+    def charge(self, client: str, size: int) -> None:
+        self._taken[client] = (self._taken_lately(client) + size, time.monotonic())
+
+    def is_over_share(self, client: str) -> bool:
+        """Whether it has lately taken over half as much as is left above the reserve."""
+        if self._has_taken_too_much(client):
+            self.measure()  # space may have been freed just now
+        return self._has_taken_too_much(client)
+
+    def _has_taken_too_much(self, client: str) -> bool:
+        # The lower bound spares an ordinary client the blame when another program fills the disk.
+        share = max((self._free - self.reserve) // 2, self.reserve // 64)
+        return self.is_tight and not self.problem and self._taken_lately(client) > share
+
+    def _taken_lately(self, client: str) -> float:
+        taken, counted_at = self._taken.get(client, (0, 0))
+        return float(taken * 0.5 ** ((time.monotonic() - counted_at) / _HALF_LIFE_SECONDS))
 
 
 class SharedSync:

@@ -90,6 +90,10 @@ class Record:
         """The position of the last entry that is gone."""
         return self._chain.floor.position
 
+    def is_over_share(self, client: str) -> bool:
+        """Whether this client's calls are filling a disk that has little room left."""
+        return self._space.is_tight and self._space.is_over_share(client)
+
     def edition(self) -> int:
         """Changes when the file is opened anew: it may be another, where an id means another call. Can raise."""
         return self._chain.edition()

@@ -44,6 +44,7 @@ class Pipeline:
                 return await self._go_on(call, next_step, token, request)
             # Steps 2 to 4: the scope, the switches, the arguments, the chats and the rules.
             self.checker.identities.last_calls[caller.name] = time.time()
+            self.refusals.check_disk_share(caller.name)
             checked = await self.checker.check(call)
             self.checker.identities.check_still_valid(caller)
             if checked.is_plain_read:

@@ -2,6 +2,8 @@
 
 Each client has an allowance of refusals that are recorded singly and answered at once. Past it, a refusal is only
 counted, and its reply is delayed. The client's other calls are not touched.
+
+A client whose good calls are filling the disk is refused too, and those refusals are only ever counted.
 """
 
 import asyncio
@@ -11,7 +13,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from doorward.config.model import OPERATOR
-from doorward.errors import DoorwardError
+from doorward.errors import DoorwardError, Refusal
 from doorward.gate.call import Call, CallState
 from doorward.gate.caller import Reply
 from doorward.gate.recorder import CallRecorder, EventRecorder
@@ -25,6 +27,9 @@ _COUNTING_SECONDS = 60
 _BYTES_PER_REFUSAL = 4096  # about the most that one refusal adds to the record
 _REFUSALS_BEFORE_TELLING = 3
 _TELLING_SECONDS = 3600
+_OVER_DISK_SHARE = "over_disk_share"
+_DISK_COUNTING_SECONDS = 3600
+_DISK_ALERT_SECONDS = 86400
 _SWITCH_OF = {"disabled": "enabled", "read_only": "read_only", "dangerous_disabled": "allow_dangerous"}
 
 
@@ -37,6 +42,7 @@ class Allowance:
     has_alerted: bool = False
     by_switch: Counter[str] = field(default_factory=Counter)  # within the hour that `switch_hour` ends
     switch_hour: Deadline = field(default_factory=lambda: Deadline(0))
+    disk_alert_pause: Deadline = field(default_factory=lambda: Deadline(0))
 
     def left(self) -> float:
         now = time.monotonic()
@@ -51,6 +57,23 @@ class Refusals:
         self._events = events
         self._allowances: dict[str, Allowance] = defaultdict(Allowance)
 
+    def check_disk_share(self, client: str) -> None:
+        """Raises `Refusal` well before the disk is down to its reserve, where every client would be refused."""
+        if not self._calls.record.is_over_share(client) or client == OPERATOR:
+            return
+        allowance = self._allowances[client]
+        if allowance.disk_alert_pause.passed:
+            allowance.disk_alert_pause = Deadline(_DISK_ALERT_SECONDS)
+            summary = phrase(
+                "{client} is filling the record's disk, so its calls are refused. Free some space on it.", client=client
+            )
+            self._events.note("auth", summary, client=client, alarming=True)
+        raise Refusal(
+            "The disk of Doorward's record is nearly full, and this client's calls have used up their share of it. "
+            "Stop calling, and ask the operator to free some space.",
+            code=_OVER_DISK_SHARE,
+        )
+
     async def answer(self, call: Call, error: DoorwardError) -> Reply:
         if call.state is not CallState.RECEIVED:  # it is the queue's or the executor's to end
             return self._calls.reply_for(error)
@@ -64,10 +87,13 @@ class Refusals:
         allowance = self._allowances[call.caller.name]
         if error.code in _SWITCH_OF and call.caller.name != OPERATOR:
             self._count_switch(call.caller.name, allowance, _SWITCH_OF[error.code])
-        if allowance.left() >= 1:
+        if error.code == _OVER_DISK_SHARE:
+            if not allowance.counted:
+                allowance.counting = Deadline(_DISK_COUNTING_SECONDS)
+        elif allowance.left() >= 1:
             allowance.used += 1
             return self._calls.refuse(call, error)
-        if not allowance.counted and allowance.has_alerted:
+        elif not allowance.counted and allowance.has_alerted:
             allowance.counting = Deadline(_COUNTING_SECONDS)
         allowance.counted[error.code] += 1
         return call.end(self._calls.reply_for(error))
@@ -119,6 +145,7 @@ class Refusals:
             errors=", ".join(allowance.counted),
         )
         details = {"count": allowance.counted.total(), "errors": dict(allowance.counted)}
-        self._events.note("auth", summary, client=client, details=details, alarming=not allowance.has_alerted)
+        is_news = not allowance.has_alerted and _OVER_DISK_SHARE not in allowance.counted  # which has its own alert
+        self._events.note("auth", summary, client=client, details=details, alarming=is_news)
         allowance.counted = Counter()
         allowance.has_alerted = True
