@@ -57,6 +57,8 @@ class Killer:
         daemon, start_seconds = self._site.daemon, 0
         with ThreadPoolExecutor(1) as pool:
             for number in range(1, kills + 1):
+                if self._away.is_leaving:  # a client's check has failed
+                    return
                 if number % START_UP_KILLED_EVERY == 0:
                     daemon.spawn()
                     self._kill_after(start_seconds * self._chance.uniform(0.6, 1))  # before that it is only importing
@@ -183,8 +185,10 @@ async def test_crashes_lose_nothing_repeat_nothing_and_loosen_nothing(seed, site
         group.create_task(crowd.keep_editing(upstreams[0].folder, random.Random(f"{seed} editor")))
         group.create_task(away.keep_asking(random.Random(f"{seed} away")))
         group.create_task(away.keep_replying())
-        await asyncio.to_thread(killer.run, kills)
-        crowd.is_leaving = away.is_leaving = True
+        try:
+            await asyncio.to_thread(killer.run, kills)
+        finally:
+            crowd.is_leaving = away.is_leaving = True
     measured(f"{kills} kills, {kills // START_UP_KILLED_EVERY} of them during start-up")
     measured(f"The operator: {dict(operator.done)}")
     ran = Counter(answer.kind for answer in crowd.answered if answer.ran)
