@@ -15,6 +15,7 @@ CARRIED = (
     "unsaved-changes",  # tightenings that config.toml could not take
     "tokens.json",
     "ended-tokens",  # revocations that tokens.json could not take
+    "ended-sign-ins",  # sign-outs whose tokens could not be deleted
     "former-tokens.json",
     "passphrase.json",
     "pins.json",

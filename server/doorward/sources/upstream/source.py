@@ -128,8 +128,10 @@ class UpstreamSource(ManagedSource):
             ) from None
 
     def sign_out(self) -> None:
-        self.sign_in.forget()
-        self._supervisor.refresh()
+        try:
+            self.sign_in.forget()
+        finally:
+            self._supervisor.refresh()
 
     async def review(self) -> UpstreamReview:
         return await asyncio.to_thread(self.trust.review, self.config)

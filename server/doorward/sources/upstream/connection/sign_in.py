@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeGuard
@@ -21,11 +21,12 @@ from mcp.client import oauth
 
 from doorward.api.messages import SignInRequest
 from doorward.config.model import UpstreamConfig
-from doorward.errors import DoorwardError, InvalidInput
+from doorward.errors import DoorwardError, InvalidInput, StorageError, cause_of
 from doorward.paths import Paths
 from doorward.redaction import Redactor
 from doorward.sources.managed import Services
 from doorward.sources.upstream.connection.network import RoutedTransport
+from doorward.stored import ReservedFile
 from doorward.words import phrase
 
 # The path differs by issuer, so that one authorization server cannot have a code sent to another.
@@ -43,16 +44,24 @@ class UpstreamSignIn:
         self._folder = _token_folder(services.paths, name)
         self._auth: oauth.UserAuth | None = None
         self._store = _OAuthTokenStore(self._folder, services.redactor)
+        self._store.is_signed_out = True  # and it stays so if an earlier sign-out cannot be finished, or ruled out
+        with suppress(StorageError):
+            _finish_sign_out(services.paths, name)
+            self._store.is_signed_out = False
 
     def auth(self) -> oauth.UserAuth | None:
         """None if the operator has never begun to sign in. It is the same object until the next sign-in."""
-        if self._auth is None and self._folder.exists() and self._is_possible:
+        if self._auth is None and self._store.is_open and self._is_possible:
             self._auth = self._new_auth()
         return self._auth
 
     async def start(self) -> SignInRequest:
         if not self._is_possible:
             raise InvalidInput(phrase("Signing in is for an upstream with a `url` and no Authorization header."))
+        if self._store.is_signed_out:
+            _delete_tokens(self._services.paths, self._name)
+            _finish_sign_out(self._services.paths, self._name)
+            self._store.is_signed_out = False
         self._services.paths.secrets.mkdir(mode=0o700, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         auth = self.auth()
@@ -88,9 +97,19 @@ class UpstreamSignIn:
         return tokens
 
     def forget(self) -> None:
-        forget_tokens(self._services.paths, self._name)
+        """In force at once, even if it raises."""
+        self._store.is_signed_out = True
         self._store.tokens.clear()
         self._auth = None
+        try:
+            forget_tokens(self._services.paths, self._name)
+        except StorageError as error:
+            message = phrase(
+                "You are signed out of {name} only until Doorward restarts. {cause}",
+                name=self._name,
+                cause=error.message,
+            )
+            raise StorageError(message) from error
 
     @property
     def _is_possible(self) -> bool:
@@ -125,6 +144,11 @@ class _OAuthTokenStore:
         self._folder = folder
         self._redactor = redactor
         self.tokens: dict[str, str | None] = {}
+        self.is_signed_out = False
+
+    @property
+    def is_open(self) -> bool:
+        return not self.is_signed_out and self._folder.exists()
 
     @cached_property
     def _file(self) -> oauth.FileOAuthStore:
@@ -134,7 +158,7 @@ class _OAuthTokenStore:
         if key.kind != "tokens":
             return await self._file.get(key)
         if str(key) not in self.tokens:
-            if not self._folder.exists():  # the SDK's store would make it again
+            if not self.is_open:  # the SDK's store would make its folder again
                 return None
             value = await self._file.get(key)
             self._mask(value)
@@ -144,7 +168,7 @@ class _OAuthTokenStore:
     async def compare_and_set(
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
-        if not self._folder.exists():  # a refresh that ends after a sign-out must not undo it
+        if not self.is_open:  # a refresh that ends after a sign-out must not undo it
             raise FileNotFoundError(self._folder)
         was_stored = await self._file.compare_and_set(key, expected, value, ttl)
         if key.kind == "tokens" and was_stored:
@@ -171,8 +195,34 @@ def asks_for_sign_in(error: BaseException | None) -> TypeGuard[oauth.Authorizati
 
 
 def forget_tokens(paths: Paths, upstream: str) -> None:
-    if _token_folder(paths, upstream).exists():
-        shutil.rmtree(_token_folder(paths, upstream))
+    """If they cannot be deleted, as in a read-only folder, the sign-out is kept until they can."""
+    try:
+        _delete_tokens(paths, upstream)
+    except StorageError:
+        file = _ended_sign_ins(paths)
+        file.write((file.read() or set()) | {upstream})
+
+
+def _finish_sign_out(paths: Paths, upstream: str) -> None:
+    """Raises `StorageError` while a kept sign-out still cannot be carried out."""
+    file = _ended_sign_ins(paths)
+    ended = file.read() or set()
+    if upstream in ended:
+        _delete_tokens(paths, upstream)
+        file.write(ended - {upstream})
+
+
+def _delete_tokens(paths: Paths, upstream: str) -> None:
+    folder = _token_folder(paths, upstream)
+    try:
+        if folder.exists():
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise StorageError(phrase("Cannot remove {path}: {cause}.", path=str(folder), cause=cause_of(error))) from error
+
+
+def _ended_sign_ins(paths: Paths) -> ReservedFile[set[str]]:
+    return ReservedFile(paths.root / "ended-sign-ins", set[str])
 
 
 def _token_folder(paths: Paths, upstream: str) -> Path:
