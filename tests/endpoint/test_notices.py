@@ -1,11 +1,15 @@
 """List changes and pushed events, and the HTTP+SSE paths that OneBots' clients use for them."""
 
+import time
 from contextlib import closing
 
 import psutil
 import pytest
 
+from doorward.simulator import Simulator
 from tests.endpoint.wire import HANDSHAKE, MODERN, VERSIONS, Bridge, Http, call, initialize, request
+from tests.support import Daemon, wait_until
+from tests.support.daemon import bot_config
 
 CHANGED = "notifications/tools/list_changed"
 
@@ -62,6 +66,27 @@ def test_events_are_pushed_redacted_in_onebots_form_to_those_who_asked(scene):
 
         other.post(request("ping", id="first"), address)
         assert quiet.event()["id"] == "first"
+
+
+def test_a_gap_is_pushed_once_the_bot_is_back_also_to_a_client_with_few_chats(tmp_path):
+    clients = {"ai": {"push_events": True, "chats": ["group:30001"]}}
+    with (
+        Simulator() as bot,
+        Daemon(tmp_path, bots={"main": bot_config(bot)}, clients=clients) as daemon,
+        Http(daemon.wait_for_sources(), None) as http,
+    ):
+        stream, _ = http.open_sse()
+        bot.stop()
+        wait_until(lambda: daemon.api.status()["sources"][0]["state"] == "down")
+        bot.say(20002, "unheard", group_id=30001)
+        said_at = time.time()
+        bot.start()
+        notice = stream.event()
+        gap = notice["params"]
+        assert (notice["method"], gap["notice_type"], gap["account_id"]) == ("notifications/notice", "gap", "main")
+        assert gap["since"] <= said_at <= gap["until"]
+        bot.say(20002, "heard", group_id=30001)
+        assert stream.event()["params"]["raw_message"] == "heard"
 
 
 def test_sse_replies_come_on_the_stream_and_only_for_its_own_token_and_path(scene):
