@@ -162,6 +162,8 @@ class Daemon:
         cleanup.push_async_callback(control.close)
         cleanup.callback(self._gate.changes.emit, "status")  # wakes each live stream, which then ends
         cleanup.push_async_callback(self._gate.stop)
+        if self._alerts:
+            cleanup.callback(self._alerts.note_delivered_reports)
         cleanup.callback(self._components.phones.stop)
         cleanup.callback(asyncio.create_task(self._run_periodic_work()).cancel)
 

@@ -63,6 +63,7 @@ class Alerts:
     def sweep(self) -> None:
         config = self._daemon.settings.config.alerts
         self._raise_for_unseen_calls(config)
+        self.note_delivered_reports()
         is_time_to_look = time.monotonic() - self._last_look >= config.batch_seconds
         if is_time_to_look and _is_idle(self._looking) and not self._daemon.gate.presence.in_use:
             self._last_look = time.monotonic()
@@ -71,9 +72,20 @@ class Alerts:
             if (channel.outbox or channel.refused) and channel.pause.passed and _is_idle(channel.sending):
                 channel.sending = asyncio.create_task(self._send(channel, config))
 
+    def note_delivered_reports(self) -> None:
+        """The others are made again after a restart."""
+        listeners: list[str] = [
+            channel.name
+            for channel in self._channels()
+            if _is_idle(channel.sending) and not channel.outbox.has_report and not channel.refused.has_report
+        ]
+        conversations = self._daemon.phones.conversations
+        listeners += [_listener(name) for name, each in conversations.items() if not each.has_unsent_report]
+        self._unattended.note_delivered(listeners)
+
     def _follow_config(self) -> None:
-        config = self._daemon.settings.config
-        self._unattended.follow(has_listener=bool(config.operators or config.alerts.webhook or config.alerts.bot))
+        operators = map(_listener, self._daemon.settings.config.operators)
+        self._unattended.follow([*operators, *(channel.name for channel in self._channels())])
 
     def _raise_for_unseen_calls(self, config: AlertsConfig) -> None:
         """An operator with a phone gets the card instead."""
@@ -95,8 +107,8 @@ class Alerts:
                     tier=TIER_WORDS[call.tier],
                 )
                 self._daemon.alerts.emit({"kind": "pending", "text": text})
-                for outbox in self._alert_outboxes():
-                    outbox.add(text)
+                for channel in self._channels():
+                    channel.outbox.add(text)
 
     def _raise_if_alarming(self, note: Note) -> None:
         if note.alarming and note.kind in _KINDS:
@@ -105,8 +117,8 @@ class Alerts:
                 text = _UNPRINTABLE.sub(" ", text)[:_LONGEST_LINE]
             alert: Alert = {"kind": _KINDS[note.kind], "text": text}
             self._daemon.alerts.emit(alert)
-            for outbox in self._alert_outboxes():
-                outbox.add(text)
+            for channel in self._channels():
+                channel.outbox.add(text)
             for conversation in self._daemon.phones.conversations.values():
                 conversation.alerts.add(text)
 
@@ -116,26 +128,27 @@ class Alerts:
             rows = await self._unattended.take_when_quiet()
         config = self._daemon.settings.config
         bots = config.bots
-        for outbox in self._alert_outboxes():
+        for channel in self._channels():
             # An upstream's summary quotes its arguments, which these channels never get. A bot's only says to whom.
-            for line in report_lines(rows, bots):
-                outbox.add(line, is_of_report=True)
-        for conversation in self._daemon.phones.conversations.values():
+            for line in report_lines(self._unattended.queue_for(channel.name, rows), bots):
+                channel.outbox.add(line, is_of_report=True)
+        for name, conversation in self._daemon.phones.conversations.items():
             chats = conversation.operator.chats
+            news = self._unattended.queue_for(_listener(name), rows)
             theirs = [
-                row for row in rows if chats is None or (row["source"] in bots and is_among(row["target"], chats))
+                row for row in news if chats is None or (row["source"] in bots and is_among(row["target"], chats))
             ]
             for line in report_lines(theirs, config.sources):
                 conversation.alerts.add(line, is_of_report=True)
 
-    def _alert_outboxes(self) -> Iterator[Outbox]:
+    def _channels(self) -> Iterator[AlertChannel]:
         config = self._daemon.settings.config
         if config.alerts.webhook:
-            yield self._webhook.outbox
+            yield self._webhook
         # An account that is also an operator's would hear everything twice.
         chats = [(operator.bot, operator.user_id) for operator in config.operators.values()]
         if config.alerts.bot and (config.alerts.bot, config.alerts.user_id) not in chats:
-            yield self._bot.outbox
+            yield self._bot
 
     async def _send(self, channel: AlertChannel, config: AlertsConfig) -> None:
         lines = channel.refused.take() or channel.outbox.take()
@@ -203,6 +216,10 @@ class Alerts:
         if status >= 300:
             raise CallFailed(phrase("the webhook answered HTTP {status}.", status=status))
         quota.spend(url)
+
+
+def _listener(operator: str) -> str:
+    return f"operator:{operator}"
 
 
 def _is_idle(task: asyncio.Task[None] | None) -> bool:

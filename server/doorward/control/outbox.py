@@ -33,6 +33,10 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self._lines or self._report)
 
+    @property
+    def has_report(self) -> bool:
+        return bool(self._report)
+
     def add(self, line: str, count: int = 1, *, is_of_report: bool = False) -> None:
         lines = self._report if is_of_report else self._lines
         if line in lines or len(lines) < _MOST_LINES:

@@ -17,23 +17,39 @@ _MOST_LOOKS = 15  # a client that never pauses is still reported, after this man
 
 
 class UnattendedRuns:
+    """Each listener, such as a phone or the webhook, has its own place in the record, as any may fail alone."""
+
     def __init__(self, record: Record, paths: Paths) -> None:
         self._record = record
-        self._file = StoredFile(paths.last_report, int)
-        self._reported: int | None = None  # the record's position up to which the operator has been told
+        self._file = StoredFile(paths.last_report, dict[str, int])
+        self._delivered: dict[str, int] = {}  # by listener: the record's position up to which it has been told
         with suppress(StorageError):
-            self._reported = self._file.read()
+            self._delivered = self._file.read() or {}
+        self._queued = dict(self._delivered)  # the same, with what is still in its outbox
+        self._reported = min(self._queued.values(), default=None)  # where the next look begins
         self._found = 0
         self._looks = 0
 
-    def follow(self, *, has_listener: bool) -> None:
+    def follow(self, listeners: Collection[str]) -> None:
         """A new operator or webhook is told nothing from before its time."""
-        if not has_listener and self._reported is not None:
+        now = self._record.position
+        self._queued = {name: min(self._queued.get(name, now), now) for name in listeners}
+        self._save({name: min(self._delivered.get(name, now), now) for name in listeners})
+        if not listeners:
             self._reported = None
-            with suppress(StorageError):
-                self._file.delete()
-        elif has_listener and (self._reported is None or self._reported > self._record.position):
-            self._save(self._record.position)
+        elif self._reported is None or self._reported > now:
+            self._reported = now
+
+    def queue_for(self, listener: str, rows: list[HistoryRow]) -> list[HistoryRow]:
+        """Those that it has not had yet."""
+        earlier = self._queued[listener]
+        news = [row for row in rows if row["position"] > earlier]
+        self._queued[listener] = max((row["position"] for row in news), default=earlier)
+        return news
+
+    def note_delivered(self, listeners: Collection[str]) -> None:
+        """Nothing of a report waits for these any more."""
+        self._save(self._delivered | {name: self._queued[name] for name in listeners})
 
     async def take_when_quiet(self) -> list[HistoryRow]:
         """Nothing while more keep coming from one look to the next, so that a wave makes one message."""
@@ -53,13 +69,14 @@ class UnattendedRuns:
             self._found = len(rows)
             return []
         self._found = self._looks = 0
-        self._save(position)
+        self._reported = position
         return rows
 
-    def _save(self, position: int) -> None:
-        self._reported = position
-        with suppress(StorageError):  # at worst the operator is told twice
-            self._file.write(position)
+    def _save(self, delivered: dict[str, int]) -> None:
+        if delivered != self._delivered:
+            self._delivered = delivered
+            with suppress(StorageError):  # at worst the operator is told twice
+                self._file.write(delivered)
 
 
 def _is_news(row: HistoryRow) -> bool:

@@ -9,7 +9,7 @@ import pytest
 
 from doorward.errors import DoorwardError
 from doorward.simulator import Simulator
-from tests.endpoint.wire import Http
+from tests.endpoint.wire import HANDSHAKE, Http
 from tests.sources.upstream.rough import Rough, trust
 from tests.sources.upstream.rough import tool as upstream_tool
 from tests.support import OPEN, Daemon, wait_until
@@ -430,3 +430,36 @@ def test_snowluma_gives_no_card_as_the_history_of_the_bots_own_account(tmp_path)
             phone.code_for("Send a message")
             own = ask(daemon, "get_message_history", scene_type="private", scene_id=bot.world.account)
             assert own.get("error") == "unsupported", own
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_an_undelivered_report_is_sent_after_a_restart_only_to_who_lacks_it(tmp_path, how):
+    def reports(account):
+        return [each.text for each in bot.world.history(user_id=account) if "Unattended" in each.text]
+
+    with Simulator() as bot:
+        tables = {"bots": {"main": bot_config(bot)}, "policy": OPEN, "clients": {"ai": {}}, "alerts": AT_ONCE}
+        operators = {"lin": LIN, "mei": LIN | {"user_id": 20003, "chats": ["group:30001"]}}
+        with Daemon(
+            tmp_path, operators=operators, rules=[{"tool": "send_message", "then": "allow"}], **tables
+        ) as daemon:
+            bot.world.refused_words = ["30002"]
+            ask(daemon.wait_for_sources(), "call_batch", batch(*(("send_message", send(to)) for to in (30001, 30002))))
+            wait_until(lambda: daemon.api.operators()[0]["problem"] and reports(20003))
+            wait_until(lambda: len(set(json.loads(daemon.paths.last_report.read_text())["content"].values())) == 2)
+            getattr(daemon, how)()
+            bot.world.refused_words = []
+            daemon.start()
+            (report,) = wait_until(lambda: reports(20001))
+            assert "2 times" in report and len(reports(20003)) == 1
+
+
+def test_the_answer_to_an_approval_says_that_the_client_left_after_its_card_was_sent(scene):
+    phone, message = with_phone(scene, policy={"hold_seconds": 60}), send()
+    with Http(scene.daemon, HANDSHAKE) as http:
+        http.call("send_message", message)
+        code = phone.code_for(message["message"])
+    wait_until(lambda: scene.api.pending()[0]["warnings"])
+    phone.say(f"y {code}")
+    phone.message_with("Done")
+    assert sum("its client has left" in text for text in phone.messages) == 1

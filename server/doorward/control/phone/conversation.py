@@ -82,6 +82,11 @@ class PhoneConversation:
         self._card_pause = Deadline(0)
         self._messages_left = 0  # in this round of cards
         self._is_listing = False
+        self._lines_under_way = Outbox()
+
+    @property
+    def has_unsent_report(self) -> bool:
+        return any(lines.has_report for lines in (self.alerts, self._lines_under_way, self._failed_lines))
 
     @property
     def language(self) -> str:
@@ -138,7 +143,7 @@ class PhoneConversation:
             return True
         lines = self._answers.take_fitting(self.channel.fits, self.language)
         if not lines and self.alerts and self._alert_pause.passed:
-            lines = self.alerts.take_fitting(self.channel.fits, self.language)
+            self._lines_under_way = lines = self.alerts.take_fitting(self.channel.fits, self.language)
             self._alert_pause = Deadline(self._settings.config.alerts.batch_seconds)
         challenges = await self._due_challenges()
         if challenges and not lines and self._card_order.failures_of(challenges[0]):
@@ -159,12 +164,14 @@ class PhoneConversation:
         try:
             message_id = await self.channel.send(message.text, buttons)
         except DoorwardError as error:
+            self._lines_under_way = Outbox()
             if lines and not isinstance(error, OutcomeUnknown):
                 self._failed_lines.put_back(lines)
                 self._line_failures.add()
             for ticket in message.tickets:
                 self._note_failed_card(ticket.challenge)
             raise  # its cards go again, with the same codes
+        self._lines_under_way = Outbox()
         for ticket in message.tickets:
             ticket.is_delivered = True
         if message.tickets:
@@ -174,7 +181,7 @@ class PhoneConversation:
         self._note_sent(message, lines)
 
     async def _send_failed_lines(self) -> None:
-        lines = self._failed_lines.take()
+        self._lines_under_way = lines = self._failed_lines.take()
         if self._line_failures.count >= _MOST_TRIES_OF_LINES:
             summary = phrase("A message to {operator} was given up", operator=self.decider.name)
             self._recorder.note("alert", summary, details={"text": lines.text(self.channel.fits, ENGLISH)})
@@ -227,6 +234,7 @@ class PhoneConversation:
             if not challenge.is_waiting:
                 continue
             card = self._gate.cards.current(challenge)
+            shows_caller_doubt = challenge.pending.caller_doubt is not None
             ticket = self._ticket_for(challenge, card)
             writer = PhoneCardWriter(self._gate.redactor, partial(self._fits_alone, ticket), self.language)
             written = await writer.write(challenge, card, None if self.channel.has_buttons else ticket.code)
@@ -241,6 +249,7 @@ class PhoneConversation:
             if self.channel.has_buttons and message.tickets and (is_unlike or self._is_listing):
                 return
             ticket.can_approve = written.can_approve
+            ticket.shows_caller_doubt = shows_caller_doubt
             self._tickets.add(ticket)
             message.text = text
             message.tickets.append(ticket)

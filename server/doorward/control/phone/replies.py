@@ -171,6 +171,12 @@ class ReplyHandler:
             return False
         finally:
             self.tickets.remove(ticket)  # if it is still pending, it gets a new card
+        if ticket.challenge.pending.caller_doubt and not ticket.shows_caller_doubt:
+            self.answer(
+                phrase(
+                    "Since the card was sent, its client has left or may have cancelled: {call}", call=ticket.summary
+                )
+            )
         return True
 
     async def _report_outcomes(self, running: dict[asyncio.Task[None], CardTicket]) -> None:

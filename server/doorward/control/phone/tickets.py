@@ -19,6 +19,7 @@ class CardTicket:
     warnings: set[str]
     summary: str  # masked, for the answer
     can_approve: bool = False
+    shows_caller_doubt: bool = False
     is_delivered: bool = False
     is_used: bool = False  # its approval is under way
 
