@@ -41,7 +41,8 @@ class Away:
             with suppress(ConnectionError):
                 async with Connection(self._url, self._token, chance.choice(VERSIONS)) as link:
                     answer = await link.call("send_message", send_privately(text, PHONE_FRIEND))
-                    assert answer.fault, f"{text} ran unasked"
+                    # The phone's approval can come while the first answer still waits for the disk.
+                    assert answer.fault or text in self._approved, f"{text} ran unasked"
                     if "callId" in answer.body:
                         self._calm_spells[text] = calm_spell
                         self._call_ids[text] = answer.body["callId"]
