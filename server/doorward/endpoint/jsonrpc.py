@@ -85,7 +85,7 @@ def busy(message: str) -> Rejection:
     return Rejection(429, message, data={"error": "busy"})
 
 
-def decode(data: bytes) -> RpcMessage:
+def decode(data: bytes | bytearray) -> RpcMessage:
     """Raises `Rejection`."""
     if _has_too_many_values(data):
         text = f"The message holds more than {_MOST_VALUES:,} values. Send less in one call."
@@ -134,7 +134,7 @@ def encode_notification(method: str, params: JsonObject | None) -> bytes:
     return to_json(message, inf_nan_mode="null")
 
 
-def _has_too_many_values(data: bytes) -> bool:
+def _has_too_many_values(data: bytes | bytearray) -> bool:
     """Counts without parsing: outside strings, each value is followed by a comma or a closing bracket."""
     if len(data) <= _MOST_VALUES or _count_separators(data) <= _MOST_VALUES:
         return False
@@ -146,7 +146,7 @@ def _has_too_many_values(data: bytes) -> bool:
     return _count_separators(outside_strings) - empty_containers > _MOST_VALUES
 
 
-def _count_separators(data: bytes) -> int:
+def _count_separators(data: bytes | bytearray) -> int:
     return data.count(b",") + data.count(b"]") + data.count(b"}")
 
 

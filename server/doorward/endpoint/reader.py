@@ -11,7 +11,7 @@ from doorward.turns import Turns
 _SMALL_MESSAGE_BYTES = 2048  # every connection can send one at once, and together they still take little time
 
 
-def _decode_large(data: bytes) -> RpcMessage:
+def _decode_large(data: bytes | bytearray) -> RpcMessage:
     # Each list that is parsed counts towards a full collection, which takes 0.1 s in a daemon with thousands of tools.
     gc.disable()
     try:
@@ -29,7 +29,7 @@ class MessageReader:
         """Hold it while taking turns. A client then waits for one piece of each other client's work, not for all."""
         return self._queues[caller.name]
 
-    async def read(self, caller: Caller, data: bytes) -> RpcMessage:
+    async def read(self, caller: Caller, data: bytes | bytearray) -> RpcMessage:
         """Raises `Rejection`."""
         if len(data) > _SMALL_MESSAGE_BYTES:
             async with self.queue_of(caller):

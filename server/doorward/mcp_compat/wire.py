@@ -21,7 +21,7 @@ _FIRST_FIELDS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{((?:%b,)+)" % _FIELD)
 _LAST_FIELDS = re.compile(rb"((?:,%b)+)\}\s*\Z" % _FIELD)
 
 
-def edge_fields(head: bytes, tail: bytes) -> JsonObject:
+def edge_fields(head: bytes | bytearray, tail: bytes | bytearray) -> JsonObject:
     """The plain fields at both ends of a message that cannot be read whole. Its id is among them, if it has one."""
     fields: JsonObject = {}
     for found in _LAST_FIELDS.search(tail[-EDGE_BYTES:]), _FIRST_FIELDS.match(head[:EDGE_BYTES]):

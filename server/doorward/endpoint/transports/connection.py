@@ -22,6 +22,7 @@ _READ_SECONDS = 10
 _STALL_SECONDS = 30
 _PING_SECONDS = 15
 _MOST_FRAMING_BYTES = 64 * 1024
+_MOST_READ_IN_A_PASS = 64 * 1024
 _MOST_FIELDS = 200  # a tiny header takes twenty times its size in memory
 
 STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
@@ -43,7 +44,7 @@ class IncomingRequest:
         self.query = address.query
         self.fields = fields
         self.keeps_connection = parser.should_keep_alive() and parser.get_http_version() != "1.0"
-        self.body_parts: list[bytes] = []
+        self.body = bytearray()
 
 
 Serve = Callable[["ClientConnection", IncomingRequest], Coroutine[Any, Any, None]]
@@ -145,6 +146,10 @@ class ClientConnection(asyncio.Protocol):
             return
         self._parse(data)
         self._framing_bytes += len(data)
+        if len(data) > _MOST_READ_IN_A_PASS and not self._transport.is_closing():
+            # The loop would read a megabyte from each connection before it does anything else.
+            self._transport.pause_reading()
+            self._loop.call_soon(self._read_on)
         if self._framing_bytes > _MOST_FRAMING_BYTES:
             self._refuse_input(Rejection(431, "The request's headers are larger than 64 KiB."))
         elif self._task is None:
@@ -192,7 +197,7 @@ class ClientConnection(asyncio.Protocol):
             return
         request.body_bytes += len(part)
         if request.body_bytes <= LARGEST_MESSAGE:
-            request.body_parts.append(part)
+            request.body += part
         if request is not self._requests[0] and self._has_read_far_ahead:
             self._is_paused = True
             self._transport.pause_reading()
@@ -282,6 +287,10 @@ class ClientConnection(asyncio.Protocol):
             self._resume_reading()
         self._task = self._loop.create_task(self._serve(self, request))
         self._tasks.add(self._task)
+
+    def _read_on(self) -> None:
+        if not self._is_paused and not self._transport.is_closing():
+            self._transport.resume_reading()
 
     def _announce_change(self) -> None:
         if self._changed is not None:

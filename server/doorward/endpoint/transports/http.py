@@ -73,9 +73,8 @@ class HttpRequest:
         if incoming.body_bytes > LARGEST_MESSAGE:
             raise too_large()
         self._has_read_body = True
-        body = b"".join(incoming.body_parts)
-        incoming.body_parts.clear()
-        message = await reader.read(caller, body)
+        message = await reader.read(caller, incoming.body)
+        incoming.body.clear()
         if self.lost.done() and message.id is not None:  # while it waited for its turn; a cancel still counts
             raise _closed_early()
         self.id = message.id
@@ -135,10 +134,10 @@ class HttpRequest:
     async def _peek_at_id(self) -> RequestId | None:
         """The official Python client drops the message of an error that has no id, and with it the cause."""
         incoming = self.incoming
-        if not incoming.is_complete and not incoming.body_parts:
+        if not incoming.is_complete and not incoming.body:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.connection.wait_for_change(), _PEEK_SECONDS)
-        start = b"".join(incoming.body_parts)
+        start = incoming.body
         is_whole = incoming.is_complete and len(start) == incoming.body_bytes
         return edge_fields(start, start if is_whole else b"").get("id")
 
