@@ -33,14 +33,14 @@ def measure(daemon, command):
 
 
 def main():
-    peer = installed("mcp-proxy") / "mcp-proxy"
+    peer = installed("mcp-proxy") / "python", "-m", "mcp_proxy"
     with Simulator() as bot, quiet_daemon(bots={"main": bot_config(bot)}) as daemon:
         daemon.wait_for_sources()
         # mcp-proxy logs each request unless told not to, and would fill its pipe.
         options = ["--transport", "streamablehttp", "--log-level", "ERROR"]
         commands = {
             "doorward mcp": [DOORWARD, "mcp", "--client", "ai"],
-            "mcp-proxy": [peer, *options, "--headers", "Authorization", f"Bearer {daemon.token('ai')}", daemon.url],
+            "mcp-proxy": [*peer, *options, "--headers", "Authorization", f"Bearer {daemon.token('ai')}", daemon.url],
         }
         samples = {name: [] for name in commands}
         for _ in range(ROUNDS):
