@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import fcntl
-import gc
 import logging
 import os
 import signal
@@ -20,7 +19,7 @@ import doorward.mcp_compat.lazy_sdk  # noqa: F401
 from doorward import __version__, heap
 from doorward.api.messages import Alert, Topic
 from doorward.audit import Record
-from doorward.collector import Freezer
+from doorward.collector import Freezer, prepare_for_calls
 from doorward.config.file import ConfigFile
 from doorward.control.alerts import Alerts
 from doorward.control.app import ControlApp
@@ -283,7 +282,7 @@ async def _serve(paths: Paths, mode: Mode) -> None:
         threading.Thread(target=_stop_at_end_of_input, args=(loop, daemon), daemon=True).start()
     async with AsyncExitStack() as cleanup:
         await daemon.start(cleanup)
-        gc.freeze()  # start-up's objects are never freed, and each scan of them by the collector would delay calls
+        prepare_for_calls()
         if mode is not Mode.FOREGROUND:
             _close_output()
         await daemon.stopping.wait()
