@@ -21,6 +21,7 @@ from doorward.audit.database import (
     RecordDamaged,
     connect,
     explain,
+    fetch,
     make_private,
     read_floor,
     read_head,
@@ -46,6 +47,12 @@ from doorward.words import phrase
 
 _ROW = f"({'?, ' * len(ChainEntry._fields)}?)"
 INSERT = f"INSERT INTO entries ({COLUMNS}, hash) VALUES {_ROW}"
+# One statement for all the calls of a commit: each gives up Python's global lock, and must wait to get it back.
+_NOTE_UNFINISHED = (
+    "REPLACE INTO unfinished SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
+)
+_NOTE_FINISHED = "DELETE FROM unfinished WHERE id IN (SELECT value FROM json_each(?))"
+_LATEST_STEP = "(SELECT max(position) FROM entries AS step WHERE step.id = call.position AND step.kind IS NULL)"
 _TOUCH = f"PRAGMA user_version = {FORMAT}"  # a write that changes nothing
 _NO_CALL = (None,) * 11  # a later step leaves the columns from `kind` to `arguments` empty
 _ESSENTIAL_EVENTS = ("permission", "token", "daemon")  # written even when the disk is low on space
@@ -242,9 +249,10 @@ class Chain:
         head, now = self.head, round(time.time() * 1e6)
         values: list[Any] = []
         unfinished, finished = [], []
+        latest_steps = _latest_steps(connection, [call_id for call_id, _ in entries if call_id is not None])
         for call_id, content in entries:
             position = head.position + 1
-            follows = None if call_id is None else _latest_step(connection, call_id)
+            follows = None if call_id is None else latest_steps[call_id]
             fields = (position, call_id or position, follows, now, *content)
             try:
                 head = head.then(fields)
@@ -256,13 +264,15 @@ class Chain:
             if fields[OUTCOME_COLUMN] in UNFINISHED:
                 unfinished.append((call_id or position, fields[OUTCOME_COLUMN]))
             elif call_id is not None:
-                finished.append((call_id,))
+                finished.append(call_id)
         insert = INSERT + f", {_ROW}" * (len(entries) - 1)
         if unfinished or finished:
             with transaction(connection):
                 connection.execute(insert, values)
-                connection.executemany("REPLACE INTO unfinished VALUES (?, ?)", unfinished)
-                connection.executemany("DELETE FROM unfinished WHERE id = ?", finished)
+                if unfinished:
+                    connection.execute(_NOTE_UNFINISHED, (encode(unfinished),))
+                if finished:
+                    connection.execute(_NOTE_FINISHED, (encode(finished),))
         else:  # as for plain reads: one statement, which is its own transaction
             connection.execute(insert, values)
         self.head = head
@@ -388,12 +398,13 @@ def _stored(step: Step, summary: str | None = None) -> tuple[str | None, ...]:
     return (*step[:4], result, encode_extra(summary, step.facts, step.note))
 
 
-def _latest_step(connection: sqlite3.Connection, call_id: int) -> int:
-    found = connection.execute(
-        "SELECT coalesce((SELECT max(position) FROM entries WHERE id = :id AND kind IS NULL), position)"
-        " FROM entries WHERE position = :id AND kind = 'call'",
-        {"id": call_id},
-    ).fetchone()
-    if not found:
-        raise RecordError(phrase("Call {id} is not on the record.", id=call_id))
-    return int(found[0])
+def _latest_steps(connection: sqlite3.Connection, call_ids: list[int]) -> dict[int, int]:
+    """The position of each call's last entry, by its id."""
+    if not call_ids:
+        return {}
+    calls = "entries AS call WHERE position IN (SELECT value FROM json_each(?)) AND kind = 'call'"
+    found = dict(fetch(connection, f"position, coalesce({_LATEST_STEP}, position)", calls, encode(call_ids)))
+    for call_id in call_ids:
+        if call_id not in found:
+            raise RecordError(phrase("Call {id} is not on the record.", id=call_id))
+    return found

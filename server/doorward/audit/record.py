@@ -30,7 +30,7 @@ _MOST_ROWS = 1000
 _PAGE_CHARACTERS = 2 << 20
 _IDLE_SECONDS = 2
 _PRUNE_EVERY_SECONDS = 3600
-_INDEX_EVERY_ENTRIES = 256
+_INDEX_EVERY_ENTRIES = 1024  # beside a busy event loop, starting and stopping costs more than indexing a few
 _CHECKPOINT_BYTES = 16 << 20
 
 

@@ -25,7 +25,7 @@ SUPERSEDED = "x"  # an entry that a later step follows
 _LONG_TEXT = 1000  # characters
 _MOST_STEMS = 8192
 _MOST_KEYS = 30_000  # bounds the memory of a batch
-_CHARACTERS_AT_A_TIME = 30_000
+_NEW_CHARACTERS_AT_A_TIME = 30_000  # each may become a key
 _MANY_WORDS = 16
 _ENTRIES_PER_FETCH = 128  # each fetch hands Python's global lock to the event loop and back
 
@@ -86,7 +86,7 @@ class IndexBatch:
         fields: defaultdict[tuple[object, ...], int] = defaultdict(int)
         targets: defaultdict[str | None, int] = defaultdict(int)
         parts: _KeysByBlock = defaultdict(lambda: defaultdict(int))
-        characters = 0
+        new_characters = 0
         for entry in _entries(readers, self.span.last + 1, last):
             block, offset = divmod(entry.id, BLOCK)
             bit = 1 << offset
@@ -101,12 +101,14 @@ class IndexBatch:
             text = searchable(entry)
             if len(text) > _LONG_TEXT:
                 self._add_long_text(text, block, bit)
+                new_characters += len(text)
             else:
                 parts_in_block = parts[block]
                 for part in text.split():
+                    if part not in parts_in_block:
+                        new_characters += len(part)
                     parts_in_block[part] |= bit
-            characters += len(text)
-            if may_stop_early and characters > _CHARACTERS_AT_A_TIME:
+            if may_stop_early and new_characters > _NEW_CHARACTERS_AT_A_TIME:
                 last = entry.position
                 break
         self._add_fields(fields, targets)

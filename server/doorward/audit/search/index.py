@@ -30,7 +30,7 @@ CREATE TABLE postings (block INTEGER, key TEXT, batch INTEGER, bits, PRIMARY KEY
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
-_ENTRIES_AT_A_TIME = 512
+_ENTRIES_AT_A_TIME = 1024
 _POSTINGS_AT_A_TIME = 200
 # Always this many. The connection would keep a compiled statement for each other number, 5 MB in all.
 _SAVE_POSTINGS = "REPLACE INTO postings VALUES " + ", ".join(["(?, ?, ?, ?)"] * _POSTINGS_AT_A_TIME)
