@@ -24,12 +24,16 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shared_daemon(tmp_path_factory, root):
-    """The operator has allowed every write ahead, except in two folders."""
+    """The operator has allowed every write ahead, except in a few folders."""
     files = {"command": str(NPM / "mcp-server-filesystem"), "args": [str(root)], "tiers": TIERS}
     rules = [
         {"then": "allow", "source": "files"},
         {"then": "deny", "source": "files", "when": {"path": {"glob": f"{root}/private/*"}}},
         {"then": "deny", "source": "files", "when": {"target": {"glob": f"{root}/café/*"}}},
+        {"then": "deny", "source": "files", "when": {"target": {"glob": f"{root}/app/conf/keys/*.pem"}}},
+        {"then": "deny", "source": "files", "when": {"target": {"glob": "*/.github/workflows/*"}}},
+        {"then": "deny", "source": "files", "when": {"target": f"{root}/etc/shadow"}},
+        {"then": "deny", "source": "files", "when": {"target": {"glob": "*/.netrc"}}},
     ]
     with Daemon(tmp_path_factory.mktemp("routes"), clients={"ai": {}}) as daemon:
         serve(
@@ -202,3 +206,27 @@ async def test_a_deny_holds_however_the_path_is_spelt(daemon, root):
         outcomes = [await outcome(client, "read_text_file", {"path": path}) for path in paths]
         outcomes.append(await outcome(client, "move_file", {"source": f"{root}/café", "destination": f"{root}/open"}))
     assert outcomes == ["denied_by_rule"] * 6
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "destination", "expected"),
+    [
+        ("app/conf/keys/a.pem", "app", "open", "denied_by_rule"),
+        ("app/conf/keys/a.pem", "app/conf/", "open", "denied_by_rule"),
+        ("app/conf/keys/a.pem", "app/conf/keys", "open", "denied_by_rule"),
+        ("etc/shadow", "etc", "open", "denied_by_rule"),
+        ("one/.github/workflows/ci.yml", "one/.github", "one/open", "denied_by_rule"),
+        ("two/made/workflows/ci.yml", "two/made", "two/.github", "denied_by_rule"),
+        ("app/docs/a.md", "app/docs", "app/manual", "ran"),
+        ("other/conf/keys/a.pem", "other/conf", "other/settings", "ran"),
+        # These rules hold wherever the folder goes.
+        ("three/.github/workflows/ci.yml", "three", "four", "ran"),
+        ("home/.netrc", "home", "house", "ran"),
+    ],
+)
+async def test_moving_a_folder_takes_no_file_past_a_deny(daemon, root, file, source, destination, expected):
+    (root / file).parent.mkdir(parents=True, exist_ok=True)
+    (root / file).write_text("kept")
+    async with daemon.client() as client:
+        assert await outcome(client, "move_file", {"source": source, "destination": destination}) == expected
+    assert (root / file).exists() == (expected != "ran")

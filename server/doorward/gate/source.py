@@ -115,8 +115,11 @@ class Action(ABC):
         """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
         return []
 
-    async def as_resolved(self, keys: frozenset[str]) -> list[JsonObject]:
-        """As `as_received`, with the other names of the paths under these keys. Raises `Refusal`."""
+    async def as_resolved(self, keys: frozenset[str], below: dict[str, set[str]]) -> list[JsonObject]:
+        """As `as_received`, with the other names of the paths under these keys. Raises `Refusal`.
+
+        `below` has what the rules name inside a folder, by its caseless name.
+        """
         return []
 
     async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:

@@ -7,7 +7,7 @@ Each test takes linear time, since a client chooses how long the values are and 
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from math import inf, isnan
@@ -331,6 +331,23 @@ class Regex:
 
 
 Condition = Choices | NumberRange | Glob | Regex
+
+
+def paths_below(conditions: Iterable[Condition]) -> dict[str, set[str]]:
+    """By the caseless name of each folder that a condition spells out: what the condition names below it."""
+    below: dict[str, set[str]] = {}
+    for condition in conditions:
+        match condition:
+            case Glob(glob=glob):
+                paths = [glob]
+            case Choices(texts=texts):
+                paths = list(texts)
+            case _:
+                continue
+        for parts in (path.split("/") for path in paths):
+            for number, folder in enumerate(parts[:-1], 1):
+                below.setdefault(folder.casefold(), set()).add("/".join(parts[number:]))
+    return below
 
 
 def condition_of(key: str, written: ConditionConfig) -> Condition:

@@ -24,6 +24,7 @@ from doorward.gate.policy.conditions import (
     byte_options,
     condition_of,
     literal_pattern,
+    paths_below,
 )
 from doorward.words import phrase
 
@@ -160,6 +161,11 @@ class RuleSet:
             if rule.conditions:
                 telling = max(rule.conditions, key=lambda condition: len(variety[condition.key]))
                 self._by_key[telling.key].add(rule, telling)
+
+    @cached_property
+    def guarded_below(self) -> dict[str, set[str]]:
+        """Moving a folder moves these paths too."""
+        return paths_below(each for rule in self.rules if rule.then != "allow" for each in rule.conditions)
 
     def decide(
         self,

@@ -150,13 +150,15 @@ class UpstreamAction(Action):
             received.append({TARGET: targets})
         return received
 
-    async def as_resolved(self, keys: frozenset[str]) -> list[JsonObject]:
+    async def as_resolved(self, keys: frozenset[str], below: dict[str, set[str]]) -> list[JsonObject]:
         targets = self.marks.targets
         tested = tested_paths(targets._replace(other_paths=self.other_paths), keys)
         size = size_of(tested)
         if not size:
             return []
-        resolver = PathResolver(self.folders, targets.base, is_move=moves_files(self.marks.tool))
+        resolver = PathResolver(self.folders, targets.base)
+        if moves_files(self.marks.tool):
+            return [await asyncio.to_thread(resolver.resolved_move, tested, below)]
         if size <= _QUICK_TO_RESOLVE:
             return [resolver.resolved(tested)]
         return [await asyncio.to_thread(resolver.resolved, tested)]

@@ -18,6 +18,7 @@ from doorward.sources.upstream.calls.targets import CallTargets
 from doorward.words import phrase
 
 _MOST_CHARACTERS = 256 << 10  # of one call's paths; each of their parts costs a system call
+_MOST_MOVED_PATHS = 20_000  # that rules name in the folders of one move
 
 
 def tested_paths(targets: CallTargets, keys: Collection[str]) -> dict[str, list[str]]:
@@ -29,11 +30,13 @@ def tested_paths(targets: CallTargets, keys: Collection[str]) -> dict[str, list[
     if TARGET in keys:
         tested[TARGET] = [*targets.paths, *targets.other_paths]
     if size_of(tested) > _MOST_CHARACTERS:
-        message = phrase(
-            "The arguments are too long to be checked against the operator's rules. Send less in one call."
-        )
-        raise Refusal(message, code="unverifiable")
+        raise _too_long()
     return tested
+
+
+def _too_long() -> Refusal:
+    message = phrase("The arguments are too long to be checked against the operator's rules. Send less in one call.")
+    return Refusal(message, code="unverifiable")
 
 
 def size_of(tested: dict[str, list[str]]) -> int:
@@ -43,28 +46,39 @@ def size_of(tested: dict[str, list[str]]) -> int:
 class PathResolver:
     """For one call. It takes the server to share this machine's files: if not, it only finds some names too many."""
 
-    def __init__(self, folders: tuple[str, ...], working_folder: str | None, *, is_move: bool) -> None:
+    def __init__(self, folders: tuple[str, ...], working_folder: str | None) -> None:
         """A relative path counts from the call's own `working_folder`, or else from any of the server's `folders`."""
         self._folders = folders
         self._working_folder = working_folder
-        self._is_move = is_move
 
     def resolved(self, tested: dict[str, list[str]]) -> JsonObject:
         names = {path: set(self._names(path)) for path in set().union(*tested.values())}
         return {key: list(set(paths).union(*map(names.__getitem__, paths))) for key, paths in tested.items()}
+
+    def resolved_move(self, tested: dict[str, list[str]], below: dict[str, set[str]]) -> JsonObject:
+        """What rules name inside a folder moves with it: out of the old place, and into the new. Raises `Refusal`."""
+        resolved = self.resolved(tested)
+        if not any(name.startswith("/") and os.path.isdir(name) for names in resolved.values() for name in names):  # noqa: PTH112
+            return resolved
+        room = _MOST_MOVED_PATHS
+        for names in resolved.values():
+            for folder in {name.rstrip("/") for name in names}:
+                inside = below.get(posixpath.basename(folder).casefold(), ())
+                room -= len(inside)
+                if room < 0:
+                    raise _too_long()
+                names.extend(f"{folder}/{path}" for path in ("", *inside))
+        return resolved
 
     def _names(self, given: str) -> Iterator[str]:
         for path in self._absolute_paths(given):
             yield posixpath.normpath(path)
             with suppress(ValueError, OSError):  # no file has such a name
                 real = os.path.realpath(path)
-                names = [real]
+                yield real
                 for start, real_folder in self._starts:
                     if real.startswith(f"{real_folder}/"):
-                        names.append(start + real[len(real_folder) + 1 :])
-                yield from names
-                if self._is_move and os.path.isdir(real):  # noqa: PTH112
-                    yield from (f"{name}/" for name in names)  # all that is in it moves too
+                        yield start + real[len(real_folder) + 1 :]
 
     def _absolute_paths(self, given: str) -> Iterator[str]:
         path = given.strip().strip("\"'")  # as some servers do
