@@ -80,7 +80,8 @@ def test_a_client_that_does_not_read_is_not_read_from(scene, tmp_path):
     daemon = psutil.Process(scene.daemon.process.pid)
     before = daemon.memory_info().rss
     with script.open() as requests, Bridge(scene.daemon, stdin=requests) as bridge:
-        assert bridge.read()["result"]["tools"]
+        while "result" not in (reply := bridge.read()):  # requests past the limit may be refused before any is done
+            assert reply["error"]["data"] == {"error": "busy"}
         wait_until(lambda: daemon.cpu_percent(0.2) < 10)
         assert daemon.memory_info().rss - before < 30 * 2**20
 

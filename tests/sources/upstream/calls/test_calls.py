@@ -163,6 +163,7 @@ async def test_a_call_cancelled_while_held_never_runs(daemon, rough):
             call.cancel()
             await eventually(lambda: not daemon.api.pending())
         assert daemon.cli("approve", card["id"], "--yes").returncode == 1
+        await client.list_tools()  # the SDK's client fails if it is closed while it reads the cancelled call's reply
     assert rough.calls == []
 
 
