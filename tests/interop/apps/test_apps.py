@@ -80,7 +80,8 @@ class Script:
 
     def held_call(self, message, decide, seconds):
         def operate():
-            [card] = wait_until(lambda: [card for card in self.scene.api.pending() if card["waiting"]])
+            # It is None for an app that does not report a cancel.
+            [card] = wait_until(lambda: [card for card in self.scene.api.pending() if card["waiting"] is not False])
             time.sleep(seconds)
             decide(card["id"])
 
