@@ -15,7 +15,7 @@ import pytest
 
 from doorward.simulator import Simulator
 from tests.console.person import console
-from tests.support import eventually
+from tests.support import Daemon, eventually
 from tests.support.scene import body, send
 
 pytestmark = pytest.mark.anyio
@@ -111,6 +111,28 @@ async def test_a_client_is_added_rotated_and_revoked_and_its_token_is_never_draw
         await person.sees("Token", no="Old token")
         await person.press("x y")
         await person.sees("✕ revoked")
+
+
+async def test_with_a_passphrase_a_stdio_client_does_not_lose_its_new_token(tmp_path):
+    with Daemon(tmp_path, clients={"ai": {}}) as daemon:
+        daemon.api.set_passphrase("open sesame")
+        async with console(daemon) as person:
+            await person.press("5 r enter")
+            await person.sees("Passphrase")
+            await person.fill("open sesame")
+            await person.sees("Copy it now", no="copy token")
+            await person.press("tab")
+            await person.sees("Copy the token with t", "--token-file")
+            await person.press("y escape")  # the config alone does not hold it
+            await person.sees("Close without the token?")
+            await person.press("escape t")
+            await person.sees("Sent to your clipboard", no="only time")
+            token = person.app.clipboard
+            assert token[-20:] not in person.app.export_screenshot()
+            await person.press("escape")
+            await person.sees("› ai", no="Connect ai")
+        async with daemon.client(token=token) as client:
+            assert (await client.list_tools()).tools
 
 
 async def test_a_client_gets_the_scope_that_its_form_shows(scene):

@@ -39,7 +39,10 @@ class ClientConfigDialog(Dialog[None]):
             top.append([*cell(choice.label, _LABEL_WIDTH, "muted"), *first])
             top += [[*cell("", _LABEL_WIDTH), *line] for line in others]
         if self._is_only_copy and self._has_token:
-            top += brief(warning_lines([_("Copy it now: this is the only time the token is given.")], width), 2)
+            warning = _("Copy it now: this is the only time the token is given.")
+            if self._is_token_apart:
+                warning = _("Copy the token with t: this is the only time it is given.")
+            top += brief(warning_lines([warning], width), 2)
         elif self._form.value == "http" and not self._issued["token"]:
             warning = _("The token is not kept. Fill it in, or close this and rotate with r.")
             top += brief(warning_lines([warning], width), 2)
@@ -57,6 +60,7 @@ class ClientConfigDialog(Dialog[None]):
     def key_map(self) -> list[Key]:
         return [
             Key("y enter", _("copy"), "", self._copy),
+            Key("t", _("copy token"), "", self._copy_token, when=self._is_token_apart),
             Key("v", _("reveal"), "", self._reveal),
             Key("right l", _("app"), "", partial(self._choose, self._program, "right")),
             Key("left h", "", "", partial(self._choose, self._program, "left")),
@@ -72,7 +76,17 @@ class ClientConfigDialog(Dialog[None]):
 
     @property
     def _has_token(self) -> bool:
-        return self._form.value == "http" and bool(self._issued["token"])
+        """Whether the chosen form needs the token, and it is at hand."""
+        return bool(self._issued["token"]) and (self._form.value == "http" or self._has_passphrase)
+
+    @property
+    def _is_token_apart(self) -> bool:
+        """The bridge reads it from a file, so it is not in the config."""
+        return self._has_token and self._form.value != "http"
+
+    @property
+    def _has_passphrase(self) -> bool:
+        return bool(self.daemon.status and self.daemon.status["passphrase"])
 
     @property
     def _scope(self) -> ClientScope:
@@ -86,7 +100,6 @@ class ClientConfigDialog(Dialog[None]):
         self._pager.rewind()
 
     def _snippet(self, token: str) -> Snippet:
-        has_passphrase = bool(self.daemon.status and self.daemon.status["passphrase"])
         return render(
             self._program.value,
             self._form.value,
@@ -95,17 +108,26 @@ class ClientConfigDialog(Dialog[None]):
             url=self._issued["url"],
             token=token,
             paths=self.api.paths,
-            has_passphrase=has_passphrase,
+            has_passphrase=self._has_passphrase,
         )
 
     async def _copy(self) -> None:
-        await terminal.copy(self.app, self._snippet(self._issued["token"]).text)
-        self._is_only_copy &= not self._has_token
+        await self._send_to_clipboard(self._snippet(self._issued["token"]).text)
+
+    async def _copy_token(self) -> None:
+        await self._send_to_clipboard(self._issued["token"])
+
+    async def _send_to_clipboard(self, text: str) -> None:
+        await terminal.copy(self.app, text)
+        self._is_only_copy &= self._issued["token"] not in text
         self.console.say(_("Sent to your clipboard. If nothing arrived, v reveals it."))
 
     async def _reveal(self) -> None:
         snippet = self._snippet(self._issued["token"])
-        terminal.reveal(self.app, f"{snippet.where}\n\n{snippet.text}\n\n{snippet.note}")
+        parts = [snippet.where, snippet.text, snippet.note]
+        if self._is_token_apart:
+            parts.append(self._issued["token"])
+        terminal.reveal(self.app, "\n\n".join(parts))
         self._is_only_copy &= not self._has_token
 
     async def _leave(self) -> None:
