@@ -20,6 +20,7 @@ MUTES = {
     [
         ({"limit": None}, "needs a `limit`"),
         ({"client": None}, "needs a `limit`, a client"),
+        ({"tool": None, "when": {"reject_add_request": True}}, "kick_group_member is dangerous"),
         ({"when": {"duration": 60}}, "a chat or `target`"),
         ({"when": {"target": {"glob": "group:*"}}}, "a chat or `target`"),
         ({"when": {"group_id": {"min": 1}}}, "a chat or `target`"),

@@ -168,6 +168,10 @@ class RuleCheck:
                 first_cause = first_cause or cause
         if first_cause:
             return phrase("no tool takes all the arguments and values in `when`: {cause}", cause=first_cause)
+        if rule.then == "allow":  # it may be meant for a tool that is no write, which needs a stricter rule
+            for known in self._on_its_sources(rule, self._by_argument.get(key, [])):
+                if known.operation.tier != "read" and self._argument_fault(rule, known) is None:
+                    return why_allow_cannot_cover(rule.config, known.operation)
         return phrase("no tool takes all the arguments and values in `when`.")
 
     def _argument_fault(self, rule: CompiledRule, known: KnownOperation) -> Phrase | None:
