@@ -14,7 +14,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from doorward import __version__
 from doorward.api.client import OperatorApi
+from doorward.api.messages import Status
 from doorward.errors import DaemonUnavailable, DoorwardError
 from doorward.paths import DATA_DIR_VARIABLE, Paths
 from doorward.words import _
@@ -31,9 +33,25 @@ def own_command() -> list[str]:
 
 def is_running(paths: Paths) -> bool:
     """A temporary daemon does not count: it serves one command, and no client."""
+    return running_status(paths) is not None
+
+
+def running_status(paths: Paths) -> Status | None:
     with OperatorApi(paths) as api, suppress(DaemonUnavailable):
-        return api.status()["running"]
-    return False
+        status = api.status()
+        if status["running"]:
+            return status
+    return None
+
+
+def version_problem(status: Status | None) -> str | None:
+    """Installing another version leaves the old daemon running, and its answers may have another form."""
+    if status is None or status["version"] == __version__:
+        return None
+    return _(
+        "The daemon is Doorward {running}, but {installed} is installed. Run `doorward stop` and `doorward start`,"
+        " or restart its service."
+    ).format(running=status["version"], installed=__version__)
 
 
 def start_daemon(paths: Paths) -> None:

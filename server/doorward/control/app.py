@@ -53,9 +53,7 @@ class ControlApp:
         name = request.scope["path"].removeprefix("/")
         operation = OPERATIONS.get(name)
         if operation is None or request.method != "POST":
-            raise NotFound(
-                phrase("The daemon has no operation {name}. If Doorward was upgraded, stop and start it.", name=name)
-            )
+            raise NotFound(phrase("The daemon has no operation {name}.", name=name))
         body = await request.body()
         actor = admit(request, operation.needs, self._daemon.passphrase)
         return operation.function(self._daemon, actor, **operation.read_arguments(body))

@@ -10,7 +10,7 @@ import pytest
 from doorward import __version__
 from doorward.paths import spare_folder
 from doorward_tui.launch import daemon_for_one_command, is_running, start_daemon
-from tests.support.daemon import DOORWARD, NO_KEYRING
+from tests.support.daemon import DOORWARD, NO_KEYRING, Daemon
 from tests.support.waiting import wait_until
 
 
@@ -93,6 +93,29 @@ def test_serve_runs_in_the_foreground_until_it_is_stopped(fresh):
         assert fresh.json("status")["pid"] == serving.pid
         fresh.ok("stop")
     assert serving.returncode == 0
+
+
+OLDER_DAEMON = """
+import doorward
+doorward.__version__ = "0.0.1"
+from doorward import daemon
+from doorward.control.operations import OPERATIONS
+del OPERATIONS["report"]
+daemon.main()
+"""
+
+
+def test_a_daemon_of_another_version_is_named_and_can_be_locked_down(fresh):
+    older = Daemon(fresh.paths.root, clients={"ai": {}})
+    older.command = [sys.executable, "-c", OLDER_DAEMON]
+    advice = f"The daemon is Doorward 0.0.1, but {__version__} is installed"
+    with older:
+        assert advice in fresh.fails("report")
+        assert advice in fresh.ok("status").stdout
+        assert advice in fresh.run("doctor").stdout
+        fresh.ok("lockdown")
+        assert not older.api.status()["enabled"]
+        fresh.ok("stop")
 
 
 def test_the_package_runs_as_a_module():

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from doorward.api.client import OperatorApi
-from doorward.api.messages import SourceStatus
+from doorward.api.messages import SourceStatus, Status
 from doorward.errors import LOST_AT_A_RESTART, DaemonUnavailable, DoorwardError, StorageError
 from doorward.words import _, translate
 from doorward_tui.cli.advice import welcome
 from doorward_tui.cli.options import shared_options
 from doorward_tui.cli.questions import ask_passphrase
-from doorward_tui.launch import daemon_for_one_command, is_running
+from doorward_tui.launch import daemon_for_one_command, running_status, version_problem
 from doorward_tui.text.wording import sentences
 
 _CONNECTING_SECONDS = 10
@@ -22,10 +22,11 @@ _POLL_SECONDS = 0.05
 def running_daemon() -> Iterator[OperatorApi]:
     """For what lives in a running daemon only: grants, timed unlocks and live news."""
     paths = shared_options().paths
-    if not is_running(paths):
+    status = running_status(paths)
+    if status is None:
         message = _("Doorward is not running in {folder}. Run `doorward start`.").format(folder=paths.root)
         raise DaemonUnavailable(message)
-    with OperatorApi(paths, ask_passphrase) as api:
+    with _naming_another_version(status), OperatorApi(paths, ask_passphrase) as api:
         yield api
 
 
@@ -34,8 +35,9 @@ def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
     """For set-up, the queue and the record, which work whether Doorward runs or not."""
     paths = shared_options().paths
     is_first_run = not paths.config.exists()
-    was_running = is_running(paths)
-    with ExitStack() as stack:
+    status = running_status(paths)
+    was_running = status is not None
+    with _naming_another_version(status), ExitStack() as stack:
         if not was_running:
             stack.enter_context(daemon_for_one_command(paths, with_sources=with_sources))
         api = stack.enter_context(OperatorApi(paths, ask_passphrase))
@@ -50,6 +52,19 @@ def any_daemon(*, with_sources: bool = True) -> Iterator[OperatorApi]:
             # The daemon says that the unsaved change is in force, but this daemon ends with the command.
             cause = error.message.removesuffix(in_force).rstrip()
             raise StorageError(sentences(cause, _("Doorward is not running, so nothing was changed."))) from error
+
+
+@contextmanager
+def _naming_another_version(status: Status | None) -> Iterator[None]:
+    """The command is still tried, so that a lockdown or a denial works on a daemon of any version."""
+    problem = version_problem(status)
+    try:
+        yield
+    except (DoorwardError, LookupError, TypeError) as error:
+        if problem is None:
+            raise
+        cause = translate(error.message) if isinstance(error, DoorwardError) else _("Its answer could not be read.")
+        raise DoorwardError(sentences(cause, problem)) from error
 
 
 def settled_sources(api: OperatorApi) -> list[SourceStatus]:

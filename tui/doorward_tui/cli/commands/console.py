@@ -8,7 +8,7 @@ from doorward.errors import DoorwardError
 from doorward.words import _
 from doorward_tui.cli.options import Subcommand, has_terminal, shared_options
 from doorward_tui.cli.output import padded, remark, report, width_of
-from doorward_tui.launch import start_daemon
+from doorward_tui.launch import running_status, start_daemon, version_problem
 
 
 @click.command(cls=Subcommand)
@@ -20,8 +20,12 @@ def tui() -> None:
         )
     from doorward_tui.console.app import run_console
 
-    start_daemon(shared_options().paths)
-    sys.exit(run_console(shared_options().paths))
+    paths = shared_options().paths
+    start_daemon(paths)
+    problem = version_problem(running_status(paths))
+    if problem:
+        raise DoorwardError(problem)
+    sys.exit(run_console(paths))
 
 
 @click.command(cls=Subcommand)

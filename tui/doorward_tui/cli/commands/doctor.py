@@ -26,6 +26,7 @@ from doorward_tui.cli.connection import any_daemon, settled_sources
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import padded, report, say, width_of
 from doorward_tui.cli.saved_config import saved_table
+from doorward_tui.launch import version_problem
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import sentences
 
@@ -118,7 +119,7 @@ def _check_status(status: Status) -> Iterator[DoctorFinding]:
         yield DoctorFinding(_("daemon"), "warn", _("It is running, but off."), _("Run `doorward set enabled true`."))
     else:
         yield DoctorFinding(_("daemon"), "ok", _("It is running: {mode}.").format(mode=describe_mode(status)))
-    for problem in status["problems"]:
+    for problem in filter(None, [version_problem(status), *status["problems"]]):
         yield DoctorFinding(_("daemon"), "fail", problem)
     if not status["sources"]:
         yield DoctorFinding(

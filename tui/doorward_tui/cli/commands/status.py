@@ -1,18 +1,17 @@
 """`doorward status`."""
 
-from contextlib import suppress
 from typing import cast
 
 import click
 
 from doorward import __version__, defaults
-from doorward.api.client import OperatorApi
 from doorward.api.messages import JsonObject, SourceStatus, Status, Switch
-from doorward.errors import ConfigError, DaemonUnavailable
+from doorward.errors import ConfigError
 from doorward.paths import Paths
 from doorward.words import _, ngettext, translate
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import TextTable, labelled, report, say, time_until
+from doorward_tui.launch import running_status, version_problem
 from doorward_tui.text.terms import term
 from doorward_tui.text.wording import listed
 
@@ -43,11 +42,13 @@ def status(short: bool) -> None:
 
 
 def current_status(paths: Paths) -> Status:
-    with OperatorApi(paths) as api, suppress(DaemonUnavailable):
-        now = api.status()
-        if now["running"]:
-            return now
-    return _saved_status(paths)
+    now = running_status(paths)
+    if now is None:
+        return _saved_status(paths)
+    problem = version_problem(now)
+    if problem:
+        now["problems"].append(problem)
+    return now
 
 
 def describe_mode(now: Status) -> str:
