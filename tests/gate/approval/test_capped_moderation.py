@@ -47,6 +47,7 @@ def test_a_capped_rule_mutes_only_ordinary_members(scene):
         rules=[MUTES, {"client": "ai", "then": "allow", "limit": "9/1h"}], alerts={"bot": "main", "user_id": 20008}
     )
     assert mute(20005) == "ran" and scene.last_call()["decided_by"] == "rule:1"
+    assert '" (20005) in "示例开发群" (30001)' in scene.last_call()["summary"]
     assert mute(20004, group_id=30002) == mute(20004, 601) == "asked"
     for user_id, duration in (20001, 60), (20008, 60), (20005, 5):  # an admin, an operator, and a shorter mute
         assert mute(user_id, duration) == "asked" and "Rule 1 does not cover this call." in last_warnings(scene)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 from doorward.api.messages import JsonObject
 from doorward.errors import OutcomeUnknown, Refusal
@@ -26,6 +27,7 @@ from doorward.sources.bots.fields import objects
 from doorward.sources.bots.undo import facts_for_undo
 from doorward.words import phrase
 
+_NAME_SECONDS = 1  # a call goes on without a name
 # Controls other than tab and line breaks, and Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
@@ -89,7 +91,13 @@ class BotAction(Action):
             spec.check_bot(self._call)
 
     async def why_person_must_decide(self, operators: frozenset[str]) -> str | None:
-        return await changes.why_person_must_decide(self._bot, self._call.spec.name, self.arguments, operators)
+        """With no card, nothing else would find the names for the record and the report."""
+        if "group_id" in self.arguments:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._bot.learn_name("group", self.arguments["group_id"]), _NAME_SECONDS)
+        cause = await changes.why_person_must_decide(self._bot, self._call.spec.name, self.arguments, operators)
+        self.admit()
+        return cause
 
     def describe(self) -> Description:
         return self._card.describe()
