@@ -112,6 +112,7 @@ def test_a_daemon_of_another_version_is_named_and_can_be_locked_down(fresh):
     with older:
         assert advice in fresh.fails("report")
         assert advice in fresh.ok("status").stdout
+        assert advice in fresh.ok("start").stderr
         assert advice in fresh.run("doctor").stdout
         fresh.ok("lockdown")
         assert not older.api.status()["enabled"]

@@ -10,7 +10,7 @@ from doorward_tui.cli.commands.status import describe_mode
 from doorward_tui.cli.connection import running_daemon
 from doorward_tui.cli.options import Subcommand, shared_options
 from doorward_tui.cli.output import report, warn
-from doorward_tui.launch import is_running, launch_lock, start_daemon, stop_daemon
+from doorward_tui.launch import is_running, launch_lock, start_daemon, stop_daemon, version_problem
 from doorward_tui.text.wording import sentences
 
 
@@ -73,7 +73,7 @@ def report_status(status: Status, headline: str) -> None:
     if status["url"]:
         lines.append(_("Endpoint: {url}").format(url=status["url"]))
     report(status, *lines)
-    for problem in status["problems"]:
+    for problem in filter(None, [version_problem(status), *status["problems"]]):
         warn(problem)
     if status["running"] and status["enabled"] and not status["url"]:
         raise DoorwardError(_("Doorward is on but has no port, so HTTP clients cannot connect."))
