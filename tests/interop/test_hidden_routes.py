@@ -34,6 +34,7 @@ def shared_daemon(tmp_path_factory, root):
         {"then": "deny", "source": "files", "when": {"target": {"glob": "*/.github/workflows/*"}}},
         {"then": "deny", "source": "files", "when": {"target": f"{root}/etc/shadow"}},
         {"then": "deny", "source": "files", "when": {"target": {"glob": "*/.netrc"}}},
+        {"then": "ask", "source": "files", "when": {"target": "/srv/site/.netrc"}},
     ]
     with Daemon(tmp_path_factory.mktemp("routes"), clients={"ai": {}}) as daemon:
         serve(
@@ -222,6 +223,7 @@ async def test_a_deny_holds_however_the_path_is_spelt(daemon, root):
         # These rules hold wherever the folder goes.
         ("three/.github/workflows/ci.yml", "three", "four", "ran"),
         ("home/.netrc", "home", "house", "ran"),
+        ("site/a.md", "site", "pages", "ran"),  # it only shares its name with the folder of another rule
     ],
 )
 async def test_moving_a_folder_takes_no_file_past_a_deny(daemon, root, file, source, destination, expected):
@@ -230,3 +232,17 @@ async def test_moving_a_folder_takes_no_file_past_a_deny(daemon, root, file, sou
     async with daemon.client() as client:
         assert await outcome(client, "move_file", {"source": source, "destination": destination}) == expected
     assert (root / file).exists() == (expected != "ran")
+
+
+async def test_a_deny_on_the_destination_alone_holds_for_a_folder(tmp_path):
+    (tmp_path / "files/made/workflows").mkdir(parents=True)
+    files = {"command": str(NPM / "mcp-server-filesystem"), "args": [str(tmp_path / "files")], "tiers": TIERS}
+    rules = [
+        {"then": "allow", "source": "files"},
+        {"then": "deny", "tool": "files__move_file", "when": {"destination": {"glob": "*/ci/workflows/*"}}},
+    ]
+    with Daemon(tmp_path / "data", clients={"ai": {}}) as daemon:
+        serve(daemon, files=files, rules=rules)
+        async with daemon.client() as client:
+            assert await outcome(client, "move_file", {"source": "made", "destination": "ci"}) == "denied_by_rule"
+            assert await outcome(client, "move_file", {"source": "made", "destination": "other"}) == "ran"

@@ -1,7 +1,7 @@
 """The one interface through which a source offers tools to the gate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from doorward.words import phrase
 
 CALL_SECONDS = 75.0
 MOST_BATCH_ROWS = 50
+
+PathsIn = Callable[[Collection[str]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,10 @@ class Action(ABC):
         """Arguments as whoever receives them will read them, if that differs. Deny and ask rules test these too."""
         return []
 
-    async def as_resolved(self, keys: frozenset[str], below: dict[str, set[str]]) -> list[JsonObject]:
+    async def as_resolved(self, keys: frozenset[str], paths_in: PathsIn) -> list[JsonObject]:
         """As `as_received`, with the other names of the paths under these keys. Raises `Refusal`.
 
-        `below` has what the rules name inside a folder, by its caseless name.
+        `paths_in` gives what the rules name inside folders, for a call that moves those.
         """
         return []
 

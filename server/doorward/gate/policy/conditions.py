@@ -7,7 +7,7 @@ Each test takes linear time, since a client chooses how long the values are and 
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from math import inf, isnan
@@ -17,6 +17,8 @@ import re2
 
 from doorward.api.messages import JsonObject
 from doorward.config.model import ConditionConfig, Pattern
+from doorward.errors import Refusal
+from doorward.words import phrase
 
 TARGET = "target"  # in `when`: whatever a call acts on, whichever arguments name it
 # The arguments by which a rule can name one chat. `user_id` names the private chat with that person.
@@ -32,6 +34,11 @@ _UNTIDY_PATH = rb"//|/\.\.?[/\xff]|\xff\./|/\xff"
 # A soft hyphen, the characters of no width, and the marks of direction.
 _INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]+")
 _NUMBER = re.compile(r"\s*[-+]?(?:\.?\d[\d_.]*+(?:e[-+]?[\d_]++)?|inf(?:inity)?)\s*", re.IGNORECASE)
+
+
+def too_long_to_check() -> Refusal:
+    message = phrase("The arguments are too long to be checked against the operator's rules. Send less in one call.")
+    return Refusal(message, code="unverifiable")
 
 
 def byte_options() -> Any:
@@ -331,23 +338,6 @@ class Regex:
 
 
 Condition = Choices | NumberRange | Glob | Regex
-
-
-def paths_below(conditions: Iterable[Condition]) -> dict[str, set[str]]:
-    """By the caseless name of each folder that a condition spells out: what the condition names below it."""
-    below: dict[str, set[str]] = {}
-    for condition in conditions:
-        match condition:
-            case Glob(glob=glob):
-                paths = [glob]
-            case Choices(texts=texts):
-                paths = list(texts)
-            case _:
-                continue
-        for parts in (path.split("/") for path in paths):
-            for number, folder in enumerate(parts[:-1], 1):
-                below.setdefault(folder.casefold(), set()).add("/".join(parts[number:]))
-    return below
 
 
 def condition_of(key: str, written: ConditionConfig) -> Condition:

@@ -96,7 +96,7 @@ async def _apply_rules(action: Action, rules: RuleSet) -> Ruling:
     parameters = action.operation.parameters
     arguments, as_received = action.arguments, action.as_received()
     if rules.guarded_keys:
-        as_received += await action.as_resolved(rules.guarded_keys, rules.guarded_below)
+        as_received += await action.as_resolved(rules.guarded_keys, rules.guarded_contents.paths_in)
     lacking = rules.keys - arguments.keys()
     if parameters is not None:
         lacking &= {*parameters, TARGET}

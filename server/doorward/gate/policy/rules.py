@@ -12,7 +12,6 @@ import re2
 
 from doorward.api.messages import JsonObject, Tier
 from doorward.config.model import RuleConfig, RuleLimit
-from doorward.errors import Refusal
 from doorward.gate.policy.conditions import (
     Choices,
     Condition,
@@ -24,9 +23,9 @@ from doorward.gate.policy.conditions import (
     byte_options,
     condition_of,
     literal_pattern,
-    paths_below,
+    too_long_to_check,
 )
-from doorward.words import phrase
+from doorward.gate.policy.moves import GuardedContents
 
 _STRENGTH = {"deny": 0, "ask": 1, "allow": 2}
 # What patterns may read for one call, in all. Past it the call is refused, so that it cannot hold up other clients.
@@ -163,9 +162,8 @@ class RuleSet:
                 self._by_key[telling.key].add(rule, telling)
 
     @cached_property
-    def guarded_below(self) -> dict[str, set[str]]:
-        """Moving a folder moves these paths too."""
-        return paths_below(each for rule in self.rules if rule.then != "allow" for each in rule.conditions)
+    def guarded_contents(self) -> GuardedContents:
+        return GuardedContents(each for rule in self.rules if rule.then != "allow" for each in rule.conditions)
 
     def decide(
         self,
@@ -220,10 +218,7 @@ class _PatternMeter:
     def count(self, size: int) -> None:
         self._bytes += size
         if self._bytes > _MOST_PATTERN_BYTES:
-            message = phrase(
-                "The arguments are too long to be checked against the operator's rules. Send less in one call."
-            )
-            raise Refusal(message, code="unverifiable")
+            raise too_long_to_check()
 
 
 class _ArgumentIndex:

@@ -12,7 +12,7 @@ from doorward.api.messages import JsonObject
 from doorward.errors import CallFailed, OutcomeUnknown, Refusal
 from doorward.gate.caller import Progress
 from doorward.gate.policy.conditions import TARGET
-from doorward.gate.source import Action, Context, Description
+from doorward.gate.source import Action, Context, Description, PathsIn
 from doorward.mcp_compat.wire import TOOL_CALL, is_one_text
 from doorward.redaction import Cleaned, Redactor
 from doorward.redaction.limits import all_texts
@@ -150,7 +150,7 @@ class UpstreamAction(Action):
             received.append({TARGET: targets})
         return received
 
-    async def as_resolved(self, keys: frozenset[str], below: dict[str, set[str]]) -> list[JsonObject]:
+    async def as_resolved(self, keys: frozenset[str], paths_in: PathsIn) -> list[JsonObject]:
         targets = self.marks.targets
         tested = tested_paths(targets._replace(other_paths=self.other_paths), keys)
         size = size_of(tested)
@@ -158,7 +158,7 @@ class UpstreamAction(Action):
             return []
         resolver = PathResolver(self.folders, targets.base)
         if moves_files(self.marks.tool):
-            return [await asyncio.to_thread(resolver.resolved_move, tested, below)]
+            return [await asyncio.to_thread(resolver.resolved_move, tested, targets.paths, paths_in)]
         if size <= _QUICK_TO_RESOLVE:
             return [resolver.resolved(tested)]
         return [await asyncio.to_thread(resolver.resolved, tested)]

@@ -6,19 +6,17 @@ Paths are plain strings here: a call can name thousands, and pathlib is slow.
 import os
 import posixpath
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import unquote
 
 from doorward.api.messages import JsonObject
-from doorward.errors import Refusal
-from doorward.gate.policy.conditions import TARGET
+from doorward.gate.policy.conditions import TARGET, too_long_to_check
+from doorward.gate.source import PathsIn
 from doorward.sources.upstream.calls.targets import CallTargets
-from doorward.words import phrase
 
 _MOST_CHARACTERS = 256 << 10  # of one call's paths; each of their parts costs a system call
-_MOST_MOVED_PATHS = 20_000  # that rules name in the folders of one move
 
 
 def tested_paths(targets: CallTargets, keys: Collection[str]) -> dict[str, list[str]]:
@@ -30,13 +28,8 @@ def tested_paths(targets: CallTargets, keys: Collection[str]) -> dict[str, list[
     if TARGET in keys:
         tested[TARGET] = [*targets.paths, *targets.other_paths]
     if size_of(tested) > _MOST_CHARACTERS:
-        raise _too_long()
+        raise too_long_to_check()
     return tested
-
-
-def _too_long() -> Refusal:
-    message = phrase("The arguments are too long to be checked against the operator's rules. Send less in one call.")
-    return Refusal(message, code="unverifiable")
 
 
 def size_of(tested: dict[str, list[str]]) -> int:
@@ -55,19 +48,18 @@ class PathResolver:
         names = {path: set(self._names(path)) for path in set().union(*tested.values())}
         return {key: list(set(paths).union(*map(names.__getitem__, paths))) for key, paths in tested.items()}
 
-    def resolved_move(self, tested: dict[str, list[str]], below: dict[str, set[str]]) -> JsonObject:
-        """What rules name inside a folder moves with it: out of the old place, and into the new. Raises `Refusal`."""
+    def resolved_move(self, tested: dict[str, list[str]], paths: Sequence[str], paths_in: PathsIn) -> JsonObject:
+        """What rules name inside a folder moves with it: out of the old place, and into the new. Raises `Refusal`.
+
+        `paths` are all the call's, since the one that shows it to be a folder may be under a key that no rule tests.
+        """
+        if size_of({TARGET: list(paths)}) > _MOST_CHARACTERS:
+            raise too_long_to_check()
         resolved = self.resolved(tested)
-        if not any(name.startswith("/") and os.path.isdir(name) for names in resolved.values() for name in names):  # noqa: PTH112
-            return resolved
-        room = _MOST_MOVED_PATHS
-        for names in resolved.values():
-            for folder in {name.rstrip("/") for name in names}:
-                inside = below.get(posixpath.basename(folder).casefold(), ())
-                room -= len(inside)
-                if room < 0:
-                    raise _too_long()
-                names.extend(f"{folder}/{path}" for path in ("", *inside))
+        if any(map(os.path.isdir, (path for given in set(paths) for path in self._absolute_paths(given)))):
+            for names in resolved.values():
+                folders = {name.rstrip("/") for name in names}
+                names.extend([*(f"{folder}/" for folder in folders), *paths_in(folders)])
         return resolved
 
     def _names(self, given: str) -> Iterator[str]:
