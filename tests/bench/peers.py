@@ -22,7 +22,7 @@ from tests.sources.upstream.rough import trust
 from tests.support import wait_until
 from tests.support.load import run_load
 
-ROUNDS, ROUND_SECONDS, WARM_UP_CALLS = 5, 0.5, 100
+ROUNDS, ROUND_SECONDS, WARM_UP_CALLS = 15, 0.5, 100
 TARGET_RATIO, TARGET_MEGABYTES = 2, 110
 FILE_NAMES = list(SOURCE_FILES)
 SUPPORT = Path(__file__).with_name("support")
