@@ -1,7 +1,7 @@
 """The chats that a client may see and act in on one bot. Every route to a chat asks this one type."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from doorward.api.messages import JsonObject
 from doorward.gate.policy.conditions import CHAT_ID_KEYS, TARGET, Choices, Condition, Glob, Regex
@@ -52,6 +52,19 @@ class ChatScope:
         self.operator_chats = frozenset(operator_chats)
         self._rules = RuleSet(closing_rules)
         self._closing_rule = lru_cache(_REMEMBERED_CHATS)(self._find_closing_rule)
+
+    # A call is checked against these in turn, so that its refusal can name the cause.
+    @cached_property
+    def by_list(self) -> "ChatScope":
+        return ChatScope(self.listed)
+
+    @cached_property
+    def by_operators(self) -> "ChatScope":
+        return ChatScope(None, operator_chats=self.operator_chats)
+
+    @cached_property
+    def by_list_and_rules(self) -> "ChatScope":
+        return ChatScope(self.listed, self.closing_rules)
 
     @property
     def lacks_only_operator_chats(self) -> bool:

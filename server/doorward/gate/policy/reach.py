@@ -66,14 +66,14 @@ async def why_person_must_decide(action: Action, operators: frozenset[str]) -> s
 
 async def _stay_in_listed_chats(action: Action, chats: ChatScope, client: str) -> None:
     try:
-        await action.confine(ChatScope(chats.listed))
+        await action.confine(chats.by_list)
     except Refusal as refusal:
         raise PolicyRefusal(refusal.message, code=refusal.code, key=("clients", client, "chats")) from refusal
 
 
 async def _stay_out_of_operator_chats(action: Action, chats: ChatScope) -> None:
     try:
-        await action.confine(ChatScope(None, operator_chats=chats.operator_chats))
+        await action.confine(chats.by_operators)
     except Refusal as refusal:
         message = phrase(
             "That chat is kept for the operator's approvals, and is closed to every client. Use another chat."
@@ -84,7 +84,7 @@ async def _stay_out_of_operator_chats(action: Action, chats: ChatScope) -> None:
 async def _stay_out_of_closed_chats(action: Action, chats: ChatScope) -> None:
     """Catches what reaches a closed chat without naming it in its arguments, such as a reply or a log."""
     try:
-        await action.confine(ChatScope(chats.listed, chats.closing_rules))
+        await action.confine(chats.by_list_and_rules)
     except Refusal as refusal:
         key: ConfigKey = ()
         if len(chats.closing_rules) == 1:
