@@ -10,12 +10,14 @@ _FEWEST_WORTH_FREEZING = 10_000
 _MOST_BETWEEN_THAWS = 300_000
 # The calls at work hold more objects than Python's own threshold, so it would visit them again and again for nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 4000
+# Fewer than Python's own, or an ended session would wait that much longer for a collection of the old objects.
+_COLLECTIONS_BETWEEN_OLDER_ONES = 3
 
 
 def prepare_for_calls() -> None:
     """For the end of start-up, whose objects are never freed."""
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, _COLLECTIONS_BETWEEN_OLDER_ONES, _COLLECTIONS_BETWEEN_OLDER_ONES)
 
 
 class Freezer:

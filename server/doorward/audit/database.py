@@ -125,7 +125,8 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 def fetch(connection: sqlite3.Connection, columns: str, rest: str, *values: object) -> list[list[Any]]:
     """Rows in no set order, as one JSON value. Row by row, each would wait to get Python's global lock back."""
     (rows,) = connection.execute(f"SELECT json_group_array(json_array({columns})) FROM {rest}", values).fetchone()
-    return cast(list[list[Any]], from_json(rows))
+    # Values seldom come again, and the parser's cache of them would take over a megabyte for good.
+    return cast(list[list[Any]], from_json(rows, cache_strings="keys"))
 
 
 @cache

@@ -116,7 +116,7 @@ def well_formed(text: str) -> str:
 def decode(stored: str | None, empty: Any = None) -> Any:
     """History stays readable around an entry that somebody has edited; `verify` is what reports it."""
     try:
-        value = empty if stored is None else from_json(stored)
+        value = empty if stored is None else from_json(stored, cache_strings="keys")
     except ValueError:
         return empty
     return value if empty is None or type(value) is type(empty) else empty

@@ -91,7 +91,7 @@ def decode(data: bytes | bytearray) -> RpcMessage:
         text = f"The message holds more than {_MOST_VALUES:,} values. Send less in one call."
         raise Rejection(413, text, INVALID_REQUEST, reply_to=edge_fields(data, data).get("id"))
     try:
-        body = from_json(data.removeprefix(BOM_UTF8), allow_inf_nan=False)
+        body = from_json(data.removeprefix(BOM_UTF8), allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         text = f"The message is not valid JSON in UTF-8: {error}."
         raise Rejection(400, text, PARSE_ERROR, reply_to=edge_fields(data, data).get("id")) from None

@@ -42,7 +42,7 @@ async def read_frame(frame: bytes | bytearray) -> JsonObject | None:
         value = await asyncio.to_thread(_parse_large, frame)
     else:
         try:
-            value = from_json(frame, allow_inf_nan=False)
+            value = from_json(frame, allow_inf_nan=False, cache_strings="keys")
         except ValueError:
             value = _parse_and_mend(frame)
     return value if isinstance(value, dict) else None
